@@ -1,0 +1,70 @@
+cmake_minimum_required(VERSION 3.18...3.31)
+project(pycontext LANGUAGES CXX)
+
+option(PYCONTEXT_STRICT "Treat compiler warnings as errors" OFF)
+set(PYCONTEXT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_options(-Wall -Wextra -Wconversion $<$<BOOL:${PYCONTEXT_STRICT}>:-Werror>)
+if(PYCONTEXT_SANITIZE)
+  add_compile_options(-fsanitize=${PYCONTEXT_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${PYCONTEXT_SANITIZE})
+endif()
+
+add_library(engine STATIC
+  csrc/analysis/analysis.cpp
+  csrc/analysis/ledger.cpp
+  csrc/json/parser.cpp
+  csrc/json/records.cpp
+  csrc/json/writer.cpp
+  csrc/logs/log_reader.cpp
+  csrc/logs/message.cpp
+  csrc/logs/message_store.cpp
+  csrc/logs/response.cpp
+  csrc/logs/time.cpp
+  csrc/prefix/change.cpp
+  csrc/prefix/difference.cpp
+  csrc/prefix/lineage.cpp
+  csrc/prefix/overlap.cpp
+  csrc/prefix/passage_index.cpp
+  csrc/prefix/prefix_tree.cpp
+  csrc/render/chat_template.cpp
+  csrc/render/filters.cpp
+  csrc/render/generic_layout.cpp
+  csrc/render/globals.cpp
+  csrc/render/interpreter.cpp
+  csrc/render/methods.cpp
+  csrc/render/operators.cpp
+  csrc/render/origin_search.cpp
+  csrc/render/prepare.cpp
+  csrc/render/program.cpp
+  csrc/render/strings.cpp
+  csrc/render/tests.cpp
+  csrc/render/workspace.cpp
+  csrc/tokens/call.cpp
+  csrc/tokens/counter.cpp
+  csrc/tokens/estimator.cpp
+  csrc/tokens/tokenizer_encoder.cpp
+)
+target_include_directories(engine PUBLIC csrc)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+pybind11_add_module(_core NO_EXTRAS
+  csrc/bindings/analysis.cpp
+  csrc/bindings/logs.cpp
+  csrc/bindings/module.cpp
+  csrc/bindings/tokens.cpp
+)
+# The bindings handle whole batches, so their speed matters less than their time to compile.
+target_compile_options(_core PRIVATE -O1)
+target_link_libraries(_core PRIVATE engine)
+install(TARGETS _core DESTINATION pycontext)

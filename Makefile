@@ -1,0 +1,68 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+NATIVE := $(shell find csrc -name '*.[ch]pp')
+# Sanitizers must be loaded before Python is, and they look for the C++ library as they start.
+SANITIZER_LIBRARIES = $(shell $(CXX) -print-file-name=libasan.so) $(shell $(CXX) -print-file-name=libstdc++.so)
+
+.PHONY: build demo test test-full bench lint tidy format sanitize clean
+
+demo: build
+	$(BIN)/pycontext analyze examples/support_agent.jsonl
+
+test: $(VENV)/.test
+	$(BIN)/pytest -m "not full"
+
+test-full: $(VENV)/.test build/trl
+	$(BIN)/pytest -m full
+
+bench: $(VENV)/.bench
+	$(BIN)/pytest bench $(ARGS)
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	@$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+
+tidy: $(VENV)/.lint
+	find csrc -name '*.cpp' | xargs -n 1 -P $$(getconf _NPROCESSORS_ONLN) $(BIN)/clang-tidy --quiet -p build/native
+
+format: $(VENV)/.lint
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	@$(BIN)/clang-format -i $(NATIVE)
+
+sanitize: $(VENV)/.test
+	$(PIP) install --no-build-isolation --no-deps --upgrade --target build/sanitized . \
+		-C build-dir=build/sanitize -C cmake.build-type=Debug -C install.strip=false \
+		-C cmake.define.PYCONTEXT_SANITIZE=address,undefined
+	LD_PRELOAD="$(SANITIZER_LIBRARIES)" ASAN_OPTIONS=detect_leaks=0 \
+		$(BIN)/pytest -m "not full" --capture=sys --core build/sanitized/pycontext
+
+clean:
+	rm -rf $(VENV) build
+
+build: $(VENV)/.built
+
+$(VENV)/.tools:
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) install --upgrade pip
+	$(PIP) install scikit-build-core pybind11 cmake ninja
+	touch $@
+
+export PATH := $(abspath $(BIN)):$(PATH)
+INSTALL = $(PIP) install --no-build-isolation -C build-dir=build/native $(BUILD_FLAGS) --editable
+
+$(VENV)/.built: $(VENV)/.tools pyproject.toml CMakeLists.txt $(NATIVE)
+	$(INSTALL) .
+	touch $@
+
+$(VENV)/.test $(VENV)/.bench $(VENV)/.lint: $(VENV)/.%: pyproject.toml | build
+	$(INSTALL) '.[$*]'
+	touch $@
+
+# Only its chat templates are wanted, as a corpus to test rendering on.
+build/trl: | $(VENV)/.tools
+	$(PIP) install --no-deps --target $@ trl==1.21.0

@@ -1,0 +1,45 @@
+"""Generates logs of any size: python -m bench.logs agent 20000 > log.jsonl"""
+
+import itertools
+import json
+import random
+import sys
+
+from tests.traffic import conversation, make_tools, prose, requests_of, system, user
+
+START = 1_798_000_000
+LIVE_CONVERSATIONS = 32
+
+
+def agent(rng):
+    """Interleaved conversations, each line of which repeats its history."""
+    tools, opening = make_tools(rng, 12), system(prose(rng, 800))
+
+    def start():
+        messages = [opening, *conversation(rng, tools, rng.randint(5, 40))]
+        return iter(requests_of(messages, tools))
+
+    live = [start() for _ in range(LIVE_CONVERSATIONS)]
+    while True:
+        slot = rng.randrange(LIVE_CONVERSATIONS)
+        if request := next(live[slot], None):
+            yield request
+        else:
+            live[slot] = start()
+
+
+def rag(rng):
+    """One system prompt, and all else new."""
+    opening = system(prose(rng, 250))
+    while True:
+        yield {"model": "m", "messages": [opening, user(prose(rng, 1000))]}
+
+
+def lines(kind, count):
+    requests = {"agent": agent, "rag": rag}[kind](random.Random(0))
+    for number, request in enumerate(itertools.islice(requests, count)):
+        yield json.dumps({"timestamp": START + number / 4, **request}) + "\n"
+
+
+if __name__ == "__main__":
+    sys.stdout.writelines(lines(sys.argv[1], int(sys.argv[2])))

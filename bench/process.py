@@ -1,0 +1,31 @@
+"""Runs a command as a user would, and measures its memory."""
+
+import json
+import subprocess
+import sys
+
+# A child starts with its parent's peak memory, so a small process stands in between.
+LAUNCHER = """
+import resource, subprocess, sys
+code = subprocess.call(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+sys.exit(code)
+"""
+
+
+def run_pycontext(*arguments):
+    """Its JSON result, and its peak memory in bytes."""
+    command = [sys.executable, "-m", "pycontext", *map(str, arguments), "--json"]
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", LAUNCHER, *command], capture_output=True, check=True
+    )
+    peak = int(done.stderr.split()[-1]) * (1 if sys.platform == "darwin" else 1024)
+    return json.loads(done.stdout), peak
+
+
+def warm(path):
+    """Brings a file into the page cache, so that no contender pays for the disk."""
+    with path.open("rb", buffering=0) as file:
+        buffer = bytearray(1 << 20)
+        while file.readinto(buffer):
+            pass

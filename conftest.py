@@ -1,0 +1,20 @@
+import importlib.util
+import sys
+from pathlib import Path
+
+
+def pytest_addoption(parser):
+    parser.addoption("--core", type=Path, help="a folder with another build of the native core")
+    parser.addoption(
+        "--log", type=Path, action="append", help="bench: a log of your own to measure"
+    )
+    parser.addoption("--model", help="bench: a hub id or folder to count with")
+
+
+def pytest_configure(config):
+    if folder := config.getoption("--core"):
+        (library,) = folder.glob("_core.*.so")
+        spec = importlib.util.spec_from_file_location("pycontext._core", library)
+        sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[spec.name])
+        importlib.import_module("pycontext")._core = sys.modules[spec.name]

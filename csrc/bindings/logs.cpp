@@ -1,0 +1,110 @@
+#include <pybind11/stl.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "bindings/areas.hpp"
+#include "json/writer.hpp"
+#include "logs/log_reader.hpp"
+#include "logs/reorder.hpp"
+
+namespace pycontext::bindings {
+namespace {
+
+namespace py = pybind11;
+
+/// The chosen members of a large JSON object, as JSON, without building the others.
+std::string select_members(std::string_view document, const std::vector<std::string>& names) {
+  Arena arena;
+  json::Parser parser(document, arena);
+  std::vector<Member> chosen;
+  parser.each_member([&](std::string_view key) {
+    if (std::ranges::find(names, key) == names.end()) {
+      parser.skip();
+    } else {
+      chosen.push_back({Value::of_text(key), parser.value()});
+    }
+  });
+  return json::compact(Value::of_object(chosen));
+}
+
+std::string rewrite_json(std::string_view document) {
+  Arena arena;
+  return json::write(json::Parser(document, arena).whole(), {}).text;
+}
+
+std::vector<std::string> raw_messages(const Request& request) {
+  std::vector<std::string> raw;
+  raw.reserve(request.messages.size());
+  for (const auto& message : request.messages) raw.emplace_back(message->raw);
+  return raw;
+}
+
+std::optional<std::string_view> raw_of(const MessagePtr& message) {
+  return message ? std::optional(message->raw) : std::nullopt;
+}
+
+}  // namespace
+
+void register_logs(py::module_& module) {
+  py::register_exception<json::SyntaxError>(module, "JsonError", PyExc_ValueError);
+  module.attr("MAX_RECORD_BYTES") = json::kMaxRecordBytes;
+  module.attr("BEFORE_ANY_TIME") = kBeforeAnyTime;
+  module.def("select_members", &select_members, WithoutGil());
+  module.def("rewrite_json", &rewrite_json, WithoutGil());
+
+  py::class_<Location>(module, "Location")
+      .def_readonly("file", &Location::file)
+      .def_readonly("line", &Location::line);
+  py::class_<Skipped>(module, "Skipped")
+      .def_readonly("location", &Skipped::location)
+      .def_readonly("reason", &Skipped::reason);
+  py::class_<Request>(module, "Request")
+      .def_readonly("model", &Request::model)
+      .def_readonly("time", &Request::time)
+      .def_readonly("add_generation_prompt", &Request::add_generation_prompt)
+      .def_readonly("continue_final_message", &Request::continue_final_message)
+      .def_property_readonly("messages", &raw_messages)
+      .def_property_readonly("tools", [](const Request& request) { return raw_of(request.tools); })
+      .def_property_readonly("settings",
+                             [](const Request& request) { return raw_of(request.settings); });
+  py::class_<Batch>(module, "Batch")
+      .def(py::init<>())
+      .def("__len__", [](const Batch& batch) { return batch.requests.size(); })
+      .def_property_readonly("requests", [](const Batch& batch) { return batch.requests; })
+      .def_property_readonly("skipped", [](const Batch& batch) { return batch.skipped; })
+      .def_readonly("unreadable_times", &Batch::unreadable_times)
+      .def("index", [](const Batch& batch) {
+        std::vector<
+            std::tuple<std::optional<Microseconds>, std::uint64_t, std::uint64_t, std::uint64_t>>
+            rows;
+        rows.reserve(batch.requests.size());
+        for (const Request& r : batch.requests)
+          rows.emplace_back(r.time, r.offset, r.size, r.location.line);
+        return rows;
+      });
+
+  py::classh<MessageStore>(module, "MessageStore").def(py::init<std::size_t>());
+  py::class_<LogReader>(module, "LogReader")
+      .def(
+          py::init([](std::shared_ptr<MessageStore> store, std::uint32_t file, std::uint64_t line) {
+            return std::make_unique<LogReader>(std::move(store), file, json::Place{line, 0});
+          }),
+          py::arg("store"), py::arg("file"), py::arg("line") = 1)
+      .def_property_readonly("line", &LogReader::line)
+      .def("read", [](LogReader& reader, const py::buffer& data, bool is_last, Batch& batch) {
+        const py::buffer_info view = data.request();
+        const py::gil_scoped_release release;
+        return reader.read(
+            {static_cast<const char*>(view.ptr), static_cast<std::size_t>(view.size)}, is_last,
+            batch);
+      });
+  py::class_<ReorderWindow>(module, "ReorderWindow")
+      .def(py::init<>())
+      .def("add", &ReorderWindow::add, WithoutGil())
+      .def("release", &ReorderWindow::release, WithoutGil())
+      .def_property_readonly("late", &ReorderWindow::late)
+      .def_property_readonly("held_bytes", &ReorderWindow::held_bytes);
+}
+
+}  // namespace pycontext::bindings

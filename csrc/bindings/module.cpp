@@ -1,0 +1,7 @@
+#include "bindings/areas.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  pycontext::bindings::register_logs(module);
+  pycontext::bindings::register_tokens(module);
+  pycontext::bindings::register_analysis(module);
+}

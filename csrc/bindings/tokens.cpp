@@ -1,0 +1,123 @@
+#include <pybind11/functional.h>
+#include <pybind11/stl.h>
+
+#include <cstring>
+
+#include "bindings/areas.hpp"
+#include "render/chat_template.hpp"
+#include "render/generic_layout.hpp"
+#include "render/plain_layout.hpp"
+#include "tokens/call.hpp"
+#include "tokens/estimator.hpp"
+#include "tokens/tokenizer_encoder.hpp"
+
+namespace pycontext::bindings {
+namespace {
+
+namespace py = pybind11;
+
+template <class T>
+std::vector<T> unpack(const py::handle& packed) {
+  const py::buffer_info view = packed.cast<py::buffer>().request();
+  std::vector<T> items(static_cast<std::size_t>(view.size * view.itemsize) / sizeof(T));
+  if (!items.empty()) std::memcpy(items.data(), view.ptr, items.size() * sizeof(T));
+  return items;
+}
+
+/// Calls a `pycontext.tokens.tokenizer.Tokenizer`.
+class PythonEncoder final : public TokenizerEncoder {
+ public:
+  explicit PythonEncoder(py::object tokenizer)
+      : tokenizer_(new py::object(std::move(tokenizer)), [](const py::object* object) {
+          const py::gil_scoped_acquire gil;
+          delete object;
+        }) {}
+
+ protected:
+  std::optional<FlatTokens> encode_quickly(std::span<const std::string_view> texts) override {
+    const py::gil_scoped_acquire gil;
+    const py::object result =
+        tokenizer_->attr("encode_quickly")(std::vector(texts.begin(), texts.end()));
+    if (result.is_none()) return std::nullopt;
+    const py::tuple parts = result;
+    return FlatTokens{unpack<Token>(parts[0]), unpack<std::uint64_t>(parts[1]), {}};
+  }
+
+  std::vector<std::uint32_t> token_sizes() override {
+    const py::gil_scoped_acquire gil;
+    return unpack<std::uint32_t>(tokenizer_->attr("token_sizes")());
+  }
+
+  FlatTokens locate(std::span<const std::string_view> texts) override {
+    const py::gil_scoped_acquire gil;
+    const py::tuple parts = tokenizer_->attr("locate")(std::vector(texts.begin(), texts.end()));
+    return {unpack<Token>(parts[0]), unpack<std::uint64_t>(parts[1]),
+            unpack<std::uint32_t>(parts[2])};
+  }
+
+ private:
+  std::shared_ptr<py::object> tokenizer_;
+};
+
+/// Gives the text, or nothing and the reason.
+using PythonFallback = std::function<std::pair<std::optional<std::string>, std::string>(
+    const std::string&, std::optional<Microseconds>)>;
+
+render::TemplateSource template_source(std::string lowered, bool knows_developer,
+                                       PythonFallback render) {
+  return {std::move(lowered), knows_developer,
+          [render = std::move(render)](const std::string& variables, auto time) {
+            auto [text, reason] = render(variables, time);
+            if (!text) throw render::Rejected(reason);
+            return std::move(*text);
+          }};
+}
+
+}  // namespace
+
+void register_tokens(py::module_& module) {
+  py::register_exception<render::Rejected>(module, "Rejected");
+  py::class_<render::TemplateSource>(module, "TemplateSource").def(py::init(&template_source));
+
+  py::classh<render::Layout>(module, "Layout")
+      .def_static("generic",
+                  []() -> std::shared_ptr<render::Layout> {
+                    return std::make_shared<render::GenericLayout>();
+                  })
+      .def_static("plain",
+                  []() -> std::shared_ptr<render::Layout> {
+                    return std::make_shared<render::PlainLayout>();
+                  })
+      .def_static("chat_template",
+                  [](std::vector<render::TemplateSource> sources,
+                     std::vector<std::string> cuts) -> std::shared_ptr<render::Layout> {
+                    return std::make_shared<render::ChatTemplate>(std::move(sources),
+                                                                  std::move(cuts));
+                  });
+  py::classh<Encoder>(module, "Encoder")
+      .def_static("estimator",
+                  []() -> std::shared_ptr<Encoder> { return std::make_shared<Estimator>(); })
+      .def_static("tokenizer", [](py::object tokenizer) -> std::shared_ptr<Encoder> {
+        return std::make_shared<PythonEncoder>(std::move(tokenizer));
+      });
+  py::classh<Counter>(module, "Counter")
+      .def(py::init<std::shared_ptr<render::Layout>, std::shared_ptr<Encoder>, bool, std::size_t>())
+      .def("text", &Counter::text, WithoutGil());
+
+  py::classh<Call>(module, "Call")
+      .def_readonly("request", &Call::request)
+      .def_property_readonly("buckets", [](const Call& call) { return call.prompt.buckets.counts; })
+      .def_property_readonly("tokens", [](const Call& call) {
+        std::vector<Token> tokens;
+        call.prompt.append_tokens(tokens);
+        return tokens;
+      });
+  py::class_<CallBatch>(module, "CallBatch")
+      .def_readonly("calls", &CallBatch::calls)
+      .def_property_readonly("skipped", [](const CallBatch& batch) { return batch.skipped; });
+  py::class_<CallCounter>(module, "CallCounter")
+      .def(py::init<CallCounter::Choose>())
+      .def("count", &CallCounter::count, WithoutGil());
+}
+
+}  // namespace pycontext::bindings

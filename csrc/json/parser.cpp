@@ -1,0 +1,326 @@
+#include "json/parser.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cstdlib>
+#include <limits>
+#include <string>
+#include <unordered_map>
+
+#include "base/hash.hpp"
+#include "base/utf8.hpp"
+
+namespace pycontext::json {
+namespace {
+
+[[noreturn]] void invalid(const char* reason) { throw SyntaxError(reason, false); }
+[[noreturn]] void ran_out() { throw SyntaxError("the JSON is cut short", true); }
+[[noreturn]] void too_deep() { invalid("nested deeper than the limit of 256 levels"); }
+[[noreturn]] void malformed() { invalid("the JSON is cut short or malformed"); }
+
+bool is_blank(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
+
+/// The lowest set bit marks the first quote, backslash, control or non-ASCII byte of eight.
+std::uint64_t special_bytes(std::uint64_t word) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr std::uint64_t kEach = 0x0101010101010101;
+  const auto below = [](std::uint64_t bytes, unsigned limit) {
+    return (bytes - (kEach * limit)) & ~bytes;
+  };
+  return (below(word ^ (kEach * '"'), 1) | below(word ^ (kEach * '\\'), 1) | below(word, 0x20) |
+          word) &
+         (kEach * 0x80);
+}
+
+char32_t hex_code(std::string_view text) {
+  unsigned code = 0;
+  if (text.size() < 4 ||
+      std::from_chars(text.data(), text.data() + 4, code, 16).ptr != text.data() + 4) {
+    invalid("a string has a bad \\u escape");
+  }
+  return code;
+}
+
+char unescaped(char letter) {
+  switch (letter) {
+    case 'n': return '\n';
+    case 't': return '\t';
+    case 'r': return '\r';
+    case 'b': return '\b';
+    case 'f': return '\f';
+    case '"':
+    case '\\':
+    case '/': return letter;
+    default: invalid("a string has a bad escape");
+  }
+}
+
+/// The digits go to `strtod` without their point, which it would read by the locale.
+double to_double(std::string_view whole, std::string_view fraction, std::string_view exponent) {
+  constexpr std::int64_t kBeyondAnyInput = std::int64_t{1} << 40;
+  std::int64_t power = 0;
+  for (const char c : exponent) {
+    if (utf8::is_digit(c)) power = std::min((power * 10) + (c - '0'), kBeyondAnyInput);
+  }
+  if (exponent.starts_with('-')) power = -power;
+  power -= static_cast<std::int64_t>(fraction.size());
+  const auto digits = std::string(whole).append(fraction) + 'e' + std::to_string(power);
+  return std::strtod(digits.c_str(), nullptr);
+}
+
+/// A repeated key keeps its first place and its last value. Returns the members that remain.
+std::span<Member> merge_repeated_keys(std::span<Member> members) {
+  constexpr std::size_t kFewMembers = 24;
+  std::unordered_map<std::string_view, std::size_t> places;
+  std::size_t kept = 0;
+  for (const Member member : members) {
+    std::size_t place = 0;
+    if (members.size() > kFewMembers) {
+      place = places.try_emplace(member.key.text(), kept).first->second;
+    } else {
+      while (place < kept && members[place].key.text() != member.key.text()) ++place;
+    }
+    members[place] = member;
+    if (place == kept) ++kept;
+  }
+  return members.first(kept);
+}
+
+}  // namespace
+
+char Parser::current() {
+  if (at_ >= input_.size()) ran_out();
+  return input_[at_];
+}
+
+char Parser::peek() {
+  while (is_blank(current())) ++at_;
+  return input_[at_];
+}
+
+Value Parser::whole() {
+  const Value result = value();
+  if (!std::ranges::all_of(input_.substr(at_), is_blank)) invalid("text follows the JSON value");
+  return result;
+}
+
+Value Parser::value() {
+  switch (peek()) {
+    case '"': return Value::of_text(string());
+    case '{': return object();
+    case '[': return list();
+    case 't': return word("true", Value::of_bool(true));
+    case 'f': return word("false", Value::of_bool(false));
+    case 'n': return word("null", Value::null());
+    case 'N': return word("NaN", Value::of_float(std::numeric_limits<double>::quiet_NaN()));
+    case 'I': return word("Infinity", Value::of_float(std::numeric_limits<double>::infinity()));
+    default: return number();
+  }
+}
+
+Value Parser::word(std::string_view spelling, Value meaning) {
+  for (const char letter : spelling) {
+    if (current() != letter) malformed();
+    ++at_;
+  }
+  return meaning;
+}
+
+Value Parser::number() {
+  const std::size_t start = at_;
+  const auto take = [&](std::string_view any) {
+    const bool found = at_ < input_.size() && any.find(input_[at_]) != std::string_view::npos;
+    if (found) ++at_;
+    return found;
+  };
+  const auto digits_since = [&](std::size_t from) {
+    if (!utf8::is_digit(current())) malformed();
+    while (at_ < input_.size() && utf8::is_digit(input_[at_])) ++at_;
+    return input_.substr(from, at_ - from);
+  };
+  if (take("-") && current() == 'I') {
+    return word("Infinity", Value::of_float(-std::numeric_limits<double>::infinity()));
+  }
+  const auto whole = take("0") ? input_.substr(start, at_ - start) : digits_since(start);
+  const auto fraction = take(".") ? digits_since(at_) : std::string_view();
+  std::string_view exponent;
+  if (take("eE")) {
+    const std::size_t from = at_;
+    take("+-");
+    exponent = digits_since(from);
+  }
+  if (!fraction.empty() || !exponent.empty()) {
+    return Value::of_float(to_double(whole, fraction, exponent));
+  }
+  std::int64_t integer = 0;
+  const bool fits =
+      std::from_chars(whole.data(), whole.data() + whole.size(), integer).ec == std::errc();
+  return fits ? Value::of_int(integer) : Value::of(Kind::BigInt, whole.data(), whole.size());
+}
+
+bool Parser::open(char opener, char closer) {
+  if (peek() != opener) malformed();
+  if (depth_ >= kMaxDepth) too_deep();
+  ++at_;
+  if (peek() == closer) {
+    ++at_;
+    return false;
+  }
+  ++depth_;
+  return true;
+}
+
+bool Parser::next(char closer) {
+  const char found = peek();
+  if (found != ',' && found != closer) malformed();
+  ++at_;
+  if (found == closer) --depth_;
+  return found == ',';
+}
+
+std::string_view Parser::key() {
+  if (peek() != '"') malformed();
+  const auto name = string();
+  if (peek() != ':') malformed();
+  ++at_;
+  return name;
+}
+
+Value Parser::list() {
+  const std::size_t first = items_.size();
+  each_item([&] { items_.push_back(value()); });
+  const auto items = arena_->copy<Value>(std::span(items_).subspan(first));
+  items_.resize(first);
+  return Value::of_list(items);
+}
+
+Value Parser::object() {
+  constexpr std::size_t kUsualMembers = 16;
+  members_.reserve(kUsualMembers);
+  const std::size_t first = members_.size();
+  each_member([&](std::string_view name) { members_.push_back({Value::of_text(name), value()}); });
+  const auto members =
+      arena_->copy<Member>(merge_repeated_keys(std::span(members_).subspan(first)));
+  members_.resize(first);
+  return Value::of_object(members);
+}
+
+void Parser::skip_character() {
+  const unsigned lead = utf8::byte(input_[at_]);
+  const auto not_utf8 = [] { invalid("the text is not UTF-8"); };
+  if (lead < 0xC2 || lead > 0xF4) not_utf8();
+  const std::size_t start = at_++;
+  const std::size_t size = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  for (; at_ < start + size; ++at_) {
+    if (!utf8::is_continuation(current())) not_utf8();
+  }
+  const char32_t code = utf8::decode(input_, start).code;
+  const bool overlong = (size == 3 && code < 0x800) || (size == 4 && code < 0x10000);
+  if (overlong || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) not_utf8();
+}
+
+/// Returns whether the string has an escape.
+bool Parser::skip_string() {
+  bool escaped = false;
+  ++at_;
+  while (true) {
+    std::size_t at = at_;
+    for (; at + 8 <= input_.size(); at += 8) {
+      if (const auto found = special_bytes(load_word(input_.data() + at)); found != 0) {
+        at += static_cast<std::size_t>(std::countr_zero(found)) / 8;
+        break;
+      }
+    }
+    at_ = at;
+    const char c = current();
+    if (c == '"') break;
+    if (c == '\n' || c == '\r') invalid("the line ends inside a string");
+    if (utf8::byte(c) < 0x20) invalid("a string has a raw control character");
+    if (utf8::byte(c) >= 0x80) {
+      skip_character();
+    } else if (c == '\\') {
+      escaped = true;
+      ++at_;
+      if (current() == '"' || current() == '\\') ++at_;
+    } else {
+      ++at_;
+    }
+  }
+  ++at_;
+  return escaped;
+}
+
+std::string_view Parser::string() {
+  const std::size_t start = at_ + 1;
+  const bool escaped = skip_string();
+  const auto body = input_.substr(start, at_ - 1 - start);
+  return escaped ? unescape(body) : body;
+}
+
+std::string_view Parser::unescape(std::string_view escaped) {
+  char* const start = arena_->allocate<char>(escaped.size());
+  char* out = start;
+  while (true) {
+    const std::size_t plain = std::min(escaped.find('\\'), escaped.size());
+    out = std::copy_n(escaped.data(), plain, out);
+    if (plain == escaped.size()) return {start, out};
+    const char letter = escaped[plain + 1];
+    escaped.remove_prefix(plain + 2);
+    if (letter != 'u') {
+      *out++ = unescaped(letter);
+      continue;
+    }
+    char32_t code = hex_code(escaped);
+    escaped.remove_prefix(4);
+    if (code >= 0xD800 && code < 0xDC00 && escaped.starts_with("\\u")) {
+      if (const char32_t low = hex_code(escaped.substr(2)); low >= 0xDC00 && low < 0xE000) {
+        code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
+        escaped.remove_prefix(6);
+      }
+    }
+    if (code >= 0xD800 && code < 0xE000) {
+      code = 0xFFFD;
+      replaced_surrogate_ = true;
+    }
+    out = utf8::encode(code, out);
+  }
+}
+
+std::string_view Parser::skip() {
+  const char first = peek();
+  const std::size_t start = at_;
+  if (first == '"') {
+    skip_string();
+  } else if (first != '{' && first != '[') {
+    value();
+  } else {
+    std::size_t depth = depth_;
+    char previous = ',';
+    do {
+      const char c = peek();
+      if (c == '{' || c == '[') {
+        // Without this, a line that was cut short would swallow the rest of the file.
+        if (previous != ',' && previous != ':' && previous != '[') malformed();
+        if (++depth > kMaxDepth) too_deep();
+      }
+      if (c == '}' || c == ']') --depth;
+      if (c == '"') {
+        skip_string();
+      } else {
+        ++at_;
+      }
+      previous = c;
+    } while (depth > depth_);
+  }
+  return input_.substr(start, at_ - start);
+}
+
+bool Parser::skip_known(std::string_view known) {
+  peek();
+  if (!input_.substr(at_).starts_with(known)) return false;
+  at_ += known.size();
+  return true;
+}
+
+}  // namespace pycontext::json

@@ -1,0 +1,50 @@
+#pragma once
+#include <cstddef>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/value.hpp"
+
+namespace pycontext::json {
+
+/// The arguments of Python's `json.dumps`.
+struct Style {
+  std::string_view item_separator = ", ";
+  std::string_view key_separator = ": ";
+  std::optional<std::string> indent = std::nullopt;
+  bool ensure_ascii = false;
+  bool sort_keys = false;
+};
+
+/// From `offset` on, the text comes from `origin`.
+struct OriginChange {
+  std::size_t offset;
+  const Part* origin;
+};
+
+struct Written {
+  std::string text;
+  std::vector<OriginChange> origins;
+
+  void switch_to(const Part* origin) {
+    if (origins.empty() || origins.back().origin != origin)
+      origins.push_back({text.size(), origin});
+  }
+};
+
+struct NotSerializable : std::runtime_error {
+  NotSerializable() : std::runtime_error("the value has no JSON form") {}
+};
+
+[[nodiscard]] Written write(const Value& value, const Style& style);
+
+/// No white space, and keys in their own order.
+[[nodiscard]] std::string compact(const Value& value);
+
+/// Python's `repr` of a float.
+[[nodiscard]] std::string float_repr(double number);
+
+}  // namespace pycontext::json

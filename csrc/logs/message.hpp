@@ -1,0 +1,74 @@
+#pragma once
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "base/arena.hpp"
+#include "base/value.hpp"
+
+namespace pycontext {
+
+enum class Bucket : std::uint8_t { System, Tools, Conversation, ToolResults, Template, Unseen };
+inline constexpr std::size_t kBucketCount = 6;
+
+/// The tool catalogue and the settings are stored and compared like messages, so they have roles.
+enum class Role : std::uint8_t { System, User, Assistant, Tool, Catalogue, Settings };
+
+enum class PartKind : std::uint8_t {
+  Text,
+  Reasoning,
+  ToolCall,
+  Media,  ///< Anything whose tokens cannot be counted from the log.
+  Definition,
+  Envelope,  ///< The fields of a message that belong to no other part, such as its name.
+};
+
+struct Message;
+
+/// The unit that tokens are traced back to.
+struct Part {
+  PartKind kind = PartKind::Envelope;
+  Bucket bucket = Bucket::Template;
+  const Message* owner = nullptr;
+  std::string_view path{};  ///< Of `logged` within the message, such as ".content[1].text".
+  Value logged{};
+  std::string_view text{};    ///< Compact JSON where `logged` is not a string.
+  std::string_view name{};    ///< Of the tool that is called or defined.
+  Value arguments{};          ///< Parsed, unless they are not JSON.
+  std::uint64_t meaning = 0;  ///< Equal for parts that differ only in key order or JSON spacing.
+};
+
+/// One distinct message of a log. Immutable once read, and shared by every request that has it.
+struct Message {
+  Arena arena;
+  std::string_view raw;
+  Value logged;
+  Role role = Role::User;
+  std::vector<Part> parts;
+  Part envelope;
+  /// Follows a message through re-serialisation: it ignores ids, markers and reasoning.
+  std::uint64_t fingerprint = 0;
+  bool has_media = false;
+  bool replaced_surrogate = false;
+  std::string_view problem;  ///< Why no request can use it; empty if it is sound.
+
+  [[nodiscard]] std::size_t bytes() const {
+    return sizeof(Message) + arena.bytes() + (parts.capacity() * sizeof(Part));
+  }
+};
+
+using MessagePtr = std::shared_ptr<const Message>;
+
+[[nodiscard]] inline Bucket bucket_of(const Part* origin) {
+  return origin == nullptr ? Bucket::Template : origin->bucket;
+}
+
+/// What the bytes of a value are known to be, from where they stand in the request.
+enum class Field : std::uint8_t { Message, Tools, Settings };
+
+/// Throws `json::SyntaxError`.
+[[nodiscard]] MessagePtr read_message(std::string_view raw, Field field);
+
+}  // namespace pycontext

@@ -1,0 +1,65 @@
+#pragma once
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <optional>
+#include <tuple>
+#include <unordered_map>
+
+#include "logs/request.hpp"
+
+namespace pycontext {
+
+inline constexpr Microseconds kBeforeAnyTime = std::numeric_limits<Microseconds>::min();
+
+/// Holds requests back until no earlier one is expected, and releases them by start time.
+/// A request without a time keeps its place behind the line before it.
+class ReorderWindow {
+ public:
+  /// Takes the batch's requests. Returns the latest time among them.
+  Microseconds add(Batch& batch) {
+    Microseconds latest = kBeforeAnyTime;
+    for (Request& request : batch.requests) {
+      auto& time = last_times_.try_emplace(request.location.file, kBeforeAnyTime).first->second;
+      time = request.time.value_or(time);
+      latest = std::max(latest, time);
+      const Rank rank{time, request.location.file, request.offset};
+      if (released_ && rank < *released_) ++late_;
+      held_bytes_ += request.fresh_bytes;
+      waiting_.emplace_hint(waiting_.end(), rank, std::move(request));
+    }
+    batch.requests.clear();
+    return latest;
+  }
+
+  /// Moves the requests that start no later than `until` to the batch. Returns whether it stopped
+  /// because the batch is full.
+  bool release(Microseconds until, Batch& batch) {
+    constexpr std::uint64_t kBatchBytes = std::uint64_t{6} << 20;
+    while (batch.fresh_bytes < kBatchBytes) {
+      if (waiting_.empty() || std::get<0>(waiting_.begin()->first) > until) return false;
+      auto node = waiting_.extract(waiting_.begin());
+      released_ = std::max(released_.value_or(node.key()), node.key());
+      batch.fresh_bytes += node.mapped().fresh_bytes;
+      held_bytes_ -= node.mapped().fresh_bytes;
+      batch.requests.push_back(std::move(node.mapped()));
+    }
+    return true;
+  }
+
+  /// How many requests arrived after a later one had been released.
+  [[nodiscard]] std::uint64_t late() const { return late_; }
+  [[nodiscard]] std::uint64_t held_bytes() const { return held_bytes_; }
+
+ private:
+  using Rank = std::tuple<Microseconds, std::uint32_t, std::uint64_t>;
+
+  std::multimap<Rank, Request> waiting_;
+  std::unordered_map<std::uint32_t, Microseconds> last_times_;
+  std::optional<Rank> released_;
+  std::uint64_t late_ = 0;
+  std::uint64_t held_bytes_ = 0;
+};
+
+}  // namespace pycontext

@@ -1,0 +1,210 @@
+#include "prefix/difference.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/utf8.hpp"
+#include "json/writer.hpp"
+
+namespace pycontext {
+namespace {
+
+std::string shown(const Value& value) {
+  if (value.is(Kind::Undefined)) return {};
+  return value.is(Kind::Text) ? std::string(value.text()) : json::compact(value);
+}
+
+std::string indexed(const std::string& path, std::size_t index) {
+  return path + '[' + std::to_string(index) + ']';
+}
+
+Difference whole(std::string path, const Value& before, const Value& after) {
+  return {std::move(path), shown(before), shown(after)};
+}
+
+/// Descends for as long as both sides have the same keys in the same order.
+std::optional<Difference> compare_values(const std::string& path, const Value& before,
+                                         const Value& after) {
+  const auto key = [](const Member& member) { return member.key.text(); };
+  if (before.is(Kind::Object) && after.is(Kind::Object) &&
+      std::ranges::equal(before.members(), after.members(), {}, key, key)) {
+    for (std::size_t i = 0; i < before.size; ++i) {
+      const auto& [name, value] = before.members()[i];
+      const auto inner = path + (path.empty() ? "" : ".") + std::string(name.text());
+      if (auto found = compare_values(inner, value, after.members()[i].value)) return found;
+    }
+    return std::nullopt;
+  }
+  Difference found = whole(path, before, after);
+  return found.before != found.after || before.kind != after.kind ? std::optional(std::move(found))
+                                                                  : std::nullopt;
+}
+
+/// The part of `other` that is the same kind as `part`, and as many of that kind along.
+const Part* counterpart(const Part& part, const Message& other) {
+  const auto& own = part.owner->parts;
+  auto ordinal =
+      std::count_if(own.data(), &part, [&](const Part& each) { return each.kind == part.kind; });
+  for (const Part& each : other.parts) {
+    if (each.kind == part.kind && ordinal-- == 0) return &each;
+  }
+  return nullptr;
+}
+
+std::optional<Difference> compare_parts(const std::string& base, const Part* before,
+                                        const Part* after) {
+  const Part& named = after != nullptr ? *after : *before;
+  const auto path = base + std::string(named.path);
+  if (before == nullptr || after == nullptr) {
+    return whole(path, before != nullptr ? before->logged : Value(),
+                 after != nullptr ? after->logged : Value());
+  }
+  if (before->name != after->name && named.kind == PartKind::ToolCall) {
+    return Difference{path.substr(0, path.rfind('.')) + ".name", std::string(before->name),
+                      std::string(after->name)};
+  }
+  if (before->text == after->text) return std::nullopt;
+  if (before->name == after->name && before->meaning != after->meaning &&
+      named.kind == PartKind::Definition) {
+    return compare_values(path, before->logged, after->logged);
+  }
+  return whole(path, before->logged, after->logged);
+}
+
+/// Two messages that stand at the same place. Either may be missing.
+struct Pair {
+  std::string path;
+  const Message* before;
+  const Message* after;
+
+  [[nodiscard]] std::optional<Difference> compare_part(const Part& part) const {
+    return part.owner == before ? compare_parts(path, &part, counterpart(part, *after))
+                                : compare_parts(path, counterpart(part, *before), &part);
+  }
+
+  /// `suspect` is looked at first: other parts may differ without reaching the prompt.
+  [[nodiscard]] std::optional<Difference> compare(const Part* suspect) const {
+    if (before == after) return std::nullopt;
+    if (before == nullptr || after == nullptr || before->role != after->role) {
+      return whole(path, before != nullptr ? before->logged : Value(),
+                   after != nullptr ? after->logged : Value());
+    }
+    if (suspect != nullptr && suspect->kind != PartKind::Envelope &&
+        before->role != Role::Catalogue) {
+      if (auto found = compare_part(*suspect)) return found;
+    }
+    for (const Message* side : {after, before}) {
+      for (const Part& part : side->parts) {
+        if (auto found = compare_part(part)) return found;
+      }
+    }
+    // Ids and names matter only if the template writes them, which is when they are suspected.
+    const bool writes_more =
+        before->role == Role::Settings ||
+        (suspect != nullptr && suspect->kind != PartKind::Text &&
+         suspect->kind != PartKind::Reasoning && suspect->kind != PartKind::Definition);
+    return writes_more ? compare_values(path, before->logged, after->logged) : std::nullopt;
+  }
+};
+
+const Message* message_at(const Request& request, std::size_t index) {
+  return index < request.messages.size() ? request.messages[index].get() : nullptr;
+}
+
+/// A message can stand in a request more than once, so there may be several.
+std::vector<Pair> pairs_with(const Message& message, const Request& own, const Request& earlier,
+                             const Request& later) {
+  if (message.role == Role::Catalogue) return {{"tools", earlier.tools.get(), later.tools.get()}};
+  if (message.role == Role::Settings) return {{"", earlier.settings.get(), later.settings.get()}};
+  std::vector<Pair> pairs;
+  for (std::size_t i = 0; i < own.messages.size(); ++i) {
+    if (own.messages[i].get() != &message) continue;
+    pairs.push_back({indexed("messages", i), message_at(earlier, i), message_at(later, i)});
+  }
+  return pairs;
+}
+
+std::optional<Difference> compare_settings(const Request& earlier, const Request& later) {
+  for (const auto* const name : {"chat_template_kwargs", "documents"}) {
+    const auto value = [&](const Request& request) {
+      return request.settings ? request.settings->logged[name] : Value();
+    };
+    if (auto found = compare_values(name, value(earlier), value(later))) return found;
+  }
+  return std::nullopt;
+}
+
+struct Suspect {
+  const Part* part;
+  const Request* request;
+};
+
+/// The content at the split, then that just ahead of it, then the next behind it.
+std::vector<Suspect> suspects(const Call& earlier, const Call& later, std::size_t split) {
+  std::vector<Suspect> found;
+  for (const auto& [from, latest_start] :
+       {std::pair{split, split},
+        {split - std::min<std::size_t>(split, 1), split},
+        {split, std::max(earlier.prompt.size, later.prompt.size)}}) {
+    for (const Call* call : {&later, &earlier}) {
+      const Run run = call->prompt.content_after(from);
+      if (run.origin != nullptr && run.begin <= latest_start)
+        found.push_back({run.origin, &call->request});
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+Difference locate_difference(const Call& earlier, const Call& later, std::size_t shared_tokens) {
+  const Request& before = earlier.request;
+  const Request& after = later.request;
+  for (const auto [part, request] : suspects(earlier, later, shared_tokens)) {
+    if (part->owner->role == Role::Settings) continue;
+    for (const Pair& pair : pairs_with(*part->owner, *request, before, after)) {
+      // What `later` appends changes nothing that was sent.
+      if (pair.before == nullptr && pair.path != "tools") continue;
+      if (auto found = pair.compare(part)) return *found;
+    }
+  }
+  if (auto found = compare_settings(before, after)) return *found;
+  if (!before.tools != !after.tools)
+    return *Pair{"tools", before.tools.get(), after.tools.get()}.compare(nullptr);
+
+  const Part* rewritten = earlier.prompt.content_after(shared_tokens).origin;
+  // A message too short to own a token can still differ.
+  for (std::size_t i = 0; i < before.messages.size(); ++i) {
+    const Pair pair{indexed("messages", i), message_at(before, i), message_at(after, i)};
+    const bool is_rewritten = rewritten != nullptr && pair.before == rewritten->owner;
+    if (is_rewritten) return {pair.path + std::string(rewritten->path), {}, {}, true};
+    if (pair.after != nullptr && pair.before->fingerprint == pair.after->fingerprint) continue;
+    if (auto found = pair.compare(nullptr)) return *found;
+  }
+  return {
+      rewritten != nullptr ? "tools" : indexed("messages", before.messages.size()), {}, {}, true};
+}
+
+std::optional<Difference> scope_difference(const Request& earlier, const Request& later) {
+  if (earlier.model != later.model) return Difference{"model", earlier.model, later.model};
+  // A salt is a secret, so its value is not quoted.
+  if (earlier.cache_salt != later.cache_salt)
+    return Difference{"cache_salt", "(one salt)", "(another salt)"};
+  return std::nullopt;
+}
+
+Excerpt excerpt(std::string_view before, std::string_view after) {
+  constexpr std::size_t kLead = 32;
+  constexpr std::size_t kTrail = 48;
+  const auto differing =
+      static_cast<std::size_t>(std::ranges::mismatch(before, after).in1 - before.begin());
+  const std::size_t character = utf8::floor(before, differing);
+  const std::size_t start = utf8::floor(before, character - std::min(character, kLead));
+  const auto window = [&](std::string_view text) {
+    return std::string(text.substr(start, utf8::floor(text, character + kTrail) - start));
+  };
+  return {differing, utf8::length(before.substr(start, character - start)), window(before),
+          window(after)};
+}
+
+}  // namespace pycontext

@@ -1,0 +1,39 @@
+#pragma once
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tokens/call.hpp"
+
+namespace pycontext {
+
+/// Where two requests, as they were logged, differ.
+struct Difference {
+  std::string path;
+  /// The two values at `path`, as compact JSON unless they are strings. Empty for a missing one.
+  std::string before;
+  std::string after;
+  /// The requests agree here, and the chat template wrote them differently.
+  bool by_template = false;
+};
+
+/// The difference that makes two prompts part after `shared_tokens`.
+[[nodiscard]] Difference locate_difference(const Call& earlier, const Call& later,
+                                           std::size_t shared_tokens);
+
+/// The difference that keeps two requests from sharing a cache, whatever their prompts.
+[[nodiscard]] std::optional<Difference> scope_difference(const Request& earlier,
+                                                         const Request& later);
+
+/// A short window on two texts, round their first differing character.
+struct Excerpt {
+  std::size_t offset = 0;  ///< In bytes, from the start of the texts.
+  std::size_t lead = 0;    ///< The characters of each window that come before the difference.
+  std::string before;
+  std::string after;
+};
+
+[[nodiscard]] Excerpt excerpt(std::string_view before, std::string_view after);
+
+}  // namespace pycontext

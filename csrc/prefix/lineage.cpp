@@ -1,0 +1,215 @@
+#include "prefix/lineage.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/hash.hpp"
+
+namespace pycontext {
+namespace {
+
+constexpr std::size_t kSerialsPerKey = 8;
+constexpr std::size_t kMostCandidates = 8;
+constexpr std::size_t kMessagesSearched = 32;
+
+enum class Key : std::uint8_t { HeadAndHistory, History, LastExchange, LastAnswer, LastMessage };
+
+std::uint64_t key_of(Key kind, std::uint64_t code) {
+  return combine(static_cast<std::uint64_t>(kind), code);
+}
+
+/// Makes the candidate the predecessor if it shares more than the present one. Returns whether.
+bool consider(const CallPtr& candidate, const Call& call, Relation& relation) {
+  if (!candidate || candidate == relation.predecessor) return false;
+  Overlap overlap = find_overlap(candidate->prompt, call.prompt);
+  const TokenRange all{0, call.prompt.size};
+  if (relation.predecessor && overlap.shared_within(all) <= relation.overlap.shared_within(all))
+    return false;
+  relation.predecessor = candidate;
+  relation.overlap = std::move(overlap);
+  return true;
+}
+
+std::size_t tokens_in_new_pieces(const Call& call, const Relation& relation) {
+  std::size_t total = 0;
+  for (const PlacedPiece& placed : call.prompt.pieces_from(relation.sent_prefix)) {
+    if (relation.overlap.shared_within({placed.start, placed.end()}) < placed.size)
+      total += placed.size;
+  }
+  return total;
+}
+
+}  // namespace
+
+/// A request's messages behind its opening system messages, as keys that a later turn will meet.
+class Lineage::History {
+ public:
+  explicit History(const Request& request) {
+    head_ = combine(scope_of(request), request.tools ? request.tools->fingerprint : 0);
+    for (const auto& message : request.messages) {
+      if (turns_.empty() && message->role == Role::System) {
+        head_ = combine(head_, message->fingerprint);
+        continue;
+      }
+      if (message->role == Role::Assistant) {
+        if (turns_.empty() || turns_.back()->role != Role::Assistant) last_answer_ = turns_.size();
+      }
+      turns_.push_back(message.get());
+      chain_.push_back(combine(chain_.back(), message->fingerprint));
+    }
+  }
+
+  [[nodiscard]] bool has_answer() const { return last_answer_.has_value(); }
+
+  [[nodiscard]] std::vector<std::uint64_t> own_keys() const {
+    std::vector<std::uint64_t> keys{with_head(turns_.size()), key_of(Key::History, chain_.back())};
+    if (!turns_.empty()) keys.push_back(key_of(Key::LastMessage, turns_.back()->fingerprint));
+    if (last_answer_) {
+      keys.push_back(key_of(Key::LastAnswer, turns_[*last_answer_]->fingerprint));
+      keys.push_back(key_of(Key::LastExchange, last_exchange()));
+    }
+    return keys;
+  }
+
+  /// Of a request that this one repeats, or extends by no more than one turn.
+  [[nodiscard]] std::vector<std::uint64_t> unchanged_keys() const {
+    std::vector<std::uint64_t> keys{with_head(turns_.size())};
+    for (std::size_t size = turns_.size(); size > last_answer_.value_or(size);)
+      keys.push_back(with_head(--size));
+    return keys;
+  }
+
+  /// The same, but with other instructions, tools or model. A first question proves nothing.
+  [[nodiscard]] std::vector<std::uint64_t> changed_head_keys() const {
+    if (last_answer_.value_or(0) == 0) return {};
+    return {key_of(Key::History, chain_[*last_answer_]), key_of(Key::History, chain_.back())};
+  }
+
+  /// Of a request whose end comes again in this one, so that the history between was edited.
+  [[nodiscard]] std::vector<std::uint64_t> edited_keys() const {
+    std::vector<std::uint64_t> keys;
+    if (!last_answer_) return keys;
+    for (std::size_t at = *last_answer_; at > 0 && *last_answer_ - at < kMessagesSearched; --at) {
+      const Message& message = *turns_[at - 1];
+      keys.push_back(key_of(message.role == Role::Assistant ? Key::LastAnswer : Key::LastMessage,
+                            message.fingerprint));
+    }
+    keys.push_back(key_of(Key::LastExchange, last_exchange()));
+    return keys;
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t with_head(std::size_t size) const {
+    return key_of(Key::HeadAndHistory, combine(head_, chain_[size]));
+  }
+
+  [[nodiscard]] std::uint64_t last_exchange() const {
+    std::uint64_t code = 0;
+    for (const Message* message : std::span(turns_).subspan(last_answer_.value_or(0))) {
+      code = combine(code, message->fingerprint);
+    }
+    return code;
+  }
+
+  std::uint64_t head_ = 0;
+  std::vector<const Message*> turns_;
+  std::vector<std::uint64_t> chain_{0};     ///< Of the first 0, 1, 2... messages.
+  std::optional<std::size_t> last_answer_;  ///< Where the last run of assistant messages starts.
+};
+
+std::uint64_t scope_of(const Request& request) {
+  return combine(hash(request.model), hash(request.cache_salt));
+}
+
+Relation Lineage::visit(const CallPtr& call) {
+  const std::uint64_t serial = first_serial_ + recent_.size();
+  const std::uint64_t scope = scope_of(call->request);
+  const History history(call->request);
+  Relation relation;
+  std::optional<PrefixTree::Branch> shortcut;
+  for (const auto candidate : same_conversation(history)) {
+    const Remembered& earlier = recent_[candidate - first_serial_];
+    if (!consider(earlier.call, *call, relation)) continue;
+    const bool follows =
+        earlier.last_branch && relation.overlap.prefix > earlier.last_branch->depth;
+    shortcut =
+        follows && scope_of(earlier.call->request) == scope ? earlier.last_branch : std::nullopt;
+  }
+  relation.same_conversation = relation.predecessor != nullptr;
+  const auto match = prefixes_.visit(scope, call, serial, shortcut);
+  relation.sent_prefix = match.tokens;
+  if (!relation.same_conversation) {
+    relation.maybe_forgotten = history.has_answer() && first_serial_ > 0;
+    // The later of the two comes first and so wins a tie, which makes for the nearest example.
+    consider(with_shared_passage(*call, match.tokens, serial), *call, relation);
+    consider(match.call, *call, relation);
+  }
+  remember({call, history.own_keys(), match.last_branch}, tokens_in_new_pieces(*call, relation));
+  return relation;
+}
+
+std::vector<std::uint64_t> Lineage::same_conversation(const History& history) const {
+  for (const auto key : history.unchanged_keys()) {
+    if (const auto found = serials_.find(key); found != serials_.end())
+      return {found->second.back()};
+  }
+  std::vector<std::uint64_t> candidates;
+  const auto gather = [&](const std::vector<std::uint64_t>& keys, std::size_t per_key) {
+    for (const auto key : keys) {
+      const auto found = serials_.find(key);
+      for (std::size_t age = 0;
+           found != serials_.end() && age < std::min(per_key, found->second.size()); ++age) {
+        const std::uint64_t serial = found->second[found->second.size() - 1 - age];
+        const bool is_new = std::ranges::find(candidates, serial) == candidates.end();
+        if (is_new && candidates.size() < kMostCandidates) candidates.push_back(serial);
+      }
+    }
+  };
+  gather(history.changed_head_keys(), kSerialsPerKey);
+  if (candidates.empty()) gather(history.edited_keys(), 2);
+  return candidates;
+}
+
+CallPtr Lineage::with_shared_passage(const Call& call, std::size_t sent_prefix,
+                                     std::uint64_t serial) {
+  if (call.prompt.size - sent_prefix < kSharedPassage) return nullptr;
+  std::vector<Token> tokens;
+  call.prompt.append_tokens(tokens, sent_prefix);
+  const auto guess = passages_.visit(tokens, serial);
+  if (!guess || *guess < first_serial_ || *guess >= serial) return nullptr;
+  const CallPtr& similar = recent_[*guess - first_serial_].call;
+  return scope_of(similar->request) == scope_of(call.request) ? similar : nullptr;
+}
+
+void Lineage::remember(Remembered entry, std::size_t new_tokens) {
+  for (const auto key : entry.keys) {
+    auto& serials = serials_[key];
+    if (serials.size() == kSerialsPerKey) serials.erase(serials.begin());
+    serials.push_back(first_serial_ + recent_.size());
+  }
+  // Reckoned from content and not from real sharing, so that other budgets never change a result.
+  constexpr std::size_t kBytesPerToken = 14;
+  constexpr std::size_t kBytesPerCall = 2048;
+  entry.bytes = kBytesPerCall + (new_tokens * kBytesPerToken) +
+                (entry.call->prompt.pieces.size() * sizeof(PlacedPiece)) +
+                (entry.call->request.messages.size() * sizeof(MessagePtr));
+  bytes_ += entry.bytes;
+  recent_.push_back(std::move(entry));
+  while (bytes_ > budget_bytes_ && recent_.size() > 1) {
+    for (const auto key : recent_.front().keys) {
+      const auto found = serials_.find(key);
+      if (found->second.front() == first_serial_) found->second.erase(found->second.begin());
+      if (found->second.empty()) serials_.erase(found);
+    }
+    bytes_ -= recent_.front().bytes;
+    bytes_since_sweep_ += recent_.front().bytes;
+    recent_.pop_front();
+    ++first_serial_;
+  }
+  if (bytes_since_sweep_ > budget_bytes_ / 8) {
+    prefixes_.forget_before(first_serial_);
+    bytes_since_sweep_ = 0;
+  }
+}
+
+}  // namespace pycontext

@@ -1,0 +1,63 @@
+#pragma once
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "prefix/overlap.hpp"
+#include "prefix/passage_index.hpp"
+#include "prefix/prefix_tree.hpp"
+#include "tokens/call.hpp"
+
+namespace pycontext {
+
+/// Requests of one scope, and no others, can share a cache.
+[[nodiscard]] std::uint64_t scope_of(const Request& request);
+
+struct Relation {
+  /// The longest prefix that any earlier request of the scope sent.
+  std::size_t sent_prefix = 0;
+  /// The earlier request that shares most; null if none shares anything.
+  CallPtr predecessor;
+  Overlap overlap;
+  bool same_conversation = false;
+  /// The request joins a conversation midway, after some had to be forgotten.
+  bool maybe_forgotten = false;
+};
+
+/// Finds each request's predecessor from content alone. It remembers the most recent requests.
+class Lineage {
+ public:
+  explicit Lineage(std::size_t budget_bytes) : budget_bytes_(budget_bytes) {}
+
+  Relation visit(const CallPtr& call);
+
+ private:
+  class History;
+
+  struct Remembered {
+    CallPtr call;
+    std::vector<std::uint64_t> keys;
+    std::optional<PrefixTree::Branch> last_branch;
+    std::size_t bytes = 0;
+  };
+
+  /// The serials of the likely predecessors, likeliest first.
+  [[nodiscard]] std::vector<std::uint64_t> same_conversation(const History& history) const;
+  CallPtr with_shared_passage(const Call& call, std::size_t sent_prefix, std::uint64_t serial);
+  void remember(Remembered entry, std::size_t new_tokens);
+
+  std::size_t budget_bytes_;
+  std::size_t bytes_ = 0;
+  std::size_t bytes_since_sweep_ = 0;
+  std::deque<Remembered> recent_;
+  std::uint64_t first_serial_ = 0;
+  /// The last few serials under each key, oldest first.
+  std::unordered_map<std::uint64_t, std::vector<std::uint64_t>> serials_;
+  PrefixTree prefixes_;
+  PassageIndex passages_;
+};
+
+}  // namespace pycontext

@@ -1,0 +1,62 @@
+#include "prefix/passage_index.hpp"
+
+#include <algorithm>
+
+#include "base/hash.hpp"
+
+namespace pycontext {
+namespace {
+
+constexpr std::size_t kTableSize = std::size_t{1} << 20;
+constexpr std::size_t kWindow = 16;
+constexpr std::uint64_t kOneIn32 = ~std::uint64_t{0} / 32;
+constexpr std::size_t kLongestGap = 96;
+
+std::vector<std::uint64_t> sample(std::span<const Token> text) {
+  std::vector<std::uint64_t> codes;
+  std::uint64_t rolling = 0;
+  std::uint64_t least = ~std::uint64_t{0};
+  std::size_t gap = 0;
+  for (const Token token : text) {
+    rolling = (rolling << (64 / kWindow)) + ((token + std::uint64_t{1}) * kOddA);
+    least = std::min(least, rolling);
+    // Repetitive text may never meet the threshold; its least code is as good a sample.
+    if (least > kOneIn32 && ++gap < kLongestGap) continue;
+    codes.push_back(combine(least, 0));
+    least = ~std::uint64_t{0};
+    gap = 0;
+  }
+  return codes;
+}
+
+}  // namespace
+
+std::optional<std::uint64_t> PassageIndex::visit(std::span<const Token> text,
+                                                 std::uint64_t serial) {
+  samples_.resize(kTableSize);
+  const auto codes = sample(text);
+  const auto own = [&](std::uint64_t code) {
+    return Sample{static_cast<std::uint32_t>(code >> 32) | 1U, static_cast<std::uint32_t>(serial)};
+  };
+  std::vector<std::uint32_t> ages;
+  for (const auto code : codes) {
+    const Sample known = samples_[code % kTableSize];
+    if (known.check == own(code).check) ages.push_back(own(code).serial - known.serial);
+  }
+  for (const auto code : codes) samples_[code % kTableSize] = own(code);
+
+  std::ranges::sort(ages);
+  std::optional<std::uint64_t> best;
+  std::ptrdiff_t most_votes = 0;
+  for (auto first = ages.begin(); first != ages.end();) {
+    const auto last = std::upper_bound(first, ages.end(), *first);
+    if (last - first > most_votes) {
+      most_votes = last - first;
+      best = serial - *first;
+    }
+    first = last;
+  }
+  return best;
+}
+
+}  // namespace pycontext

@@ -1,0 +1,27 @@
+#pragma once
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "tokens/prompt.hpp"
+
+namespace pycontext {
+
+/// Guesses which earlier text shares most with a new one, wherever in them it stands.
+/// It samples positions by their content, and in its fixed table new samples overwrite old ones.
+class PassageIndex {
+ public:
+  /// Returns the serial of the best guess, and adds the text under `serial`.
+  std::optional<std::uint64_t> visit(std::span<const Token> text, std::uint64_t serial);
+
+ private:
+  struct Sample {
+    std::uint32_t check = 0;
+    std::uint32_t serial = 0;  ///< The low half.
+  };
+
+  std::vector<Sample> samples_;
+};
+
+}  // namespace pycontext

@@ -1,0 +1,45 @@
+#include "prefix/prefix_tree.hpp"
+
+#include "base/hash.hpp"
+
+namespace pycontext {
+
+std::size_t PrefixTree::Hasher::operator()(const Branch& branch) const {
+  return combine(combine(branch.from, branch.depth), branch.token);
+}
+
+PrefixTree::Match PrefixTree::visit(std::uint64_t scope, const CallPtr& call, std::uint64_t serial,
+                                    std::optional<Branch> shortcut) {
+  const Prompt& prompt = call->prompt;
+  Match match;
+  if (shortcut) match.tokens = shortcut->depth;
+  std::uint64_t from = shortcut ? shortcut->from : scope;
+  Edge* parent = nullptr;
+  while (match.tokens < prompt.size) {
+    const Branch branch{from, match.tokens,
+                        prompt.pieces_from(match.tokens).front().tokens(match.tokens).front()};
+    match.last_branch = branch;
+    const auto [found, is_new] = edges_.try_emplace(branch, Edge{call, serial, serial, parent});
+    if (is_new) break;
+    parent = &found->second;
+    parent->last_taken = serial;
+    match.tokens = common_prefix(prompt, parent->call->prompt, match.tokens);
+    match.call = parent->call;
+    from = parent->serial;
+  }
+  return match;
+}
+
+void PrefixTree::forget_before(std::uint64_t serial) {
+  // A shortcut passes over the edges above it, which were taken all the same.
+  for (auto& [branch, edge] : edges_) {
+    if (edge.last_taken < serial) continue;
+    for (Edge* above = edge.parent; above != nullptr && above->last_taken < serial;
+         above = above->parent) {
+      above->last_taken = serial;
+    }
+  }
+  std::erase_if(edges_, [&](const auto& entry) { return entry.second.last_taken < serial; });
+}
+
+}  // namespace pycontext

@@ -1,0 +1,51 @@
+#pragma once
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
+
+#include "tokens/call.hpp"
+#include "tokens/common_prefix.hpp"
+
+namespace pycontext {
+
+/// A radix tree over prompts. An edge is the rest of the prompt that first took it, and is never
+/// split: a later prompt branches off it at a position.
+class PrefixTree {
+ public:
+  struct Branch {
+    std::uint64_t from;  ///< The serial of the edge that it leaves, or at depth 0 the scope.
+    std::size_t depth;
+    Token token;
+    friend bool operator==(const Branch&, const Branch&) = default;
+  };
+
+  struct Match {
+    std::size_t tokens = 0;  ///< The longest prefix shared with an earlier prompt of the scope.
+    CallPtr call;            ///< One that shares it; null if no token is shared.
+    std::optional<Branch> last_branch;  ///< On the path of the prompt itself.
+  };
+
+  /// Finds the longest match and adds the prompt. Each call needs a greater `serial`.
+  /// `shortcut` is a branch that the prompt is known to take, which spares the walk to it.
+  Match visit(std::uint64_t scope, const CallPtr& call, std::uint64_t serial,
+              std::optional<Branch> shortcut);
+
+  /// Drops the edges that no prompt has taken since then.
+  void forget_before(std::uint64_t serial);
+
+ private:
+  struct Hasher {
+    std::size_t operator()(const Branch& branch) const;
+  };
+  struct Edge {
+    CallPtr call;
+    std::uint64_t serial;
+    std::uint64_t last_taken;
+    Edge* parent;
+  };
+
+  std::unordered_map<Branch, Edge, Hasher> edges_;
+};
+
+}  // namespace pycontext

@@ -1,0 +1,67 @@
+#include "render/chat_template.hpp"
+
+#include <algorithm>
+
+#include "base/utf8.hpp"
+#include "render/interpreter.hpp"
+#include "render/origin_search.hpp"
+#include "render/strings.hpp"
+
+namespace pycontext::render {
+
+ChatTemplate::ChatTemplate(std::vector<TemplateSource> sources, std::vector<std::string> cut_tokens)
+    : cuts_(std::move(cut_tokens)) {
+  if (sources.empty()) throw std::invalid_argument("a chat template is needed");
+  for (auto& source : sources) {
+    Program program(source.lowered, cuts_);
+    Preparer preparer(space_, source.knows_developer);
+    variants_.push_back({std::move(source), std::move(program), std::move(preparer)});
+  }
+}
+
+void ChatTemplate::forget() {
+  space_ = Workspace();
+  for (Variant& variant : variants_)
+    variant.preparer = Preparer(space_, variant.source.knows_developer);
+}
+
+Provenance ChatTemplate::render(const Request& request, std::vector<Value>& spans) {
+  Variant& variant = request.tools ? variants_.back() : variants_.front();
+  space_.start_render();
+  auto variables = variant.preparer.variables(request);
+  auto provenance = Provenance::Traced;
+  try {
+    interpret(variant.program, variables, request.time, space_, spans);
+  } catch (const Unsupported&) {
+    // In JSON the last of two equal keys counts.
+    const std::vector<Member> last_first(variables.rbegin(), variables.rend());
+    const auto rendered =
+        variant.source.fallback(json::compact(Value::of_object(last_first)), request.time);
+    spans.clear();
+    search_origins(rendered, variables, cuts_, space_, spans);
+    provenance = Provenance::Searched;
+  }
+  if (request.continue_final_message) end_at_tag(request, spans);
+  return provenance;
+}
+
+void ChatTemplate::end_at_tag(const Request& request, std::vector<Value>& spans) {
+  const Value whole = space_.rope(spans);
+  const auto flat = flatten(space_, whole);
+  const auto tag = flat.rfind(utf8::trim(kContinueTag));
+  const bool is_dropped =
+      std::ranges::any_of(request.messages.back()->parts, [&](const Part& part) {
+        return part.kind == PartKind::Text &&
+               flat.find(utf8::trim(part.text)) == std::string_view::npos;
+      });
+  if (tag == std::string_view::npos || is_dropped) {
+    throw Rejected("it drops the message that continue_final_message is to continue");
+  }
+  auto kept = flat.substr(0, tag);
+  // A template that trimmed the tag's space would have trimmed the message's too.
+  if (!flat.substr(tag).starts_with(kContinueTag)) kept = utf8::trim_right(kept, utf8::is_space);
+  spans.clear();
+  append(spans, substring(space_, whole, flat, kept));
+}
+
+}  // namespace pycontext::render

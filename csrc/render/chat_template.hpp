@@ -1,0 +1,48 @@
+#pragma once
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "render/cuts.hpp"
+#include "render/layout.hpp"
+#include "render/prepare.hpp"
+#include "render/program.hpp"
+
+namespace pycontext::render {
+
+/// Renders with jinja2, given the variables as a JSON object. Throws `Rejected`.
+using Fallback =
+    std::function<std::string(const std::string& variables, std::optional<Microseconds>)>;
+
+struct TemplateSource {
+  std::string lowered;
+  bool knows_developer = false;
+  Fallback fallback;
+};
+
+/// A model's chat template. Some models have a second one for requests with tools.
+class ChatTemplate final : public Layout {
+ public:
+  ChatTemplate(std::vector<TemplateSource> sources, std::vector<std::string> cut_tokens);
+
+  Provenance render(const Request& request, std::vector<Value>& spans) override;
+  void forget() override;
+  [[nodiscard]] std::size_t bytes() const override { return space_.bytes(); }
+
+ private:
+  struct Variant {
+    TemplateSource source;
+    Program program;
+    Preparer preparer;
+  };
+
+  void end_at_tag(const Request& request, std::vector<Value>& spans);
+
+  Cuts cuts_;
+  Workspace space_;
+  std::vector<Variant> variants_;
+};
+
+}  // namespace pycontext::render

@@ -1,0 +1,36 @@
+#pragma once
+#include <unordered_map>
+#include <vector>
+
+#include "logs/request.hpp"
+#include "render/workspace.hpp"
+
+namespace pycontext::render {
+
+/// Follows the final message through the template, to show where the prompt ends.
+inline constexpr std::string_view kContinueTag = "CONTINUE_FINAL_MESSAGE_TAG ";
+
+/// Makes the variables of a chat template as a server and transformers would, and gives each value
+/// its origin. Each distinct message is prepared once.
+class Preparer {
+ public:
+  Preparer(Workspace& space, bool knows_developer)
+      : space_(&space), knows_developer_(knows_developer) {}
+
+  [[nodiscard]] std::vector<Member> variables(const Request& request);
+
+ private:
+  Value prepared(const Message& message);
+  Value turn(const Message& message);
+  Value content(const Message& message);
+  Value tool_calls(const Message& message, const Value& logged);
+  Value catalogue(const Message& message);
+  Value traced(const Value& value, const Part* origin);
+  Value replaced(const Value& object, std::string_view key, const Value& value);
+
+  Workspace* space_;
+  bool knows_developer_;
+  std::unordered_map<const Message*, Value> prepared_;
+};
+
+}  // namespace pycontext::render

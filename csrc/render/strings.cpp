@@ -1,0 +1,252 @@
+#include "render/strings.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/utf8.hpp"
+#include "json/parser.hpp"
+
+namespace pycontext::render {
+namespace {
+
+/// Ranges that every Unicode version since 6 counts as printable. `repr` escapes by that table.
+bool is_known_printable(char32_t c) {
+  constexpr std::array<std::array<char32_t, 2>, 14> kRanges{{{0xA1, 0xAC},
+                                                             {0xAE, 0x377},
+                                                             {0x3A3, 0x523},
+                                                             {0x1E00, 0x1EFF},
+                                                             {0x2010, 0x2027},
+                                                             {0x2030, 0x205E},
+                                                             {0x20A0, 0x20B9},
+                                                             {0x2190, 0x23F3},
+                                                             {0x2460, 0x27BF},
+                                                             {0x3001, 0x303F},
+                                                             {0x3099, 0x30FF},
+                                                             {0x4E00, 0x9FCB},
+                                                             {0xAC00, 0xD7A3},
+                                                             {0xFF01, 0xFFBE}}};
+  return (c >= 0x3041 && c <= 0x3096) ||
+         std::ranges::any_of(kRanges, [&](auto range) { return c >= range[0] && c <= range[1]; });
+}
+
+class Repr {
+ public:
+  explicit Repr(Workspace& space) : space_(&space) {}
+
+  Value of(const Value& value) && {
+    write(value, 0);
+    return space_->text(out_);
+  }
+
+ private:
+  void write(const Value& value, std::size_t depth) {
+    require(depth <= 2 * json::kMaxDepth && !value.has(kMarkup | kView | kRange), "repr");
+    out_.switch_to(value.origin);
+    switch (value.kind) {
+      case Kind::Undefined: out_.text += "Undefined"; break;
+      case Kind::Null: out_.text += "None"; break;
+      case Kind::Bool: out_.text += value.is_true() ? "True" : "False"; break;
+      case Kind::Int: out_.text += std::to_string(value.integer); break;
+      case Kind::BigInt: out_.text += value.text(); break;
+      case Kind::Float: out_.text += json::float_repr(value.real); break;
+      case Kind::Text:
+      case Kind::Rope: string(flatten(*space_, value)); break;
+      case Kind::List:
+      case Kind::Object: container(value, depth); break;
+      default: throw Unsupported("printing an object of the template language");
+    }
+  }
+
+  void container(const Value& value, std::size_t depth) {
+    const std::string_view brackets = value.is(Kind::Object) ? "{}"
+                                      : value.has(kTuple)    ? "()"
+                                                             : "[]";
+    out_.text += brackets.front();
+    for (std::size_t i = 0; i < value.size; ++i) {
+      if (i > 0) out_.text += ", ";
+      if (value.is(Kind::Object)) {
+        write(value.members()[i].key, depth + 1);
+        out_.text += ": ";
+      }
+      write(value.is(Kind::Object) ? value.members()[i].value : value.items()[i], depth + 1);
+      out_.switch_to(value.origin);
+    }
+    if (value.has(kTuple) && value.size == 1) out_.text += ',';
+    out_.text += brackets.back();
+  }
+
+  void string(std::string_view text) {
+    const auto has = [&](char c) { return text.find(c) != std::string_view::npos; };
+    const char quote = has('\'') && !has('"') ? '"' : '\'';
+    out_.text += quote;
+    for (std::size_t at = 0; at < text.size();) {
+      const auto [code, size] = utf8::decode(text, at);
+      const char c = text[at];
+      if (c == quote || c == '\\') {
+        out_.text += {'\\', c};
+      } else if (c == '\n' || c == '\r' || c == '\t') {
+        out_.text += c == '\n' ? "\\n" : c == '\r' ? "\\r" : "\\t";
+      } else if (code < 0x20 || (code >= 0x7F && code <= 0xA0)) {
+        constexpr std::string_view kHex = "0123456789abcdef";
+        out_.text += {'\\', 'x', kHex[code >> 4], kHex[code & 15]};
+      } else {
+        require(code < 0x7F || is_known_printable(code), "repr of a rare character");
+        out_.text += text.substr(at, size);
+      }
+      at += size;
+    }
+    out_.text += quote;
+  }
+
+  Workspace* space_;
+  json::Written out_;
+};
+
+std::vector<std::string_view> split_at_spaces(std::string_view text, std::int64_t limit) {
+  std::vector<std::string_view> words;
+  for (text = utf8::trim_left(text, utf8::is_space); !text.empty(); --limit) {
+    const auto rest = limit == 0
+                          ? std::string_view()
+                          : utf8::trim_left(text, [](char32_t c) { return !utf8::is_space(c); });
+    words.push_back(text.substr(0, text.size() - rest.size()));
+    text = utf8::trim_left(rest, utf8::is_space);
+  }
+  return words;
+}
+
+std::vector<std::string_view> split_at(std::string_view text, std::string_view separator,
+                                       std::int64_t limit) {
+  require(!separator.empty(), "an empty separator");
+  std::vector<std::string_view> fields;
+  for (; limit != 0; --limit) {
+    const auto end = text.find(separator);
+    if (end == std::string_view::npos) break;
+    fields.push_back(text.substr(0, end));
+    text.remove_prefix(end + separator.size());
+  }
+  fields.push_back(text);
+  return fields;
+}
+
+}  // namespace
+
+std::string_view flatten(Workspace& space, const Value& string) {
+  if (string.is(Kind::Text)) return string.text();
+  require(string.is(Kind::Rope), "a string is needed");
+  std::size_t size = 0;
+  for (const Value& span : string.spans()) size += span.size;
+  char* const flat = space.allocate<char>(size);
+  char* out = flat;
+  for (const Value& span : string.spans()) out = std::ranges::copy(span.text(), out).out;
+  return {flat, size};
+}
+
+Value substring(Workspace& space, const Value& string, std::string_view flat,
+                std::string_view part) {
+  if (part.size() == flat.size()) return string;
+  if (string.is(Kind::Text)) return Value::of_text(part, string.origin);
+  auto skip = static_cast<std::size_t>(part.data() - flat.data());
+  std::size_t wanted = part.size();
+  std::vector<Value> spans;
+  for (const Value& span : string.spans()) {
+    if (wanted == 0) break;
+    if (skip >= span.size) {
+      skip -= span.size;
+      continue;
+    }
+    const auto kept = span.text().substr(std::exchange(skip, 0), wanted);
+    spans.push_back(kept.size() == span.size ? span : Value::of_text(kept, span.origin));
+    wanted -= kept.size();
+  }
+  return space.rope(spans);
+}
+
+// A growable rope is followed by free cells (`Undefined`) and then a stop (`Null`). Whoever appends
+// first takes the free cells, which makes `text = text + more` in a loop linear.
+Value concatenate(Workspace& space, const Value& left, const Value& right) {
+  const auto head = left.spans();
+  const auto tail = right.spans();
+  if (head.empty() || tail.empty()) return (head.empty() ? right : left).without(kMarkup);
+  const std::size_t size = head.size() + tail.size();
+  auto* cells = static_cast<Value*>(left.state);
+  std::size_t free_end = head.size();
+  while (left.has(kGrowable) && free_end < size && cells[free_end].is(Kind::Undefined)) ++free_end;
+  if (free_end < size) {
+    const std::size_t capacity = (2 * size) + 2;
+    cells = space.allocate<Value>(capacity + 1);
+    std::uninitialized_fill(cells + size, cells + capacity, Value());
+    cells[capacity] = Value::null();
+    std::ranges::transform(head, cells, [](const Value& span) { return span.without(kMarkup); });
+  }
+  std::ranges::transform(tail, cells + head.size(),
+                         [](const Value& span) { return span.without(kMarkup); });
+  return Value::of(Kind::Rope, cells, size).with(kGrowable);
+}
+
+Value strip(Workspace& space, const Value& string, const Value& characters, Ends ends) {
+  const auto listed = characters.is(Kind::Null) ? std::string_view() : flatten(space, characters);
+  const auto drops = [&](char32_t code) {
+    if (characters.is(Kind::Null)) return utf8::is_space(code);
+    char bytes[4];
+    return listed.find({bytes, utf8::encode(code, bytes)}) != std::string_view::npos;
+  };
+  const auto trimmed = [&](std::string_view text, Ends sides) {
+    if (sides != Ends::Right) text = utf8::trim_left(text, drops);
+    return sides != Ends::Left ? utf8::trim_right(text, drops) : text;
+  };
+  if (string.is(Kind::Rope)) {
+    const auto first = string.spans().front().text();
+    const auto last = string.spans().back().text();
+    const bool keeps_left =
+        ends == Ends::Right || trimmed(first, Ends::Left).size() == first.size();
+    const bool keeps_right = ends == Ends::Left || trimmed(last, Ends::Right).size() == last.size();
+    if (keeps_left && keeps_right) return string;
+  }
+  const auto flat = flatten(space, string);
+  return substring(space, string, flat, trimmed(flat, ends));
+}
+
+std::vector<Value> split(Workspace& space, const Value& string, const Value& separator,
+                         std::int64_t limit) {
+  const auto flat = flatten(space, string);
+  limit = std::max<std::int64_t>(limit, -1);
+  const auto fields = separator.is(Kind::Null) ? split_at_spaces(flat, limit)
+                                               : split_at(flat, flatten(space, separator), limit);
+  std::vector<Value> strings;
+  strings.reserve(fields.size());
+  for (const auto field : fields) strings.push_back(substring(space, string, flat, field));
+  return strings;
+}
+
+Value join(Workspace& space, std::span<const Value> strings, const Value& separator) {
+  Value joined = Value::of_text("");
+  for (std::size_t i = 0; i < strings.size(); ++i) {
+    require(strings[i].is_string() && separator.is_string(), "joining what is not a string");
+    if (i > 0) joined = concatenate(space, joined, separator);
+    joined = concatenate(space, joined, strings[i]);
+  }
+  return joined;
+}
+
+Value change_case(Workspace& space, const Value& string, char (*first)(char),
+                  char (*others)(char)) {
+  std::vector<Value> spans;
+  for (const Value& span : string.spans()) {
+    require(utf8::is_ascii(span.text()), "changing case outside ASCII");
+    std::string changed(span.text());
+    std::ranges::transform(changed, changed.begin(), others);
+    if (spans.empty()) changed.front() = first(changed.front());
+    spans.push_back(space.text(changed, span.origin));
+  }
+  return space.rope(spans);
+}
+
+Value to_string(Workspace& space, const Value& value) {
+  if (value.is_string()) return value;
+  if (value.is(Kind::Undefined)) return Value::of_text("");
+  const std::array inputs{Value::of_text("str"), value};
+  return space.memoized(inputs, [&] { return Repr(space).of(value); });
+}
+
+}  // namespace pycontext::render

@@ -1,0 +1,48 @@
+#include "render/workspace.hpp"
+
+#include <vector>
+
+namespace pycontext::render {
+
+Value Workspace::text(const json::Written& written) {
+  const auto whole = text(written.text).text();
+  std::vector<Value> spans;
+  for (std::size_t i = 0; i < written.origins.size(); ++i) {
+    const auto [begin, origin] = written.origins[i];
+    const auto end = i + 1 < written.origins.size() ? written.origins[i + 1].offset : whole.size();
+    if (end > begin) spans.push_back(Value::of_text(whole.substr(begin, end - begin), origin));
+  }
+  return rope(spans);
+}
+
+Value Workspace::keep_string(const Value& string) {
+  if (!string.is(Kind::Rope)) return string;
+  Value kept = string.without(kGrowable).with(kStable);
+  kept.pointer = kept_.copy(string.spans()).data();
+  return kept;
+}
+
+std::optional<std::string_view> Workspace::identity(std::span<const Value> inputs) {
+  std::size_t count = 0;
+  for (const Value& input : inputs) {
+    const bool is_scalar = input.kind <= Kind::Text;
+    if (input.is(Kind::Rope) && !input.has(kStable)) {
+      count += input.size;
+    } else if (!is_scalar && !input.has(kStable)) {
+      return std::nullopt;
+    }
+  }
+  count += inputs.size();
+  auto* const key = allocate<Value>(count);
+  auto* out = key;
+  for (const Value& input : inputs) {
+    *out++ = input;
+    if (input.is(Kind::Rope) && !input.has(kStable)) {
+      out[-1].pointer = nullptr;
+      out = std::ranges::copy(input.spans(), out).out;
+    }
+  }
+  return bytes_of(std::span(key, count));
+}
+
+}  // namespace pycontext::render

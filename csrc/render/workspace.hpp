@@ -1,0 +1,107 @@
+#pragma once
+#include <cstddef>
+#include <exception>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string_view>
+#include <variant>
+
+#include "base/arena.hpp"
+#include "base/bytes_map.hpp"
+#include "base/value.hpp"
+#include "json/writer.hpp"
+
+namespace pycontext::render {
+
+/// The interpreter cannot vouch for this render, so jinja2 must do it. That includes every
+/// error of the language: jinja2 then words the message.
+struct Unsupported : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// The template refuses this request.
+struct Rejected : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+inline void require(bool condition, const char* what) {
+  if (!condition) throw Unsupported(what);
+}
+
+/// The memory of renders. The bytes of every `Text` stay put for as long as the workspace, so a
+/// span's address identifies its content. Lists and ropes are scratch unless they were `keep`t.
+class Workspace {
+ public:
+  void start_render() { scratch_.reset(); }
+
+  template <class T>
+  [[nodiscard]] T* allocate(std::size_t count) {
+    if (scratch_.bytes() + (count * sizeof(T)) > kMaxScratchBytes) over_limit();
+    return scratch_.allocate<T>(count);
+  }
+
+  template <class T>
+  [[nodiscard]] T* make(const T& value) {
+    return std::construct_at(allocate<T>(1), value);
+  }
+
+  template <class T>
+  [[nodiscard]] std::span<const T> copy(std::span<const T> items) {
+    T* room = allocate<T>(items.size());
+    std::uninitialized_copy(items.begin(), items.end(), room);
+    return {room, items.size()};
+  }
+
+  [[nodiscard]] Value list(std::span<const Value> items) { return Value::of_list(copy(items)); }
+
+  /// A string of computed bytes.
+  [[nodiscard]] Value text(std::string_view bytes, const Part* origin = nullptr) {
+    const auto* entry = strings_.find(bytes);
+    return Value::of_text((entry != nullptr ? *entry : strings_.insert(bytes, {})).key, origin);
+  }
+  [[nodiscard]] Value text(const json::Written& written);
+
+  /// A string of `Text` spans.
+  [[nodiscard]] Value rope(std::span<const Value> spans) {
+    if (spans.size() <= 1) return spans.empty() ? Value::of_text("") : spans.front();
+    return Value::of(Kind::Rope, copy(spans).data(), spans.size());
+  }
+
+  /// A container, or with `keep_string` a string, that lasts as long as the workspace.
+  [[nodiscard]] Value keep(std::span<const Value> items) {
+    return Value::of_list(kept_.copy(items)).with(kStable);
+  }
+  [[nodiscard]] Value keep(std::span<const Member> members) {
+    return Value::of_object(kept_.copy(members)).with(kStable);
+  }
+  [[nodiscard]] Value keep_string(const Value& string);
+
+  /// The string that `compute` makes of `inputs`, computed once if they can all be identified.
+  /// The first input names the computation.
+  template <class Compute>
+  Value memoized(std::span<const Value> inputs, Compute compute) {
+    const auto key = identity(inputs);
+    if (!key) return compute();
+    if (const auto* known = memo_.find(*key)) return known->value;
+    const Value result = keep_string(compute());
+    return memo_.insert(*key, result).value;
+  }
+
+  [[nodiscard]] std::size_t bytes() const {
+    return kept_.bytes() + strings_.bytes() + memo_.bytes();
+  }
+
+ private:
+  static constexpr std::size_t kMaxScratchBytes = std::size_t{1} << 30;
+
+  [[noreturn]] static void over_limit() { throw Rejected("it needs more than the limit of 1 GiB"); }
+  std::optional<std::string_view> identity(std::span<const Value> inputs);
+
+  Arena scratch_{std::size_t{1} << 18};
+  Arena kept_;
+  BytesMap<std::monostate> strings_;
+  BytesMap<Value> memo_;
+};
+
+}  // namespace pycontext::render

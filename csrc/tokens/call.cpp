@@ -1,0 +1,74 @@
+#include "tokens/call.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "tokens/common_prefix.hpp"
+
+namespace pycontext {
+namespace {
+
+Request with_reply(const Request& request) {
+  Request answered = request;
+  answered.messages.push_back(request.reply);
+  answered.add_generation_prompt = false;
+  return answered;
+}
+
+/// The reply as the template writes it. The end marker is the last token sampled, which never gets
+/// a key and value, so it is left off.
+std::optional<std::vector<Token>> generated_tokens(const Prompt& prompt, const Prompt& answered) {
+  if (prompt.size == 0 || common_prefix(prompt, answered) < prompt.size) return std::nullopt;
+  std::vector<Token> tokens;
+  answered.append_tokens(tokens, prompt.size);
+  if (const PlacedPiece& last = answered.pieces.back(); !last.piece->has_content()) {
+    tokens.resize(tokens.size() - last.tokens(prompt.size).size());
+  }
+  return tokens;
+}
+
+bool has_usable_reply(const Request& request) {
+  return request.reply && request.add_generation_prompt && !request.continue_final_message;
+}
+
+}  // namespace
+
+CallBatch CallCounter::count(Batch& batch) {
+  struct Work {
+    std::vector<const Request*> requests;
+    std::vector<Counted> results;
+    std::size_t next = 0;
+  };
+  std::unordered_map<Counter*, Work> work;
+  std::deque<Request> answered;
+  for (const Request& request : batch.requests) {
+    auto& counter = counters_[request.model];
+    if (!counter) counter = choose_(request.model);
+    auto& requests = work[counter.get()].requests;
+    requests.push_back(&request);
+    if (has_usable_reply(request)) requests.push_back(&answered.emplace_back(with_reply(request)));
+  }
+  for (auto& [counter, share] : work) share.results = counter->count(share.requests);
+
+  CallBatch out;
+  for (Request& request : batch.requests) {
+    Counter* counter = counters_[request.model].get();
+    Work& share = work[counter];
+    Counted& counted = share.results[share.next++];
+    const Counted* reply = has_usable_reply(request) ? &share.results[share.next++] : nullptr;
+    if (counted.rejection) {
+      out.skipped.push_back(
+          {request.location, "the chat template rejects it: " + *counted.rejection});
+      continue;
+    }
+    auto generated =
+        reply != nullptr ? generated_tokens(counted.prompt, reply->prompt) : std::nullopt;
+    out.calls.push_back(std::make_shared<Call>(Call{std::move(request), std::move(counted.prompt),
+                                                    std::move(generated), counter->is_exact(),
+                                                    counted.provenance}));
+  }
+  batch.requests.clear();
+  return out;
+}
+
+}  // namespace pycontext

@@ -1,0 +1,138 @@
+#include "tokens/counter.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/hash.hpp"
+#include "render/workspace.hpp"
+
+namespace pycontext {
+namespace {
+
+/// A token belongs to the run that holds its first byte.
+void complete(Piece& piece, Encoding encoding) {
+  piece.tokens = std::move(encoding.tokens);
+  piece.fingerprint = hash(bytes_of(piece.tokens));
+  std::size_t done = 0;
+  for (Run& run : piece.runs) {
+    const bool is_last = &run == &piece.runs.back();
+    const auto end =
+        is_last ? encoding.starts.end() : std::ranges::lower_bound(encoding.starts, run.end);
+    run.begin = done;
+    run.end = done = static_cast<std::size_t>(end - encoding.starts.begin());
+    piece.buckets[bucket_of(run.origin)] += run.end - run.begin;
+    piece.has_tool_call |= run.origin != nullptr && run.origin->kind == PartKind::ToolCall;
+  }
+  std::erase_if(piece.runs, [](const Run& run) { return run.begin == run.end; });
+}
+
+void place_pieces(Prompt& prompt) {
+  for (PlacedPiece& placed : prompt.pieces) {
+    const Piece& piece = *placed.piece;
+    placed.first = piece.tokens.data();
+    placed.start = static_cast<std::uint32_t>(prompt.size);
+    placed.size = static_cast<std::uint32_t>(piece.tokens.size());
+    prompt.size += piece.tokens.size();
+    prompt.buckets += piece.buckets;
+    prompt.has_tool_call |= piece.has_tool_call;
+  }
+}
+
+/// An order in which the turns of a conversation come together, and find its messages still in the
+/// processor's cache. That halves the time on a log of many conversations.
+std::vector<std::size_t> by_conversation(std::span<const Request* const> requests) {
+  std::vector<std::uint64_t> openings;
+  for (const Request* request : requests) {
+    const auto first = std::ranges::find_if(request->messages,
+                                            [](const auto& m) { return m->role != Role::System; });
+    openings.push_back(first == request->messages.end() ? 0 : (*first)->fingerprint);
+  }
+  std::vector<std::size_t> order(requests.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return openings[i]; });
+  return order;
+}
+
+}  // namespace
+
+std::vector<Counted> Counter::count(std::span<const Request* const> requests) {
+  // Pieces still wait if the last call was interrupted.
+  const std::size_t held = bytes_ + pieces_.bytes() + layout_->bytes();
+  if (held > budget_bytes_ || !waiting_.empty()) forget();
+  std::vector<Counted> results(requests.size());
+  const auto order = by_conversation(requests);
+  for (const std::size_t i : order) {
+    try {
+      results[i].provenance = render(*requests[i]);
+    } catch (const render::Rejected& rejected) {
+      results[i].rejection = rejected.what();
+      continue;
+    }
+    const auto starts_piece = [](const Value& span) { return span.has(kStartsPiece); };
+    auto& pieces = results[i].prompt.pieces;
+    pieces.reserve(1 + static_cast<std::size_t>(std::ranges::count_if(spans_, starts_piece)));
+    for (auto start = spans_.begin(); start != spans_.end();) {
+      const auto end = std::find_if(start + 1, spans_.end(), starts_piece);
+      pieces.push_back({piece_of({start, end})});
+      start = end;
+    }
+  }
+  encode_waiting();
+  for (const std::size_t i : order) place_pieces(results[i].prompt);
+  return results;
+}
+
+std::string Counter::text(const Request& request) {
+  render(request);
+  std::string whole;
+  for (const Value& span : spans_) whole += span.text();
+  return whole;
+}
+
+render::Provenance Counter::render(const Request& request) {
+  const auto pin = [&](const MessagePtr& message) {
+    if (message && pinned_.try_emplace(message.get(), message).second) bytes_ += message->bytes();
+  };
+  std::ranges::for_each(request.messages, pin);
+  pin(request.tools);
+  pin(request.settings);
+  spans_.clear();
+  return layout_->render(request, spans_);
+}
+
+std::shared_ptr<const Piece> Counter::piece_of(std::span<const Value> spans) {
+  if (const auto* known = pieces_.find(bytes_of(spans))) return known->value;
+  const auto& piece = waiting_.emplace_back(std::make_shared<Piece>());
+  std::string& text = waiting_texts_.emplace_back();
+  for (const Value& span : spans) {
+    if (piece->runs.empty() || piece->runs.back().origin != span.origin)
+      piece->runs.push_back({span.origin});
+    text += span.text();
+    piece->runs.back().end = text.size();
+  }
+  return pieces_.insert(bytes_of(spans), piece).value;
+}
+
+void Counter::encode_waiting() {
+  if (waiting_.empty()) return;
+  auto encodings = encoder_->encode(waiting_texts_);
+  for (std::size_t i = 0; i < waiting_.size(); ++i) {
+    Piece& piece = *waiting_[i];
+    complete(piece, std::move(encodings[i]));
+    bytes_ += sizeof(Piece) + (piece.tokens.capacity() * sizeof(Token)) +
+              (piece.runs.capacity() * sizeof(Run));
+  }
+  waiting_.clear();
+  waiting_texts_.clear();
+}
+
+void Counter::forget() {
+  layout_->forget();
+  pieces_ = {};
+  pinned_.clear();
+  waiting_.clear();
+  waiting_texts_.clear();
+  bytes_ = 0;
+}
+
+}  // namespace pycontext

@@ -1,0 +1,114 @@
+#pragma once
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "logs/message.hpp"
+
+namespace pycontext {
+
+using Token = std::uint32_t;
+
+/// Token counts, indexed by an enumeration.
+template <class Key, std::size_t Size>
+struct Tally {
+  std::array<std::uint64_t, Size> counts{};
+
+  std::uint64_t& operator[](Key key) { return counts[static_cast<std::size_t>(key)]; }
+  std::uint64_t operator[](Key key) const { return counts[static_cast<std::size_t>(key)]; }
+  Tally& operator+=(const Tally& other) {
+    for (std::size_t i = 0; i < Size; ++i) counts[i] += other.counts[i];
+    return *this;
+  }
+  [[nodiscard]] std::uint64_t sum() const {
+    std::uint64_t total = 0;
+    for (const auto count : counts) total += count;
+    return total;
+  }
+};
+
+using Buckets = Tally<Bucket, kBucketCount>;
+
+/// Consecutive tokens whose first bytes have one origin.
+struct Run {
+  const Part* origin = nullptr;
+  std::size_t begin = 0;
+  std::size_t end = 0;
+
+  /// Whether somebody typed it, as opposed to the template.
+  [[nodiscard]] bool is_content() const { return bucket_of(origin) != Bucket::Template; }
+};
+
+/// An added token and the text up to the next: the unit that is tokenised, once.
+struct Piece {
+  std::vector<Token> tokens;
+  std::vector<Run> runs;
+  Buckets buckets;
+  std::uint64_t fingerprint = 0;  ///< Of the tokens.
+  bool has_tool_call = false;
+
+  [[nodiscard]] bool has_content() const { return buckets[Bucket::Template] < tokens.size(); }
+};
+
+/// A piece in a prompt. It repeats what most passes need, which spares them a cache miss a piece.
+struct PlacedPiece {
+  std::shared_ptr<const Piece> piece;
+  const Token* first = nullptr;
+  std::uint32_t start = 0;
+  std::uint32_t size = 0;
+
+  [[nodiscard]] std::size_t end() const { return std::size_t{start} + size; }
+  /// Its tokens from position `from` of the prompt on.
+  [[nodiscard]] std::span<const Token> tokens(std::size_t from = 0) const {
+    return std::span(first, size).subspan(std::clamp<std::size_t>(from, start, end()) - start);
+  }
+};
+
+/// The tokens of one request. Its runs point into that request's messages.
+struct Prompt {
+  std::vector<PlacedPiece> pieces;
+  Buckets buckets;
+  std::size_t size = 0;
+  bool has_tool_call = false;
+
+  /// The pieces that end after token `from`.
+  [[nodiscard]] std::span<const PlacedPiece> pieces_from(std::size_t from) const {
+    return {std::ranges::upper_bound(pieces, from, {}, &PlacedPiece::end), pieces.end()};
+  }
+
+  /// Calls `visit` with each run that ends after token `from`, in prompt positions, until it
+  /// returns false.
+  template <class Visit>
+  void each_run(std::size_t from, Visit visit) const {
+    for (const PlacedPiece& placed : pieces_from(from)) {
+      for (const Run& run : placed.piece->runs) {
+        const Run in_prompt{run.origin, placed.start + run.begin, placed.start + run.end};
+        if (in_prompt.end > from && !visit(in_prompt)) return;
+      }
+    }
+  }
+
+  /// The first run of content that ends after token `from`. Its origin is null if there is none.
+  [[nodiscard]] Run content_after(std::size_t from) const {
+    Run found;
+    each_run(from, [&](const Run& run) {
+      if (run.is_content()) found = run;
+      return !run.is_content();
+    });
+    return found;
+  }
+
+  void append_tokens(std::vector<Token>& tokens, std::size_t from = 0) const {
+    for (const PlacedPiece& placed : pieces) __builtin_prefetch(placed.first);
+    for (const PlacedPiece& placed : pieces_from(from)) {
+      const auto rest = placed.tokens(from);
+      tokens.insert(tokens.end(), rest.begin(), rest.end());
+    }
+  }
+};
+
+}  // namespace pycontext

@@ -1,0 +1,72 @@
+#include "tokens/tokenizer_encoder.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "base/utf8.hpp"
+
+namespace pycontext {
+namespace {
+
+template <class T>
+std::span<const T> share_of(std::size_t text, const FlatTokens& flat, const std::vector<T>& all) {
+  const auto begin = flat.bounds.at(text);
+  const auto end = flat.bounds.at(text + 1);
+  if (begin > end || end > all.size()) throw std::length_error("the tokenizer gave bad bounds");
+  return std::span(all).subspan(begin, end - begin);
+}
+
+std::vector<std::uint32_t> to_bytes(std::string_view text,
+                                    std::span<const std::uint32_t> characters) {
+  std::vector<std::uint32_t> starts;
+  starts.reserve(characters.size());
+  std::size_t byte = 0;
+  std::uint32_t character = 0;
+  for (const std::uint32_t start : characters) {
+    if (start > character) byte = utf8::advance(text, byte, start - character);
+    character = std::max(character, start);
+    starts.push_back(static_cast<std::uint32_t>(byte));
+  }
+  return starts;
+}
+
+}  // namespace
+
+bool TokenizerEncoder::place_by_sizes(Encoding& encoding, std::size_t text_size) const {
+  encoding.starts.resize(encoding.tokens.size());
+  std::size_t at = 0;
+  for (std::size_t i = 0; i < encoding.tokens.size(); ++i) {
+    if (encoding.tokens[i] >= sizes_.size()) return false;
+    encoding.starts[i] = static_cast<std::uint32_t>(at);
+    at += sizes_[encoding.tokens[i]];
+  }
+  return at == text_size;
+}
+
+std::vector<Encoding> TokenizerEncoder::encode(std::span<const std::string> texts) {
+  std::vector<Encoding> encodings(texts.size());
+  const auto quick = encode_quickly(std::vector<std::string_view>(texts.begin(), texts.end()));
+  if (quick && sizes_.empty()) sizes_ = token_sizes();
+  std::vector<std::size_t> unplaced;
+  std::vector<std::string_view> unplaced_texts;
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    if (quick) {
+      const auto tokens = share_of(i, *quick, quick->tokens);
+      encodings[i].tokens.assign(tokens.begin(), tokens.end());
+      if (place_by_sizes(encodings[i], texts[i].size())) continue;
+    }
+    unplaced.push_back(i);
+    unplaced_texts.emplace_back(texts[i]);
+  }
+  if (unplaced.empty()) return encodings;
+  const FlatTokens located = locate(unplaced_texts);
+  for (std::size_t i = 0; i < unplaced.size(); ++i) {
+    const auto tokens = share_of(i, located, located.tokens);
+    encodings[unplaced[i]] = {
+        {tokens.begin(), tokens.end()},
+        to_bytes(unplaced_texts[i], share_of(i, located, located.character_starts))};
+  }
+  return encodings;
+}
+
+}  // namespace pycontext

@@ -1,0 +1,9 @@
+"""Token accounting and prefix-cache analysis for LLM applications."""
+
+from pycontext.analysis.analyze import analyze
+from pycontext.analysis.count import Count, count
+from pycontext.analysis.diff import Diff, diff
+from pycontext.analysis.result import Analysis
+from pycontext.errors import InputError
+
+__all__ = ["Analysis", "Count", "Diff", "InputError", "analyze", "count", "diff"]

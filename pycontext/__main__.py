@@ -1,0 +1,3 @@
+from pycontext.cli import main
+
+main()

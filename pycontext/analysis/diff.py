@@ -1,0 +1,136 @@
+"""Where two prompts part, and what that costs."""
+
+import io
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Unpack
+
+from pycontext import _core
+from pycontext.analysis.notes import notes_for
+from pycontext.analysis.result import Note
+from pycontext.errors import InputError
+from pycontext.files import StrPath
+from pycontext.logs.single import read_request, single_source
+from pycontext.logs.sources import Record, Source
+from pycontext.settings import Options, Settings
+from pycontext.tokens.counters import Counters
+
+REQUEST_START = re.compile(rb'(\xef\xbb\xbf)?[\s\[]*\{\s*".*?messages\\?"\s*:', re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Positions count from 0."""
+
+    path: str | None
+    """None for text files."""
+    offset: int
+    """The first differing byte of the file, or of the value at `path`."""
+    token: int
+    block: int
+    before: str
+    after: str
+    lead: int
+    """The characters that `before` and `after` show ahead of the change."""
+
+
+@dataclass(frozen=True)
+class Diff:
+    exact: bool
+    is_break: bool
+    difference: Difference | None
+    """None if B repeats A or only adds to it."""
+    tokens_a: int
+    tokens_b: int
+    block_size: int
+    reusable_tokens: int
+    """What a cache that holds A serves of B."""
+    lost_tokens: int
+    """The tokens of B that A also sent, and that the break keeps the cache from serving."""
+    notes: list[Note]
+
+
+def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -> Diff:
+    """Compares two requests, as files or dicts, or two text files. A is the one sent first.
+
+    >>> diff("staging/prompt.txt", "production/prompt.txt").is_break
+    """
+    settings = Settings(**options)
+    sides = [_read(a), _read(b)]
+    is_chat = sides[0].text is None
+    if is_chat != (sides[1].text is None):
+        request, text = sides if is_chat else sides[::-1]
+        raise InputError(f"{request.name} is a request, but {text.name} is plain text")
+    counters = Counters(settings, is_chat=is_chat)
+    earlier, later = (side.count(counters) for side in sides)
+    comparison = _core.Comparison(earlier, later)
+
+    block_size = settings.block_size
+    size = sum(later.buckets)
+    shared = comparison.shared_tokens if comparison.shares_cache else 0
+    reusable = min(shared, max(size - 1, 0)) // block_size * block_size
+    found = comparison.difference
+    difference = None
+    texts = [side.text or "" for side in sides]
+    if found is not None and (is_chat or not texts[1].startswith(texts[0])):
+        own = shown = _core.Excerpt(*((found.before, found.after) if is_chat else texts))
+        if is_chat and found.by_template:
+            shown = counters.compare_prompts(earlier.request, later.request)
+        path = found.path if is_chat else None
+        place = (own.offset, shared, shared // block_size)
+        difference = Difference(path, *place, shown.before, shown.after, shown.lead)
+    # A text file has the rest of a request behind it, so any change to it is a break.
+    is_break = comparison.is_break if is_chat else difference is not None
+    remarks = _core.totals_of([earlier, later]).remarks
+    return Diff(
+        exact=remarks.estimated == 0,
+        is_break=is_break,
+        difference=difference,
+        tokens_a=sum(earlier.buckets),
+        tokens_b=size,
+        block_size=block_size,
+        reusable_tokens=reusable,
+        lost_tokens=comparison.resent_tokens - reusable if is_break else 0,
+        notes=[note for note in notes_for(remarks) if note.kind != "scaled"],
+    )
+
+
+@dataclass(frozen=True)
+class _Side:
+    name: str
+    batch: _core.Batch
+    text: str | None = None
+
+    def count(self, counters: Counters) -> _core.Call:
+        try:
+            return counters.count_one(self.batch)
+        except _core.Rejected as error:
+            raise InputError(f"{self.name}: {error}") from error
+
+
+def _read(given: StrPath | Record) -> _Side:
+    source = single_source(given)
+    if isinstance(given, Mapping):
+        return _Side(source.name, read_request(source))
+    content = _content(source)
+    if REQUEST_START.match(content):
+        in_memory = replace(source, open_raw=lambda: io.BytesIO(content))
+        return _Side(source.name, read_request(in_memory))
+    try:
+        text = content.decode()  # A byte-order mark or a CR is just what a diff should find.
+    except UnicodeDecodeError as error:
+        raise InputError(f"{source.name}: the text is not UTF-8") from error
+    as_request = {"messages": [{"role": "system", "content": text}]}
+    return _Side(source.name, read_request(single_source(as_request)), text)
+
+
+def _content(source: Source) -> bytes:
+    with source.open() as stream:
+        try:
+            content = stream.plain.read(_core.MAX_RECORD_BYTES + 1)
+        except Exception as error:  # Each decompressor has errors of its own.
+            raise InputError(f"cannot read {source.name}: {error}") from error
+    if len(content) > _core.MAX_RECORD_BYTES:
+        raise InputError(f"{source.name} is longer than the limit of 256 MiB")
+    return content

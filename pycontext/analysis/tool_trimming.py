@@ -1,0 +1,44 @@
+"""A tool definition with as little prose as still names its job."""
+
+import re
+from typing import Any
+
+SENTENCE_END = re.compile(
+    r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](?=\s|$)|[。\uff01\uff1f]|(?=\n\s*\n)"
+)
+PROSE_KEYS = {"description", "title", "examples", "example", "$comment"}
+# Under these, the keys are names that the user chose, and may well be "description".
+NAMED_SCHEMAS = {"properties", "patternProperties", "$defs", "definitions", "dependentSchemas"}
+LITERALS = {"enum", "const", "default", "required"}
+
+
+def trim_tool(tool: dict[str, Any]) -> dict[str, Any]:
+    """One sentence of description, and parameters without prose."""
+    trimmed = dict(tool)
+    if isinstance(tool.get("function"), dict):
+        trimmed["function"] = trim_tool(tool["function"])
+    if isinstance(tool.get("description"), str):
+        trimmed["description"] = _first_sentence(tool["description"])
+    if "parameters" in tool:
+        trimmed["parameters"] = _without_prose(tool["parameters"])
+    return trimmed
+
+
+def _first_sentence(text: str) -> str:
+    text = text.strip()
+    end = SENTENCE_END.search(text)
+    return text[: end.end()] if end else text
+
+
+def _without_prose(schema: Any) -> Any:
+    if isinstance(schema, list):
+        return [_without_prose(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    bare = {}
+    for key, value in schema.items():
+        if key in NAMED_SCHEMAS and isinstance(value, dict):
+            bare[key] = {name: _without_prose(each) for name, each in value.items()}
+        elif key not in PROSE_KEYS:
+            bare[key] = value if key in LITERALS else _without_prose(value)
+    return bare

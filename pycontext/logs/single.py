@@ -1,0 +1,35 @@
+"""Reads the one request that `count` and `diff` work on."""
+
+from contextlib import closing
+
+from pycontext import _core
+from pycontext.errors import InputError
+from pycontext.files import StrPath
+from pycontext.logs.scanning import Scanner
+from pycontext.logs.sources import Record, Source, find_sources
+
+STORE_BYTES = 64 << 20
+
+
+def single_source(request: StrPath | Record) -> Source:
+    first, *others = find_sources(request)
+    if others:
+        raise InputError(f"{request} names {1 + len(others)} files; one request is needed")
+    return first
+
+
+def read_request(source: Source) -> _core.Batch:
+    """A batch of exactly one request."""
+    scanner = Scanner([source], STORE_BYTES)
+    found = _core.Batch()
+    with closing(scanner.batches(0)) as batches:
+        for batch in batches:
+            if len(found) + len(batch) > 1:
+                raise InputError(f"{source.name} holds several requests: analyze takes a log")
+            found = found or batch
+    if scanner.skips.lines:
+        skipped = scanner.skips.lines[0]
+        raise InputError(f"{source.name}, line {skipped.line}: {skipped.reason}")
+    if not found:
+        raise InputError(f"{source.name} is empty")
+    return found

@@ -1,0 +1,1 @@
+"""Shows results. Computes nothing."""

@@ -1,0 +1,74 @@
+"""The pieces that the terminal reports share. Strings are never read as markup."""
+
+from collections.abc import Iterable
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from pycontext.analysis.result import Note, Tokens
+from pycontext.report.text import counted, visible
+
+BAR_WIDTH = 20
+
+
+def make_console(*, stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def table(*headers: str) -> Table:
+    """The first column is a label and the others are figures."""
+    grid = Table(box=None, pad_edge=False, header_style="bold")
+    for index, header in enumerate(headers):
+        grid.add_column(header, justify="right" if index else "left", no_wrap=True)
+    return grid
+
+
+def figure(number: int | None, *, exact: bool = True) -> str:
+    if number is None:
+        return "unknown"
+    return f"{number:,}" if exact or number == 0 else f"~{number:,}"
+
+
+def share(part: int, total: int) -> str:
+    return f"{part / max(total, 1):.1%}"
+
+
+def bar(part: int, total: int) -> Text:
+    return Text("█" * round(BAR_WIDTH * part / max(total, 1)), style="cyan", justify="left")
+
+
+def buckets(tokens: Tokens) -> dict[str, int]:
+    named = {name.replace("_", " "): count for name, count in vars(tokens).items()}
+    del named["total"]
+    return {name: count for name, count in named.items() if count or name != "unseen"}
+
+
+def changed_lines(
+    labels: tuple[str, str], before: str, after: str, lead: int, width: int
+) -> list[Text]:
+    """The two texts, one above the other, with the change picked out."""
+    label_width = max(map(cell_len, labels)) + 2
+    context = before[:lead]
+    while context and cell_len(visible(context)) > (width - label_width) // 3:
+        context = context[1:]
+    lines = []
+    for label, text, colour in zip(labels, (before, after), ("red", "green"), strict=True):
+        changed = text[lead:]
+        # Spaces show only where they are the change.
+        spaces = len(changed) - len(changed.lstrip(" "))
+        line = Text.assemble(
+            (label.ljust(label_width), "dim"),
+            visible(context),
+            ("·" * spaces + visible(changed[spaces:]), colour),
+        )
+        line.truncate(width, overflow="ellipsis")
+        lines.append(line)
+    return lines
+
+
+def print_notes(console: Console, notes: Iterable[Note], requests: int) -> None:
+    for note in notes:
+        extent = f" ({counted(note.requests, 'request')})" if note.requests < requests else ""
+        console.print(f"{note.message}{extent}.", style="yellow")

@@ -1,0 +1,41 @@
+"""Text from a log, made safe and plain to see."""
+
+import unicodedata
+
+NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t", "\\": "\\\\"}
+BLANK_LETTERS = set("\u115f\u1160\u3164\uffa0\u2800")
+
+
+def harmless(text: str) -> str:
+    """Escapes what a terminal would act on, or would not show."""
+    return "".join(each if each.isprintable() else _escape(each) for each in text)
+
+
+def visible(text: str) -> str:
+    """Also escapes what looks like other text: backslashes, combining marks, blank letters."""
+    return "".join(_escape(each) if _is_hard_to_see(each) else each for each in text)
+
+
+def describe(character: str) -> str:
+    """Tells apart two characters that look alike."""
+    if not character:
+        return "the end of the text"
+    name = unicodedata.name(character, "") or {
+        "\n": "LINE FEED",
+        "\r": "CARRIAGE RETURN",
+        "\t": "TAB",
+    }.get(character, "")
+    return f"U+{ord(character):04X} {name}".rstrip()
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _is_hard_to_see(character: str) -> bool:
+    is_mark = unicodedata.category(character) == "Mn"
+    return not character.isprintable() or is_mark or character in BLANK_LETTERS or character == "\\"
+
+
+def _escape(character: str) -> str:
+    return NAMED.get(character) or character.encode("unicode_escape").decode()

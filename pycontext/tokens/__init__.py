@@ -1,0 +1,1 @@
+"""Tokenizers and chat templates, set up for the native counter."""

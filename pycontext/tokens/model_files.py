@@ -1,0 +1,98 @@
+"""Finds a model's tokenizer files, and reads its chat templates and special tokens."""
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pycontext.errors import InputError
+from pycontext.files import StrPath, read_text
+
+HUB_FILES = [
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "chat_template.jinja",
+    "chat_template.json",
+    "additional_chat_templates/*.jinja",
+]
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    tokenizer: Path
+    templates: dict[str, str]
+    special_tokens: dict[str, str]
+    """What templates know as `bos_token` and so on."""
+
+
+def load_model_files(model: StrPath) -> ModelFiles:
+    folder = _folder_of(os.fspath(model))
+    if not (folder / "tokenizer.json").is_file():
+        raise InputError(f"the model {model} has no tokenizer.json")
+    config = _read_object(folder / "tokenizer_config.json")
+    if "added_tokens_decoder" not in config:
+        # transformers reads the older file only then.
+        config |= _read_object(folder / "special_tokens_map.json")
+    return ModelFiles(
+        folder / "tokenizer.json", _templates(folder, config), _special_tokens(config)
+    )
+
+
+def _folder_of(model: str) -> Path:
+    path = Path(model).expanduser()
+    if path.is_dir():
+        return path
+    if path.is_file() and path.name in HUB_FILES:
+        return path.parent
+    if path.exists() or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model):
+        raise InputError(f"the model {model} is neither a folder nor a hub id like owner/name")
+
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    try:
+        with disable_progress_bars():
+            return Path(snapshot_download(model, allow_patterns=HUB_FILES))
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"the model {model} is no folder, and did not download: {reason}"
+        ) from error
+
+
+def _read_object(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        return {}
+    try:
+        value = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from error
+    if not isinstance(value, dict):
+        raise InputError(f"{path} is not a JSON object")
+    return value
+
+
+def _templates(folder: Path, config: dict[str, Any]) -> dict[str, str]:
+    files = {path.stem: path for path in folder.glob("additional_chat_templates/*.jinja")}
+    if (default := folder / "chat_template.jinja").is_file():
+        files["default"] = default
+    if files:
+        return {name: read_text(path) for name, path in files.items()}
+    inline = config.get("chat_template") or _read_object(folder / "chat_template.json").get(
+        "chat_template"
+    )
+    if isinstance(inline, list):
+        return {entry["name"]: entry["template"] for entry in inline}
+    return {"default": inline} if isinstance(inline, str) else dict(inline or {})
+
+
+def _special_tokens(config: dict[str, Any]) -> dict[str, str]:
+    named = {key: value for key, value in config.items() if key.endswith("_token")}
+    for key in ("model_specific_special_tokens", "extra_special_tokens"):
+        if isinstance(config.get(key), dict):
+            named |= config[key]
+    texts = {key: t.get("content") if isinstance(t, dict) else t for key, t in named.items()}
+    return {key: text for key, text in texts.items() if isinstance(text, str)}

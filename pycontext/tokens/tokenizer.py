@@ -1,0 +1,128 @@
+"""A `tokenizer.json`, run by the quickest library that gets it exactly right."""
+
+import json
+import unicodedata
+from array import array
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pycontext import _core
+from pycontext.errors import InputError
+
+# Below this, `tokenizers` is done before `fastokens` has loaded.
+FAST_FROM_BYTES = 1 << 20
+
+
+class Tokenizer:
+    """The core calls `encode_quickly`, `token_sizes` and `locate`, a batch at a time."""
+
+    def __init__(self, path: Path, *, expect_much: bool = False) -> None:
+        self._path = path
+        self._bytes_seen = FAST_FROM_BYTES if expect_much else 0
+        self._text = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+        try:
+            names = ["added_tokens", "normalizer", "pre_tokenizer"]
+            outline = json.loads(_core.select_members(self._text, names))
+        except _core.JsonError as error:
+            raise InputError(f"{path} is not a tokenizer: {error}") from error
+        self._added: list[dict[str, Any]] = outline.get("added_tokens") or []
+        self._normalizers = _steps(outline.get("normalizer"), "normalizers")
+        self._pre_tokenizers = _steps(outline.get("pre_tokenizer"), "pretokenizers")
+
+    def cut_tokens(self, literals: Iterable[str]) -> list[str]:
+        """The added tokens in `literals` that always start afresh, whatever stands before them."""
+        text = "\0".join(literals)
+        contents = [token["content"] for token in self._added]
+        tails = {content[start:] for content in contents for start in range(1, len(content))}
+        inner = "\0".join(content[1:] for content in contents)
+        looks_back = [token["content"] for token in self._added if self._looks_back(token)]
+
+        def is_cut(token: str) -> bool:
+            starts_within_another = token in inner or any(
+                token[:end] in tails for end in range(1, len(token))
+            )
+            rival_looks_back = any(t.startswith(token) or token.startswith(t) for t in looks_back)
+            # The token before may strip white space, or need a word to end.
+            is_set_apart = not (token[0].isspace() or token[0].isalnum() or token[0] == "_")
+            return is_set_apart and not starts_within_another and not rival_looks_back
+
+        return [token for token in contents if token and token in text and is_cut(token)]
+
+    def _looks_back(self, token: dict[str, Any]) -> bool:
+        is_normalized = token.get("normalized") and self._normalizers
+        return bool(token.get("lstrip") or token.get("single_word") or is_normalized)
+
+    def encode_quickly(self, texts: list[str]) -> tuple[bytes, bytes] | None:
+        """The ids, and where each text's start. Nothing if `locate` must do the whole batch."""
+        self._bytes_seen += sum(map(len, texts))
+        if self._bytes_seen < FAST_FROM_BYTES or self._fast is None:
+            return None
+        if self._normalizers:
+            # A text with no tokens does not add up, so it goes to `locate`.
+            texts = [text if unicodedata.is_normalized("NFC", text) else "" for text in texts]
+        try:
+            ids, bounds = self._fast.encode_batch_flat(texts)
+        except ValueError:  # Its pattern matcher has limits.
+            return None
+        return ids, bounds
+
+    def token_sizes(self) -> "array[int]":
+        # A byte-level vocabulary spells each byte as one character.
+        spell = self._fast.id_to_token
+        added = {token["id"]: len(token["content"].encode()) for token in self._added}
+        count = max(self._fast.vocab_size, max(added, default=0) + 1)
+        return array("I", (added.get(id_) or len(spell(id_) or "") for id_ in range(count)))
+
+    def locate(self, texts: list[str]) -> "tuple[array[int], array[int], array[int]]":
+        """The ids, where each text's start, and the character at which each token starts."""
+        ids, bounds, starts = array("I"), array("Q", [0]), array("I")
+        for encoding in self._reference.encode_batch(texts, add_special_tokens=False):
+            ids.extend(encoding.ids)
+            bounds.append(len(ids))
+            starts.extend([start for start, _ in encoding.offsets])
+        return ids, bounds, starts
+
+    @cached_property
+    def _reference(self) -> Any:
+        import tokenizers
+
+        try:
+            tokenizer: Any = tokenizers.Tokenizer.from_buffer(self._text)
+        except Exception as error:
+            raise InputError(f"{self._path} is not a tokenizer: {error}") from error
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        tokenizer.post_processor = None  # It would trim the offsets.
+        return tokenizer
+
+    @cached_property
+    def _fast(self) -> Any:
+        """None for any kind of tokenizer on which the tests do not hold it to the reference."""
+        is_plain = not any(self._looks_back(token) or token.get("rstrip") for token in self._added)
+        kinds = {step["type"] for step in self._pre_tokenizers}
+        if not (
+            is_plain
+            and all(step["type"] == "NFC" for step in self._normalizers)
+            and {"ByteLevel"} <= kinds <= {"ByteLevel", "Split", "Digits"}
+            and not any(step.get("add_prefix_space") for step in self._pre_tokenizers)
+        ):
+            return None
+
+        import fastokens
+
+        try:
+            tokenizer = fastokens.Tokenizer.from_json_str(self._text.decode())
+        except ValueError:
+            return None
+        tokenizer.no_truncation()
+        return tokenizer
+
+
+def _steps(component: dict[str, Any] | None, key: str) -> list[dict[str, Any]]:
+    if component is None:
+        return []
+    if component.get("type") != "Sequence":
+        return [component]
+    return [step for inner in component[key] for step in _steps(inner, key)]

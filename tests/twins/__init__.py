@@ -1,0 +1,1 @@
+"""Plain versions of the fast paths, which those must equal."""
