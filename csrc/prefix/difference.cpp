@@ -18,6 +18,11 @@ std::string indexed(const std::string& path, std::size_t index) {
   return path + '[' + std::to_string(index) + ']';
 }
 
+template <class MessageOrPart>
+Value logged(const MessageOrPart* source) {
+  return source != nullptr ? source->logged : Value();
+}
+
 Difference whole(std::string path, const Value& before, const Value& after) {
   return {std::move(path), shown(before), shown(after)};
 }
@@ -56,8 +61,7 @@ std::optional<Difference> compare_parts(const std::string& base, const Part* bef
   const Part& named = after != nullptr ? *after : *before;
   const auto path = base + std::string(named.path);
   if (before == nullptr || after == nullptr) {
-    return whole(path, before != nullptr ? before->logged : Value(),
-                 after != nullptr ? after->logged : Value());
+    return whole(path, logged(before), logged(after));
   }
   if (before->name != after->name && named.kind == PartKind::ToolCall) {
     return Difference{path.substr(0, path.rfind('.')) + ".name", std::string(before->name),
@@ -86,8 +90,7 @@ struct Pair {
   [[nodiscard]] std::optional<Difference> compare(const Part* suspect) const {
     if (before == after) return std::nullopt;
     if (before == nullptr || after == nullptr || before->role != after->role) {
-      return whole(path, before != nullptr ? before->logged : Value(),
-                   after != nullptr ? after->logged : Value());
+      return whole(path, logged(before), logged(after));
     }
     if (suspect != nullptr && suspect->kind != PartKind::Envelope &&
         before->role != Role::Catalogue) {
@@ -170,7 +173,7 @@ Difference locate_difference(const Call& earlier, const Call& later, std::size_t
   }
   if (auto found = compare_settings(before, after)) return *found;
   if (!before.tools != !after.tools)
-    return *Pair{"tools", before.tools.get(), after.tools.get()}.compare(nullptr);
+    return whole("tools", logged(before.tools.get()), logged(after.tools.get()));
 
   const Part* rewritten = earlier.prompt.content_after(shared_tokens).origin;
   // A message too short to own a token can still differ.

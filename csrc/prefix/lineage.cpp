@@ -51,9 +51,8 @@ class Lineage::History {
         head_ = combine(head_, message->fingerprint);
         continue;
       }
-      if (message->role == Role::Assistant) {
-        if (turns_.empty() || turns_.back()->role != Role::Assistant) last_answer_ = turns_.size();
-      }
+      const bool follows_answer = !turns_.empty() && turns_.back()->role == Role::Assistant;
+      if (message->role == Role::Assistant && !follows_answer) last_answer_ = turns_.size();
       turns_.push_back(message.get());
       chain_.push_back(combine(chain_.back(), message->fingerprint));
     }
@@ -81,7 +80,7 @@ class Lineage::History {
 
   /// The same, but with other instructions, tools or model. A first question proves nothing.
   [[nodiscard]] std::vector<std::uint64_t> changed_head_keys() const {
-    if (last_answer_.value_or(0) == 0) return {};
+    if (!last_answer_ || *last_answer_ == 0) return {};
     return {key_of(Key::History, chain_[*last_answer_]), key_of(Key::History, chain_.back())};
   }
 

@@ -110,6 +110,7 @@ class Aligner {
 
   void match_pieces() {
     std::vector<std::pair<std::uint64_t, std::size_t>> pool;
+    pool.reserve(unmatched_earlier_.size());
     for (const PlacedPiece* placed : unmatched_earlier_)
       pool.emplace_back(fingerprint(placed), pool.size());
     std::ranges::sort(pool);

@@ -11,8 +11,6 @@
 namespace pycontext::render {
 namespace {
 
-const Value kFalse = Value::of_bool(false);
-
 Value call_method(std::string_view name, Workspace& space, const Value& self,
                   const Arguments& arguments = {}) {
   return find_method(name)(space, self, arguments);
@@ -185,7 +183,7 @@ Value dictsort(Workspace& space, const Value& value, const Arguments& arguments)
 
 Value sort(Workspace& space, const Value& value, const Arguments& arguments) {
   arguments.expect({"reverse", "case_sensitive", "attribute"});
-  const bool descending = to_index(arguments.get(0, "reverse", kFalse)) != 0;
+  const bool descending = to_index(arguments.get(0, "reverse", Value::of_bool(false))) != 0;
   return sorted(space, iterate(space, value), descending, [&](const Value& each) {
     const Value key = pick(space, each, arguments.get(2, "attribute"));
     return comparison_key(space, key, arguments.get(1, "case_sensitive"));

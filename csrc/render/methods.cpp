@@ -8,7 +8,7 @@
 namespace pycontext::render {
 namespace {
 
-const Value& plain_string(const Value& value) {
+Value plain_string(const Value& value) {
   require(value.is_string() && !value.has(kMarkup), "a string method of this");
   return value;
 }

@@ -48,12 +48,12 @@ CallBatch CallCounter::count(Batch& batch) {
     requests.push_back(&request);
     if (has_usable_reply(request)) requests.push_back(&answered.emplace_back(with_reply(request)));
   }
-  for (auto& [counter, share] : work) share.results = counter->count(share.requests);
 
   CallBatch out;
   for (Request& request : batch.requests) {
     Counter* counter = counters_[request.model].get();
     Work& share = work[counter];
+    if (share.next == 0) share.results = counter->count(share.requests);
     Counted& counted = share.results[share.next++];
     const Counted* reply = has_usable_reply(request) ? &share.results[share.next++] : nullptr;
     if (counted.rejection) {

@@ -20,7 +20,7 @@ def print_count(console: Console, result: Count) -> None:
     parts = table("Prompt", "tokens", "share", "marginal", "")
     for name, count in buckets(result.tokens).items():
         parts.add_row(
-            name, shown(count), share(count, total), marginal.get(name), bar(count, total)
+            name, shown(count), share(count, total), marginal.get(name), bar(console, count, total)
         )
     console.print(parts)
     console.print("Marginal: what leaving the part out would save, with its markers.", style="dim")

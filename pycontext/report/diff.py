@@ -29,9 +29,10 @@ def print_diff(console: Console, result: Diff) -> None:
         old, new = (text[found.lead : found.lead + 1] for text in (found.before, found.after))
         if not all(each.isascii() and each.isprintable() and each.strip() for each in (old, new)):
             console.print(f"  A has {describe(old)} where B has {describe(new)}")
+    served = f"{shown(result.reusable_tokens)} of B's {shown(result.tokens_b)}"
     console.print(
-        f"After A ({shown(result.tokens_a)} tokens), a cache serves "
-        f"{shown(result.reusable_tokens)} of B's {shown(result.tokens_b)}, in blocks of {result.block_size}."
+        f"After A ({shown(result.tokens_a)} tokens), a cache serves {served}, "
+        f"in blocks of {result.block_size}."
     )
     if result.is_break:
         console.print(f"{shown(result.lost_tokens)} tokens that A sent stop being reusable.")

@@ -35,8 +35,9 @@ def share(part: int, total: int) -> str:
     return f"{part / max(total, 1):.1%}"
 
 
-def bar(part: int, total: int) -> Text:
-    return Text("█" * round(BAR_WIDTH * part / max(total, 1)), style="cyan", justify="left")
+def bar(console: Console, part: int, total: int) -> Text:
+    cell = "#" if console.options.ascii_only else "█"
+    return Text(cell * round(BAR_WIDTH * part / max(total, 1)), style="cyan", justify="left")
 
 
 def buckets(tokens: Tokens) -> dict[str, int]:
@@ -63,7 +64,7 @@ def changed_lines(
             visible(context),
             ("·" * spaces + visible(changed[spaces:]), colour),
         )
-        line.truncate(width, overflow="ellipsis")
+        line.truncate(width, overflow="crop")
         lines.append(line)
     return lines
 

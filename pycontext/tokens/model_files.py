@@ -59,7 +59,8 @@ def _folder_of(model: str) -> Path:
     except Exception as error:
         reason = str(error).strip().partition("\n")[0]
         raise InputError(
-            f"the model {model} is no folder, and did not download: {reason}"
+            f"the model {model} is no folder, and did not download (is it misspelt or gated?): "
+            + reason
         ) from error
 
 
