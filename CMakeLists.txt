@@ -13,6 +13,8 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_options(-Wall -Wextra -Wconversion $<$<BOOL:${PYCONTEXT_STRICT}>:-Werror>)
+# GCC 12 sees overlapping copies in plain std::string concatenation.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 if(PYCONTEXT_SANITIZE)
   add_compile_options(-fsanitize=${PYCONTEXT_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
@@ -22,14 +24,37 @@ endif()
 add_library(engine STATIC
   csrc/analysis/analysis.cpp
   csrc/analysis/ledger.cpp
+  csrc/analysis/remarks.cpp
+  csrc/analysis/simulation.cpp
+  csrc/analysis/verdict.cpp
+  csrc/cache/anthropic.cpp
+  csrc/cache/cache.cpp
+  csrc/cache/cluster.cpp
+  csrc/cache/expiring.cpp
+  csrc/cache/llama_cpp.cpp
+  csrc/cache/lru.cpp
+  csrc/cache/marker_cache.cpp
+  csrc/cache/openai_breakpoints.cpp
+  csrc/cache/reuse_profile.cpp
+  csrc/cache/rules.cpp
+  csrc/cache/sglang.cpp
+  csrc/cache/unlimited.cpp
+  csrc/cache/vllm.cpp
   csrc/json/parser.cpp
   csrc/json/records.cpp
   csrc/json/writer.cpp
+  csrc/logs/body.cpp
+  csrc/logs/catalogue.cpp
   csrc/logs/log_reader.cpp
   csrc/logs/message.cpp
   csrc/logs/message_store.cpp
+  csrc/logs/part_list.cpp
   csrc/logs/response.cpp
+  csrc/logs/response_chains.cpp
   csrc/logs/time.cpp
+  csrc/logs/trace.cpp
+  csrc/logs/turn.cpp
+  csrc/logs/usage.cpp
   csrc/prefix/change.cpp
   csrc/prefix/difference.cpp
   csrc/prefix/lineage.cpp
@@ -60,6 +85,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 pybind11_add_module(_core NO_EXTRAS
   csrc/bindings/analysis.cpp
+  csrc/bindings/caches.cpp
   csrc/bindings/logs.cpp
   csrc/bindings/module.cpp
   csrc/bindings/tokens.cpp

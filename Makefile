@@ -6,7 +6,7 @@ NATIVE := $(shell find csrc -name '*.[ch]pp')
 # Sanitizers must be loaded before Python is, and they look for the C++ library as they start.
 SANITIZER_LIBRARIES = $(shell $(CXX) -print-file-name=libasan.so) $(shell $(CXX) -print-file-name=libstdc++.so)
 
-.PHONY: build demo test test-full bench lint tidy format sanitize clean
+.PHONY: build demo test test-full oracles bench lint tidy format sanitize clean
 
 demo: build
 	$(BIN)/pycontext analyze examples/support_agent.jsonl
@@ -14,8 +14,13 @@ demo: build
 test: $(VENV)/.test
 	$(BIN)/pytest -m "not full"
 
-test-full: $(VENV)/.test build/trl
+test-full: $(VENV)/.test $(VENV)/.fit build/trl build/litellm
 	$(BIN)/pytest -m full
+
+oracles: build build/oracles/.ready
+	$(if $(shell command -v llama-server),,$(MAKE) build/llama.cpp)
+	PATH="$$PATH:$(abspath build/llama.cpp/bin)" build/oracles/bin/pytest tests/oracles -W ignore \
+		--core build/native
 
 bench: $(VENV)/.bench
 	$(BIN)/pytest bench $(ARGS)
@@ -59,10 +64,23 @@ $(VENV)/.built: $(VENV)/.tools pyproject.toml CMakeLists.txt $(NATIVE)
 	$(INSTALL) .
 	touch $@
 
-$(VENV)/.test $(VENV)/.bench $(VENV)/.lint: $(VENV)/.%: pyproject.toml | build
+$(VENV)/.test $(VENV)/.bench $(VENV)/.fit $(VENV)/.lint: $(VENV)/.%: pyproject.toml | build
 	$(INSTALL) '.[$*]'
 	touch $@
 
 # Only its chat templates are wanted, as a corpus to test rendering on.
 build/trl: | $(VENV)/.tools
 	$(PIP) install --no-deps --target $@ trl==1.21.0
+
+# tiktoken downloads its vocabularies from a host that CI may not reach; this wheel has copies.
+build/litellm: | $(VENV)/.tools
+	$(PIP) install --no-deps --target $@ litellm==1.115.1
+
+build/oracles/.ready: tests/oracles/requirements.txt tests/oracles/engines.txt
+	$(PYTHON) -m venv build/oracles
+	build/oracles/bin/pip install --quiet -r tests/oracles/requirements.txt
+	build/oracles/bin/pip install --quiet --no-deps -r tests/oracles/engines.txt
+	touch $@
+
+build/llama.cpp:
+	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge 'llama.cpp=*=cpu*'

@@ -4,6 +4,17 @@ from pycontext.analysis.analyze import analyze
 from pycontext.analysis.count import Count, count
 from pycontext.analysis.diff import Diff, diff
 from pycontext.analysis.result import Analysis
+from pycontext.analysis.simulate import Simulation, simulate
 from pycontext.errors import InputError
 
-__all__ = ["Analysis", "Count", "Diff", "InputError", "analyze", "count", "diff"]
+__all__ = [
+    "Analysis",
+    "Count",
+    "Diff",
+    "InputError",
+    "Simulation",
+    "analyze",
+    "count",
+    "diff",
+    "simulate",
+]

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import final
 
 MAX_RECORD_BYTES: int
@@ -27,7 +27,9 @@ class Request:
     add_generation_prompt: bool
     continue_final_message: bool
     messages: list[str]
-    tools: str | None
+    has_system_field: bool
+    tools: list[tuple[str, str]]
+    """The name and the JSON of each."""
     settings: str | None
 
 @final
@@ -44,9 +46,18 @@ class MessageStore:
     def __init__(self, budget_bytes: int, /) -> None: ...
 
 @final
+class Trace:
+    block_size: int
+    subagents_left_out: int
+    def __init__(self, block_size: int | None, /) -> None: ...
+    def __len__(self) -> int: ...
+
+@final
 class LogReader:
     line: int
-    def __init__(self, store: MessageStore, file: int, line: int = 1) -> None: ...
+    def __init__(
+        self, store: MessageStore, file: int, line: int = 1, trace: Trace | None = None
+    ) -> None: ...
     def read(self, data: bytes | memoryview, is_last: bool, batch: Batch, /) -> int: ...
 
 @final
@@ -69,7 +80,7 @@ class TemplateSource:
 @final
 class Layout:
     @staticmethod
-    def generic() -> Layout: ...
+    def generic(conventions: Mapping[str, float], /) -> Layout: ...
     @staticmethod
     def plain() -> Layout: ...
     @staticmethod
@@ -78,7 +89,7 @@ class Layout:
 @final
 class Encoder:
     @staticmethod
-    def estimator() -> Encoder: ...
+    def estimator(weights: Mapping[str, float], /) -> Encoder: ...
     @staticmethod
     def tokenizer(tokenizer: object, /) -> Encoder: ...
 
@@ -102,7 +113,7 @@ class CallBatch:
 
 @final
 class CallCounter:
-    def __init__(self, choose: Callable[[str], Counter], /) -> None: ...
+    def __init__(self, choose: Callable[[str], tuple[Counter, bool]], /) -> None: ...
     def count(self, batch: Batch, /) -> CallBatch: ...
 
 @final
@@ -124,10 +135,9 @@ class Difference:
 class Comparison:
     shared_tokens: int
     resent_tokens: int
-    shares_cache: bool
     is_break: bool
     difference: Difference | None
-    def __init__(self, earlier: Call, later: Call, /) -> None: ...
+    def __init__(self, earlier: Call, later: Call, rules: str, /) -> None: ...
 
 @final
 class Ledger:
@@ -136,9 +146,18 @@ class Ledger:
     misses: list[int]
 
 @final
+class Usage:
+    prompt_tokens: int | None
+    cached_tokens: int | None
+
+@final
 class Row:
     location: Location
     ledger: Ledger
+    usage: Usage
+    sent_prefix: int
+    written: int
+    cost: float | None
     is_exact: bool
     break_path: str | None
 
@@ -147,6 +166,7 @@ class BreakGroup:
     path: str
     requests: int
     lost_tokens: int
+    lost_cost: float | None
     location: Location
     previous_location: Location
     excerpt: Excerpt
@@ -157,14 +177,26 @@ class Remarks:
     without_tokenizer: int
     scaled: int
     with_media: int
+    partial: int
     with_lone_surrogate: int
     tools_dropped: int
     tool_calls_dropped: int
     origins_searched: int
     output_unknown: int
     unlike_reported: int
+    without_time: int
+    too_large: int
+    with_unknown_parameter: int
     maybe_forgotten: int
     estimated: int
+    unknown_parameters: set[str]
+    def __init__(self, calls: Sequence[Call], /) -> None: ...
+
+@final
+class Shortfall:
+    location: Location
+    simulated: int
+    reported: int
 
 @final
 class Reported:
@@ -173,19 +205,81 @@ class Reported:
     requests_with_cached: int
     prompt_tokens_with_cached: int
     cached_tokens: int
+    written_tokens: int
+    simulated_tokens: int
+    shortfall_requests: int
+    shortfall_tokens: int
+    shortfalls: list[Shortfall]
+
+@final
+class Price:
+    def __init__(
+        self, above: int, input: float, read: float, write: float, long_write: float, /
+    ) -> None: ...
+
+@final
+class Money:
+    requests: int
+    from_usage: int
+    paid: float
+    simulated: float
+    without_caching: float
+    at_best: float
 
 @final
 class Totals:
     requests: int
     ledger: Ledger
-    remarks: Remarks
-    reported: Reported
+    written: int
+    money: Money
 
 @final
 class Analysis:
-    totals: Totals
+    totals_by_model: dict[str, Totals]
     breaks: dict[str, BreakGroup]
-    def __init__(self, block_size: int, lineage_bytes: int, /) -> None: ...
+    remarks: Remarks
+    reported: Reported
+    def __init__(
+        self,
+        choose: Callable[[str], tuple[str, Callable[[int | None], list[Price]]]],
+        lineage_bytes: int,
+        /,
+    ) -> None: ...
     def add(self, calls: CallBatch, keep_rows: bool, /) -> list[Row]: ...
 
-def totals_of(calls: Sequence[Call], /) -> Totals: ...
+def reconciled_buckets(call: Call, /) -> list[int]: ...
+
+@final
+class Cache:
+    def __init__(self, rules: str, /) -> None: ...
+    def serve(self, prompt: Sequence[int], generated: Sequence[int], /) -> int: ...
+
+@final
+class Hits:
+    blocks: int
+    tokens: int
+
+@final
+class ReuseProfile:
+    prompt_blocks: int
+    distinct_tokens: int
+    def least_recently_used(self, capacity_tokens: int, /) -> Hits: ...
+    def optimal(self, capacity_tokens: int, /) -> Hits: ...
+    def within(self, microseconds: int, /) -> Hits: ...
+
+@final
+class Experiment:
+    hit_tokens: list[int]
+    most_requests: list[int]
+    profile: ReuseProfile
+    requests: int
+    total_tokens: int
+    without_time: int
+    def __init__(self, versions: Sequence[str], profile_block: int, is_engine: bool, /) -> None: ...
+    def add_trace(self, trace: Trace, /) -> None: ...
+
+@final
+class Simulation:
+    remarks: Remarks
+    def __init__(self, choose: Callable[[str], tuple[Experiment, str]], /) -> None: ...
+    def add(self, calls: CallBatch, /) -> None: ...

@@ -8,7 +8,7 @@ from pycontext.errors import InputError
 from pycontext.files import read_text
 from pycontext.settings import Options, Settings
 
-KEYS = ("model", "models", "chat-template", "cache", "block-size", "reorder-window", "jobs")
+KEYS = [name.replace("_", "-") for name in Options.__annotations__ if name != "memory"]
 
 
 def load_config(start: Path | None = None) -> Options:

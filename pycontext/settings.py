@@ -1,39 +1,59 @@
 """The options that commands share, and their checks."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TypedDict
+from typing import Any, TypedDict
 
+from pycontext import units
 from pycontext.errors import InputError
 from pycontext.files import StrPath
 
-CACHES = ("auto", "vllm")
-SECONDS_PER_UNIT = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+CACHES = ("auto", "vllm", "sglang", "llama.cpp", "anthropic", "openai", "gemini", "deepseek", "lru")
+
+Tables = Mapping[str, Mapping[str, Any]]
 
 
-class Options(TypedDict, total=False):
+class SharedOptions(TypedDict, total=False):
     """The keywords of the library calls. `Settings` has their defaults."""
 
     model: StrPath | None
     models: Mapping[str, StrPath]
     chat_template: StrPath | None
     cache: str
-    block_size: int
+    block_size: int | None
+    kv_cache_dtype: str
+    caches: Tables
+    rules: Tables
+    prices: Tables
     reorder_window: float | str
     jobs: int | None
     memory: int
 
 
+class Options(SharedOptions, total=False):
+    """`simulate` takes several of each of these."""
+
+    capacity: int | str | None
+    ttl: float | str | None
+
+
 @dataclass(frozen=True)
 class Settings:
     model: StrPath | None = None
-    """A hub id or a folder. It counts every request."""
+    """A hub id, a folder or an OpenAI model. It counts every request."""
     models: Mapping[str, StrPath] = field(default_factory=dict)
-    """Without `model`: the hub id or folder for each model name in the log."""
+    """Without `model`: the one for each model name in the log."""
     chat_template: StrPath | None = None
     cache: str = "auto"
-    block_size: int = 64
+    block_size: int | None = None
+    capacity: int | str | None = None
+    ttl: float | str | None = None
+    kv_cache_dtype: str = "auto"
+    caches: Tables = field(default_factory=dict)
+    """Overrides of the built-in rules, by cache."""
+    rules: Tables = field(default_factory=dict)
+    """The same, by model name."""
+    prices: Tables = field(default_factory=dict)
     reorder_window: float | str = "15m"
     jobs: int | None = None
     memory: int = 256 << 20
@@ -42,22 +62,22 @@ class Settings:
     def __post_init__(self) -> None:
         if self.cache not in CACHES:
             raise InputError(f"cache must be one of {', '.join(CACHES)}, not {self.cache!r}")
-        _require_count("block-size", self.block_size)
-        _require_count("memory", self.memory)
-        if self.jobs is not None:
-            _require_count("jobs", self.jobs)
-        seconds("reorder-window", self.reorder_window)
+        optional: dict[str, Callable[[str, object], object]] = {
+            "block-size": units.count,
+            "jobs": units.count,
+            "capacity": units.size,
+            "ttl": units.seconds,
+        }
+        for key, check in optional.items():
+            if (value := getattr(self, key.replace("-", "_"))) is not None:
+                check(key, value)
+        units.count("memory", self.memory)
+        units.seconds("reorder-window", self.reorder_window)
+        for key in ("caches", "rules", "prices"):
+            tables = getattr(self, key)
+            if not isinstance(tables, Mapping) or not all(
+                isinstance(t, Mapping) for t in tables.values()
+            ):
+                raise InputError(f"{key} must be a table of tables (quote a name that has a dot)")
         if self.chat_template is not None and self.model is None and not self.models:
             raise InputError("a chat template needs a tokenizer: give --model too")
-
-
-def seconds(key: str, duration: float | str) -> float:
-    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([a-z]*)", str(duration).strip().lower())
-    if match is None or match[2] not in SECONDS_PER_UNIT:
-        raise InputError(f"{key} must be a duration such as 30s, 15m or 2h, not {duration!r}")
-    return float(match[1]) * SECONDS_PER_UNIT[match[2]]
-
-
-def _require_count(key: str, value: object) -> None:
-    if type(value) is not int or not 1 <= value < 1 << 60:
-        raise InputError(f"{key} must be a whole number from 1 up, not {value!r}")

@@ -1,6 +1,9 @@
 """Reaches the native counter directly, for tests of tokens and rendering."""
 
 from pycontext import _core
+from pycontext.caches.rules import RuleBook
+from pycontext.settings import Settings
+from pycontext.tokens.families import numbers_of
 from tests.traffic import jsonl
 
 
@@ -12,7 +15,7 @@ def read(requests):
 
 
 def count(counter, requests):
-    counted = _core.CallCounter(lambda _: counter).count(read(requests))
+    counted = _core.CallCounter(lambda _: (counter, True)).count(read(requests))
     assert not [skipped.reason for skipped in counted.skipped]
     return counted.calls
 
@@ -35,7 +38,9 @@ class Template:
         knows_developer = "developer" in literals(sandboxed.tree)
         lowered = _core.TemplateSource(lower(sandboxed.tree, constants), knows_developer, fall_back)
         layout = _core.Layout.chat_template([lowered], list(cuts))
-        self._counter = _core.Counter(layout, _core.Encoder.estimator(), True, 1 << 28)
+        self._counter = _core.Counter(
+            layout, _core.Encoder.estimator(numbers_of("generic")), True, 1 << 28
+        )
 
     def render(self, request):
         """None if the template rejects it."""
@@ -43,3 +48,23 @@ class Template:
             return self._counter.text(request)
         except _core.Rejected:
             return None
+
+
+def engine(name, block_size=None, capacity=None, **overrides):
+    """A cache that is served lists of token ids."""
+    settings = Settings(
+        cache=name, block_size=block_size, capacity=capacity, caches={name: overrides}
+    )
+    return _core.Cache(RuleBook(settings).for_model("").as_json())
+
+
+def random_traffic(rng, count, longest=30, vocabulary=(1, 2, 3)):
+    """Prompts and outputs that often continue, repeat or branch off earlier ones."""
+    sequences = [[]]
+    for _ in range(count):
+        base = rng.choice(sequences[-8:])
+        kept = base[: rng.choice([len(base), rng.randint(0, len(base))])][: longest - 8]
+        prompt = kept + rng.choices(vocabulary, k=rng.randint(not kept, 8))
+        generated = rng.choices(vocabulary, k=rng.choice([0, 0, 1, 5]))
+        sequences.append(prompt + generated)
+        yield prompt, generated

@@ -51,13 +51,12 @@ def test_hits_on_any_log(bare, rows_of, requests, block_size):
 
 @settings(max_examples=150)
 @given(branching_logs())
-def test_the_longest_prefix_sent_before(bare, requests):
-    sent, expected = {"x": [], "y": []}, 0
+def test_the_longest_prefix_sent_before(bare, rows_of, requests):
+    sent, expected = {"x": [], "y": []}, []
     for request, ids in zip(requests, counting.token_ids(bare, requests), strict=True):
-        expected += max((common_prefix(ids, other) for other in sent[request["model"]]), default=0)
+        expected.append(max((common_prefix(ids, old) for old in sent[request["model"]]), default=0))
         sent[request["model"]].append(ids)
-    # No block ever fills, so whatever was sent before is booked as not stored.
-    assert pycontext.analyze(requests, model=bare, block_size=1000).misses.not_stored == expected
+    assert [row["shared_prefix_tokens"] for row in rows_of(requests, model=bare)] == expected
 
 
 def test_the_vectors_of_vllm(bare, rows_of):

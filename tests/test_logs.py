@@ -228,12 +228,13 @@ def test_reported_usage_that_is_missing_is_not_zero():
     cached = {"prompt_tokens": 100, "prompt_tokens_details": {"cached_tokens": 60}}
     assert reported(None) is None
     assert reported({"prompt_tokens": 100}).cached_tokens is None
-    assert vars(reported(cached, {"prompt_tokens": 50})) == {
-        "requests": 2,
-        "prompt_tokens": 150,
-        "cached_tokens": 60,
-        "hit_rate": 0.6,
-    }
+    both = reported(cached, {"prompt_tokens": 50})
+    assert (both.requests, both.prompt_tokens, both.cached_tokens, both.hit_rate) == (
+        2,
+        150,
+        60,
+        0.6,
+    )
 
 
 def test_dicts_may_hold_datetimes_but_not_anything():

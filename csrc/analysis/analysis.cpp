@@ -2,77 +2,119 @@
 
 #include <algorithm>
 
-#include "prefix/change.hpp"
-
 namespace pycontext {
 namespace {
 
-bool has_lone_surrogate(const Request& request) {
-  const auto has_one = [](const MessagePtr& message) {
-    return message && message->replaced_surrogate;
-  };
-  return std::ranges::any_of(request.messages, has_one) || has_one(request.tools);
+/// The provider's own figures where the log has them, and the simulated ones for the rest.
+Charge as_reported(const Usage& usage, const Charge& simulated) {
+  if (!usage.prompt_tokens || !usage.cached_tokens) return simulated;
+  const std::uint64_t presumed_long =
+      2 * simulated.written_long > simulated.written ? usage.written_tokens : 0;
+  return {*usage.prompt_tokens, *usage.cached_tokens, usage.written_tokens,
+          usage.written_long_tokens.value_or(presumed_long)};
 }
 
-bool drops_tool_calls(const Call& call) {
-  const auto calls_tool = [](const MessagePtr& message) {
-    return std::ranges::find(message->parts, PartKind::ToolCall, &Part::kind) !=
-           message->parts.end();
-  };
-  return !call.prompt.has_tool_call && std::ranges::any_of(call.request.messages, calls_tool);
-}
-
-void add_usage(Reported& reported, const Usage& usage) {
-  if (!usage.prompt_tokens) return;
-  ++reported.requests;
-  reported.prompt_tokens += *usage.prompt_tokens;
-  if (!usage.cached_tokens) return;
-  ++reported.requests_with_cached;
-  reported.prompt_tokens_with_cached += *usage.prompt_tokens;
-  reported.cached_tokens += *usage.cached_tokens;
+/// No break and nothing dropped, and a premium only on what is read later. That premium is booked
+/// at the first such read.
+double cost_at_best(const Row& row, const Charge& paid, std::uint64_t first_reads,
+                    const Price& price) {
+  const auto& misses = row.ledger.misses;
+  const std::uint64_t possible =
+      row.ledger.hit + misses[Miss::Break] + misses[Miss::Expired] + misses[Miss::Evicted];
+  const std::uint64_t read = std::min(std::max(possible, paid.read), paid.total);
+  return Charge{paid.total, read}.cost(price) +
+         (static_cast<double>(std::min(first_reads, possible)) * (price.write - price.input));
 }
 
 }  // namespace
 
+void Reported::add(const Row& row) {
+  constexpr std::size_t kShortfallsKept = 100;
+  if (!row.usage.prompt_tokens) return;
+  ++requests;
+  prompt_tokens += *row.usage.prompt_tokens;
+  if (!row.usage.cached_tokens) return;
+  const std::uint64_t cached = *row.usage.cached_tokens;
+  ++requests_with_cached;
+  prompt_tokens_with_cached += *row.usage.prompt_tokens;
+  cached_tokens += cached;
+  written_tokens += row.usage.written_tokens;
+  simulated_tokens += row.ledger.hit;
+  // Less than this is the error of an estimate, or a provider's rounding.
+  if (row.ledger.hit < cached + std::max<std::uint64_t>(kSharedPassage, row.ledger.hit / 10))
+    return;
+  ++shortfall_requests;
+  shortfall_tokens += row.ledger.hit - cached;
+  const auto size = [](const Shortfall& each) { return each.simulated - each.reported; };
+  const Shortfall shortfall{row.location, row.ledger.hit, cached};
+  shortfalls.insert(std::ranges::upper_bound(shortfalls, size(shortfall), std::greater(), size),
+                    shortfall);
+  if (shortfalls.size() > kShortfallsKept) shortfalls.pop_back();
+}
+
 Row Analysis::add(const CallPtr& call) {
-  const std::size_t size = call->prompt.size;
-  tokens_.clear();
-  call->prompt.append_tokens(tokens_);
-  const Relation relation = lineage_.visit(call);
-  if (call->generated)
-    tokens_.insert(tokens_.end(), call->generated->begin(), call->generated->end());
-  const std::size_t hit = cache_.serve(scope_of(call->request), tokens_, size);
+  const Request& request = call->request;
+  Model& model = model_of(request);
+  const Rules& rules = model.cache->rules();
+  if (request.time) clock_ = request.time;
+  const Visit visit(*call, rules.scope_of(request), clock_);
+  const Relation relation = lineage_.visit(call, visit.scope);
+  const Verdict verdict = judge(visit, relation, *model.cache);
 
   Row row;
-  row.location = call->request.location;
-  Ledger& ledger = row.ledger;
-  ledger.buckets = call->prompt.buckets;
-  ledger.hit = hit;
-  ledger.misses[Miss::NotStored] = relation.sent_prefix - std::min(hit, relation.sent_prefix);
-  const std::size_t resent = relation.overlap.shared_within({hit, size});
-  // Less than a block would not have been served without the change either.
-  const bool is_break = resent >= cache_.block_size() && changes_sent_text(*call, relation);
-  if (is_break) {
-    ledger.misses[Miss::Break] = resent;
-    ledger.misses[Miss::NotStored] -= relation.overlap.shared_within({hit, relation.sent_prefix});
-  }
-  ledger.misses[Miss::New] = size - hit - ledger.misses.sum();
-  reconcile(ledger, *call);
-  if (is_break) row.break_path = record_break(*call, relation, ledger.misses[Miss::Break]);
+  row.location = request.location;
+  row.ledger = verdict.ledger;
+  row.usage = request.usage;
+  row.sent_prefix = visit.scaled(relation.sent_prefix);
+  const auto written_of = [&](std::size_t tokens) {
+    return visit.scaled(verdict.served.hit + tokens) - visit.scaled(verdict.served.hit);
+  };
+  row.written = written_of(verdict.served.written);
+  row.is_exact = remarks_.add(*call, rules);
+  remarks_.maybe_forgotten += relation.maybe_forgotten ? 1 : 0;
+  reported_.add(row);
+  ++model.totals.requests;
+  model.totals.ledger += row.ledger;
+  model.totals.written += row.written;
 
-  row.is_exact = remark_on(*call);
-  totals_.remarks.maybe_forgotten += relation.maybe_forgotten ? 1 : 0;
-  ++totals_.requests;
-  totals_.ledger += ledger;
-  add_usage(totals_.reported, call->request.usage);
+  const Charge simulated{row.ledger.buckets.sum(), row.ledger.hit, row.written,
+                         written_of(verdict.served.written_long)};
+  const Charge paid = as_reported(request.usage, simulated);
+  const auto price = model.prices.at(clock_, paid.total);
+  if (price) {
+    Money& money = model.totals.money;
+    ++money.requests;
+    money.from_usage += request.usage.cached_tokens ? 1 : 0;
+    money.paid += *(row.cost = paid.cost(*price));
+    money.simulated += simulated.cost(*price);
+    money.without_caching += Charge{paid.total}.cost(*price);
+    money.at_best += cost_at_best(
+        row, paid, rules.markers > 0 ? visit.scaled(relation.first_resent) : 0, *price);
+  }
+  if (verdict.difference) {
+    BreakGroup& group = record_break(*call, relation, verdict);
+    row.break_path = group.path;
+    const auto lost = static_cast<double>(row.ledger.misses[Miss::Break]);
+    group.lost_cost =
+        price && group.lost_cost
+            ? std::optional(*group.lost_cost + (lost * simulated.saving_per_token(*price)))
+            : std::nullopt;
+  }
   return row;
 }
 
-std::string Analysis::record_break(const Call& call, const Relation& relation, std::uint64_t lost) {
+Analysis::Model& Analysis::model_of(const Request& request) {
+  if (const auto found = models_.find(request.model); found != models_.end()) return found->second;
+  auto [rules, prices] = choose_(request.model);
+  return models_
+      .emplace(request.model, Model{make_cache(Rules(rules)), PriceList(std::move(prices)), {}})
+      .first->second;
+}
+
+BreakGroup& Analysis::record_break(const Call& call, const Relation& relation,
+                                   const Verdict& verdict) {
+  const Difference& difference = verdict.difference.value();
   const Call& earlier = *relation.predecessor;
-  auto in_scope = scope_difference(earlier.request, call.request);
-  const Difference difference =
-      in_scope ? std::move(*in_scope) : locate_difference(earlier, call, relation.overlap.prefix);
   BreakGroup& group = breaks_[difference.path];
   if (group.requests++ == 0) {
     group.path = difference.path;
@@ -81,30 +123,14 @@ std::string Analysis::record_break(const Call& call, const Relation& relation, s
     group.excerpt = excerpt(difference.before, difference.after);
     if (difference.by_template) group.rewritten.emplace(earlier.request, call.request);
   }
-  group.lost_tokens += lost;
-  return group.path;
+  group.lost_tokens += verdict.ledger.misses[Miss::Break];
+  return group;
 }
 
-/// Returns whether the call's count is exact.
-bool Analysis::remark_on(const Call& call) {
-  const Request& request = call.request;
-  Remarks& remarks = totals_.remarks;
-  const auto count = [](std::uint64_t& counter, bool applies) {
-    counter += applies ? 1 : 0;
-    return applies;
-  };
-  const bool guessed = count(remarks.without_tokenizer, !call.has_tokenizer);
-  const bool media = count(remarks.with_media, has_media(request));
-  const bool surrogate = count(remarks.with_lone_surrogate, has_lone_surrogate(request));
-  const bool is_exact = !count(remarks.estimated, guessed || media || surrogate);
-  count(remarks.scaled, guessed && request.usage.prompt_tokens);
-  count(remarks.unlike_reported,
-        is_exact && request.usage.prompt_tokens.value_or(call.prompt.size) != call.prompt.size);
-  count(remarks.tools_dropped, request.tools && call.prompt.buckets[Bucket::Tools] == 0);
-  count(remarks.tool_calls_dropped, drops_tool_calls(call));
-  count(remarks.origins_searched, call.provenance == render::Provenance::Searched);
-  count(remarks.output_unknown, !call.generated);
-  return is_exact;
+std::map<std::string, Totals> Analysis::totals_by_model() const {
+  std::map<std::string, Totals> totals;
+  for (const auto& [name, model] : models_) totals.emplace(name, model.totals);
+  return totals;
 }
 
 }  // namespace pycontext

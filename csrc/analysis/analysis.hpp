@@ -1,15 +1,16 @@
 #pragma once
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "analysis/ledger.hpp"
-#include "cache/vllm.hpp"
-#include "prefix/difference.hpp"
-#include "prefix/lineage.hpp"
+#include "analysis/money.hpp"
+#include "analysis/remarks.hpp"
+#include "analysis/verdict.hpp"
 
 namespace pycontext {
 
@@ -18,6 +19,7 @@ struct BreakGroup {
   std::string path;
   std::uint64_t requests = 0;
   std::uint64_t lost_tokens = 0;
+  std::optional<double> lost_cost = 0.0;  ///< Unknown if any of their prices is.
   Location location;
   Location previous_location;
   Excerpt excerpt;
@@ -28,60 +30,77 @@ struct BreakGroup {
 struct Row {
   Location location;
   Ledger ledger;
+  Usage usage;
+  std::uint64_t sent_prefix = 0;
+  std::uint64_t written = 0;
+  std::optional<double> cost;
   bool is_exact = false;
   std::optional<std::string> break_path;
 };
 
-/// How many requests each remark is true of.
-struct Remarks {
-  std::uint64_t without_tokenizer = 0;
-  std::uint64_t scaled = 0;
-  std::uint64_t with_media = 0;
-  std::uint64_t with_lone_surrogate = 0;
-  std::uint64_t tools_dropped = 0;
-  std::uint64_t tool_calls_dropped = 0;
-  std::uint64_t origins_searched = 0;
-  std::uint64_t output_unknown = 0;
-  std::uint64_t unlike_reported = 0;
-  std::uint64_t maybe_forgotten = 0;
-  std::uint64_t estimated = 0;
+/// A request for which the provider reported far less of a hit than its rules allow.
+struct Shortfall {
+  Location location;
+  std::uint64_t simulated = 0;
+  std::uint64_t reported = 0;
 };
 
 struct Reported {
   std::uint64_t requests = 0;
   std::uint64_t prompt_tokens = 0;
+  // The rest are over the requests that report their cached tokens.
   std::uint64_t requests_with_cached = 0;
   std::uint64_t prompt_tokens_with_cached = 0;
   std::uint64_t cached_tokens = 0;
+  std::uint64_t written_tokens = 0;
+  std::uint64_t simulated_tokens = 0;
+  std::uint64_t shortfall_requests = 0;
+  std::uint64_t shortfall_tokens = 0;
+  std::vector<Shortfall> shortfalls;  ///< The largest, largest first.
+
+  void add(const Row& row);
 };
 
 struct Totals {
   std::uint64_t requests = 0;
   Ledger ledger;
-  Remarks remarks;
-  Reported reported;
+  std::uint64_t written = 0;
+  Money money;
 };
 
-/// The pass over a log: replays each call through the cache and accounts for its tokens.
+/// The pass over a log: replays each call through its model's cache and accounts for its tokens.
 class Analysis {
  public:
-  Analysis(std::size_t block_size, std::size_t lineage_bytes)
-      : cache_(block_size), lineage_(lineage_bytes) {}
+  /// The JSON of the model's cache rules, and its prices.
+  using Choose = std::function<std::pair<std::string, PriceList::Find>(const std::string& model)>;
+
+  Analysis(Choose choose, std::size_t lineage_bytes)
+      : choose_(std::move(choose)), lineage_(lineage_bytes) {}
 
   Row add(const CallPtr& call);
 
-  [[nodiscard]] const Totals& totals() const { return totals_; }
+  [[nodiscard]] std::map<std::string, Totals> totals_by_model() const;
   [[nodiscard]] const std::map<std::string, BreakGroup>& breaks() const { return breaks_; }
+  [[nodiscard]] const Remarks& remarks() const { return remarks_; }
+  [[nodiscard]] const Reported& reported() const { return reported_; }
 
  private:
-  std::string record_break(const Call& call, const Relation& relation, std::uint64_t lost);
-  bool remark_on(const Call& call);
+  struct Model {
+    std::unique_ptr<Cache> cache;
+    PriceList prices;
+    Totals totals;
+  };
 
-  VllmCache cache_;
+  Model& model_of(const Request& request);
+  BreakGroup& record_break(const Call& call, const Relation& relation, const Verdict& verdict);
+
+  Choose choose_;
+  std::map<std::string, Model> models_;
   Lineage lineage_;
-  Totals totals_;
+  std::optional<Microseconds> clock_;
+  Remarks remarks_;
+  Reported reported_;
   std::map<std::string, BreakGroup> breaks_;
-  std::vector<Token> tokens_;
 };
 
 }  // namespace pycontext

@@ -2,6 +2,7 @@
 #include <cstddef>
 #include <optional>
 
+#include "cache/rules.hpp"
 #include "prefix/change.hpp"
 #include "prefix/difference.hpp"
 
@@ -12,19 +13,32 @@ struct Comparison {
   std::size_t shared_tokens = 0;
   /// Of the later request, those that the earlier also has, wherever they stand.
   std::size_t resent_tokens = 0;
-  bool shares_cache = true;
+
   bool is_break = false;
   /// Nothing if the later request only repeats or extends the earlier.
   std::optional<Difference> difference;
 };
 
-[[nodiscard]] inline Comparison compare(const Call& earlier, const Call& later) {
+/// The rules say which parameters are part of the prefix.
+[[nodiscard]] inline Comparison compare(const Call& earlier, const Call& later,
+                                        const Rules& rules) {
   const Overlap overlap = find_overlap(earlier.prompt, later.prompt);
-  Comparison result{overlap.prefix, overlap.shared_within({0, later.prompt.size}), true,
-                    changes_sent_text(earlier, later, overlap),
-                    scope_difference(earlier.request, later.request)};
-  result.shares_cache = !result.difference;
-  if (result.shares_cache && overlap.prefix < earlier.prompt.size) {
+  Comparison result;
+  result.resent_tokens = overlap.shared_within({0, later.prompt.size});
+  result.is_break = changes_sent_text(earlier, later, overlap);
+  const bool shares_cache = rules.scope_of(earlier.request) == rules.scope_of(later.request);
+  result.shared_tokens = shares_cache ? overlap.prefix : 0;
+  auto setting = setting_difference(earlier.request, later.request, rules.parameters);
+  if (setting && (!shares_cache || !result.is_break)) {
+    result.is_break = true;
+    result.difference = std::move(setting);
+    later.prompt.each_run(0, [&](const Run& run) {
+      const bool is_message = run.is_content() && run.origin->bucket != Bucket::System &&
+                              run.origin->bucket != Bucket::Tools;
+      if (is_message) result.shared_tokens = std::min(result.shared_tokens, run.begin);
+      return !is_message;
+    });
+  } else if (overlap.prefix < earlier.prompt.size) {
     result.difference = locate_difference(earlier, later, overlap.prefix);
   }
   return result;

@@ -22,8 +22,6 @@ struct Ledger {
   }
 };
 
-[[nodiscard]] bool has_media(const Request& request);
-
 /// Brings an estimate into line with the reported size of the prompt. An exact count stands.
 void reconcile(Ledger& ledger, const Call& call);
 

@@ -141,4 +141,13 @@ inline Value Value::operator[](std::string_view key) const {
   return {};
 }
 
+[[nodiscard]] inline Value at_path(Value value, std::string_view dotted_path) {
+  for (auto dot = dotted_path.find('.'); dot != std::string_view::npos;
+       dot = dotted_path.find('.')) {
+    value = value[dotted_path.substr(0, dot)];
+    dotted_path.remove_prefix(dot + 1);
+  }
+  return value[dotted_path];
+}
+
 }  // namespace pycontext

@@ -40,6 +40,13 @@ std::vector<std::string> raw_messages(const Request& request) {
   return raw;
 }
 
+std::vector<std::pair<std::string_view, std::string_view>> named_tools(const Request& request) {
+  std::vector<std::pair<std::string_view, std::string_view>> tools;
+  if (!request.tools) return tools;
+  for (const Part& tool : request.tools->parts) tools.emplace_back(tool.name, tool.text);
+  return tools;
+}
+
 std::optional<std::string_view> raw_of(const MessagePtr& message) {
   return message ? std::optional(message->raw) : std::nullopt;
 }
@@ -65,7 +72,9 @@ void register_logs(py::module_& module) {
       .def_readonly("add_generation_prompt", &Request::add_generation_prompt)
       .def_readonly("continue_final_message", &Request::continue_final_message)
       .def_property_readonly("messages", &raw_messages)
-      .def_property_readonly("tools", [](const Request& request) { return raw_of(request.tools); })
+      .def_property_readonly("has_system_field",
+                             [](const Request& request) { return !request.fields.system.empty(); })
+      .def_property_readonly("tools", &named_tools)
       .def_property_readonly("settings",
                              [](const Request& request) { return raw_of(request.settings); });
   py::class_<Batch>(module, "Batch")
@@ -85,12 +94,18 @@ void register_logs(py::module_& module) {
       });
 
   py::classh<MessageStore>(module, "MessageStore").def(py::init<std::size_t>());
+  py::classh<Trace>(module, "Trace")
+      .def(py::init<std::optional<std::size_t>>())
+      .def("__len__", [](const Trace& trace) { return trace.requests().size(); })
+      .def_property_readonly("block_size", &Trace::block_size)
+      .def_property_readonly("subagents_left_out", &Trace::subagents_left_out);
   py::class_<LogReader>(module, "LogReader")
-      .def(
-          py::init([](std::shared_ptr<MessageStore> store, std::uint32_t file, std::uint64_t line) {
-            return std::make_unique<LogReader>(std::move(store), file, json::Place{line, 0});
-          }),
-          py::arg("store"), py::arg("file"), py::arg("line") = 1)
+      .def(py::init([](std::shared_ptr<MessageStore> store, std::uint32_t file, std::uint64_t line,
+                       std::shared_ptr<Trace> trace) {
+             return std::make_unique<LogReader>(std::move(store), std::move(trace), file,
+                                                json::Place{line, 0});
+           }),
+           py::arg("store"), py::arg("file"), py::arg("line") = 1, py::arg("trace") = py::none())
       .def_property_readonly("line", &LogReader::line)
       .def("read", [](LogReader& reader, const py::buffer& data, bool is_last, Batch& batch) {
         const py::buffer_info view = data.request();

@@ -4,4 +4,5 @@ PYBIND11_MODULE(_core, module) {
   pycontext::bindings::register_logs(module);
   pycontext::bindings::register_tokens(module);
   pycontext::bindings::register_analysis(module);
+  pycontext::bindings::register_caches(module);
 }

@@ -73,6 +73,38 @@ render::TemplateSource template_source(std::string lowered, bool knows_developer
           }};
 }
 
+using Table = std::map<std::string, double>;
+
+render::Conventions conventions(const Table& table) {
+  const auto count = [&](const char* key) { return static_cast<std::size_t>(table.at(key)); };
+  return {.request = count("request"),
+          .system = count("system"),
+          .message = count("message"),
+          .chat_tools = count("chat_tools"),
+          .other_tools = count("other_tools"),
+          .tool = count("tool"),
+          .forced_tool = count("forced_tool"),
+          .thinking = count("thinking"),
+          .schema = count("schema"),
+          .tool_call = count("tool_call"),
+          .tool_result = count("tool_result"),
+          .shows_schema = count("shows_schema") != 0,
+          .shows_attribution = count("shows_attribution") != 0,
+          .drops_old_reasoning = count("drops_old_reasoning") != 0,
+          .separates_parts = count("separates_parts") != 0};
+}
+
+Weights weights(const Table& table) {
+  return {.word = table.at("word"),
+          .fragment = table.at("fragment"),
+          .digits = table.at("digits"),
+          .symbols = table.at("symbols"),
+          .space = table.at("space"),
+          .foreign = table.at("foreign"),
+          .schema_word = table.at("schema_word"),
+          .schema_other = table.at("schema_other")};
+}
+
 }  // namespace
 
 void register_tokens(py::module_& module) {
@@ -81,8 +113,8 @@ void register_tokens(py::module_& module) {
 
   py::classh<render::Layout>(module, "Layout")
       .def_static("generic",
-                  []() -> std::shared_ptr<render::Layout> {
-                    return std::make_shared<render::GenericLayout>();
+                  [](const Table& table) -> std::shared_ptr<render::Layout> {
+                    return std::make_shared<render::GenericLayout>(conventions(table));
                   })
       .def_static("plain",
                   []() -> std::shared_ptr<render::Layout> {
@@ -96,7 +128,9 @@ void register_tokens(py::module_& module) {
                   });
   py::classh<Encoder>(module, "Encoder")
       .def_static("estimator",
-                  []() -> std::shared_ptr<Encoder> { return std::make_shared<Estimator>(); })
+                  [](const Table& table) -> std::shared_ptr<Encoder> {
+                    return std::make_shared<Estimator>(weights(table));
+                  })
       .def_static("tokenizer", [](py::object tokenizer) -> std::shared_ptr<Encoder> {
         return std::make_shared<PythonEncoder>(std::move(tokenizer));
       });

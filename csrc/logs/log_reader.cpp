@@ -6,9 +6,11 @@
 #include <string>
 
 #include "base/utf8.hpp"
-#include "json/writer.hpp"
+#include "logs/body.hpp"
 #include "logs/response.hpp"
+#include "logs/spelling.hpp"
 #include "logs/time.hpp"
+#include "logs/usage.hpp"
 
 namespace pycontext {
 namespace {
@@ -23,56 +25,39 @@ constexpr std::array kResponseNames = {"response"sv, "responsebody"sv, "resp"sv,
 constexpr std::array kTimeNames = {"starttime"sv, "startedat"sv, "requesttime"sv, "timestamp"sv,
                                    "ts"sv,        "time"sv,      "timestampms"sv, "createdat"sv,
                                    "created"sv,   "datetime"sv,  "date"sv};
-constexpr std::array kSettingNames = {"chat_template_kwargs"sv, "documents"sv};
+constexpr std::array kModelNames = {"model"sv, "modelid"sv, "modelname"sv};
+constexpr std::array kUrlNames = {"url"sv, "endpoint"sv, "path"sv, "uri"sv};
 
-bool is_spelling_of(std::string_view key, std::string_view name) {
-  for (const char c : key) {
-    if (c == '_' || c == '-' || c == ' ' || c == '@') continue;
-    if (!name.starts_with(utf8::to_lower(c))) return false;
-    name.remove_prefix(1);
-  }
-  return name.empty();
-}
-
-/// One object of a record: the wrapper, or the request body within it.
-struct Level {
-  std::optional<std::vector<MessagePtr>> messages;
-  MessagePtr tools;
-  std::vector<Member> others;
-
-  /// The SDKs' `extra_body` is sent as part of the body.
-  [[nodiscard]] Value field(std::string_view key) const {
-    for (auto member = others.rbegin(); member != others.rend(); ++member) {
-      if (member->key.text() == key) return member->value;
-    }
-    return Value::of_object(others)["extra_body"][key];
-  }
-
-  [[nodiscard]] Value any_of(std::span<const std::string_view> names) const {
-    for (const auto name : names) {
-      for (const auto& [key, value] : others) {
-        if (!value.is_missing() && is_spelling_of(key.text(), name)) return value;
-      }
-    }
-    return {};
-  }
-};
-
-std::string why_foreign(const Level& level) {
-  if (!level.field("messages").is(Kind::Undefined)) return "`messages` is not a list";
+std::string why_foreign(const Body& body) {
+  if (!body.field("messages").is(Kind::Undefined)) return "`messages` is not a list";
   constexpr std::size_t kKeysShown = 6;
+  const auto members = body.others().members();
   std::string keys;
-  for (const auto& member :
-       std::span(level.others).first(std::min(level.others.size(), kKeysShown))) {
+  for (const auto& member : members.first(std::min(members.size(), kKeysShown))) {
     const auto key = member.key.text();
     keys.append(keys.empty() ? "; its keys are " : ", ")
         .append(key.substr(0, utf8::floor(key, 30)));
   }
-  return "not a chat request: it has no `messages`" + keys;
+  return "not a request: it has no `messages`, `input` or `contents`" + keys;
+}
+
+/// Gemini and Bedrock name the model only in the URL.
+std::string model_in(std::string_view url) {
+  for (const auto lead : {"/models/"sv, "/model/"sv}) {
+    const auto start = url.find(lead);
+    if (start == std::string_view::npos) continue;
+    url.remove_prefix(start + lead.size());
+    std::string name(url.substr(0, lead == "/models/" ? url.find(':') : url.rfind('/')));
+    if (const auto colon = name.find("%3A"); colon != std::string::npos)
+      name.replace(colon, 3, ":");
+    return name;
+  }
+  return {};
 }
 
 std::string_view problem_of(const Request& request) {
-  if (request.messages.empty()) return "`messages` is empty";
+  if (request.messages.empty() && request.link.parent.empty())
+    return "the list of messages is empty";
   for (const auto& message : request.messages) {
     if (!message->problem.empty()) return message->problem;
   }
@@ -81,8 +66,8 @@ std::string_view problem_of(const Request& request) {
 
 class RequestSink final : public json::RecordSink {
  public:
-  RequestSink(MessageStore& store, std::uint32_t file, Batch& batch)
-      : store_(&store), file_(file), batch_(&batch) {}
+  RequestSink(MessageStore& store, Trace* trace, std::uint32_t file, Batch& batch)
+      : store_(&store), trace_(trace), file_(file), batch_(&batch) {}
 
   void reject(json::Place place, std::string_view reason) override {
     batch_->skipped.push_back({{file_, place.line}, std::string(reason)});
@@ -92,15 +77,22 @@ class RequestSink final : public json::RecordSink {
     store_->keep_to_budget();
     const std::size_t stored_before = store_->bytes();
     scratch_.reset();
-    std::vector<Level> levels;
+    std::vector<Body> levels;
     read_level(parser, levels);
-    const auto body =
-        std::ranges::find_if(levels, [](const Level& l) { return l.messages.has_value(); });
+    const auto body = std::ranges::find_if(levels, &Body::is_request);
     if (body == levels.end()) {
-      reject(place, why_foreign(levels.front()));
+      if (!Trace::is_record(levels.back().others())) {
+        reject(place, why_foreign(levels.front()));
+      } else if (trace_ == nullptr) {
+        reject(place, "a block-hash trace holds no text; `pycontext simulate` reads it");
+      } else if (const auto problem = trace_->add(levels.back().others()); !problem.empty()) {
+        reject(place, problem);
+      }
       return;
     }
-    Request request = read_body(*body);
+    Request request = body->to_request(*store_);
+    // In a bare body, a field that we do not know may as well be the logger's.
+    if (body + 1 != levels.end()) request.unknown_parameter = body->unknown_parameter();
     request.location = {file_, place.line};
     request.offset = place.offset;
     request.size = parser.position();
@@ -108,7 +100,8 @@ class RequestSink final : public json::RecordSink {
       reject(place, problem);
       return;
     }
-    read_wrapper(levels, request);
+    read_wrapper(levels, !body->field("store").is(Kind::Bool) || body->field("store").is_true(),
+                 request);
     request.fresh_bytes = store_->bytes() - stored_before + sizeof(Request) +
                           (request.messages.capacity() * sizeof(MessagePtr));
     batch_->requests.push_back(std::move(request));
@@ -116,32 +109,27 @@ class RequestSink final : public json::RecordSink {
 
  private:
   /// Appends the levels within an object, and then the object's own.
-  void read_level(json::Parser& parser, std::vector<Level>& levels) {
-    Level level;
+  void read_level(json::Parser& parser, std::vector<Body>& levels) {
+    Body level;
     parser.each_member([&](std::string_view key) {
+      if (level.read_stored(key, parser, *store_)) return;
       const char first = parser.peek();
-      const auto wraps_request = [&] {
-        return std::ranges::any_of(kRequestNames,
-                                   [&](auto name) { return is_spelling_of(key, name); });
-      };
-      if (key == "messages" && first == '[') {
-        level.messages = store_->read_list(parser);
-      } else if (key == "tools" && first != 'n') {
-        level.tools = store_->read_one(parser, Field::Tools);
-      } else if (first == '{' && wraps_request()) {
+      const bool wraps_request =
+          (first == '{' || first == '"') &&
+          std::ranges::any_of(kRequestNames, [&](auto name) { return is_spelling_of(key, name); });
+      if (wraps_request && first == '{') {
         read_level(parser, levels);
-      } else {
-        const Value value = parser.value();
-        level.others.push_back({Value::of_text(key), value});
-        if (first == '"' && wraps_request())
-          read_quoted_level(value.text(), parser.depth(), levels);
+        return;
       }
+      const Value value = parser.value();
+      level.add(key, value);
+      if (wraps_request) read_quoted_level(value.text(), parser.depth(), levels);
     });
     levels.push_back(std::move(level));
   }
 
   /// Proxies often log the body as a string.
-  void read_quoted_level(std::string_view text, std::size_t depth, std::vector<Level>& levels) {
+  void read_quoted_level(std::string_view text, std::size_t depth, std::vector<Body>& levels) {
     if (!utf8::trim(text).starts_with('{')) return;
     try {
       json::Parser inner(text, scratch_, depth);
@@ -151,73 +139,35 @@ class RequestSink final : public json::RecordSink {
     }
   }
 
-  Value unquoted(const Value& value) {
-    if (!value.is(Kind::Text)) return value;
-    try {
-      return json::Parser(value.text(), scratch_).whole();
-    } catch (const json::SyntaxError&) {
-      return {};
+  void read_wrapper(const std::vector<Body>& levels, bool is_stored, Request& request) {
+    const Value outermost = levels.back().others();
+    const Response response = read_response(first_spelled(outermost, kResponseNames), scratch_);
+    request.usage = response.usage.prompt_tokens ? response.usage : read_usage(outermost["usage"]);
+    for (const auto& message : response.messages) {
+      auto reply = store_->intern(message, Field::Message);
+      if (reply->role != Role::User && reply->problem.empty())
+        request.reply.push_back(std::move(reply));
     }
-  }
-
-  Request read_body(Level& body) {
-    Request request;
-    request.messages = std::move(body.messages).value_or(std::vector<MessagePtr>());
-    request.tools = body.tools ? body.tools : legacy_tools(body.field("functions"));
-    if (request.tools && request.tools->parts.empty() && request.tools->problem.empty()) {
-      request.tools = nullptr;
-    }
-    request.model = body.field("model").text();
-    request.cache_salt = body.field("cache_salt").text();
-    request.continue_final_message = body.field("continue_final_message").is_true();
-    const Value generation = body.field("add_generation_prompt");
-    request.add_generation_prompt =
-        generation.is(Kind::Bool) ? generation.is_true() : !request.continue_final_message;
-    std::vector<Member> settings;
-    for (const auto name : kSettingNames) {
-      const Value value = body.field(name);
-      if (!value.is_missing()) settings.push_back({Value::of_text(name), value});
-    }
-    if (!settings.empty()) {
-      request.settings = store_->intern(json::compact(Value::of_object(settings)), Field::Settings);
-    }
-    return request;
-  }
-
-  MessagePtr legacy_tools(const Value& functions) {
-    if (functions.items().empty()) return nullptr;
-    std::string tools;
-    for (const Value& function : functions.items()) {
-      tools += tools.empty() ? '[' : ',';
-      tools += R"({"type":"function","function":)" + json::compact(function) + '}';
-    }
-    return store_->intern(tools + ']', Field::Tools);
-  }
-
-  void read_wrapper(const std::vector<Level>& levels, Request& request) {
-    const Level& outermost = levels.back();
-    Value logged = unquoted(outermost.any_of(kResponseNames));
-    if (!logged["body"].is_missing()) logged = unquoted(logged["body"]);
-    const Response response = read_response(logged);
-    request.usage =
-        response.usage.prompt_tokens ? response.usage : read_usage(outermost.field("usage"));
-    if (!response.message.empty()) {
-      auto reply = store_->intern(response.message, Field::Message);
-      if (reply->role == Role::Assistant) request.reply = std::move(reply);
-    }
-    if (request.model.empty()) request.model = outermost.field("model").text();
+    if (request.fields.messages == "input" && request.link.id.empty() && is_stored)
+      request.link.id = response.id;
 
     bool names_a_time = false;
-    for (auto level = levels.rbegin(); level != levels.rend() && !request.time; ++level) {
-      const Value time = level->any_of(kTimeNames);
+    for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
+      if (request.model.empty()) request.model = first_spelled(level->others(), kModelNames).text();
+      if (request.model.empty())
+        request.model = model_in(first_spelled(level->others(), kUrlNames).text());
+      if (request.time) continue;
+      const Value time = first_spelled(level->others(), kTimeNames);
       names_a_time = names_a_time || !time.is_missing();
       request.time = read_time(time);
     }
+    if (request.model.empty()) request.model = response.model;
     if (!request.time) request.time = response.created;
     if (!request.time && names_a_time) ++batch_->unreadable_times;
   }
 
   MessageStore* store_;
+  Trace* trace_;
   std::uint32_t file_;
   Batch* batch_;
   Arena scratch_;
@@ -226,7 +176,7 @@ class RequestSink final : public json::RecordSink {
 }  // namespace
 
 std::size_t LogReader::read(std::string_view input, bool is_last, Batch& batch) {
-  RequestSink sink(*store_, file_, batch);
+  RequestSink sink(*store_, trace_.get(), file_, batch);
   return splitter_.split(input, is_last, sink);
 }
 

@@ -22,8 +22,12 @@ enum class PartKind : std::uint8_t {
   ToolCall,
   Media,  ///< Anything whose tokens cannot be counted from the log.
   Definition,
-  Envelope,  ///< The fields of a message that belong to no other part, such as its name.
+  Attribution,  ///< The billing header that Claude Code puts first, and most servers remove.
+  Envelope,     ///< The fields of a message that belong to no other part, such as its name.
 };
+
+/// A request to cache the prompt up to here, for the shorter or the longer lifetime.
+enum class Marker : std::uint8_t { None, Short, Long };
 
 struct Message;
 
@@ -31,12 +35,17 @@ struct Message;
 struct Part {
   PartKind kind = PartKind::Envelope;
   Bucket bucket = Bucket::Template;
+  Marker marker = Marker::None;
+  bool is_deferred = false;  ///< A tool that stays out of the prompt until the model looks for it.
+  bool is_document = false;
+  std::uint32_t block = 0;  ///< The parts of one tool result share it.
   const Message* owner = nullptr;
   std::string_view path{};  ///< Of `logged` within the message, such as ".content[1].text".
   Value logged{};
-  std::string_view text{};    ///< Compact JSON where `logged` is not a string.
-  std::string_view name{};    ///< Of the tool that is called or defined.
-  Value arguments{};          ///< Parsed, unless they are not JSON.
+  std::string_view text{};     ///< Compact JSON where `logged` is not a string.
+  std::string_view name{};     ///< Of the tool that is called or defined.
+  std::string_view call_id{};  ///< Of a call, or of the call that a result answers.
+  Value arguments{};  ///< Of a call, parsed unless they are not JSON. Of a tool, its function.
   std::uint64_t meaning = 0;  ///< Equal for parts that differ only in key order or JSON spacing.
 };
 
@@ -50,7 +59,10 @@ struct Message {
   Part envelope;
   /// Follows a message through re-serialisation: it ignores ids, markers and reasoning.
   std::uint64_t fingerprint = 0;
+  /// In the shape of OpenAI's chat completions, which is what chat templates read.
+  bool is_chat_shaped = true;
   bool has_media = false;
+  bool has_image = false;
   bool replaced_surrogate = false;
   std::string_view problem;  ///< Why no request can use it; empty if it is sound.
 
@@ -66,7 +78,7 @@ using MessagePtr = std::shared_ptr<const Message>;
 }
 
 /// What the bytes of a value are known to be, from where they stand in the request.
-enum class Field : std::uint8_t { Message, Tools, Settings };
+enum class Field : std::uint8_t { Message, System, Tools, Settings };
 
 /// Throws `json::SyntaxError`.
 [[nodiscard]] MessagePtr read_message(std::string_view raw, Field field);

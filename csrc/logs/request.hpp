@@ -11,10 +11,26 @@ namespace pycontext {
 /// Since 1970, in UTC.
 using Microseconds = std::int64_t;
 
-/// What the provider reported. `prompt_tokens` includes the cached ones.
+/// What the provider reported. `prompt_tokens` includes the cached and the written ones.
 struct Usage {
   std::optional<std::uint64_t> prompt_tokens;
   std::optional<std::uint64_t> cached_tokens;
+  std::uint64_t written_tokens = 0;
+  std::optional<std::uint64_t> written_long_tokens;  ///< Those of them with the longer lifetime.
+};
+
+/// The names under which the request was logged, for paths.
+struct Fields {
+  std::string_view system;  ///< Empty unless the first message stands in a field of its own.
+  std::string_view messages = "messages";
+  std::string_view tools = "tools";
+  bool is_one_string = false;  ///< The last message is the whole of its field.
+};
+
+/// How a request of the Responses API continues what the server holds.
+struct Link {
+  std::string parent;
+  std::string id;  ///< Empty if no later request can continue it.
 };
 
 struct Location {
@@ -37,8 +53,32 @@ struct Request {
   bool add_generation_prompt = true;
   bool continue_final_message = false;
 
-  MessagePtr reply;  ///< Null if the log has no response.
+  Fields fields;
+  Link link;
+  std::size_t inherited = 0;  ///< The messages, behind the system's, that came through `link`.
+  bool is_partial = false;    ///< The server holds some of the prompt, and the log does not.
+  std::string unknown_parameter;
+
+  std::vector<MessagePtr> reply;  ///< Empty if the log has no response.
   Usage usage;
+
+  [[nodiscard]] Value setting(std::string_view dotted_path) const {
+    return settings ? at_path(settings->logged, dotted_path) : Value();
+  }
+  /// The fingerprint of the first message that is not the system's.
+  [[nodiscard]] std::uint64_t opening() const {
+    for (const auto& message : messages) {
+      if (message->role != Role::System) return message->fingerprint;
+    }
+    return 0;
+  }
+  [[nodiscard]] std::string path_of_message(std::size_t index) const {
+    const std::size_t first = fields.system.empty() ? 0 : 1;
+    if (index < first) return std::string(fields.system);
+    if (index < first + inherited) return "previous_response_id";
+    if (fields.is_one_string) return std::string(fields.messages);
+    return std::string(fields.messages) + '[' + std::to_string(index - first - inherited) + ']';
+  }
 };
 
 struct Skipped {

@@ -2,26 +2,33 @@
 
 #include <map>
 
+#include "base/utf8.hpp"
+#include "json/parser.hpp"
 #include "json/writer.hpp"
+#include "logs/spelling.hpp"
 #include "logs/time.hpp"
+#include "logs/usage.hpp"
 
 namespace pycontext {
 namespace {
-
-std::optional<std::uint64_t> token_count(const Value& value) {
-  constexpr double kBeyondAnyPrompt = 1e12;
-  const double count = value.is(Kind::Int)     ? static_cast<double>(value.integer)
-                       : value.is(Kind::Float) ? value.real
-                                               : -1;
-  if (!(count >= 0 && count < kBeyondAnyPrompt)) return std::nullopt;
-  return static_cast<std::uint64_t>(count);
-}
 
 std::string quoted(const std::string& text) { return json::compact(Value::of_text(text)); }
 
 class StreamedMessage {
  public:
-  void add(const Value& delta) {
+  void add_anthropic(const Value& event) {
+    const Value delta = event["delta"];
+    const Value block = event["content_block"];
+    const auto index = token_count(event["index"]).value_or(0);
+    content_ += delta["text"].text();
+    reasoning_ += delta["thinking"].text();
+    if (block["type"].text() == "tool_use")
+      calls_[index] = {std::string(block["id"].text()), std::string(block["name"].text()), {}};
+    if (const auto call = calls_.find(index); call != calls_.end())
+      call->second.arguments += delta["partial_json"].text();
+  }
+
+  void add_chat(const Value& delta) {
     content_ += delta["content"].text();
     reasoning_ +=
         delta[delta["reasoning_content"].is_missing() ? "reasoning" : "reasoning_content"].text();
@@ -66,29 +73,84 @@ Value first_choice(const Value& completion) {
   return {};
 }
 
-}  // namespace
-
-Usage read_usage(const Value& usage) {
-  Usage result{token_count(usage["prompt_tokens"]),
-               token_count(usage["prompt_tokens_details"]["cached_tokens"])};
-  if (!result.cached_tokens) result.cached_tokens = token_count(usage["prompt_cache_hit_tokens"]);
-  // Gateways write zeros for a call that failed; no prompt is that short.
-  return result.prompt_tokens.value_or(0) == 0 ? Usage{} : result;
+Value parsed(std::string_view text, Arena& scratch) {
+  try {
+    return json::Parser(text, scratch).whole();
+  } catch (const json::SyntaxError&) {
+    return {};
+  }
 }
 
-Response read_response(const Value& logged) {
+/// JSON in a string, or the text of server-sent events.
+Value unquoted(const Value& logged, Arena& scratch) {
+  if (!logged.is(Kind::Text)) return logged;
+  auto text = utf8::trim(logged.text());
+  if (text.starts_with('{') || text.starts_with('[')) return parsed(text, scratch);
+  std::vector<Value> events;
+  while (!text.empty()) {
+    const auto line = text.substr(0, text.find('\n'));
+    if (line.starts_with("data:") && line.find('{') != std::string_view::npos)
+      events.push_back(parsed(line.substr(5), scratch));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
+  return Value::of_list(scratch.copy<Value>(events));
+}
+
+std::vector<std::string> whole_messages(const Value& body) {
+  std::vector<std::string> messages;
+  for (const Value& item : body["output"].items()) messages.push_back(json::compact(item));
+  const auto candidates = body["candidates"].items();
+  for (const Value& message : {first_choice(body)["message"], body["output"]["message"],
+                               candidates.empty() ? Value() : candidates.front()["content"]}) {
+    if (message.is(Kind::Object)) messages.push_back(json::compact(message));
+  }
+  if (body["type"].text() == "message" && !body["content"].items().empty()) {
+    messages.push_back(R"({"role":"assistant","content":)" + json::compact(body["content"]) + '}');
+  }
+  return messages;
+}
+
+/// A stream repeats its counts, and a later event may give only some of them.
+void overwrite(std::vector<Member>& usage, const Value& update) {
+  for (const Member& member : update.members()) {
+    if (member.value.is_missing()) continue;
+    std::erase_if(usage, [&](const Member& old) { return old.key.text() == member.key.text(); });
+    usage.push_back(member);
+  }
+}
+
+}  // namespace
+
+Response read_response(Value logged, Arena& scratch) {
+  logged = unquoted(logged, scratch);
+  if (!logged["body"].is_missing()) logged = unquoted(logged["body"], scratch);
   Response response;
   StreamedMessage streamed;
+  std::vector<Member> usage;
   for (const Value& event : logged.is(Kind::List) ? logged.items() : std::span(&logged, 1)) {
-    if (const Usage usage = read_usage(event["usage"]); usage.prompt_tokens) response.usage = usage;
-    if (const auto time = read_time(event["created"]); !response.created && time > 0) {
-      response.created = time;
+    Value body = event;
+    for (const auto* const key : {"message", "response", "metadata"}) {
+      if (!event[key]["usage"].is(Kind::Undefined)) body = event[key];
     }
-    const Value choice = first_choice(event);
-    if (choice["message"].is(Kind::Object)) response.message = json::compact(choice["message"]);
-    streamed.add(choice["delta"]);
+    overwrite(usage,
+              body["usage"].is_missing() ? spelled(body, "usagemetadata").value : body["usage"]);
+    constexpr std::string_view kTimes[] = {"created", "createdat", "createtime"};
+    if (const auto time = read_time(first_spelled(body, kTimes)); !response.created && time > 0)
+      response.created = time;
+    constexpr std::string_view kModels[] = {"model", "modelversion"};
+    if (response.model.empty()) response.model = first_spelled(body, kModels).text();
+    if (response.id.empty()) response.id = body["id"].text();
+    // Gemini's chunks each look like a whole response.
+    const bool is_chunk =
+        logged.size > 1 && logged.is(Kind::List) && !body["candidates"].is_missing();
+    if (auto messages = whole_messages(body); !messages.empty() && !is_chunk)
+      response.messages = std::move(messages);
+    streamed.add_chat(first_choice(event)["delta"]);
+    streamed.add_anthropic(event);
   }
-  if (response.message.empty()) response.message = streamed.as_json();
+  response.usage = read_usage(Value::of_object(usage));
+  if (auto message = streamed.as_json(); response.messages.empty() && !message.empty())
+    response.messages = {std::move(message)};
   return response;
 }
 

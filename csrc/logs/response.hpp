@@ -1,21 +1,23 @@
 #pragma once
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
-#include "base/value.hpp"
+#include "base/arena.hpp"
 #include "logs/request.hpp"
 
 namespace pycontext {
 
 struct Response {
-  std::string message;  ///< As JSON; empty if the model wrote none.
+  std::vector<std::string> messages;  ///< As JSON, in the shape that a later request would have.
   Usage usage;
   std::optional<Microseconds> created;
+  std::string_view id;
+  std::string_view model;
 };
 
-/// Reads a chat completion, or the list of its streamed chunks.
-[[nodiscard]] Response read_response(const Value& logged);
-
-[[nodiscard]] Usage read_usage(const Value& usage);
+/// Reads any provider's response: whole, as a list of streamed events, or as text of either.
+[[nodiscard]] Response read_response(Value logged, Arena& scratch);
 
 }  // namespace pycontext

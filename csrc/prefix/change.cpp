@@ -23,7 +23,7 @@ bool starts_in_newest_message(const Call& earlier, const Overlap& overlap) {
 
 bool is_written_by_application(const Run& run) {
   return !run.is_content() ||
-         (run.origin->owner->role != Role::Assistant && run.origin->owner->role != Role::Tool);
+         (run.origin->owner->role != Role::Assistant && run.origin->bucket != Bucket::ToolResults);
 }
 
 /// Two conversations also share text by chance: a retrieved passage, or one tool's answer.
@@ -48,18 +48,19 @@ bool hides_shared_passage(const Call& later, const Overlap& overlap) {
 }  // namespace
 
 bool changes_sent_text(const Call& later, const Relation& relation) {
-  if (!relation.predecessor) return false;
+  // What the server holds may be just what changed.
+  if (!relation.predecessor || later.request.is_partial) return false;
   const Call& earlier = *relation.predecessor;
   const Overlap& overlap = relation.overlap;
   if (!relation.same_conversation) return hides_shared_passage(later, overlap);
-  if (scope_of(earlier.request) != scope_of(later.request)) return true;
+
   const auto shared = content_behind(overlap, later.prompt);
   return shared >= kSharedPassage || (shared > 0 && !starts_in_newest_message(earlier, overlap));
 }
 
 bool changes_sent_text(const Call& earlier, const Call& later, const Overlap& overlap) {
   constexpr std::uint64_t kMoreThanAnEnding = 8;
-  if (scope_of(earlier.request) != scope_of(later.request)) return true;
+
   const auto shared = content_behind(overlap, later.prompt);
   return shared >= kMoreThanAnEnding || (shared > 0 && !starts_in_newest_message(earlier, overlap));
 }

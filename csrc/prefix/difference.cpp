@@ -5,6 +5,7 @@
 
 #include "base/utf8.hpp"
 #include "json/writer.hpp"
+#include "prefix/overlap.hpp"
 
 namespace pycontext {
 namespace {
@@ -12,10 +13,6 @@ namespace {
 std::string shown(const Value& value) {
   if (value.is(Kind::Undefined)) return {};
   return value.is(Kind::Text) ? std::string(value.text()) : json::compact(value);
-}
-
-std::string indexed(const std::string& path, std::size_t index) {
-  return path + '[' + std::to_string(index) + ']';
 }
 
 template <class MessageOrPart>
@@ -98,6 +95,7 @@ struct Pair {
     }
     for (const Message* side : {after, before}) {
       for (const Part& part : side->parts) {
+        if (part.kind == PartKind::Attribution) continue;
         if (auto found = compare_part(part)) return found;
       }
     }
@@ -114,21 +112,31 @@ const Message* message_at(const Request& request, std::size_t index) {
   return index < request.messages.size() ? request.messages[index].get() : nullptr;
 }
 
+Pair pair_at(std::size_t index, const Request& earlier, const Request& later) {
+  const bool only_earlier_has_field =
+      index == 0 && later.fields.system.empty() && !earlier.fields.system.empty();
+  return {(only_earlier_has_field ? earlier : later).path_of_message(index),
+          message_at(earlier, index), message_at(later, index)};
+}
+
 /// A message can stand in a request more than once, so there may be several.
 std::vector<Pair> pairs_with(const Message& message, const Request& own, const Request& earlier,
                              const Request& later) {
-  if (message.role == Role::Catalogue) return {{"tools", earlier.tools.get(), later.tools.get()}};
+  if (message.role == Role::Catalogue)
+    return {{std::string(own.fields.tools), earlier.tools.get(), later.tools.get()}};
   if (message.role == Role::Settings) return {{"", earlier.settings.get(), later.settings.get()}};
   std::vector<Pair> pairs;
   for (std::size_t i = 0; i < own.messages.size(); ++i) {
     if (own.messages[i].get() != &message) continue;
-    pairs.push_back({indexed("messages", i), message_at(earlier, i), message_at(later, i)});
+    pairs.push_back(pair_at(i, earlier, later));
   }
   return pairs;
 }
 
 std::optional<Difference> compare_settings(const Request& earlier, const Request& later) {
-  for (const auto* const name : {"chat_template_kwargs", "documents"}) {
+  for (const auto* const name :
+       {"chat_template_kwargs", "documents", "response_format", "text", "output_config",
+        "output_format", "tool_choice", "thinking", "additionalModelRequestFields"}) {
     const auto value = [&](const Request& request) {
       return request.settings ? request.settings->logged[name] : Value();
     };
@@ -167,33 +175,55 @@ Difference locate_difference(const Call& earlier, const Call& later, std::size_t
     if (part->owner->role == Role::Settings) continue;
     for (const Pair& pair : pairs_with(*part->owner, *request, before, after)) {
       // What `later` appends changes nothing that was sent.
-      if (pair.before == nullptr && pair.path != "tools") continue;
+      if (pair.before == nullptr && part->owner->role != Role::Catalogue) continue;
       if (auto found = pair.compare(part)) return *found;
     }
   }
   if (auto found = compare_settings(before, after)) return *found;
   if (!before.tools != !after.tools)
-    return whole("tools", logged(before.tools.get()), logged(after.tools.get()));
+    return whole(std::string((after.tools ? after : before).fields.tools),
+                 logged(before.tools.get()), logged(after.tools.get()));
 
   const Part* rewritten = earlier.prompt.content_after(shared_tokens).origin;
   // A message too short to own a token can still differ.
   for (std::size_t i = 0; i < before.messages.size(); ++i) {
-    const Pair pair{indexed("messages", i), message_at(before, i), message_at(after, i)};
+    const Pair pair = pair_at(i, before, after);
     const bool is_rewritten = rewritten != nullptr && pair.before == rewritten->owner;
     if (is_rewritten) return {pair.path + std::string(rewritten->path), {}, {}, true};
     if (pair.after != nullptr && pair.before->fingerprint == pair.after->fingerprint) continue;
     if (auto found = pair.compare(nullptr)) return *found;
   }
-  return {
-      rewritten != nullptr ? "tools" : indexed("messages", before.messages.size()), {}, {}, true};
+  return {rewritten != nullptr ? std::string(after.fields.tools)
+                               : after.path_of_message(before.messages.size()),
+          {},
+          {},
+          true};
 }
 
-std::optional<Difference> scope_difference(const Request& earlier, const Request& later) {
+std::optional<Difference> setting_difference(const Request& earlier, const Request& later,
+                                             std::span<const Parameter> parameters) {
   if (earlier.model != later.model) return Difference{"model", earlier.model, later.model};
   // A salt is a secret, so its value is not quoted.
   if (earlier.cache_salt != later.cache_salt)
     return Difference{"cache_salt", "(one salt)", "(another salt)"};
+  for (const Parameter& parameter : parameters) {
+    Difference found{parameter.path, parameter.value_in(earlier), parameter.value_in(later)};
+    if (found.before != found.after) return found;
+  }
   return std::nullopt;
+}
+
+Difference missing_marker(const Call& call, std::size_t end) {
+  const Part* last = nullptr;
+  call.prompt.each_run(0, [&](const Run& run) {
+    if (run.is_content() && run.begin < end &&
+        (last == nullptr || run.end <= end || end - run.begin >= kSharedPassage))
+      last = run.origin;
+    return run.end < end;
+  });
+  if (last == nullptr) return {std::string(call.request.fields.messages), {}, {}};
+  const auto pairs = pairs_with(*last->owner, call.request, call.request, call.request);
+  return {pairs.back().path + std::string(last->path), {}, {}};
 }
 
 Excerpt excerpt(std::string_view before, std::string_view after) {

@@ -1,9 +1,11 @@
 #pragma once
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
+#include "logs/parameter.hpp"
 #include "tokens/call.hpp"
 
 namespace pycontext {
@@ -22,9 +24,13 @@ struct Difference {
 [[nodiscard]] Difference locate_difference(const Call& earlier, const Call& later,
                                            std::size_t shared_tokens);
 
-/// The difference that keeps two requests from sharing a cache, whatever their prompts.
-[[nodiscard]] std::optional<Difference> scope_difference(const Request& earlier,
-                                                         const Request& later);
+/// The first difference that is not in the prompt: the model, the salt, or one of the parameters.
+[[nodiscard]] std::optional<Difference> setting_difference(const Request& earlier,
+                                                           const Request& later,
+                                                           std::span<const Parameter> parameters);
+
+/// The block that should have carried a marker, for the prefix to be read up to token `end`.
+[[nodiscard]] Difference missing_marker(const Call& call, std::size_t end);
 
 /// A short window on two texts, round their first differing character.
 struct Excerpt {

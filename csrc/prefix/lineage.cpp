@@ -44,8 +44,8 @@ std::size_t tokens_in_new_pieces(const Call& call, const Relation& relation) {
 /// A request's messages behind its opening system messages, as keys that a later turn will meet.
 class Lineage::History {
  public:
-  explicit History(const Request& request) {
-    head_ = combine(scope_of(request), request.tools ? request.tools->fingerprint : 0);
+  History(const Request& request, std::uint64_t scope) {
+    head_ = combine(scope, request.tools ? request.tools->fingerprint : 0);
     for (const auto& message : request.messages) {
       if (turns_.empty() && message->role == Role::System) {
         head_ = combine(head_, message->fingerprint);
@@ -116,35 +116,45 @@ class Lineage::History {
   std::optional<std::size_t> last_answer_;  ///< Where the last run of assistant messages starts.
 };
 
-std::uint64_t scope_of(const Request& request) {
-  return combine(hash(request.model), hash(request.cache_salt));
-}
-
-Relation Lineage::visit(const CallPtr& call) {
+Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
   const std::uint64_t serial = first_serial_ + recent_.size();
-  const std::uint64_t scope = scope_of(call->request);
-  const History history(call->request);
+  const History history(call->request, scope);
   Relation relation;
-  std::optional<PrefixTree::Branch> shortcut;
+  Remembered* earlier = nullptr;
   for (const auto candidate : same_conversation(history)) {
-    const Remembered& earlier = recent_[candidate - first_serial_];
-    if (!consider(earlier.call, *call, relation)) continue;
-    const bool follows =
-        earlier.last_branch && relation.overlap.prefix > earlier.last_branch->depth;
-    shortcut =
-        follows && scope_of(earlier.call->request) == scope ? earlier.last_branch : std::nullopt;
+    if (consider(find(candidate)->call, *call, relation)) earlier = find(candidate);
   }
-  relation.same_conversation = relation.predecessor != nullptr;
+  std::optional<PrefixTree::Branch> shortcut;
+  if (earlier != nullptr) {
+    relation.same_conversation = true;
+    relation.same_scope = earlier->scope == scope;
+    const auto& branch = earlier->last_branch;
+    if (relation.same_scope && branch && relation.overlap.prefix > branch->depth) shortcut = branch;
+  }
   const auto match = prefixes_.visit(scope, call, serial, shortcut);
   relation.sent_prefix = match.tokens;
+  relation.prefix_last_sent = match.last_sent;
   if (!relation.same_conversation) {
     relation.maybe_forgotten = history.has_answer() && first_serial_ > 0;
     // The later of the two comes first and so wins a tie, which makes for the nearest example.
-    consider(with_shared_passage(*call, match.tokens, serial), *call, relation);
-    consider(match.call, *call, relation);
+    Remembered* similar = with_shared_passage(*call, match.tokens, serial);
+    if (similar != nullptr && similar->scope == scope && consider(similar->call, *call, relation))
+      earlier = similar;
+    if (consider(match.call, *call, relation)) earlier = find(match.serial);
   }
-  remember({call, history.own_keys(), match.last_branch}, tokens_in_new_pieces(*call, relation));
+  const std::size_t resent =
+      std::max(relation.overlap.shared_within({0, call->prompt.size}), match.tokens);
+  if (earlier != nullptr && resent > earlier->resent)
+    relation.first_resent = resent - std::exchange(earlier->resent, resent);
+  remember({call, history.own_keys(), scope, match.last_branch, resent},
+           tokens_in_new_pieces(*call, relation));
   return relation;
+}
+
+Lineage::Remembered* Lineage::find(std::optional<std::uint64_t> serial) {
+  const bool is_held =
+      serial && *serial >= first_serial_ && *serial - first_serial_ < recent_.size();
+  return is_held ? &recent_[*serial - first_serial_] : nullptr;
 }
 
 std::vector<std::uint64_t> Lineage::same_conversation(const History& history) const {
@@ -169,15 +179,12 @@ std::vector<std::uint64_t> Lineage::same_conversation(const History& history) co
   return candidates;
 }
 
-CallPtr Lineage::with_shared_passage(const Call& call, std::size_t sent_prefix,
-                                     std::uint64_t serial) {
+Lineage::Remembered* Lineage::with_shared_passage(const Call& call, std::size_t sent_prefix,
+                                                  std::uint64_t serial) {
   if (call.prompt.size - sent_prefix < kSharedPassage) return nullptr;
   std::vector<Token> tokens;
   call.prompt.append_tokens(tokens, sent_prefix);
-  const auto guess = passages_.visit(tokens, serial);
-  if (!guess || *guess < first_serial_ || *guess >= serial) return nullptr;
-  const CallPtr& similar = recent_[*guess - first_serial_].call;
-  return scope_of(similar->request) == scope_of(call.request) ? similar : nullptr;
+  return find(passages_.visit(tokens, serial));
 }
 
 void Lineage::remember(Remembered entry, std::size_t new_tokens) {

@@ -13,16 +13,17 @@
 
 namespace pycontext {
 
-/// Requests of one scope, and no others, can share a cache.
-[[nodiscard]] std::uint64_t scope_of(const Request& request);
-
 struct Relation {
   /// The longest prefix that any earlier request of the scope sent.
   std::size_t sent_prefix = 0;
+  std::optional<Microseconds> prefix_last_sent;
   /// The earlier request that shares most; null if none shares anything.
   CallPtr predecessor;
   Overlap overlap;
   bool same_conversation = false;
+  bool same_scope = true;
+  /// The predecessor's tokens that this is the first request to send again.
+  std::size_t first_resent = 0;
   /// The request joins a conversation midway, after some had to be forgotten.
   bool maybe_forgotten = false;
 };
@@ -32,7 +33,8 @@ class Lineage {
  public:
   explicit Lineage(std::size_t budget_bytes) : budget_bytes_(budget_bytes) {}
 
-  Relation visit(const CallPtr& call);
+  /// Requests of one scope, and no others, can share a cache.
+  Relation visit(const CallPtr& call, std::uint64_t scope);
 
  private:
   class History;
@@ -40,13 +42,16 @@ class Lineage {
   struct Remembered {
     CallPtr call;
     std::vector<std::uint64_t> keys;
+    std::uint64_t scope;
     std::optional<PrefixTree::Branch> last_branch;
+    std::size_t resent = 0;  ///< The most of its tokens that were sent twice.
     std::size_t bytes = 0;
   };
 
   /// The serials of the likely predecessors, likeliest first.
   [[nodiscard]] std::vector<std::uint64_t> same_conversation(const History& history) const;
-  CallPtr with_shared_passage(const Call& call, std::size_t sent_prefix, std::uint64_t serial);
+  Remembered* find(std::optional<std::uint64_t> serial);
+  Remembered* with_shared_passage(const Call& call, std::size_t sent_prefix, std::uint64_t serial);
   void remember(Remembered entry, std::size_t new_tokens);
 
   std::size_t budget_bytes_;

@@ -88,7 +88,7 @@ class Aligner {
     return placed->tokens(overlap_->prefix);
   }
 
-  static std::uint64_t fingerprint(const PlacedPiece* placed) { return placed->piece->fingerprint; }
+  static std::uint64_t fingerprint(const PlacedPiece* placed) { return placed->fingerprint; }
 
   void cover(std::size_t begin, std::size_t end) {
     begin = std::max(begin, overlap_->prefix);

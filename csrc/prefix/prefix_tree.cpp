@@ -1,5 +1,7 @@
 #include "prefix/prefix_tree.hpp"
 
+#include <utility>
+
 #include "base/hash.hpp"
 
 namespace pycontext {
@@ -19,13 +21,15 @@ PrefixTree::Match PrefixTree::visit(std::uint64_t scope, const CallPtr& call, st
     const Branch branch{from, match.tokens,
                         prompt.pieces_from(match.tokens).front().tokens(match.tokens).front()};
     match.last_branch = branch;
-    const auto [found, is_new] = edges_.try_emplace(branch, Edge{call, serial, serial, parent});
+    const auto [found, is_new] =
+        edges_.try_emplace(branch, Edge{call, serial, serial, call->request.time, parent});
     if (is_new) break;
     parent = &found->second;
     parent->last_taken = serial;
     match.tokens = common_prefix(prompt, parent->call->prompt, match.tokens);
     match.call = parent->call;
-    from = parent->serial;
+    match.serial = from = parent->serial;
+    match.last_sent = std::exchange(parent->last_time, call->request.time);
   }
   return match;
 }

@@ -23,7 +23,9 @@ class PrefixTree {
   struct Match {
     std::size_t tokens = 0;  ///< The longest prefix shared with an earlier prompt of the scope.
     CallPtr call;            ///< One that shares it; null if no token is shared.
-    std::optional<Branch> last_branch;  ///< On the path of the prompt itself.
+    std::optional<std::uint64_t> serial;    ///< Of that call.
+    std::optional<Microseconds> last_sent;  ///< When a prompt last went that way.
+    std::optional<Branch> last_branch;      ///< On the path of the prompt itself.
   };
 
   /// Finds the longest match and adds the prompt. Each call needs a greater `serial`.
@@ -42,6 +44,7 @@ class PrefixTree {
     CallPtr call;
     std::uint64_t serial;
     std::uint64_t last_taken;
+    std::optional<Microseconds> last_time;
     Edge* parent;
   };
 

@@ -1,53 +1,139 @@
 #include "render/generic_layout.hpp"
 
+#include <algorithm>
+#include <array>
+#include <utility>
+
 namespace pycontext::render {
 namespace {
 
 // The estimate counts each control character as one token, like a model's special tokens.
-constexpr std::string_view kEnd = "\x03";
+constexpr std::string_view kBlockMark = "\x06";
+constexpr std::string_view kSchemaStart(&kSchemaMark, 1);
+constexpr auto kHiddenText = [] {
+  std::array<char, 4096> text{};
+  text.fill('\x07');
+  return text;
+}();
 
 std::string_view header(Role role) {
   switch (role) {
-    case Role::System: return "\x01system\x02";
-    case Role::User: return "\x01user\x02";
-    case Role::Assistant: return "\x01model\x02";
-    case Role::Tool: return "\x01tool\x02";
-    default: return "\x01tools\x02";
+    case Role::System: return "\x01";
+    case Role::Assistant: return "\x02";
+    case Role::Catalogue: return "\x03";
+    default: return "\x04";
   }
 }
 
-void add_marker(std::string_view marker, std::vector<Value>& spans) {
-  spans.push_back(Value::of_text(marker).with(kStartsPiece));
+bool forces_tool(const Request& request) {
+  const Value choice = request.setting("tool_choice");
+  const auto type = (choice.is(Kind::Object) ? choice["type"] : choice).text();
+  return request.tools &&
+         (type == "any" || type == "tool" || type == "required" || type == "function" ||
+          !choice["any"].is_missing() || !choice["tool"].is_missing());
 }
 
-void add_message(const Message& message, std::vector<Value>& spans) {
-  const auto add = [&](std::string_view text, const Part& part) {
-    if (!text.empty()) spans.push_back(Value::of_text(text, &part));
-  };
-  add_marker(header(message.role), spans);
-  const Part* previous = nullptr;
-  for (const Part& part : message.parts) {
-    const bool is_prose = part.kind == PartKind::Text || part.kind == PartKind::Media;
-    if (previous != nullptr && is_prose && previous->kind != PartKind::Reasoning) {
-      add("\n", *previous);
-    } else if (previous != nullptr || !is_prose) {
-      add_marker("\x04", spans);
+bool thinks(const Request& request) {
+  return request.setting("thinking.type").text() == "enabled" ||
+         request.setting("additionalModelRequestFields.thinking.type").text() == "enabled";
+}
+
+class Writer {
+ public:
+  Writer(const Conventions& conventions, std::vector<Value>& spans)
+      : rules_(&conventions), spans_(&spans) {}
+
+  void write(const Request& request) {
+    if (request.tools) write_tools(*request.tools);
+    if (request.settings) write_settings(*request.settings);
+    const auto last_question =
+        std::ranges::find(request.messages.rbegin(), request.messages.rend(), Role::User,
+                          [](const auto& message) { return message->role; });
+    bool has_begun = false;
+    for (auto message = request.messages.begin(); message != request.messages.end(); ++message) {
+      // Here, a change of these parameters leaves the tools and the system prompt cached.
+      if ((*message)->role != Role::System && !std::exchange(has_begun, true)) {
+        const auto hidden = rules_->request + (forces_tool(request) ? rules_->forced_tool : 0) +
+                            (thinks(request) ? rules_->thinking : 0);
+        if (hidden > 0) start(kBlockMark, hidden - 1);
+      }
+      write_message(**message, rules_->drops_old_reasoning && message < last_question.base());
     }
-    if (part.kind == PartKind::ToolCall) add(part.name, part);
-    add(part.text, part);
-    previous = &part;
+    if (request.add_generation_prompt) start(header(Role::Assistant), rules_->message);
   }
-  add_marker(kEnd, spans);
-}
+
+ private:
+  void start(std::string_view mark, std::size_t hidden_tokens) {
+    spans_->push_back(Value::of_text(mark).with(kStartsPiece));
+    add({kHiddenText.data(), std::min(hidden_tokens, kHiddenText.size())}, nullptr);
+  }
+
+  void add(std::string_view text, const Part* origin) {
+    if (!text.empty()) spans_->push_back(Value::of_text(text, origin));
+  }
+
+  void write_tools(const Message& tools) {
+    start(header(Role::Catalogue), tools.is_chat_shaped ? rules_->chat_tools : rules_->other_tools);
+    for (const Part& tool : tools.parts) {
+      if (tool.is_deferred) continue;
+      start(kSchemaStart, rules_->tool);
+      add(tool.text, &tool);
+    }
+  }
+
+  void write_settings(const Message& settings) {
+    for (const Part& part : settings.parts) {
+      const bool is_schema = part.kind == PartKind::Definition;
+      if (is_schema && !rules_->shows_schema) continue;
+      start(is_schema ? kSchemaStart : kBlockMark, is_schema ? rules_->schema : 0);
+      add(part.text, &part);
+    }
+  }
+
+  void write_message(const Message& message, bool drops_reasoning) {
+    // Messages of one speaker are merged, so it is all one whether a client splits them.
+    const auto own_header = header(message.role);
+    const bool is_merged = std::exchange(last_header_, own_header) == own_header;
+    if (!is_merged)
+      start(own_header, message.role == Role::System ? rules_->system : rules_->message);
+    bool follows_header = !is_merged;
+    const Part* previous = nullptr;
+    for (const Part& part : message.parts) {
+      if (part.kind == PartKind::Attribution && !rules_->shows_attribution) continue;
+      if (part.kind == PartKind::Reasoning && drops_reasoning) continue;
+      write_separator(part, previous, std::exchange(follows_header, false));
+      if (part.kind == PartKind::ToolCall) add(part.name, &part);
+      add(part.text, &part);
+      previous = &part;
+    }
+  }
+
+  void write_separator(const Part& part, const Part* previous, bool follows_header) {
+    const auto is_prose = [](const Part& each) {
+      return each.kind != PartKind::ToolCall && each.kind != PartKind::Reasoning;
+    };
+    const bool continues = previous != nullptr && is_prose(part) && is_prose(*previous) &&
+                           part.bucket == previous->bucket && part.call_id == previous->call_id;
+    if (continues && !rules_->separates_parts) {
+      add("\n", previous);
+    } else if (part.kind == PartKind::ToolCall) {
+      start(kBlockMark, rules_->tool_call);
+    } else if (part.bucket == Bucket::ToolResults && !continues) {
+      start(kBlockMark, rules_->tool_result);
+    } else if (!follows_header || !is_prose(part)) {
+      start(kBlockMark, 0);
+    }
+  }
+
+  const Conventions* rules_;
+  std::vector<Value>* spans_;
+  std::string_view last_header_;
+};
 
 }  // namespace
 
 Provenance GenericLayout::render(const Request& request, std::vector<Value>& spans) {
-  if (request.tools) add_message(*request.tools, spans);
-  if (request.settings && !request.settings->parts.empty()) add_message(*request.settings, spans);
-  for (const auto& message : request.messages) add_message(*message, spans);
-  if (request.continue_final_message) spans.pop_back();
-  if (request.add_generation_prompt) add_marker(header(Role::Assistant), spans);
+  Writer(conventions_, spans).write(request);
   return Provenance::Traced;
 }
 

@@ -1,27 +1,49 @@
 #include "render/prepare.hpp"
 
 #include <algorithm>
+#include <array>
 
+#include "logs/spelling.hpp"
 #include "render/operators.hpp"
 #include "render/strings.hpp"
 
 namespace pycontext::render {
+namespace {
+
+Member entry(std::string_view key, std::string_view text, const Part* origin = nullptr) {
+  return {Value::of_text(key), Value::of_text(text, origin)};
+}
+
+std::vector<const Message*> pointers(std::span<const MessagePtr> messages) {
+  std::vector<const Message*> all(messages.size());
+  std::ranges::transform(messages, all.begin(), [](const auto& message) { return message.get(); });
+  return all;
+}
+
+std::vector<const Part*> parts_of(std::span<const Message* const> messages) {
+  std::vector<const Part*> parts;
+  for (const Message* message : messages) {
+    for (const Part& part : message->parts) parts.push_back(&part);
+  }
+  return parts;
+}
+
+}  // namespace
 
 std::vector<Member> Preparer::variables(const Request& request) {
-  auto* messages = space_->allocate<Value>(request.messages.size());
-  std::ranges::transform(request.messages, messages, [&](const auto& m) { return prepared(*m); });
+  const Value list = messages(request);
+  if (list.size == 0) throw Rejected("it has no message");
   if (request.continue_final_message) {
     if (request.add_generation_prompt) {
       throw Rejected("continue_final_message and add_generation_prompt are both set");
     }
-    Value& last = messages[request.messages.size() - 1];
+    Value& last = static_cast<Value*>(list.state)[list.size - 1];
     const Value tagged = concatenate(*space_, last["content"], Value::of_text(kContinueTag));
     last = replaced(last, "content", space_->keep_string(tagged));
   }
   const Value settings = request.settings ? prepared(*request.settings) : Value();
   const Value documents = settings["documents"];
-  std::vector<Member> all{
-      {Value::of_text("messages"), Value::of_list({messages, request.messages.size()})}};
+  std::vector<Member> all{{Value::of_text("messages"), list}};
   const Value extra = settings["chat_template_kwargs"];
   all.insert(all.end(), extra.members().begin(), extra.members().end());
   all.push_back(
@@ -29,7 +51,34 @@ std::vector<Member> Preparer::variables(const Request& request) {
   all.push_back({Value::of_text("documents"), documents.is_missing() ? Value::null() : documents});
   all.push_back(
       {Value::of_text("add_generation_prompt"), Value::of_bool(request.add_generation_prompt)});
+  // For our own template of OpenAI's models.
+  all.push_back({Value::of_text("pycontext_field"), Value::of_text(request.fields.messages)});
+  for (const Part& part :
+       request.settings ? std::span(request.settings->parts) : std::span<const Part>()) {
+    if (part.kind == PartKind::Definition)
+      all.push_back({Value::of_text("pycontext_schema"), Value::of_text(part.text, &part)});
+  }
   return all;
+}
+
+Value Preparer::messages(const Request& request) {
+  std::vector<Value> all;
+  all.reserve(request.messages.size());
+  for (auto rest = std::span(request.messages); !rest.empty();) {
+    // The Responses API has an item for each part of what is one message elsewhere.
+    std::size_t count = 1;
+    const auto is_item = [&](std::size_t i) {
+      return rest[i]->role == Role::Assistant && !rest[i]->is_chat_shaped;
+    };
+    while (request.fields.messages == "input" && count < rest.size() &&
+           rest[0]->role == Role::Assistant && is_item(count))
+      ++count;
+    const Value value = count == 1 ? prepared(*rest[0]) : converted(pointers(rest.first(count)));
+    const auto each = value.is(Kind::List) ? value.items() : std::span(&value, 1);
+    all.insert(all.end(), each.begin(), each.end());
+    rest = rest.subspan(count);
+  }
+  return space_->list(all);
 }
 
 Value Preparer::prepared(const Message& message) {
@@ -39,10 +88,11 @@ Value Preparer::prepared(const Message& message) {
     value = catalogue(message);
   } else if (message.role == Role::Settings) {
     value = traced(message.logged, &message.envelope);
-    for (const Part& part : message.parts)
-      value = replaced(value, "documents", traced(part.logged, &part));
+    for (const Part& part : message.parts) {
+      if (part.is_document) value = replaced(value, "documents", traced(part.logged, &part));
+    }
   } else {
-    value = turn(message);
+    value = message.is_chat_shaped ? turn(message) : converted(std::array{&message});
   }
   return prepared_[&message] = value;
 }
@@ -71,21 +121,76 @@ Value Preparer::turn(const Message& message) {
       set(key, is_reasoning ? reasoning : traced(value, &message.envelope));
     }
   }
-  set("content", content(message));
+  set("content", content(parts_of(std::array{&message}), PartKind::Text, &message.envelope));
   if (has_reasoning) set("reasoning_content", reasoning);
   return space_->keep(members).from(&message.envelope);
 }
 
-Value Preparer::content(const Message& message) {
-  Value joined = Value::of_text("", &message.envelope);
+Value Preparer::content(std::span<const Part* const> parts, PartKind kind, const Part* origin) {
+  Value joined = Value::of_text("", origin);
   const Part* previous = nullptr;
-  for (const Part& part : message.parts) {
-    if (part.kind != PartKind::Text && part.kind != PartKind::Media) continue;
+  for (const Part* part : parts) {
+    if ((part->kind == PartKind::Media ? PartKind::Text : part->kind) != kind) continue;
     if (previous != nullptr) joined = concatenate(*space_, joined, Value::of_text("\n", previous));
-    joined = concatenate(*space_, joined, Value::of_text(part.text, &part));
-    previous = &part;
+    joined = concatenate(*space_, joined, Value::of_text(part->text, part));
+    previous = part;
   }
   return space_->keep_string(joined);
+}
+
+Value Preparer::converted(std::span<const Message* const> messages) {
+  const Message& first = *messages.front();
+  const auto parts = parts_of(messages);
+  std::vector<Value> result;
+  std::vector<const Part*> rest;
+  std::vector<Value> calls;
+  for (auto part = parts.begin(); part != parts.end(); ++part) {
+    if ((*part)->kind == PartKind::ToolCall) calls.push_back(converted_call(**part));
+    if ((*part)->bucket != Bucket::ToolResults) {
+      rest.push_back(*part);
+    } else if (part == parts.begin() || part[-1]->block != (*part)->block) {
+      const auto end = std::find_if(
+          part, parts.end(), [&](const Part* each) { return each->block != (*part)->block; });
+      result.push_back(space_->keep(std::array{
+          entry("role", "tool"), entry("tool_call_id", (*part)->call_id, *part),
+          Member{Value::of_text("content"), content({part, end}, PartKind::Text, *part)}}));
+    }
+  }
+  if (rest.empty() && !result.empty()) return space_->keep(result);
+  std::vector<Member> members{
+      entry("role", first.role == Role::System      ? "system"
+                    : first.role == Role::Assistant ? "assistant"
+                                                    : "user"),
+      {Value::of_text("content"), content(rest, PartKind::Text, &first.envelope)}};
+  if (const Value reasoning = content(rest, PartKind::Reasoning, nullptr); reasoning.size > 0) {
+    members.insert(members.begin(), {Value::of_text("thinking"), reasoning});
+    members.push_back({Value::of_text("reasoning_content"), reasoning});
+  }
+  if (!calls.empty()) members.push_back({Value::of_text("tool_calls"), space_->keep(calls)});
+  result.push_back(space_->keep(members).from(&first.envelope));
+  return space_->keep(result);
+}
+
+Value Preparer::converted_call(const Part& call) {
+  const std::array function{entry("name", call.name),
+                            Member{Value::of_text("arguments"), call.arguments}};
+  const std::array members{entry("id", call.call_id), entry("type", "function"),
+                           Member{Value::of_text("function"), Value::of_object(function)}};
+  return traced(Value::of_object(members), &call);
+}
+
+Value Preparer::converted_tool(const Part& tool) {
+  std::vector<Member> function{entry("name", tool.name)};
+  if (const Value text = tool.arguments["description"]; !text.is_missing())
+    function.push_back({Value::of_text("description"), text});
+  constexpr std::string_view kSchemaNames[] = {"parameters", "inputschema", "parametersjsonschema"};
+  if (const Value schema = first_spelled(tool.arguments, kSchemaNames); !schema.is_missing()) {
+    function.push_back(
+        {Value::of_text("parameters"), schema["json"].is(Kind::Object) ? schema["json"] : schema});
+  }
+  const std::array members{entry("type", "function"),
+                           Member{Value::of_text("function"), Value::of_object(function)}};
+  return traced(Value::of_object(members), &tool);
 }
 
 Value Preparer::tool_calls(const Message& message, const Value& logged) {
@@ -104,8 +209,12 @@ Value Preparer::tool_calls(const Message& message, const Value& logged) {
 
 Value Preparer::catalogue(const Message& message) {
   std::vector<Value> tools;
-  for (const Value& tool : message.logged.items())
-    tools.push_back(traced(tool, &message.parts[tools.size()]));
+  const bool is_whole =
+      message.is_chat_shaped && message.parts.size() == message.logged.items().size();
+  for (const Part& tool : message.parts) {
+    tools.push_back(is_whole ? traced(message.logged.items()[tools.size()], &tool)
+                             : converted_tool(tool));
+  }
   return space_->keep(tools).from(&message.envelope);
 }
 

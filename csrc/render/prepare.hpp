@@ -22,7 +22,13 @@ class Preparer {
  private:
   Value prepared(const Message& message);
   Value turn(const Message& message);
-  Value content(const Message& message);
+  Value messages(const Request& request);
+  /// Another API's message as a list of chat messages: one for each tool result, and one for the
+  /// rest.
+  Value converted(std::span<const Message* const> messages);
+  Value converted_call(const Part& call);
+  Value converted_tool(const Part& tool);
+  Value content(std::span<const Part* const> parts, PartKind kind, const Part* origin);
   Value tool_calls(const Message& message, const Value& logged);
   Value catalogue(const Message& message);
   Value traced(const Value& value, const Part* origin);

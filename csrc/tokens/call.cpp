@@ -10,7 +10,7 @@ namespace {
 
 Request with_reply(const Request& request) {
   Request answered = request;
-  answered.messages.push_back(request.reply);
+  answered.messages.insert(answered.messages.end(), request.reply.begin(), request.reply.end());
   answered.add_generation_prompt = false;
   return answered;
 }
@@ -28,7 +28,7 @@ std::optional<std::vector<Token>> generated_tokens(const Prompt& prompt, const P
 }
 
 bool has_usable_reply(const Request& request) {
-  return request.reply && request.add_generation_prompt && !request.continue_final_message;
+  return !request.reply.empty() && request.add_generation_prompt && !request.continue_final_message;
 }
 
 }  // namespace
@@ -41,21 +41,24 @@ CallBatch CallCounter::count(Batch& batch) {
   };
   std::unordered_map<Counter*, Work> work;
   std::deque<Request> answered;
-  for (const Request& request : batch.requests) {
-    auto& counter = counters_[request.model];
-    if (!counter) counter = choose_(request.model);
+  for (Request& request : batch.requests) {
+    chains_.complete(request);
+    auto& [counter, wants_output] = choices_[request.model];
+    if (!counter) std::tie(counter, wants_output) = choose_(request.model);
     auto& requests = work[counter.get()].requests;
     requests.push_back(&request);
-    if (has_usable_reply(request)) requests.push_back(&answered.emplace_back(with_reply(request)));
+    if (wants_output && has_usable_reply(request))
+      requests.push_back(&answered.emplace_back(with_reply(request)));
   }
 
   CallBatch out;
   for (Request& request : batch.requests) {
-    Counter* counter = counters_[request.model].get();
-    Work& share = work[counter];
+    const auto& [counter, wants_output] = choices_[request.model];
+    Work& share = work[counter.get()];
     if (share.next == 0) share.results = counter->count(share.requests);
     Counted& counted = share.results[share.next++];
-    const Counted* reply = has_usable_reply(request) ? &share.results[share.next++] : nullptr;
+    const Counted* reply =
+        wants_output && has_usable_reply(request) ? &share.results[share.next++] : nullptr;
     if (counted.rejection) {
       out.skipped.push_back(
           {request.location, "the chat template rejects it: " + *counted.rejection});

@@ -1,4 +1,5 @@
 #pragma once
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <string>
@@ -6,6 +7,7 @@
 #include <vector>
 
 #include "logs/request.hpp"
+#include "logs/response_chains.hpp"
 #include "tokens/counter.hpp"
 
 namespace pycontext {
@@ -18,7 +20,33 @@ struct Call {
   std::optional<std::vector<Token>> generated;
   bool has_tokenizer = false;
   render::Provenance provenance = render::Provenance::Traced;
+
+  /// Some of the prompt is not in the log as text.
+  [[nodiscard]] bool has_unseen() const {
+    const auto has_media = [](const MessagePtr& message) { return message && message->has_media; };
+    return request.is_partial || has_media(request.tools) ||
+           std::ranges::any_of(request.messages, has_media);
+  }
+
+  /// The reported tokens that the log has no text for.
+  [[nodiscard]] std::size_t unseen_tokens() const {
+    const std::size_t reported = request.usage.prompt_tokens.value_or(0);
+    return reported > prompt.size && has_unseen() ? reported - prompt.size : 0;
+  }
+
+  /// The size that the prompt's tokens are scaled to: an estimate follows the reported usage.
+  [[nodiscard]] std::size_t scaled_size() const {
+    if (has_tokenizer || prompt.size == 0 || unseen_tokens() > 0) return prompt.size;
+    return request.usage.prompt_tokens.value_or(prompt.size);
+  }
 };
+
+/// `count` out of `from`, as a rounded share of `to`.
+[[nodiscard]] inline std::uint64_t rescale(std::uint64_t count, std::uint64_t from,
+                                           std::uint64_t to) {
+  if (from == to) return count;
+  return static_cast<std::uint64_t>(((static_cast<__uint128_t>(count) * to) + (from / 2)) / from);
+}
 
 using CallPtr = std::shared_ptr<const Call>;
 
@@ -30,7 +58,9 @@ struct CallBatch {
 /// Counts each request with the counter for its model.
 class CallCounter {
  public:
-  using Choose = std::function<std::shared_ptr<Counter>(const std::string& model)>;
+  /// The counter, and whether the model's cache keeps what is generated.
+  using Choice = std::pair<std::shared_ptr<Counter>, bool>;
+  using Choose = std::function<Choice(const std::string& model)>;
 
   explicit CallCounter(Choose choose) : choose_(std::move(choose)) {}
 
@@ -39,7 +69,9 @@ class CallCounter {
 
  private:
   Choose choose_;
-  std::unordered_map<std::string, std::shared_ptr<Counter>> counters_;
+  std::unordered_map<std::string, Choice> choices_;
+  // Not one of the stores that a budget shrinks: what it forgets cannot be worked out again.
+  ResponseChains chains_{std::size_t{512} << 20};
 };
 
 }  // namespace pycontext

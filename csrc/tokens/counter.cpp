@@ -30,6 +30,7 @@ void place_pieces(Prompt& prompt) {
   for (PlacedPiece& placed : prompt.pieces) {
     const Piece& piece = *placed.piece;
     placed.first = piece.tokens.data();
+    placed.fingerprint = piece.fingerprint;
     placed.start = static_cast<std::uint32_t>(prompt.size);
     placed.size = static_cast<std::uint32_t>(piece.tokens.size());
     prompt.size += piece.tokens.size();
@@ -41,12 +42,8 @@ void place_pieces(Prompt& prompt) {
 /// An order in which the turns of a conversation come together, and find its messages still in the
 /// processor's cache. That halves the time on a log of many conversations.
 std::vector<std::size_t> by_conversation(std::span<const Request* const> requests) {
-  std::vector<std::uint64_t> openings;
-  for (const Request* request : requests) {
-    const auto first = std::ranges::find_if(request->messages,
-                                            [](const auto& m) { return m->role != Role::System; });
-    openings.push_back(first == request->messages.end() ? 0 : (*first)->fingerprint);
-  }
+  std::vector<std::uint64_t> openings(requests.size());
+  std::ranges::transform(requests, openings.begin(), &Request::opening);
   std::vector<std::size_t> order(requests.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](std::size_t i) { return openings[i]; });

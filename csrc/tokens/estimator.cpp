@@ -1,8 +1,11 @@
 #include "tokens/estimator.hpp"
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/utf8.hpp"
+#include "render/generic_layout.hpp"
 
 namespace pycontext {
 namespace {
@@ -106,21 +109,57 @@ Token id_of(std::string_view token) {
   return code;
 }
 
+double weight_of(std::string_view unit, const Weights& weights, bool is_schema) {
+  const Class first = kClasses[utf8::byte(unit.front())];
+  const Class last = kClasses[utf8::byte(unit.back())];
+  const bool is_letters = last == Class::Lower || last == Class::Upper;
+  if (first == Class::Control) return 1;
+  if (is_schema)
+    return is_letters && first == Class::Space ? weights.schema_word : weights.schema_other;
+  if (first == Class::Wide || last == Class::Wide) return weights.foreign;
+  if (is_letters) return first == Class::Space ? weights.word : weights.fragment;
+  if (first == Class::Digit) return weights.digits;
+  return first == Class::Symbol || last == Class::Symbol ? weights.symbols : weights.space;
+}
+
 }  // namespace
+
+// A unit that weighs less than a token shares the next one, and a heavier unit gets several. The
+// fraction carried over starts afresh at places that the text itself picks, so that the tokens
+// behind a change soon agree again.
+void Estimator::encode_one(std::string_view text, Encoding& encoding) const {
+  const Splitter splitter(text);
+  const bool is_schema = text.starts_with(render::kSchemaMark);
+  double carried = 0.5;
+  std::size_t token_start = 0;
+  Token previous = 0;
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t end = splitter.token_end(at);
+    const auto unit = text.substr(at, end - at);
+    const Token id = id_of(unit);
+    const Token context = (id ^ (std::exchange(previous, id) >> 7)) * 0x9E3779B1;
+    const bool is_one_in_eight = context >> 29 == 0;
+    if (is_one_in_eight || unit.back() == '\n') carried = ((context >> 8) & 0xFFFF) / 65536.0;
+    carried += weight_of(unit, weights_, is_schema);
+    if (end == text.size() && carried < 1) carried = 1;
+    for (const Token whole = token_start == at ? id
+                                               : id_of(text.substr(token_start, end - token_start));
+         carried >= 1; --carried) {
+      encoding.tokens.push_back(whole);
+      encoding.starts.push_back(
+          static_cast<std::uint32_t>(std::min(std::exchange(token_start, end), at)));
+    }
+    at = end;
+  }
+}
 
 std::vector<Encoding> Estimator::encode(std::span<const std::string> texts) {
   std::vector<Encoding> encodings;
   Encoding working;
-  for (const std::string_view text : texts) {
-    const Splitter splitter(text);
+  for (const std::string& text : texts) {
     working.tokens.clear();
     working.starts.clear();
-    for (std::size_t at = 0; at < text.size();) {
-      const std::size_t end = splitter.token_end(at);
-      working.tokens.push_back(id_of(text.substr(at, end - at)));
-      working.starts.push_back(static_cast<std::uint32_t>(at));
-      at = end;
-    }
+    encode_one(text, working);
     encodings.push_back(working);
   }
   return encodings;

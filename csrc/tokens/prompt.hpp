@@ -58,6 +58,7 @@ struct Piece {
 struct PlacedPiece {
   std::shared_ptr<const Piece> piece;
   const Token* first = nullptr;
+  std::uint64_t fingerprint = 0;
   std::uint32_t start = 0;
   std::uint32_t size = 0;
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from pycontext import _core
+from pycontext.analysis.models import Models
 from pycontext.analysis.notes import notes_for
 from pycontext.analysis.result import Note, Tokens
 from pycontext.analysis.tool_trimming import trim_tool
@@ -13,11 +14,13 @@ from pycontext.files import StrPath
 from pycontext.logs.single import read_request, single_source
 from pycontext.logs.sources import Record
 from pycontext.settings import Options, Settings
-from pycontext.tokens.counters import Counters
 
 Json = dict[str, Any]
 
+# Holds a system prompt that was logged in a field of its own, and must be read as one again.
+FIELD = "logged as a field"
 STUB: Json = {"role": "user", "content": ""}
+RESULT_KEYS = {"toolResult", "functionResponse", "function_response"}
 
 
 @dataclass(frozen=True)
@@ -55,27 +58,26 @@ def count(request: StrPath | Record, **options: Unpack[Options]) -> Count:
 
     >>> count({"messages": [{"role": "user", "content": "Hi"}]}).tokens.total
     """
-    settings = Settings(**options)
-    counters = Counters(settings)
+    models = Models(Settings(**options))
     source = single_source(request)
     try:
-        call = counters.count_one(read_request(source))
+        call = models.count_one(read_request(source))
     except _core.Rejected as error:
         raise InputError(f"{source.name}: {error}") from error
-    totals = _core.totals_of([call])
-    tokens = Tokens.from_buckets(totals.ledger.buckets)
+    remarks = _core.Remarks([call])
+    tokens = Tokens.from_buckets(_core.reconciled_buckets(call))
     counted = sum(call.buckets)
     # An estimate was scaled to the logged usage, and its parts must follow.
     scale = (tokens.total - tokens.unseen) / max(counted, 1)
-    variants = _Variants(call.request, counters, scale)
+    variants = _Variants(call.request, models, scale)
 
     tools = variants.tools
     system = variants.head([]) if variants.system else 0
     catalogue = variants.cost_of(tools)
     tool_results = _minus(tokens.total - tokens.unseen, variants.without_tool_results())
-    own = [ToolCost(_name_of(tool), variants.own_cost(index)) for index, tool in enumerate(tools)]
+    own = [ToolCost(name, variants.own_cost(i)) for i, name in enumerate(variants.tool_names)]
     return Count(
-        exact=totals.remarks.estimated == 0,
+        exact=remarks.estimated == 0,
         tokens=tokens,
         marginal=Marginal(
             system, catalogue, _minus(tokens.total, system, catalogue, tool_results), tool_results
@@ -83,7 +85,7 @@ def count(request: StrPath | Record, **options: Unpack[Options]) -> Count:
         tools=own,
         tool_preamble=_minus(catalogue, *(tool.tokens for tool in own)),
         trimmed_tools=variants.cost_of([trim_tool(tool) for tool in tools]),
-        notes=notes_for(totals.remarks),
+        notes=notes_for(remarks),
     )
 
 
@@ -91,22 +93,38 @@ def _minus(total: int | None, *parts: int | None) -> int | None:
     return None if total is None or None in parts else total - sum(filter(None, parts))
 
 
-def _name_of(tool: Json) -> str:
-    function = tool["function"] if isinstance(tool.get("function"), dict) else tool
-    return str(function.get("name") or tool.get("type") or "")
+def _is_result(item: Any) -> bool:
+    """Of a message, or of a block within one."""
+    return isinstance(item, dict) and (
+        item.get("role") in ("tool", "function")
+        or str(item.get("type")).endswith(("tool_result", "_output"))
+        or not RESULT_KEYS.isdisjoint(item)
+    )
+
+
+def _without_results(message: Json) -> Json | None:
+    key = "parts" if "parts" in message else "content"
+    blocks = message.get(key)
+    if isinstance(blocks, list) and any(map(_is_result, blocks)):
+        kept = [block for block in blocks if not _is_result(block)]
+        return {**message, key: kept} if kept else None
+    return None if _is_result(message) else message
 
 
 class _Variants:
     """Counts the request with parts left out. None is a request that the template rejects."""
 
-    def __init__(self, request: _core.Request, counters: Counters, scale: float) -> None:
-        self._counters = counters
+    def __init__(self, request: _core.Request, models: Models, scale: float) -> None:
+        self._models = models
         self._scale = scale
         self._request = request
         self._messages: list[Json] = [json.loads(message) for message in request.messages]
+        if request.has_system_field:
+            self._messages[0] = {"role": "system", FIELD: self._messages[0]}
         self._known: dict[str, int | None] = {}
-        self.system = [m for m in self._messages if m["role"] in ("system", "developer")]
-        self.tools: list[Json] = json.loads(request.tools or "[]")
+        self.system = [m for m in self._messages if m.get("role") in ("system", "developer")]
+        self.tool_names = [name for name, _ in request.tools]
+        self.tools: list[Json] = [json.loads(tool) for _, tool in request.tools]
 
     def head(self, tools: list[Json]) -> int | None:
         """The system message and these tools alone."""
@@ -132,11 +150,8 @@ class _Variants:
         return _minus(self.cost_of(more), self.cost_of(fewer))
 
     def without_tool_results(self) -> int | None:
-        def is_result(message: Json) -> bool:
-            return message["role"] in ("tool", "function")
-
-        kept = [m for m in self._messages if not is_result(m)]
-        emptied = [{**m, "content": ""} if is_result(m) else m for m in self._messages]
+        kept = list(filter(None, map(_without_results, self._messages)))
+        emptied = [_without_results(m) or {**m, "content": ""} for m in self._messages]
         continues = self._request.continue_final_message
         total = self._total(kept, self.tools, continues) if kept else None
         return self._total(emptied, self.tools, continues) if total is None else total
@@ -147,7 +162,8 @@ class _Variants:
         body = {
             "model": self._request.model,
             "timestamp": None if self._request.time is None else self._request.time / 1e6,
-            "messages": messages,
+            "system": next((m[FIELD] for m in messages if FIELD in m), None),
+            "messages": [m for m in messages if FIELD not in m],
             "tools": tools,
             "add_generation_prompt": self._request.add_generation_prompt,
             "continue_final_message": continues,
@@ -156,7 +172,7 @@ class _Variants:
         key = json.dumps(body)
         if key not in self._known:
             try:
-                call = self._counters.count_one(read_request(single_source(body)))
+                call = self._models.count_one(read_request(single_source(body)))
                 self._known[key] = round(sum(call.buckets) * self._scale)
             except _core.Rejected:
                 self._known[key] = None

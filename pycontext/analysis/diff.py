@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Unpack
 
 from pycontext import _core
+from pycontext.analysis.models import Models
 from pycontext.analysis.notes import notes_for
 from pycontext.analysis.result import Note
 from pycontext.errors import InputError
@@ -14,9 +15,10 @@ from pycontext.files import StrPath
 from pycontext.logs.single import read_request, single_source
 from pycontext.logs.sources import Record, Source
 from pycontext.settings import Options, Settings
-from pycontext.tokens.counters import Counters
 
-REQUEST_START = re.compile(rb'(\xef\xbb\xbf)?[\s\[]*\{\s*".*?messages\\?"\s*:', re.DOTALL)
+REQUEST_START = re.compile(
+    rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"(.*?")?(messages|contents|input)\\?"\s*:', re.DOTALL
+)
 
 
 @dataclass(frozen=True)
@@ -62,13 +64,14 @@ def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -
     if is_chat != (sides[1].text is None):
         request, text = sides if is_chat else sides[::-1]
         raise InputError(f"{request.name} is a request, but {text.name} is plain text")
-    counters = Counters(settings, is_chat=is_chat)
-    earlier, later = (side.count(counters) for side in sides)
-    comparison = _core.Comparison(earlier, later)
+    models = Models(settings, is_chat=is_chat)
+    earlier, later = (side.count(models) for side in sides)
+    rules = models.rules_of(later.request.model)
+    comparison = _core.Comparison(earlier, later, rules.as_json())
 
-    block_size = settings.block_size
+    block_size = settings.block_size or rules.values["block_size"]
     size = sum(later.buckets)
-    shared = comparison.shared_tokens if comparison.shares_cache else 0
+    shared = comparison.shared_tokens
     reusable = min(shared, max(size - 1, 0)) // block_size * block_size
     found = comparison.difference
     difference = None
@@ -76,13 +79,13 @@ def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -
     if found is not None and (is_chat or not texts[1].startswith(texts[0])):
         own = shown = _core.Excerpt(*((found.before, found.after) if is_chat else texts))
         if is_chat and found.by_template:
-            shown = counters.compare_prompts(earlier.request, later.request)
+            shown = models.compare_prompts(earlier.request, later.request)
         path = found.path if is_chat else None
         place = (own.offset, shared, shared // block_size)
         difference = Difference(path, *place, shown.before, shown.after, shown.lead)
     # A text file has the rest of a request behind it, so any change to it is a break.
     is_break = comparison.is_break if is_chat else difference is not None
-    remarks = _core.totals_of([earlier, later]).remarks
+    remarks = _core.Remarks([earlier, later])
     return Diff(
         exact=remarks.estimated == 0,
         is_break=is_break,
@@ -92,7 +95,7 @@ def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -
         block_size=block_size,
         reusable_tokens=reusable,
         lost_tokens=comparison.resent_tokens - reusable if is_break else 0,
-        notes=[note for note in notes_for(remarks) if note.kind != "scaled"],
+        notes=notes_for(remarks, scaled=0),
     )
 
 
@@ -102,9 +105,9 @@ class _Side:
     batch: _core.Batch
     text: str | None = None
 
-    def count(self, counters: Counters) -> _core.Call:
+    def count(self, models: Models) -> _core.Call:
         try:
-            return counters.count_one(self.batch)
+            return models.count_one(self.batch)
         except _core.Rejected as error:
             raise InputError(f"{self.name}: {error}") from error
 

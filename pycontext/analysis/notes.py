@@ -1,23 +1,59 @@
 """Words what limits a result."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from pycontext import _core
+from pycontext.analysis.log_pass import LogPass
 from pycontext.analysis.result import Note
+from pycontext.caches.rules import Rules
 
 MESSAGES = {
     "without_tokenizer": "Counts are estimates; for exact ones pass --model, a hub id or folder",
     "scaled": "Estimates are scaled to the usage in the log",
-    "with_media": "Images and other media cannot be counted, so the result is an estimate",
+    "with_media": "Media, encrypted text and built-in tools cannot be counted: an estimate",
+    "partial": "The server holds a part of the prompt that the log lacks: an estimate",
     "with_lone_surrogate": "Half a surrogate pair was counted as U+FFFD, which is an estimate",
+    "with_unknown_parameter": "An unknown parameter may affect the cache, so hits are estimates",
+    "upper_bound": "This provider does not publish its rules, so its hits are an upper bound",
+    "assumed_rules": "A model is newer than the rules, so its hits are estimates; see [rules]",
     "late": "Piped lines came later than --reorder-window allows: the hit rate is an estimate",
+    "without_time": "Without times in the log, nothing expires",
+    "too_large": "A prompt that is larger than the capacity is never served or stored",
+    "capacity_ignored": "A hosted cache has no capacity to set; --cache vllm has",
     "tools_dropped": "The chat template drops the tools, so the model never sees them",
     "tool_calls_dropped": "The chat template drops the tool calls, so the model never sees them",
     "origins_searched": "jinja2 had to render these: totals are exact, buckets approximate",
     "unlike_reported": "Counts differ from the logged usage: is this the right model and template?",
     "unreadable_times": "A time is neither ISO 8601 nor a Unix time, so its line kept its place",
     "maybe_forgotten": "Breaks may be missed: the turn before was forgotten, or is not in the log",
+    "subagents_left_out": "The trace's sub-agents are left out",
 }
+INEXACT = {"upper_bound", "assumed_rules", "late"}
 
 
 def notes_for(remarks: _core.Remarks, **others: int) -> list[Note]:
     counts = {kind: others.get(kind, getattr(remarks, kind, 0)) for kind in MESSAGES}
-    return [Note(kind, count, MESSAGES[kind]) for kind, count in counts.items() if count]
+    messages = dict(MESSAGES)
+    if counts["scaled"] == counts["without_tokenizer"]:
+        del counts["without_tokenizer"]
+    messages["with_unknown_parameter"] += f": {', '.join(sorted(remarks.unknown_parameters))[:60]}"
+    return [Note(kind, count, messages[kind]) for kind, count in counts.items() if count]
+
+
+def notes_of_pass(
+    log: LogPass,
+    remarks: _core.Remarks,
+    caches: Iterable[tuple[Rules, int]],
+    *,
+    has_capacity: bool,
+    **others: int,
+) -> tuple[list[Note], bool]:
+    """Also returns whether the result is exact. `caches` come with their numbers of requests."""
+    counts = Counter({**others, "late": log.late, "unreadable_times": log.scanner.unreadable_times})
+    for rules, requests in caches:
+        counts["upper_bound"] += requests * rules.flag("is_upper_bound")
+        counts["assumed_rules"] += requests * rules.flag("assumed")
+        counts["capacity_ignored"] += requests * (has_capacity and not rules.is_engine)
+    is_exact = remarks.estimated == 0 and not any(counts[kind] for kind in INEXACT)
+    return notes_for(remarks, **counts), is_exact

@@ -27,11 +27,17 @@ class Tokens:
 @dataclass(frozen=True)
 class Cache:
     name: str
-    block_size: int
+    """It is "mixed" if the log's models have different caches."""
+    block_size: int | None
+    capacity: int | None
     hit_tokens: int
     hit_rate: float
+    written_tokens: int
+    """Stored at a premium."""
     is_floor: bool
     """Some responses are missing, whose tokens the engine would have cached too."""
+    is_upper_bound: bool
+    rules_as_of: str
 
 
 @dataclass(frozen=True)
@@ -66,8 +72,41 @@ class Break:
     path: str
     requests: int
     lost_tokens: int
+    lost_cost: float | None
     fix: str
     example: Example
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Dollars for prompt tokens, over the requests whose price is known."""
+
+    requests: int
+    from_usage: int
+    """The requests for which `paid` rests on reported usage, and not on the simulation."""
+    paid: float
+    simulated: float
+    without_caching: float
+    at_best: float
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    cache: str
+    requests: int
+    total_tokens: int
+    hit_tokens: int
+    hit_rate: float
+    cost: Cost | None
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    file: str
+    line: int
+    simulated_tokens: int
+    reported_tokens: int
 
 
 @dataclass(frozen=True)
@@ -77,7 +116,15 @@ class Reported:
     requests: int
     prompt_tokens: int
     cached_tokens: int | None
+    written_tokens: int | None
     hit_rate: float | None
+    simulated_hit_rate: float | None
+    """Over the same requests as `hit_rate`."""
+    missed_requests: int
+    """Those that should have hit, and did not."""
+    missed_tokens: int
+    should_have_hit: list[Shortfall]
+    """The 100 largest."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +146,10 @@ class Analysis:
     misses: Misses
     breaks: list[Break]
     """Costliest first."""
+    cost: Cost | None
+    """None if no price is known."""
     reported: Reported | None
+    models: list[Model]
     notes: list[Note]
     skipped_lines: list[SkippedLine]
     """The first 1,000."""

@@ -15,12 +15,13 @@ LITERALS = {"enum", "const", "default", "required"}
 def trim_tool(tool: dict[str, Any]) -> dict[str, Any]:
     """One sentence of description, and parameters without prose."""
     trimmed = dict(tool)
-    if isinstance(tool.get("function"), dict):
-        trimmed["function"] = trim_tool(tool["function"])
-    if isinstance(tool.get("description"), str):
-        trimmed["description"] = _first_sentence(tool["description"])
-    if "parameters" in tool:
-        trimmed["parameters"] = _without_prose(tool["parameters"])
+    for key, value in tool.items():
+        if key in ("function", "toolSpec") and isinstance(value, dict):
+            trimmed[key] = trim_tool(value)
+        elif key == "description" and isinstance(value, str):
+            trimmed[key] = _first_sentence(value)
+        elif key.lower().replace("_", "") in ("parameters", "inputschema", "parametersjsonschema"):
+            trimmed[key] = _without_prose(value)
     return trimmed
 
 

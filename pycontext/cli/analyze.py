@@ -4,10 +4,9 @@ from typing import Annotated
 import typer
 
 import pycontext
-from pycontext.cli.options import BlockSize, ChatTemplate, Json, Model, with_config
+from pycontext.cli import options as shared
 from pycontext.cli.progress import progress_bar
 from pycontext.report.json import as_json
-from pycontext.settings import CACHES
 
 
 def _rate(text: str) -> float:
@@ -25,22 +24,22 @@ def analyze(
         list[str],
         typer.Argument(metavar="LOG...", help="Files, folders, globs, or - for standard input."),
     ],
-    model: Model = None,
-    chat_template: ChatTemplate = None,
-    cache: Annotated[
-        str | None,
-        typer.Option(metavar="|".join(CACHES), help="The cache to replay.  [default: auto]"),
-    ] = None,
-    block_size: BlockSize = None,
-    reorder_window: Annotated[
+    model: shared.Model = None,
+    chat_template: shared.ChatTemplate = None,
+    cache: shared.Cache = None,
+    block_size: shared.BlockSize = None,
+    capacity: Annotated[
         str | None,
         typer.Option(
-            metavar="TIME", help="How far out of order lines on a pipe may be.  [default: 15m]"
+            metavar="SIZE", help="An engine's size, such as 2M or 40GiB.  [default: no limit]"
         ),
     ] = None,
-    jobs: Annotated[
-        int | None, typer.Option(metavar="N", help="1 keeps the pass on one thread.")
+    kv_cache_dtype: shared.KvCacheDtype = None,
+    ttl: Annotated[
+        str | None, typer.Option(metavar="TIME", help="One lifetime for all entries, such as 1h.")
     ] = None,
+    reorder_window: shared.ReorderWindow = None,
+    jobs: shared.Jobs = None,
     per_request: Annotated[
         str | None, typer.Option(metavar="FILE", help="Also write one JSON line for each request.")
     ] = None,
@@ -50,13 +49,16 @@ def analyze(
             metavar="RATE", parser=_rate, help="Exit 1 if the hit rate is lower, such as 0.8."
         ),
     ] = None,
-    json: Json = False,
+    json: shared.Json = False,
 ) -> None:
     """Count a log's tokens, replay its cache, and find the breaks."""
-    from pycontext.report.analysis import print_analysis, print_skipped
-    from pycontext.report.terminal import make_console
+    from pycontext.report.analysis import print_analysis
+    from pycontext.report.terminal import make_console, print_skipped
 
-    options = with_config(
+    options = shared.with_config(
+        capacity=capacity,
+        kv_cache_dtype=kv_cache_dtype,
+        ttl=ttl,
         model=model,
         chat_template=chat_template,
         cache=cache,
@@ -66,7 +68,7 @@ def analyze(
     )
     with progress_bar() as progress:
         result = pycontext.analyze(logs, per_request=per_request, progress=progress, **options)
-    print_skipped(make_console(stderr=True), result)
+    print_skipped(result.skipped, result.skipped_lines)
     if json:
         print(as_json(result))
     else:

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 import pycontext
-from pycontext.cli.options import BlockSize, ChatTemplate, Json, Model, with_config
+from pycontext.cli.options import BlockSize, Cache, ChatTemplate, Json, Model, with_config
 from pycontext.report.json import as_json
 
 
@@ -12,6 +12,7 @@ def diff(
     b: Annotated[str, typer.Argument(help="The one that follows it.")],
     model: Model = None,
     chat_template: ChatTemplate = None,
+    cache: Cache = None,
     block_size: BlockSize = None,
     json: Json = False,
 ) -> None:
@@ -19,7 +20,9 @@ def diff(
     from pycontext.report.diff import print_diff
     from pycontext.report.terminal import make_console
 
-    options = with_config(model=model, chat_template=chat_template, block_size=block_size)
+    options = with_config(
+        model=model, chat_template=chat_template, cache=cache, block_size=block_size
+    )
     result = pycontext.diff(a, b, **options)
     if json:
         print(as_json(result))

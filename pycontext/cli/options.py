@@ -5,21 +5,41 @@ from typing import Annotated, Any, cast
 import typer
 
 from pycontext.config import load_config
-from pycontext.settings import Options
+from pycontext.settings import CACHES, Options
 
 Model = Annotated[
     str | None,
     typer.Option(
         metavar="ID|DIR",
-        help="The tokenizer: a hub id or a folder. Without one, counts are estimates.",
+        help="The tokenizer: a hub id, a folder or an OpenAI model. Without it, an estimate.",
     ),
 ]
 ChatTemplate = Annotated[
     str | None, typer.Option(metavar="FILE", help="A Jinja template to use instead of the model's.")
 ]
 BlockSize = Annotated[
-    int | None, typer.Option(metavar="N", help="Tokens in a cache block.  [default: 64]")
+    int | None,
+    typer.Option(metavar="N", help="Tokens in a block.  [default: 64, or a trace's own]"),
 ]
+Cache = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help=f"{', '.join(CACHES)}.  [default: auto, by each request's model]"
+    ),
+]
+KvCacheDtype = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TYPE", help="For a capacity in GiB: auto (16 bits), fp8, fp4 or float32."
+    ),
+]
+ReorderWindow = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TIME", help="How far out of order lines on a pipe may be.  [default: 15m]"
+    ),
+]
+Jobs = Annotated[int | None, typer.Option(metavar="N", help="1 keeps the pass on one thread.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 

@@ -6,12 +6,14 @@ import tempfile
 from array import array
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
+from itertools import islice
 
 from pycontext import _core
 from pycontext.logs.scanning import Scanner
 
 BATCH_BYTES = 16 << 20
 PEEK_BYTES = 1 << 14
+PEEK_BATCHES = 8
 MOST_OPEN_FILES = 128
 AFTER_ANY_TIME = -_core.BEFORE_ANY_TIME - 1
 
@@ -72,7 +74,7 @@ class Merge:
         sources = self._scanner.sources
         if len(sources) > 1 and sources[index].rereadable:
             with closing(Scanner(sources, PEEK_BYTES).batches(index, PEEK_BYTES)) as batches:
-                for batch in batches:
+                for batch in islice(batches, PEEK_BATCHES):
                     for time, *_ in batch.index():
                         return _core.BEFORE_ANY_TIME if time is None else time
         return _core.BEFORE_ANY_TIME

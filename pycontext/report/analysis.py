@@ -7,11 +7,19 @@ from rich.table import Table
 from rich.text import Text
 
 from pycontext.analysis.result import Analysis, Break
-from pycontext.report.terminal import buckets, changed_lines, figure, print_notes, share, table
+from pycontext.report.terminal import (
+    buckets,
+    changed_lines,
+    dollars,
+    figure,
+    print_notes,
+    rate,
+    share,
+    table,
+)
 from pycontext.report.text import counted, harmless
 
 BREAKS_SHOWN = 3
-SKIPPED_SHOWN = 10
 
 
 def print_analysis(console: Console, result: Analysis) -> None:
@@ -23,32 +31,55 @@ def print_analysis(console: Console, result: Analysis) -> None:
     print_notes(console, result.notes, result.requests)
 
 
-def print_skipped(console: Console, result: Analysis) -> None:
-    for skipped in result.skipped_lines[:SKIPPED_SHOWN]:
-        message = f"{skipped.file}, line {skipped.line}: skipped: {skipped.reason[:200]}"
-        console.print(harmless(message), style="yellow", soft_wrap=True)
-    if result.skipped > SKIPPED_SHOWN:
-        more = counted(result.skipped - SKIPPED_SHOWN, "more line")
-        console.print(f"{more} skipped; --json lists up to 1,000", style="yellow")
-
-
 def _print_headline(console: Console, result: Analysis) -> None:
     cache = result.cache
     total = figure(result.tokens.total, exact=result.exact)
     skipped = f", {counted(result.skipped, 'line')} skipped" if result.skipped else ""
     kind = "exact" if result.exact else "estimate"
     console.print(f"{counted(result.requests, 'request')}, {total} prompt tokens ({kind}){skipped}")
-    rate = f"Hit rate {'' if result.exact else '~'}{cache.hit_rate:.1%}"
-    floor = "; a floor, as responses are missing" if cache.is_floor else ""
-    console.print(
-        Text.assemble((rate, "bold"), f" on {cache.name}, blocks of {cache.block_size}{floor}")
-    )
-    if (reported := result.reported) is not None:
-        cached = (
-            "no cache figures" if reported.hit_rate is None else f"{reported.hit_rate:.1%} cached"
+    hits = f"Hit rate {'at most ' * cache.is_upper_bound}{rate(cache.hit_rate, exact=result.exact)}"
+    details = [f" on {cache.name}"]
+    if (cache.block_size or 1) > 1:
+        details.append(f", blocks of {cache.block_size}")
+    if cache.is_floor and not cache.is_upper_bound:
+        details.append("; a floor, as responses are missing")
+    console.print(Text.assemble((hits, "bold"), *details))
+    _print_cost(console, result)
+    _print_reported(console, result)
+
+
+def _print_cost(console: Console, result: Analysis) -> None:
+    if (cost := result.cost) is None:
+        console.print(
+            "Cost unknown: no price for this model; set [prices] in the config", style="dim"
         )
-        extent = counted(reported.requests, "request")
-        console.print(f"Reported for {extent}: {reported.prompt_tokens:,} prompt tokens, {cached}")
+        return
+    is_known = result.exact or cost.from_usage == cost.requests
+    paid, uncached = (dollars(each, exact=is_known) for each in (cost.paid, cost.without_caching))
+    best = dollars(cost.at_best, exact=result.exact)
+    unpriced = result.requests - cost.requests
+    rest = f" ({counted(unpriced, 'request')} at an unknown price)" if unpriced else ""
+    console.print(f"Prompts cost {paid}; {uncached} without caching, {best} at best{rest}")
+
+
+def _print_reported(console: Console, result: Analysis) -> None:
+    if (reported := result.reported) is None:
+        return
+    line = (
+        f"Reported for {counted(reported.requests, 'request')}: {reported.prompt_tokens:,} tokens"
+    )
+    if reported.hit_rate is None or reported.simulated_hit_rate is None:
+        console.print(f"{line}, no cache figures")
+        return
+    console.print(
+        f"{line}, {rate(reported.hit_rate)} cached ({rate(reported.simulated_hit_rate)} simulated)"
+    )
+    if reported.should_have_hit:
+        worst = reported.should_have_hit[0]
+        console.print(
+            f"{reported.missed_requests:,} should have hit and did not, by {reported.missed_tokens:,} tokens; "
+            f"most at {harmless(Path(worst.file).name)}:{worst.line}"
+        )
 
 
 def _tables(result: Analysis) -> Table:

@@ -8,9 +8,11 @@ from rich.table import Table
 from rich.text import Text
 
 from pycontext.analysis.result import Note, Tokens
-from pycontext.report.text import counted, visible
+from pycontext.logs.scanning import SkippedLine
+from pycontext.report.text import counted, harmless, visible
 
 BAR_WIDTH = 20
+SKIPPED_SHOWN = 10
 
 
 def make_console(*, stderr: bool = False) -> Console:
@@ -29,6 +31,16 @@ def figure(number: int | None, *, exact: bool = True) -> str:
     if number is None:
         return "unknown"
     return f"{number:,}" if exact or number == 0 else f"~{number:,}"
+
+
+def rate(value: float, *, exact: bool = True) -> str:
+    return f"{'' if exact else '~'}{value:.1%}"
+
+
+def dollars(amount: float | None, *, exact: bool = True) -> str:
+    if amount is None:
+        return "unknown"
+    return f"{'' if exact else '~'}${amount:,.{2 if amount >= 0.1 or amount == 0 else 4}f}"
 
 
 def share(part: int, total: int) -> str:
@@ -72,4 +84,14 @@ def changed_lines(
 def print_notes(console: Console, notes: Iterable[Note], requests: int) -> None:
     for note in notes:
         extent = f" ({counted(note.requests, 'request')})" if note.requests < requests else ""
-        console.print(f"{note.message}{extent}.", style="yellow")
+        console.print(f"{harmless(note.message)}{extent}.", style="yellow")
+
+
+def print_skipped(count: int, lines: list[SkippedLine]) -> None:
+    console = make_console(stderr=True)
+    for skipped in lines[:SKIPPED_SHOWN]:
+        message = f"{skipped.file}, line {skipped.line}: skipped: {skipped.reason[:200]}"
+        console.print(harmless(message), style="yellow", soft_wrap=True)
+    if count > SKIPPED_SHOWN:
+        more = counted(count - SKIPPED_SHOWN, "more line")
+        console.print(f"{more} skipped; --json lists up to 1,000", style="yellow")

@@ -1,13 +1,15 @@
 """Builds the native counter for each model."""
 
 import os
-from collections.abc import Mapping
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Hashable, Iterable
 
 from pycontext import _core
 from pycontext.errors import InputError
-from pycontext.files import StrPath, read_text
+from pycontext.files import read_text
+from pycontext.model_names import matches
 from pycontext.settings import Settings
+from pycontext.tokens import openai_vocabulary
+from pycontext.tokens.families import family_of, numbers_of
 from pycontext.tokens.model_files import ModelFiles, load_model_files
 from pycontext.tokens.tokenizer import Tokenizer
 
@@ -21,57 +23,56 @@ class Counters:
         self._settings = settings
         self._is_chat = is_chat
         self._expect_much = expect_much
-        self._counters: dict[str | None, _core.Counter] = {}
-        if settings.model is not None:
-            self.for_model("")  # A model that does not load fails before any log is read.
+        self._counters: dict[Hashable, _core.Counter] = {}
 
-    def for_model(self, logged_name: str) -> _core.Counter:
-        model = self.tokenizer_of(logged_name)
-        if model not in self._counters:
-            self._counters[model] = self._build(model)
-        return self._counters[model]
+    def for_model(self, logged_name: str, **habits: bool) -> _core.Counter:
+        """`habits` override those of the estimate's layout."""
+        mapped = (to for name, to in self._settings.models.items() if matches(logged_name, name))
+        model = self._settings.model or self._settings.models.get(logged_name) or next(mapped, None)
+        family = family_of(logged_name)
+        key = (family, *habits.items()) if model is None else os.fspath(model)
+        if key not in self._counters:
+            built = (
+                self._estimate(family, habits) if model is None else self._load(os.fspath(model))
+            )
+            self._counters[key] = _core.Counter(*built, self._settings.memory)
+        return self._counters[key]
 
-    def tokenizer_of(self, logged_name: str) -> str | None:
-        chosen = self._settings.model or _lookup(self._settings.models, logged_name)
-        return None if chosen is None else os.fspath(chosen)
+    def _estimate(
+        self, family: str, habits: dict[str, bool]
+    ) -> tuple[_core.Layout, _core.Encoder, bool]:
+        numbers = numbers_of(family) | habits
+        layout = _core.Layout.generic(numbers) if self._is_chat else _core.Layout.plain()
+        return layout, _core.Encoder.estimator(numbers), False
 
-    def compare_prompts(self, earlier: _core.Request, later: _core.Request) -> _core.Excerpt:
-        return _core.Excerpt(*(self.for_model(each.model).text(each) for each in (earlier, later)))
-
-    def count_one(self, batch: _core.Batch) -> _core.Call:
-        """Raises `_core.Rejected`."""
-        counted = _core.CallCounter(self.for_model).count(batch)
-        if counted.skipped:
-            raise _core.Rejected(counted.skipped[0].reason)
-        return counted.calls[0]
-
-    def _build(self, model: str | None) -> _core.Counter:
-        layout = _core.Layout.generic() if self._is_chat else _core.Layout.plain()
-        if model is None:
-            return _core.Counter(layout, _core.Encoder.estimator(), False, self._settings.memory)
+    def _load(self, model: str) -> tuple[_core.Layout, _core.Encoder, bool]:
+        layout = _core.Layout.plain()
+        if openai_vocabulary.is_openai_model(model):
+            if self._is_chat:
+                source = self._own_template() or [openai_vocabulary.template_for(model)]
+                layout = chat_layout(source, {}, lambda _: openai_vocabulary.MARKERS)
+            vocabulary = openai_vocabulary.OpenAiVocabulary(model)
+            return layout, _core.Encoder.tokenizer(vocabulary), not self._is_chat
         files = load_model_files(model)
         tokenizer = Tokenizer(files.tokenizer, expect_much=self._expect_much)
         if self._is_chat:
-            templates = self._templates(model, files)
-            layout = chat_layout(templates, files.special_tokens, tokenizer)
-        return _core.Counter(
-            layout, _core.Encoder.tokenizer(tokenizer), True, self._settings.memory
-        )
+            sources = self._own_template() or _templates(model, files)
+            layout = chat_layout(sources, files.special_tokens, tokenizer.cut_tokens)
+        return layout, _core.Encoder.tokenizer(tokenizer), True
 
-    def _templates(self, model: str, files: ModelFiles) -> list[str]:
-        if self._settings.chat_template is not None:
-            return [read_text(self._settings.chat_template)]
-        if "default" not in files.templates:
-            raise InputError(
-                f"the model {model} has no chat template: give one with --chat-template"
-            )
-        return [
-            files.templates[name] for name in ("default", "tool_use") if name in files.templates
-        ]
+    def _own_template(self) -> list[str]:
+        path = self._settings.chat_template
+        return [] if path is None else [read_text(path)]
+
+
+def _templates(model: str, files: ModelFiles) -> list[str]:
+    if "default" not in files.templates:
+        raise InputError(f"the model {model} has no chat template: give one with --chat-template")
+    return [files.templates[name] for name in ("default", "tool_use") if name in files.templates]
 
 
 def chat_layout(
-    sources: list[str], constants: dict[str, str], tokenizer: Tokenizer
+    sources: list[str], constants: dict[str, str], cut_tokens: Callable[[Iterable[str]], list[str]]
 ) -> _core.Layout:
     """The second template, if there is one, is for requests with tools."""
     from pycontext.tokens.lowering import literals, lower
@@ -87,9 +88,4 @@ def chat_layout(
             _core.TemplateSource(lower(template.tree, constants), knows_developer, template.render)
         )
         texts += own_texts
-    return _core.Layout.chat_template(lowered, tokenizer.cut_tokens(texts))
-
-
-def _lookup(models: Mapping[str, StrPath], name: str) -> StrPath | None:
-    matches = (model for pattern, model in models.items() if fnmatchcase(name, pattern))
-    return models.get(name) or next(matches, None)
+    return _core.Layout.chat_template(lowered, cut_tokens(texts))

@@ -29,7 +29,7 @@ class ModelFiles:
 
 
 def load_model_files(model: StrPath) -> ModelFiles:
-    folder = _folder_of(os.fspath(model))
+    folder = _folder_of(os.fspath(model), HUB_FILES)
     if not (folder / "tokenizer.json").is_file():
         raise InputError(f"the model {model} has no tokenizer.json")
     config = _read_object(folder / "tokenizer_config.json")
@@ -41,21 +41,29 @@ def load_model_files(model: StrPath) -> ModelFiles:
     )
 
 
-def _folder_of(model: str) -> Path:
+def load_model_config(model: StrPath) -> dict[str, Any]:
+    """Empty if the model has no `config.json`."""
+    return _read_object(_folder_of(os.fspath(model), ["config.json"]) / "config.json")
+
+
+def _folder_of(model: str, wanted: list[str]) -> Path:
     path = Path(model).expanduser()
     if path.is_dir():
         return path
-    if path.is_file() and path.name in HUB_FILES:
+    if path.is_file() and path.name in [*HUB_FILES, "config.json"]:
         return path.parent
     if path.exists() or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model):
-        raise InputError(f"the model {model} is neither a folder nor a hub id like owner/name")
+        raise InputError(
+            f"the model {model} is neither a folder nor a hub id like owner/name, nor OpenAI's; "
+            "for another closed model, leave --model out"
+        )
 
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
         with disable_progress_bars():
-            return Path(snapshot_download(model, allow_patterns=HUB_FILES))
+            return Path(snapshot_download(model, allow_patterns=wanted))
     except Exception as error:
         reason = str(error).strip().partition("\n")[0]
         raise InputError(

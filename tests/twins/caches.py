@@ -21,3 +21,103 @@ def common_prefix(a, b):
     return next(
         (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b))
     )
+
+
+def blocks_of(tokens, size):
+    """Each full block, named by the whole prefix that it ends."""
+    return [tuple(tokens[:end]) for end in range(size, len(tokens) + 1, size)]
+
+
+class Vllm:
+    def __init__(self, block_size, capacity):
+        self.block_size = block_size
+        self.free = list(range(capacity // block_size))
+        self.keys = {}  # In the order in which blocks got them, so the oldest copy comes first.
+
+    def serve(self, prompt, generated=()):
+        size = self.block_size
+        if len(prompt) > len(self.free) * size:
+            return 0
+        tokens = [*prompt, *generated][: len(self.free) * size]
+        table = []
+        for key in blocks_of(prompt[:-1], size):
+            if not (copies := [block for block, own in self.keys.items() if own == key]):
+                break
+            table.append(copies[0])
+            self.free.remove(copies[0])
+        hit = len(table)
+        while len(table) * size < len(tokens):
+            table.append(self.free.pop(0))
+            self.keys.pop(table[-1], None)
+        self.keys.update(list(zip(table, blocks_of(tokens, size), strict=False))[hit:])
+        for block in reversed(table):
+            self.free.insert(len(self.free) if block in self.keys else 0, block)
+        return hit * size
+
+
+class Sglang:
+    """A node is the prefix at which it ends, and has a stamp."""
+
+    def __init__(self, page, capacity):
+        self.page, self.capacity = page, capacity // page * page
+        self.stamps, self.clock = {}, 0
+
+    def pages(self, tokens):
+        return tuple(tokens[: len(tokens) // self.page * self.page])
+
+    def start_of(self, node):
+        return max((len(n) for n in self.stamps if n != node and node[: len(n)] == n), default=0)
+
+    def stamp(self, nodes):
+        self.clock += 1
+        self.stamps.update(dict.fromkeys(filter(None, nodes), self.clock))
+
+    def match(self, key):
+        shared = {node: len(self.pages(key[: common_prefix(node, key)])) for node in self.stamps}
+        self.stamp([node for node in self.stamps if shared[node] > self.start_of(node)])
+        matched = key[: max(shared.values(), default=0)]
+        if matched not in self.stamps:
+            self.stamp([matched])
+        return matched
+
+    def insert(self, key):
+        if self.match(key) != key:
+            self.stamp([key])
+        return key
+
+    def make_room(self, needed, locked):
+        while sum(len(node) - self.start_of(node) for node in self.stamps) + needed > self.capacity:
+            inner = {node[:size] for node in self.stamps for size in range(len(node))}
+            del self.stamps[min(self.stamps.keys() - inner - {locked}, key=self.stamps.get)]
+
+    def serve(self, prompt, generated=()):
+        if len(prompt) > self.capacity:
+            return 0
+        hit = self.match(self.pages(prompt[:-1]))
+        self.make_room(len(prompt) - len(hit), hit)
+        stored = self.insert(self.pages(prompt))
+        tokens = [*prompt, *generated][: self.capacity]
+        self.make_room(len(tokens) - len(stored), stored)
+        self.insert(self.pages(tokens))
+        return len(hit)
+
+
+def lru_hit_blocks(requests, capacity):
+    cache = {}
+    for keys in requests:
+        yield next((i for i, key in enumerate(keys) if key not in cache), len(keys))
+        for key in keys:
+            cache[key] = cache.pop(key, None)
+        cache = dict.fromkeys(list(cache)[max(len(cache) - capacity, 0) :])
+
+
+def optimal_hit_blocks(requests, capacity):
+    """Belady's rule, block by block."""
+    cache = set()
+    for now, keys in enumerate(requests):
+        yield next((i for i, key in enumerate(keys) if key not in cache), len(keys))
+
+        def next_use(key, later=requests[now + 1 :]):
+            return next((i for i, each in enumerate(later) if key in each), len(later)), len(key)
+
+        cache = set(sorted(cache | set(keys), key=next_use)[:capacity])

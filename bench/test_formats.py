@@ -1,0 +1,35 @@
+"""One agent's traffic in OpenAI's shape, and in Anthropic's with markers that move every turn."""
+
+import itertools
+import json
+
+import pytest
+
+from bench.process import run_pycontext, warm
+from tests import dialects
+
+REQUESTS = 20_000
+SHAPES = {
+    "openai": lambda request: {**request, "model": "gpt-4.1"},
+    "anthropic": lambda request: dialects.with_moving_marker(
+        dialects.anthropic({**request, "model": "claude-sonnet-4-6"})
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_shape(benchmark, record, log, tmp_path, shape):
+    path = tmp_path / "shaped.jsonl"
+    with log.open() as lines, path.open("w") as file:
+        for request in map(json.loads, itertools.islice(lines, REQUESTS)):
+            if "tools" not in request:
+                pytest.skip("not an agent's log")
+            print(
+                json.dumps({"timestamp": request["timestamp"], **SHAPES[shape](request)}), file=file
+            )
+    result, _ = benchmark.pedantic(
+        run_pycontext, ("analyze", path), setup=lambda: warm(path), rounds=3
+    )
+    path.unlink()
+    assert (result["cache"]["name"], result["skipped"]) == (shape, 0)
+    record(f"{log.name} by shape", shape, result["requests"], "requests/s")

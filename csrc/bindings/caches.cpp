@@ -1,0 +1,50 @@
+#include <pybind11/functional.h>
+#include <pybind11/stl.h>
+
+#include "analysis/simulation.hpp"
+#include "bindings/areas.hpp"
+
+namespace pycontext::bindings {
+
+namespace py = pybind11;
+
+void register_caches(py::module_& module) {
+  py::class_<Cache>(module, "Cache")
+      .def(py::init([](std::string_view rules) { return make_cache(Rules(rules)); }))
+      .def("serve",
+           [](Cache& cache, std::vector<Token> tokens, const std::vector<Token>& generated) {
+             const std::size_t prompt_size = tokens.size();
+             tokens.insert(tokens.end(), generated.begin(), generated.end());
+             return cache.serve(Visit(std::move(tokens), prompt_size)).hit;
+           });
+  py::class_<Hits>(module, "Hits")
+      .def_readonly("blocks", &Hits::blocks)
+      .def_readonly("tokens", &Hits::tokens);
+  py::class_<ReuseProfile>(module, "ReuseProfile")
+      .def("least_recently_used", &ReuseProfile::least_recently_used, WithoutGil())
+      .def("optimal", &ReuseProfile::optimal, WithoutGil())
+      .def("within", &ReuseProfile::within, WithoutGil())
+      .def_property_readonly("prompt_blocks", &ReuseProfile::prompt_blocks)
+      .def_property_readonly("distinct_tokens", &ReuseProfile::distinct_tokens);
+  py::classh<Experiment>(module, "Experiment")
+      .def(py::init<const std::vector<std::string>&, std::size_t, bool>())
+      .def("add_trace", py::overload_cast<Trace&>(&Experiment::add), WithoutGil())
+      .def_property_readonly("most_requests",
+                             [](const Experiment& experiment) {
+                               std::vector<std::uint64_t> most(experiment.clusters.size());
+                               std::ranges::transform(experiment.clusters, most.begin(),
+                                                      &Cluster::most_requests);
+                               return most;
+                             })
+      .def_readonly("hit_tokens", &Experiment::hit_tokens)
+      .def_readonly("profile", &Experiment::profile)
+      .def_readonly("requests", &Experiment::requests)
+      .def_readonly("total_tokens", &Experiment::total_tokens)
+      .def_readonly("without_time", &Experiment::without_time);
+  py::class_<Simulation>(module, "Simulation")
+      .def(py::init<Simulation::Choose>())
+      .def("add", &Simulation::add, WithoutGil())
+      .def_property_readonly("remarks", &Simulation::remarks);
+}
+
+}  // namespace pycontext::bindings

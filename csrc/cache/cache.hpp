@@ -1,0 +1,66 @@
+#pragma once
+#include <cstddef>
+#include <memory>
+#include <optional>
+
+#include "cache/rules.hpp"
+#include "cache/visit.hpp"
+
+namespace pycontext {
+
+/// In tokens of the prompt, before any scaling.
+struct Served {
+  std::size_t hit = 0;
+  /// Where entries that have expired would have taken the hit. Only marker caches know it.
+  std::size_t expired_to = 0;
+  /// Where entries that were still being written would have taken it.
+  std::size_t pending_to = 0;
+  std::size_t written = 0;       ///< Behind the hit, at a premium.
+  std::size_t written_long = 0;  ///< Those of them with the longer lifetime.
+};
+
+class Cache {
+ public:
+  explicit Cache(Rules rules) : rules_(std::move(rules)) {}
+  Cache(const Cache&) = delete;
+  Cache& operator=(const Cache&) = delete;
+  virtual ~Cache() = default;
+
+  /// What the cache holds of the prompt. It changes nothing.
+  [[nodiscard]] virtual Served look_up(const Visit& visit) const = 0;
+  virtual Served serve(const Visit& visit) = 0;
+
+  [[nodiscard]] const Rules& rules() const { return rules_; }
+
+  /// The hit that a cache of blocks gives if it holds that much of the prompt.
+  [[nodiscard]] std::size_t hit_for(std::size_t held, const Visit& visit) const {
+    // An engine needs the logits of the last token, so it computes that one in any case.
+    const std::size_t spared = rules_.computes_last_token && visit.prompt_size > 0 ? 1 : 0;
+    const std::size_t hit =
+        std::min(held, visit.prompt_size - spared) / rules_.block_size * rules_.block_size;
+    return visit.scaled(hit) < rules_.minimum ? 0 : hit;
+  }
+
+  /// The hit as the provider would report it.
+  [[nodiscard]] std::uint64_t billed(std::size_t hit, const Visit& visit) const {
+    return visit.scaled(hit) / rules_.step * rules_.step;
+  }
+
+ private:
+  Rules rules_;
+};
+
+// One file each.
+[[nodiscard]] std::unique_ptr<Cache> make_unlimited(Rules rules);
+[[nodiscard]] std::unique_ptr<Cache> make_expiring(Rules rules);
+[[nodiscard]] std::unique_ptr<Cache> make_vllm(Rules rules);
+[[nodiscard]] std::unique_ptr<Cache> make_sglang(Rules rules);
+[[nodiscard]] std::unique_ptr<Cache> make_llama_cpp(Rules rules);
+[[nodiscard]] std::unique_ptr<Cache> make_lru(Rules rules);
+[[nodiscard]] std::unique_ptr<Cache> make_anthropic(Rules rules);
+[[nodiscard]] std::unique_ptr<Cache> make_openai_breakpoints(Rules rules);
+
+/// The model that the rules name.
+[[nodiscard]] std::unique_ptr<Cache> make_cache(Rules rules);
+
+}  // namespace pycontext

@@ -1,0 +1,41 @@
+#include "cache/cluster.hpp"
+
+#include <algorithm>
+
+namespace pycontext {
+
+Cluster::Cluster(const Rules& rules) : requests_(rules.replicas) {
+  while (replicas_.size() < rules.replicas) replicas_.push_back(make_cache(rules));
+}
+
+std::uint64_t Cluster::serve(const Visit& visit) {
+  const std::size_t chosen = replicas_.size() == 1 ? 0 : route(visit);
+  ++requests_[chosen];
+  ++served_;
+  Cache& cache = *replicas_[chosen];
+  return cache.billed(cache.serve(visit).hit, visit);
+}
+
+std::uint64_t Cluster::most_requests() const { return std::ranges::max(requests_); }
+
+std::size_t Cluster::route(const Visit& visit) {
+  if (rules().routing == "round-robin") return served_ % replicas_.size();
+  if (rules().routing == "sticky") return combine(visit.conversation(), 0) % replicas_.size();
+  // The longest prefix wins. But a system prompt that all share would draw everything to the first
+  // replica that saw it, so one that is well ahead of its share is passed over.
+  constexpr std::uint64_t kSlack = 8;
+  const std::uint64_t most = (5 * served_ / (4 * replicas_.size())) + kSlack;
+  std::size_t best =
+      static_cast<std::size_t>(std::ranges::min_element(requests_) - requests_.begin());
+  std::size_t best_hit = 0;
+  for (std::size_t i = 0; i < replicas_.size(); ++i) {
+    if (requests_[i] >= most) continue;
+    const std::size_t hit = replicas_[i]->look_up(visit).hit;
+    if (hit < best_hit || (hit == best_hit && requests_[i] >= requests_[best])) continue;
+    best = i;
+    best_hit = hit;
+  }
+  return best;
+}
+
+}  // namespace pycontext

@@ -1,0 +1,31 @@
+#pragma once
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "cache/cache.hpp"
+
+namespace pycontext {
+
+/// Replicas with a cache each, behind a router.
+class Cluster {
+ public:
+  explicit Cluster(const Rules& rules);
+
+  /// The hit as it would be reported.
+  std::uint64_t serve(const Visit& visit);
+
+  [[nodiscard]] const Rules& rules() const { return replicas_.front()->rules(); }
+  /// The requests that the busiest replica got.
+  [[nodiscard]] std::uint64_t most_requests() const;
+
+ private:
+  std::size_t route(const Visit& visit);
+
+  std::vector<std::unique_ptr<Cache>> replicas_;
+  std::vector<std::uint64_t> requests_;
+  std::uint64_t served_ = 0;
+};
+
+}  // namespace pycontext

@@ -1,0 +1,46 @@
+#include <algorithm>
+
+#include "cache/cache.hpp"
+
+namespace pycontext {
+namespace {
+
+/// Keeps every block until it has been idle for a lifetime.
+class Expiring final : public Cache {
+ public:
+  using Cache::Cache;
+
+  [[nodiscard]] Served look_up(const Visit& visit) const override {
+    const auto keys = visit.blocks(rules().block_size);
+    // Whatever renews a block renews those in front of it, so the live ones form a prefix.
+    const auto end = std::ranges::partition_point(keys, [&](BlockKey key) {
+      const Microseconds* expiry = expiries_.find(key);
+      return expiry != nullptr && *expiry >= visit.now();
+    });
+    return {.hit =
+                hit_for(static_cast<std::size_t>(end - keys.begin()) * rules().block_size, visit)};
+  }
+
+  Served serve(const Visit& visit) override {
+    const Served served = look_up(visit);
+    const Microseconds expiry = visit.now() + rules().lifetime_for(visit.request()).value_or(0);
+    const auto keys = visit.blocks(rules().block_size);
+    expiries_.prefetch(keys);
+    for (const BlockKey key : keys) {
+      Microseconds& stored = expiries_.find_or_add(key, expiry);
+      stored = std::max(stored, expiry);
+    }
+    return served;
+  }
+
+ private:
+  BlockMap<Microseconds> expiries_;
+};
+
+}  // namespace
+
+std::unique_ptr<Cache> make_expiring(Rules rules) {
+  return std::make_unique<Expiring>(std::move(rules));
+}
+
+}  // namespace pycontext

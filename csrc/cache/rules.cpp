@@ -1,0 +1,81 @@
+#include "cache/rules.hpp"
+
+#include <cmath>
+#include <stdexcept>
+
+#include "base/hash.hpp"
+#include "json/parser.hpp"
+#include "json/writer.hpp"
+
+namespace pycontext {
+namespace {
+
+double number(const Value& value) {
+  return value.is(Kind::Float) ? value.real : static_cast<double>(value.integer);
+}
+
+std::size_t count(const Value& value, std::size_t fallback) {
+  return value.is(Kind::Int) ? static_cast<std::size_t>(value.integer) : fallback;
+}
+
+std::optional<Microseconds> duration(const Value& seconds) {
+  return seconds.is_missing() ? std::nullopt : std::optional(std::llround(number(seconds) * 1e6));
+}
+
+}  // namespace
+
+Rules::Rules(std::string_view json) {
+  Arena arena;
+  const Value table = json::Parser(json, arena).whole();
+  model = table["model"].text();
+  block_size = count(table["block_size"], block_size);
+  if (!table["capacity"].is_missing()) capacity = count(table["capacity"], 0);
+  minimum = count(table["minimum"], minimum);
+  step = count(table["step"], step);
+  keeps_output = table["keeps_output"].is_true();
+  computes_last_token = table["computes_last_token"].is_true();
+  lifetime = duration(table["ttl"]);
+  long_lifetime = duration(table["long_ttl"]);
+  lifetime_parameter = table["ttl_parameter"].text();
+  for (const auto& [name, seconds] : table["ttls"].members())
+    lifetimes.emplace(name.text(), duration(seconds).value_or(0));
+  readable_after = duration(table["readable_after"]).value_or(0);
+  markers = count(table["markers"], markers);
+  markers_read = count(table["markers_read"], markers);
+  lookback = count(table["lookback"], lookback);
+  for (const auto& [path, rule] : table["parameters"].members()) {
+    const auto from = rule["from"].text();
+    parameters.push_back({std::string(path.text()),
+                          from == "messages" ? Section::Messages
+                          : from == "system" ? Section::System
+                                             : Section::Tools,
+                          rule["default"].is_missing() ? "" : json::compact(rule["default"])});
+  }
+  slots = count(table["slots"], slots);
+  similarity = number(table["similarity"]);
+  replicas = count(table["replicas"], replicas);
+  routing = table["routing"].text();
+  if (block_size == 0 || step == 0 || slots == 0 || replicas == 0)
+    throw std::invalid_argument("a cache's size, step, slots or replicas is 0");
+}
+
+std::optional<Microseconds> Rules::lifetime_for(const Request* request) const {
+  if (request == nullptr || lifetimes.empty()) return lifetime;
+  const auto chosen = lifetimes.find(request->setting(lifetime_parameter).text());
+  return chosen == lifetimes.end() ? lifetime : chosen->second;
+}
+
+std::uint64_t Rules::parameters_hash(const Request& request, Section section) const {
+  std::uint64_t code = 0;
+  for (const Parameter& parameter : parameters) {
+    if (parameter.section <= section) code = combine(code, hash(parameter.value_in(request)));
+  }
+  return code;
+}
+
+std::uint64_t Rules::scope_of(const Request& request) const {
+  return combine(combine(hash(request.model), hash(request.cache_salt)),
+                 parameters_hash(request, Section::Tools));
+}
+
+}  // namespace pycontext

@@ -1,0 +1,52 @@
+#pragma once
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "logs/parameter.hpp"
+
+namespace pycontext {
+
+/// The numbers of one cache. `pycontext/caches/rules.toml` says what each means.
+struct Rules {
+  /// Reads what `pycontext.caches.rules` resolves, with times in seconds.
+  explicit Rules(std::string_view json);
+
+  std::string model;
+  std::size_t block_size = 1;
+  std::optional<std::size_t> capacity;
+  std::size_t minimum = 0;
+  std::size_t step = 1;
+  bool keeps_output = false;
+  bool computes_last_token = false;
+
+  std::optional<Microseconds> lifetime;
+  std::optional<Microseconds> long_lifetime;
+  std::string lifetime_parameter;
+  std::map<std::string, Microseconds, std::less<>> lifetimes;
+  Microseconds readable_after = 0;
+
+  std::size_t markers = 0;
+  std::size_t markers_read = 0;
+  std::size_t lookback = 0;
+  std::vector<Parameter> parameters;
+
+  std::size_t slots = 1;
+  double similarity = 0;
+
+  std::size_t replicas = 1;
+  std::string routing;
+
+  /// Nothing if entries never expire.
+  [[nodiscard]] std::optional<Microseconds> lifetime_for(const Request* request) const;
+  /// Of the parameters that are part of the prefix by that section.
+  [[nodiscard]] std::uint64_t parameters_hash(const Request& request, Section section) const;
+  /// Requests of one scope, and no others, can share entries.
+  [[nodiscard]] std::uint64_t scope_of(const Request& request) const;
+};
+
+}  // namespace pycontext

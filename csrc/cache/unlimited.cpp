@@ -1,0 +1,43 @@
+#include <algorithm>
+#include <variant>
+
+#include "cache/cache.hpp"
+
+namespace pycontext {
+namespace {
+
+/// Keeps every block for ever.
+class Unlimited final : public Cache {
+ public:
+  using Cache::Cache;
+
+  [[nodiscard]] Served look_up(const Visit& visit) const override {
+    return {.hit = hit_for(blocks_held(visit) * rules().block_size, visit)};
+  }
+
+  Served serve(const Visit& visit) override {
+    const std::size_t held = blocks_held(visit);
+    const auto fresh = visit.blocks(rules().block_size).subspan(held);
+    stored_.prefetch(fresh);
+    for (const BlockKey key : fresh) stored_.find_or_add(key, {});
+    return {.hit = hit_for(held * rules().block_size, visit)};
+  }
+
+ private:
+  /// Nothing is dropped, so the blocks that are stored form a prefix.
+  [[nodiscard]] std::size_t blocks_held(const Visit& visit) const {
+    const auto keys = visit.blocks(rules().block_size);
+    const auto is_held = [&](BlockKey key) { return stored_.find(key) != nullptr; };
+    return static_cast<std::size_t>(std::ranges::partition_point(keys, is_held) - keys.begin());
+  }
+
+  BlockMap<std::monostate> stored_;
+};
+
+}  // namespace
+
+std::unique_ptr<Cache> make_unlimited(Rules rules) {
+  return std::make_unique<Unlimited>(std::move(rules));
+}
+
+}  // namespace pycontext

@@ -1,0 +1,94 @@
+#pragma once
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "cache/blocks.hpp"
+#include "logs/trace.hpp"
+#include "tokens/call.hpp"
+
+namespace pycontext {
+
+/// One request as caches see it. Its tokens and keys are worked out once, when first asked for.
+class Visit {
+ public:
+  Visit(const Call& call, std::uint64_t scope, std::optional<Microseconds> time)
+      : call(&call),
+        scope(scope),
+        time(time),
+        prompt_size(call.prompt.size),
+        total_size(prompt_size + (call.generated ? call.generated->size() : 0)),
+        scaled_size(call.scaled_size()) {}
+
+  Visit(const Trace& trace, const TraceRequest& request)
+      : time(request.time),
+        prompt_size(request.input_tokens),
+        total_size(prompt_size + std::max<std::size_t>(request.output_tokens, 1) - 1),
+        scaled_size(prompt_size),
+        conversation_(request.conversation),
+        trace_keys_(trace.keys(request)) {}
+
+  Visit(std::vector<Token> prompt_and_generated, std::size_t prompt_size)
+      : prompt_size(prompt_size),
+        total_size(prompt_and_generated.size()),
+        scaled_size(prompt_size),
+        tokens_(std::move(prompt_and_generated)) {}
+
+  const Call* call = nullptr;  ///< Null without a log.
+  std::uint64_t scope = 0;
+  std::optional<Microseconds> time;
+  std::size_t prompt_size;
+  std::size_t total_size;  ///< With the generated tokens, but for the last.
+  std::size_t scaled_size;
+
+  [[nodiscard]] const Request* request() const {
+    return call != nullptr ? &call->request : nullptr;
+  }
+  [[nodiscard]] Microseconds now() const { return time.value_or(0); }
+
+  /// A position in the prompt, in the tokens that the provider counts.
+  [[nodiscard]] std::uint64_t scaled(std::size_t tokens) const {
+    return rescale(tokens, prompt_size, scaled_size);
+  }
+
+  /// The prompt's and the generated. A trace has none.
+  [[nodiscard]] std::span<const Token> tokens() const {
+    if (tokens_.empty() && call != nullptr) {
+      tokens_.reserve(total_size);
+      call->prompt.append_tokens(tokens_);
+      if (call->generated)
+        tokens_.insert(tokens_.end(), call->generated->begin(), call->generated->end());
+    }
+    return tokens_;
+  }
+
+  /// The full blocks whose content is known, generated ones included.
+  [[nodiscard]] std::span<const BlockKey> blocks(std::size_t block_size) const {
+    if (trace_keys_) return trace_keys_->first(prompt_size / block_size);
+    if (std::exchange(keyed_size_, block_size) != block_size)
+      chain_blocks(tokens(), block_size, {scope, scope}, keys_);
+    return keys_;
+  }
+
+  /// The blocks of the prompt alone. A trace also has an id for the last, partial one.
+  [[nodiscard]] std::span<const BlockKey> prompt_blocks(std::size_t block_size) const {
+    return trace_keys_ ? *trace_keys_ : blocks(block_size).first(prompt_size / block_size);
+  }
+
+  /// Equal for the turns of one conversation.
+  [[nodiscard]] std::uint64_t conversation() const {
+    return call != nullptr ? call->request.opening() : conversation_;
+  }
+
+ private:
+  std::uint64_t conversation_ = 0;
+  std::optional<std::span<const BlockKey>> trace_keys_;
+  mutable std::vector<Token> tokens_;
+  mutable std::vector<BlockKey> keys_;
+  mutable std::size_t keyed_size_ = 0;
+};
+
+}  // namespace pycontext

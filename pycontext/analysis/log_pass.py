@@ -1,0 +1,113 @@
+"""One pass over logs: their requests, in order of time, with their tokens."""
+
+import os
+from collections.abc import Callable, Generator
+from contextlib import closing
+from typing import TypeVar
+
+from pycontext import _core, units
+from pycontext.analysis.models import Models
+from pycontext.analysis.pipeline import run_ahead
+from pycontext.errors import InputError
+from pycontext.logs.ordering import Merge, OutOfOrderError, sorted_batches
+from pycontext.logs.scanning import SKIPPED_LINES_KEPT, Scanner, SkippedLine, Skips
+from pycontext.logs.sources import Source
+from pycontext.settings import Settings
+
+T = TypeVar("T")
+Progress = Callable[[int, int | None], None]
+"""Gets the bytes read so far, and their total if it is known."""
+
+LARGE_LOG_BYTES = 32 << 20
+
+
+def run_pass(
+    sources: list[Source],
+    settings: Settings,
+    progress: Progress | None,
+    consume: Callable[["LogPass"], T],
+    *,
+    reads_traces: bool = False,
+) -> T:
+    """`consume` is called a second time if the logs turn out to need sorting."""
+    is_large = sum(source.size or 0 for source in sources) > LARGE_LOG_BYTES
+    models = Models(settings, expect_much=is_large)
+
+    def attempt(sort: bool) -> T:
+        trace = _core.Trace(settings.block_size) if reads_traces else None
+        return consume(
+            LogPass(Scanner(sources, settings.memory // 2, trace), models, progress, sort)
+        )
+
+    try:
+        return attempt(sort=False)
+    except OutOfOrderError:
+        pass  # Outside the handler, the first pass's memory is freed.
+    return attempt(sort=True)
+
+
+class LogPass:
+    def __init__(
+        self, scanner: Scanner, models: Models, progress: Progress | None, sort: bool
+    ) -> None:
+        self.scanner = scanner
+        self.models = models
+        self._progress = progress
+        self._sort = sort
+        window = units.seconds("reorder-window", models.settings.reorder_window)
+        self._merge = Merge(scanner, window, models.settings.memory)
+        self._rejected = Skips()
+
+    def calls(self) -> Generator[_core.CallBatch, None, None]:
+        sources = self.scanner.sources
+        sizes = [source.size for source in sources]
+        total = None if None in sizes else sum(filter(None, sizes))
+        batches = sorted_batches(self.scanner) if self._sort else self._merge.batches()
+        if (self.models.settings.jobs or os.cpu_count() or 1) > 1:
+            counted = run_ahead(self._count(run_ahead(batches)))
+        else:
+            counted = self._count(batches)
+        with closing(counted):
+            for calls in counted:
+                for skipped in calls.skipped:
+                    self._rejected.add(
+                        self.file_of(skipped.location), skipped.location.line, skipped.reason
+                    )
+                yield calls
+                if self._progress is not None:
+                    self._progress(sum(source.position for source in sources), total)
+
+    def _count(
+        self, batches: Generator[_core.Batch, None, None]
+    ) -> Generator[_core.CallBatch, None, None]:
+        counter = self.models.call_counter()
+        with closing(batches):
+            yield from map(counter.count, batches)
+
+    def file_of(self, location: _core.Location) -> str:
+        return self.scanner.sources[location.file].name
+
+    @property
+    def late(self) -> int:
+        return self._merge.late
+
+    @property
+    def skipped(self) -> int:
+        return self.scanner.skips.count + self._rejected.count
+
+    @property
+    def skipped_lines(self) -> list[SkippedLine]:
+        order = {source.name: index for index, source in enumerate(self.scanner.sources)}
+        lines = self.scanner.skips.lines + self._rejected.lines
+        return sorted(lines, key=lambda each: (order[each.file], each.line))[:SKIPPED_LINES_KEPT]
+
+    def nothing_usable(self) -> InputError:
+        sources = self.scanner.sources
+        where = sources[0].name if len(sources) == 1 else "the logs"
+        if not self.skipped:
+            return InputError(f"no request in {where}: it is empty")
+        first = self.skipped_lines[0]
+        return InputError(
+            f"no usable request in {where} ({self.skipped:,} skipped). "
+            f"{first.file}, line {first.line}: {first.reason}"
+        )

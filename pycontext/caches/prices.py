@@ -1,0 +1,112 @@
+"""Prices of prompt tokens: the user's own, or else those that `genai-prices` bundles."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cache, partial
+from typing import Any
+
+from pycontext import _core, units
+from pycontext.caches.rules import Rules
+from pycontext.errors import InputError
+from pycontext.model_names import matches
+from pycontext.settings import Settings
+
+KEYS = {
+    "input": "input_mtok",
+    "read": "cache_read_mtok",
+    "write": "cache_write_mtok",
+    "long_write": "cache_write_1h_mtok",
+}
+BEDROCK_NAME = re.compile(r"(^|/)([a-z-]+\.)?[a-z]+\.[a-z]")
+YEAR_9000 = 221_845_392_000
+
+Find = Callable[[int | None], list[_core.Price]]
+
+
+class PriceBook:
+    def __init__(self, settings: Settings) -> None:
+        self._own: dict[str, dict[str, float]] = {}
+        for pattern, table in settings.prices.items():
+            prices = {key.replace("-", "_"): value for key, value in table.items()}
+            if not {"input", "read"} <= prices.keys() <= KEYS.keys():
+                raise InputError(
+                    f"prices.{pattern} needs input and read, and may have write and long-write, "
+                    "in dollars per million tokens"
+                )
+            self._own[pattern] = {
+                k: units.amount(f"prices.{pattern}.{k}", v) for k, v in prices.items()
+            }
+
+    def for_model(self, name: str, rules: Rules) -> Find:
+        for pattern, own in self._own.items():
+            if matches(name, pattern):
+                price = _price(0, own, rules)
+                return lambda _: [price]
+        return partial(_published, name, rules)
+
+
+def _price(above: int, given: dict[str, float], rules: Rules) -> _core.Price:
+    plain = given["input"]
+    write = given.get("write", plain * rules.values.get("write_factor", 1))
+    long_write = given.get("long_write", plain * rules.values.get("long_write_factor", 1))
+    # A listed model with no price for reads gives no discount.
+    per_million = (plain, given.get("read", plain), write, long_write)
+    return _core.Price(above, *(each / 1e6 for each in per_million))
+
+
+def _published(name: str, rules: Rules, microseconds: int | None) -> list[_core.Price]:
+    if (model := _listed_model(name)) is None:
+        return []
+    seconds = None if microseconds is None else min(max(microseconds / 1e6, 0), YEAR_9000)
+    listed = model.get_prices(
+        datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
+    )
+    fields = {key: getattr(listed, field, None) for key, field in KEYS.items()}
+    known = {key: price for key, price in fields.items() if price is not None}
+    if "input" not in known:
+        return []
+    if rules.name == "anthropic" and "write" not in known and "read" in known:
+        known["write"] = known["input"]  # Amazon's own models have markers but no premium.
+    starts = {0} | {tier.start for price in known.values() for tier in getattr(price, "tiers", [])}
+    return [
+        _price(start, {key: _above(price, start) for key, price in known.items()}, rules)
+        for start in sorted(starts)
+    ]
+
+
+def _above(price: Any, start: int) -> float:
+    tiers = [tier.price for tier in getattr(price, "tiers", []) if tier.start <= start]
+    return float(tiers[-1] if tiers else getattr(price, "base", price))
+
+
+@cache
+def _listed_model(name: str) -> Any:
+    if not name:
+        return None
+
+    from genai_prices import Usage, calc_price
+
+    for reference, provider in _spellings(name):
+        with suppress(LookupError):
+            return calc_price(Usage(input_tokens=0), reference, provider_id=provider).model
+    return None
+
+
+def _spellings(name: str) -> Iterator[tuple[str, str | None]]:
+    owner, _, bare = name.rpartition("/")
+    if BEDROCK_NAME.search(name):
+        yield bare, "aws"
+    yield name, None
+    # Another owner is a hub's, and the model is then self-hosted or priced by some reseller.
+    if owner.rpartition("/")[2] in (
+        "models",
+        "anthropic",
+        "openai",
+        "google",
+        "gemini",
+        "deepseek",
+    ):
+        yield bare, None
+        yield bare.replace(".", "-"), None

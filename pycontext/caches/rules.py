@@ -1,0 +1,172 @@
+"""Works out the rules for a model, from the dated table and the user's settings."""
+
+import json
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from importlib.resources import files
+from typing import Any, Self
+
+from pycontext import units
+from pycontext.caches.kv_memory import bytes_per_token
+from pycontext.errors import InputError
+from pycontext.model_names import matches
+from pycontext.settings import Settings
+
+ENGINES = ("vllm", "sglang", "llama.cpp", "lru")
+SECTIONS = ("tools", "system", "messages")
+
+
+@cache
+def builtin_table() -> dict[str, Any]:
+    table = tomllib.loads(files(__package__).joinpath("rules.toml").read_text("utf-8"))
+    caches = table["caches"]
+    caches["openai-breakpoints"]["parameters"] |= caches["openai"]["parameters"]
+    return table
+
+
+@dataclass(frozen=True)
+class Rules:
+    name: str
+    """As `--cache` has it."""
+    values: dict[str, Any]
+    """With durations in seconds."""
+
+    @property
+    def is_engine(self) -> bool:
+        """The user runs it, and so chooses its size."""
+        return self.name in ENGINES
+
+    @property
+    def needs_markers(self) -> bool:
+        return "markers" in self.values
+
+    def flag(self, key: str) -> bool:
+        return bool(self.values.get(key))
+
+    def with_capacity(self, tokens: int | None) -> Self:
+        return self.with_values(capacity=tokens) if self.is_engine else self
+
+    def with_ttl(self, seconds: float) -> Self:
+        """One lifetime for every entry, whatever the requests ask for."""
+        return self.with_values(ttl=seconds, long_ttl=seconds, ttls={})
+
+    def with_values(self, **changes: object) -> Self:
+        return replace(self, values=self.values | changes)
+
+    def as_json(self) -> str:
+        return json.dumps(self.values)
+
+
+class RuleBook:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        names = builtin_table()["caches"]
+        self._caches = {name: _checked(f"caches.{name}", t) for name, t in settings.caches.items()}
+        self._rows = {name: _checked(f"rules.{name}", t) for name, t in settings.rules.items()}
+        for name in [*self._caches, *(row.get("cache", "vllm") for row in self._rows.values())]:
+            if name not in names:
+                raise InputError(f"there is no cache {name!r}; the caches are {', '.join(names)}")
+        self.capacity = None if settings.capacity is None else self.tokens_in(settings.capacity)
+
+    def tokens_in(self, capacity: int | str) -> int:
+        size = units.size("capacity", capacity)
+        if not size.is_bytes:
+            return size.amount
+        model, dtype = self._settings.model, self._settings.kv_cache_dtype
+        if model is None or (per_token := bytes_per_token(str(model), dtype)) is None:
+            raise InputError(f"a capacity of {capacity} needs a --model that has a config.json")
+        return int(size.amount // per_token)
+
+    def for_model(self, name: str) -> Rules:
+        settings, table = self._settings, builtin_table()
+        name = name or str(settings.model or "")
+        builtin = _checked("rules", _first_row(table["rules"], name))
+        own = _first_row(self._rows, name)
+        natural = own.get("cache") or builtin.get("cache", "vllm")
+        chosen = natural if settings.cache in ("auto", _public(natural)) else settings.cache
+        values = _checked("caches", table["caches"][chosen])
+        layers = [builtin if builtin.get("cache") == chosen else {}, self._caches.get(chosen, {})]
+        for layer in [*layers, own if natural == chosen else {}]:
+            parameters = values.get("parameters", {}) | layer.get("parameters", {})
+            values |= {**layer, "parameters": parameters}
+        if "minimum" in own:
+            values["assumed"] = False
+        rules = Rules(_public(chosen), values)
+        if settings.block_size is not None and rules.name in ("vllm", "sglang", "lru"):
+            rules = rules.with_values(block_size=settings.block_size)
+        if self.capacity is not None:
+            rules = rules.with_capacity(self.capacity)
+        if settings.ttl is not None:
+            rules = rules.with_ttl(units.seconds("ttl", settings.ttl))
+        if rules.name != "lru" and None not in (
+            rules.values.get("ttl"),
+            rules.values.get("capacity"),
+        ):
+            raise InputError(
+                f"{rules.name} has no time limit; only lru takes a ttl with a capacity"
+            )
+        return rules
+
+
+def _public(cache_name: str) -> str:
+    return cache_name.removesuffix("-breakpoints")
+
+
+def _first_row(rows: Mapping[str, dict[str, Any]], name: str) -> dict[str, Any]:
+    return next((row for patterns, row in rows.items() if matches(name, patterns)), {})
+
+
+def _of_type(kind: type, key: str, value: object) -> object:
+    if not isinstance(value, kind):
+        raise InputError(
+            f"{key} must be {'true or false' if kind is bool else 'a string'}, not {value!r}"
+        )
+    return value
+
+
+def _table_of(check: Callable[[str, Any], object], key: str, value: object) -> object:
+    if not isinstance(value, Mapping):
+        raise InputError(f"{key} must be a table, not {value!r}")
+    return {name: check(f"{key}.{name}", each) for name, each in value.items()}
+
+
+def _parameter(key: str, value: object) -> object:
+    if not isinstance(value, Mapping) or value.get("from") not in SECTIONS:
+        raise InputError(f"{key} must be a table whose `from` is one of {', '.join(SECTIONS)}")
+    return json.loads(json.dumps(dict(value), sort_keys=True, default=str))
+
+
+def _model(key: str, value: object) -> object:
+    known = {table["model"] for table in builtin_table()["caches"].values()}
+    if not isinstance(value, str) or value not in known:
+        raise InputError(f"{key} must be one of {', '.join(sorted(known))}, not {value!r}")
+    return value
+
+
+CHECKS: dict[str, Callable[[str, Any], object]] = {
+    **dict.fromkeys(("block_size", "step", "slots", "markers", "markers_read"), units.count),
+    **dict.fromkeys(("minimum", "lookback"), partial(units.count, least=0)),
+    **dict.fromkeys(("ttl", "long_ttl", "readable_after"), units.seconds),
+    **dict.fromkeys(("similarity", "write_factor", "long_write_factor"), units.amount),
+    **dict.fromkeys(("cache", "ttl_parameter"), partial(_of_type, str)),
+    **dict.fromkeys(
+        ("keeps_output", "computes_last_token", "drops_old_reasoning", "is_upper_bound", "assumed"),
+        partial(_of_type, bool),
+    ),
+    "model": _model,
+    "ttls": partial(_table_of, units.seconds),
+    "parameters": partial(_table_of, _parameter),
+}
+
+
+def _checked(where: str, table: Mapping[str, Any]) -> dict[str, Any]:
+    values = {}
+    for key, value in table.items():
+        if (name := key.replace("-", "_")) not in CHECKS:
+            raise InputError(
+                f"{where} has an unknown key {key!r}; the keys are {', '.join(CHECKS)}"
+            )
+        values[name] = CHECKS[name](f"{where}.{key}", value)
+    return values

@@ -1,0 +1,17 @@
+"""Matches the many spellings of a model's name."""
+
+import re
+from fnmatch import fnmatchcase
+
+HOST_PREFIX = re.compile(r"^ft:|^([a-z-]+\.)?(anthropic|amazon|openai)\.")
+
+
+def matches(name: str, patterns: str) -> bool:
+    """`patterns` are globs separated by "|". Case, dots and a host's prefix make no difference."""
+    whole = name.lower()
+    bare = HOST_PREFIX.sub("", whole.rpartition("/")[2])
+    return any(
+        fnmatchcase(spelling.replace(".", "-"), pattern.strip().replace(".", "-"))
+        for pattern in patterns.lower().split("|")
+        for spelling in (whole, bare)
+    )

@@ -1,0 +1,64 @@
+"""What the estimate knows of each family of closed models."""
+
+import json
+from functools import cache
+from importlib.resources import files
+
+from pycontext.model_names import matches
+
+Numbers = dict[str, float]
+
+FAMILIES = {
+    "gpt-oss* | *distill*": "generic",
+    "gpt-3* | gpt-4 | gpt-4-[0t]* | gpt-4-1106* | gpt-4-32k*": "gpt-4",
+    "gpt-4* | chatgpt-*": "gpt-4o",
+    "gpt-[5-9]* | o[134] | o[134]-* | codex-*": "gpt-5",
+    "claude-[23v]* | claude-*-4 | claude-*-4-[01]* | claude-*-4-2025*": "claude-3",
+    "claude-*-4.[56]*": "claude-4.5",
+    "claude*": "claude-4.7",
+    "gemini*": "gemini",
+    "deepseek*": "deepseek",
+    "nova-*": "nova",
+}
+WEIGHTS = (
+    "word",
+    "fragment",
+    "digits",
+    "symbols",
+    "space",
+    "foreign",
+    "schema_word",
+    "schema_other",
+)
+GENERIC: Numbers = {
+    **dict.fromkeys(WEIGHTS, 1.0),
+    **dict.fromkeys(("system", "message"), 3),
+    **dict.fromkeys(("request", "chat_tools", "other_tools", "tool", "forced_tool"), 0),
+    **dict.fromkeys(("thinking", "schema", "tool_call", "tool_result"), 0),
+}
+
+
+def family_of(model: str) -> str:
+    return next(
+        (family for patterns, family in FAMILIES.items() if matches(model, patterns)), "generic"
+    )
+
+
+def numbers_of(family: str) -> Numbers:
+    """The estimator's weights, and the layout's hidden tokens and habits."""
+    return {
+        **(GENERIC if family == "generic" else fitted()[family]),
+        "shows_schema": family.startswith(("gpt", "claude")),
+        "shows_attribution": family.startswith(("gpt", "gemini", "deepseek")),
+        "drops_old_reasoning": False,
+        "separates_parts": False,
+    }
+
+
+@cache
+def fitted() -> dict[str, Numbers]:
+    """Written by `tools/fit_estimates.py`."""
+    table: dict[str, Numbers] = json.loads(
+        files(__package__).joinpath("families.json").read_bytes()
+    )
+    return table

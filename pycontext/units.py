@@ -1,0 +1,48 @@
+"""Durations and sizes as people type them."""
+
+import re
+from dataclasses import dataclass
+
+from pycontext.errors import InputError
+
+SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+TOKENS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+BYTES = {"mib": 2**20, "gib": 2**30, "tib": 2**40, "mb": 10**6, "gb": 10**9, "tb": 10**12}
+QUANTITY = re.compile(r"(\d{1,15}(?:\.\d+)?(?:e\d)?) ?([a-z]*)")
+
+
+@dataclass(frozen=True)
+class Size:
+    amount: int
+    is_bytes: bool = False
+
+
+def seconds(key: str, duration: object) -> float:
+    match = QUANTITY.fullmatch(str(duration).strip().lower())
+    if match is None or match[2] not in SECONDS or float(match[1]) * SECONDS[match[2]] > 1e11:
+        raise InputError(f"{key} must be a duration such as 30s, 15m or 2h, not {duration!r}")
+    return float(match[1]) * SECONDS[match[2]]
+
+
+def size(key: str, given: object) -> Size:
+    """Tokens, or bytes of KV memory."""
+    text = re.sub(r"(?<=\d)[,_](?=\d{3}(\D|$))", "", str(given).strip().lower())
+    match = QUANTITY.fullmatch(text)
+    factor = match and (TOKENS | BYTES).get(match[2])
+    if not match or not factor or float(match[1]) * factor >= 2**60:
+        raise InputError(
+            f"{key} must be tokens or memory, such as 500000, 2M or 40GiB, not {given!r}"
+        )
+    return Size(round(float(match[1]) * factor), match[2] in BYTES)
+
+
+def count(key: str, value: object, least: int = 1) -> int:
+    if type(value) is not int or not least <= value < 1 << 60:
+        raise InputError(f"{key} must be a whole number from {least} up, not {value!r}")
+    return value
+
+
+def amount(key: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 1e12:
+        raise InputError(f"{key} must be a number from 0 up, not {value!r}")
+    return float(value)

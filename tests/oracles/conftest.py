@@ -1,0 +1,31 @@
+import random
+
+import pytest
+
+from tests.recordings import read_lines
+from tests.traffic import requests_of
+from tests.twins import counting
+
+
+@pytest.fixture(scope="session")
+def transcripts(shared, qwen3):
+    """Real conversations that take turns, as prompts with the first tokens of each answer."""
+    rng = random.Random(0)
+    sessions = [
+        s for path in sorted((shared / "data/sessions").glob("*.gz")) for s in read_lines(path)
+    ]
+    turns = []
+    for session in rng.sample(sessions, 30):
+        prompts = list(
+            counting.token_ids(qwen3, requests_of(session["messages"], session["tools"])[:20])
+        )
+        turns.append(
+            [
+                (now, after[len(now) : len(now) + 20])
+                for now, after in zip(prompts, [*prompts[1:], []], strict=True)
+            ]
+        )
+    traffic = []
+    while turns := [each for each in turns if each]:
+        traffic.append(rng.choice(turns[:8]).pop(0))
+    return traffic
