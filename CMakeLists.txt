@@ -23,9 +23,13 @@ endif()
 
 add_library(engine STATIC
   csrc/analysis/analysis.cpp
+  csrc/analysis/breaks.cpp
+  csrc/analysis/composition.cpp
+  csrc/analysis/conversations.cpp
   csrc/analysis/ledger.cpp
   csrc/analysis/remarks.cpp
   csrc/analysis/simulation.cpp
+  csrc/analysis/timeline.cpp
   csrc/analysis/verdict.cpp
   csrc/cache/anthropic.cpp
   csrc/cache/cache.cpp
@@ -55,6 +59,7 @@ add_library(engine STATIC
   csrc/logs/trace.cpp
   csrc/logs/turn.cpp
   csrc/logs/usage.cpp
+  csrc/prefix/cause.cpp
   csrc/prefix/change.cpp
   csrc/prefix/difference.cpp
   csrc/prefix/lineage.cpp
@@ -85,6 +90,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 pybind11_add_module(_core NO_EXTRAS
   csrc/bindings/analysis.cpp
+  csrc/bindings/breakdowns.cpp
   csrc/bindings/caches.cpp
   csrc/bindings/logs.cpp
   csrc/bindings/module.cpp

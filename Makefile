@@ -14,7 +14,7 @@ demo: build
 test: $(VENV)/.test
 	$(BIN)/pytest -m "not full"
 
-test-full: $(VENV)/.test $(VENV)/.fit build/trl build/litellm
+test-full: $(VENV)/.test $(VENV)/.full build/trl build/litellm
 	$(BIN)/pytest -m full
 
 oracles: build build/oracles/.ready
@@ -64,7 +64,7 @@ $(VENV)/.built: $(VENV)/.tools pyproject.toml CMakeLists.txt $(NATIVE)
 	$(INSTALL) .
 	touch $@
 
-$(VENV)/.test $(VENV)/.bench $(VENV)/.fit $(VENV)/.lint: $(VENV)/.%: pyproject.toml | build
+$(VENV)/.test $(VENV)/.bench $(VENV)/.full $(VENV)/.lint: $(VENV)/.%: pyproject.toml | build
 	$(INSTALL) '.[$*]'
 	touch $@
 

@@ -6,6 +6,7 @@ from pycontext.analysis.diff import Diff, diff
 from pycontext.analysis.result import Analysis
 from pycontext.analysis.simulate import Simulation, simulate
 from pycontext.errors import InputError
+from pycontext.report.html import write_html
 
 __all__ = [
     "Analysis",
@@ -17,4 +18,5 @@ __all__ = [
     "count",
     "diff",
     "simulate",
+    "write_html",
 ]

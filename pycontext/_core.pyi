@@ -1,6 +1,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import final
 
+_NameChange = Callable[[Excerpt, bool], str]
+
 MAX_RECORD_BYTES: int
 BEFORE_ANY_TIME: int
 
@@ -42,8 +44,10 @@ class Batch:
         """The time, offset, size and line of each request."""
 
 @final
-class MessageStore:
-    def __init__(self, budget_bytes: int, /) -> None: ...
+class Reading:
+    trace: Trace | None
+    label_paths: list[str]
+    def __init__(self, store_bytes: int, /) -> None: ...
 
 @final
 class Trace:
@@ -55,9 +59,7 @@ class Trace:
 @final
 class LogReader:
     line: int
-    def __init__(
-        self, store: MessageStore, file: int, line: int = 1, trace: Trace | None = None
-    ) -> None: ...
+    def __init__(self, reading: Reading, file: int, line: int = 1) -> None: ...
     def read(self, data: bytes | memoryview, is_last: bool, batch: Batch, /) -> int: ...
 
 @final
@@ -95,6 +97,7 @@ class Encoder:
 
 @final
 class Counter:
+    document_tags: list[str]
     def __init__(
         self, layout: Layout, encoder: Encoder, is_exact: bool, budget_bytes: int, /
     ) -> None: ...
@@ -130,14 +133,18 @@ class Difference:
     before: str
     after: str
     by_template: bool
+    cause: str
 
 @final
 class Comparison:
+    section: str
     shared_tokens: int
     resent_tokens: int
     is_break: bool
     difference: Difference | None
-    def __init__(self, earlier: Call, later: Call, rules: str, /) -> None: ...
+    def __init__(
+        self, earlier: Call, later: Call, rules: str, name_change: _NameChange, /
+    ) -> None: ...
 
 @final
 class Ledger:
@@ -159,10 +166,17 @@ class Row:
     written: int
     cost: float | None
     is_exact: bool
+    conversation: int
+    turn: int
+    cause: str | None
     break_path: str | None
 
 @final
 class BreakGroup:
+    cause: str
+    section: str
+    paths: set[str]
+    hidden: dict[str, str]
     path: str
     requests: int
     lost_tokens: int
@@ -237,11 +251,17 @@ class Totals:
 class Analysis:
     totals_by_model: dict[str, Totals]
     breaks: dict[str, BreakGroup]
+    composition: Composition
+    conversations: Conversations
+    timeline: Timeline
+    groups: list[dict[str | None, Slice]]
     remarks: Remarks
     reported: Reported
     def __init__(
         self,
         choose: Callable[[str], tuple[str, Callable[[int | None], list[Price]]]],
+        name_change: _NameChange,
+        document_tools: set[str],
         lineage_bytes: int,
         /,
     ) -> None: ...
@@ -283,3 +303,79 @@ class Simulation:
     remarks: Remarks
     def __init__(self, choose: Callable[[str], tuple[Experiment, str]], /) -> None: ...
     def add(self, calls: CallBatch, /) -> None: ...
+
+@final
+class Slice:
+    requests: int
+    total: int
+    hit: int
+    lost: int
+    cost: float | None
+
+@final
+class ToolUse:
+    offered: int
+    definition_tokens: int
+    calls: int
+    calls_not_offered: int
+    results: int
+    result_tokens: int
+    largest_result: int
+    errors: int
+
+@final
+class Composition:
+    tools: dict[str, ToolUse]
+    documents: list[int]
+    history_tokens: int
+    near_window: int
+    near_window_with_errors: int
+
+@final
+class Conversation:
+    id: int
+    first: Location
+    slice: Slice
+    last_prompt: int
+    first_turn: int
+    overtaken_at: int | None
+    turns: list[list[int]]
+
+@final
+class TurnTotal:
+    conversations: int
+    buckets: list[int]
+
+@final
+class Conversations:
+    by_turn: list[TurnTotal]
+    last_prompts: int
+    overtaking_turns: list[int]
+    def __len__(self) -> int: ...
+    def costliest(self, count: int, /) -> list[Conversation]: ...
+
+@final
+class Periods:
+    width: int
+    slices: dict[int, Slice]
+
+@final
+class Deployment:
+    location: Location
+    time: int | None
+    request_index: int
+    section: str
+    path: str
+    requests: int
+    spans_conversations: bool
+    broken_requests: int
+    lost_tokens: int
+    lost_cost: float | None
+    interrupted: int
+    interrupted_tokens: int
+
+@final
+class Timeline:
+    by_second: Periods
+    by_request: Periods
+    deployments: list[Deployment]

@@ -1,6 +1,6 @@
 """The options that commands share, and their checks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
@@ -25,6 +25,9 @@ class SharedOptions(TypedDict, total=False):
     caches: Tables
     rules: Tables
     prices: Tables
+    document_tools: Sequence[str]
+    document_tags: Sequence[str]
+    mask: bool
     reorder_window: float | str
     jobs: int | None
     memory: int
@@ -54,6 +57,11 @@ class Settings:
     rules: Tables = field(default_factory=dict)
     """The same, by model name."""
     prices: Tables = field(default_factory=dict)
+    document_tools: Sequence[str] = ()
+    """The tools whose results are retrieved documents."""
+    document_tags: Sequence[str] = ()
+    mask: bool = True
+    """Hides keys, tokens and e-mail addresses in what a result quotes."""
     reorder_window: float | str = "15m"
     jobs: int | None = None
     memory: int = 256 << 20
@@ -79,5 +87,13 @@ class Settings:
                 isinstance(t, Mapping) for t in tables.values()
             ):
                 raise InputError(f"{key} must be a table of tables (quote a name that has a dot)")
+        for key in ("document-tools", "document-tags"):
+            names = getattr(self, key.replace("-", "_"))
+            if not isinstance(names, list | tuple) or not all(
+                n and isinstance(n, str) for n in names
+            ):
+                raise InputError(f"{key} must be a list of names, not {names!r}")
+        if not isinstance(self.mask, bool):
+            raise InputError(f"mask must be true or false, not {self.mask!r}")
         if self.chat_template is not None and self.model is None and not self.models:
             raise InputError("a chat template needs a tokenizer: give --model too")

@@ -58,7 +58,7 @@ def test_shuffled_tools(analyze):
     for request in log:
         rng.shuffle(request["tools"])
     result = analyze(log)
-    assert {each.path for each in result.breaks} <= {"tools[0]", "tools[1]", "tools[2]"}
+    assert [(each.cause, each.path[:6]) for each in result.breaks] == [("tool-order", "tools[")]
     assert result.misses.break_ == pytest.approx(
         uncached(result) - uncached(analyze(clean)), rel=0.03
     )

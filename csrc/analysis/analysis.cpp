@@ -59,48 +59,58 @@ Row Analysis::add(const CallPtr& call) {
   if (request.time) clock_ = request.time;
   const Visit visit(*call, rules.scope_of(request), clock_);
   const Relation relation = lineage_.visit(call, visit.scope);
-  const Verdict verdict = judge(visit, relation, *model.cache);
+  Verdict verdict = judge(visit, relation, *model.cache);
 
   Row row;
   row.location = request.location;
+  row.time = clock_;
+  row.conversation = relation.conversation;
+  row.turn = relation.turn;
   row.ledger = verdict.ledger;
   row.usage = request.usage;
   row.sent_prefix = visit.scaled(relation.sent_prefix);
-  const auto written_of = [&](std::size_t tokens) {
-    return visit.scaled(verdict.served.hit + tokens) - visit.scaled(verdict.served.hit);
-  };
-  row.written = written_of(verdict.served.written);
-  row.is_exact = remarks_.add(*call, rules);
-  remarks_.maybe_forgotten += relation.maybe_forgotten ? 1 : 0;
-  reported_.add(row);
+  row.is_exact = remarks.add(*call, rules);
+  remarks.maybe_forgotten += relation.maybe_forgotten ? 1 : 0;
+  charge(row, model, visit, verdict.served, relation);
+  const auto section =
+      verdict.difference ? breaks.add(std::move(*verdict.difference), *call, relation, row) : "";
+
   ++model.totals.requests;
   model.totals.ledger += row.ledger;
   model.totals.written += row.written;
-
-  const Charge simulated{row.ledger.buckets.sum(), row.ledger.hit, row.written,
-                         written_of(verdict.served.written_long)};
-  const Charge paid = as_reported(request.usage, simulated);
-  const auto price = model.prices.at(clock_, paid.total);
-  if (price) {
-    Money& money = model.totals.money;
-    ++money.requests;
-    money.from_usage += request.usage.cached_tokens ? 1 : 0;
-    money.paid += *(row.cost = paid.cost(*price));
-    money.simulated += simulated.cost(*price);
-    money.without_caching += Charge{paid.total}.cost(*price);
-    money.at_best += cost_at_best(
-        row, paid, rules.markers > 0 ? visit.scaled(relation.first_resent) : 0, *price);
-  }
-  if (verdict.difference) {
-    BreakGroup& group = record_break(*call, relation, verdict);
-    row.break_path = group.path;
-    const auto lost = static_cast<double>(row.ledger.misses[Miss::Break]);
-    group.lost_cost =
-        price && group.lost_cost
-            ? std::optional(*group.lost_cost + (lost * simulated.saving_per_token(*price)))
-            : std::nullopt;
-  }
+  reported.add(row);
+  composition.add(visit, relation, rules.context_window);
+  conversations.add(row);
+  timeline.add(row, *call, relation, section);
+  groups.resize(request.labels.size());
+  for (std::size_t i = 0; i < groups.size(); ++i) groups[i][request.labels[i]] += Slice::of(row);
   return row;
+}
+
+void Analysis::charge(Row& row, Model& model, const Visit& visit, const Served& served,
+                      const Relation& relation) {
+  const auto behind_hit = [&](std::size_t tokens) {
+    return visit.scaled(served.hit + tokens) - visit.scaled(served.hit);
+  };
+  row.written = behind_hit(served.written);
+  const Charge simulated{row.ledger.buckets.sum(), row.ledger.hit, row.written,
+                         behind_hit(served.written_long)};
+  const Charge paid = as_reported(row.usage, simulated);
+  const auto price = model.prices.at(row.time, paid.total);
+  if (!price) return;
+  const double cost = paid.cost(*price);
+  row.cost = cost;
+  row.lost_cost =
+      static_cast<double>(row.ledger.misses[Miss::Break]) * simulated.saving_per_token(*price);
+  Money& money = model.totals.money;
+  ++money.requests;
+  money.from_usage += row.usage.cached_tokens ? 1 : 0;
+  money.paid += cost;
+  money.simulated += simulated.cost(*price);
+  money.without_caching += Charge{paid.total}.cost(*price);
+  money.at_best += cost_at_best(
+      row, paid, model.cache->rules().markers > 0 ? visit.scaled(relation.first_resent) : 0,
+      *price);
 }
 
 Analysis::Model& Analysis::model_of(const Request& request) {
@@ -109,22 +119,6 @@ Analysis::Model& Analysis::model_of(const Request& request) {
   return models_
       .emplace(request.model, Model{make_cache(Rules(rules)), PriceList(std::move(prices)), {}})
       .first->second;
-}
-
-BreakGroup& Analysis::record_break(const Call& call, const Relation& relation,
-                                   const Verdict& verdict) {
-  const Difference& difference = verdict.difference.value();
-  const Call& earlier = *relation.predecessor;
-  BreakGroup& group = breaks_[difference.path];
-  if (group.requests++ == 0) {
-    group.path = difference.path;
-    group.location = call.request.location;
-    group.previous_location = earlier.request.location;
-    group.excerpt = excerpt(difference.before, difference.after);
-    if (difference.by_template) group.rewritten.emplace(earlier.request, call.request);
-  }
-  group.lost_tokens += verdict.ledger.misses[Miss::Break];
-  return group;
 }
 
 std::map<std::string, Totals> Analysis::totals_by_model() const {

@@ -8,35 +8,15 @@
 #include <string>
 #include <vector>
 
+#include "analysis/breaks.hpp"
+#include "analysis/composition.hpp"
+#include "analysis/conversations.hpp"
 #include "analysis/money.hpp"
 #include "analysis/remarks.hpp"
+#include "analysis/timeline.hpp"
 #include "analysis/verdict.hpp"
 
 namespace pycontext {
-
-/// The breaks at one place, with the first of them as the example.
-struct BreakGroup {
-  std::string path;
-  std::uint64_t requests = 0;
-  std::uint64_t lost_tokens = 0;
-  std::optional<double> lost_cost = 0.0;  ///< Unknown if any of their prices is.
-  Location location;
-  Location previous_location;
-  Excerpt excerpt;
-  /// Only where the template made the difference: the excerpt must come from their prompts.
-  std::optional<std::pair<Request, Request>> rewritten;
-};
-
-struct Row {
-  Location location;
-  Ledger ledger;
-  Usage usage;
-  std::uint64_t sent_prefix = 0;
-  std::uint64_t written = 0;
-  std::optional<double> cost;
-  bool is_exact = false;
-  std::optional<std::string> break_path;
-};
 
 /// A request for which the provider reported far less of a hit than its rules allow.
 struct Shortfall {
@@ -74,15 +54,25 @@ class Analysis {
   /// The JSON of the model's cache rules, and its prices.
   using Choose = std::function<std::pair<std::string, PriceList::Find>(const std::string& model)>;
 
-  Analysis(Choose choose, std::size_t lineage_bytes)
-      : choose_(std::move(choose)), lineage_(lineage_bytes) {}
+  Analysis(Choose choose, NameChange name_change, std::set<std::string, std::less<>> document_tools,
+           std::size_t lineage_bytes)
+      : breaks(std::move(name_change)),
+        composition(std::move(document_tools)),
+        choose_(std::move(choose)),
+        lineage_(lineage_bytes) {}
 
   Row add(const CallPtr& call);
 
   [[nodiscard]] std::map<std::string, Totals> totals_by_model() const;
-  [[nodiscard]] const std::map<std::string, BreakGroup>& breaks() const { return breaks_; }
-  [[nodiscard]] const Remarks& remarks() const { return remarks_; }
-  [[nodiscard]] const Reported& reported() const { return reported_; }
+
+  Breaks breaks;
+  Composition composition;
+  Conversations conversations;
+  Timeline timeline;
+  Remarks remarks;
+  Reported reported;
+  /// For each field that the user groups by, the requests by its value.
+  std::vector<std::map<std::optional<std::string>, Slice>> groups;
 
  private:
   struct Model {
@@ -92,15 +82,13 @@ class Analysis {
   };
 
   Model& model_of(const Request& request);
-  BreakGroup& record_break(const Call& call, const Relation& relation, const Verdict& verdict);
+  static void charge(Row& row, Model& model, const Visit& visit, const Served& served,
+                     const Relation& relation);
 
   Choose choose_;
   std::map<std::string, Model> models_;
   Lineage lineage_;
   std::optional<Microseconds> clock_;
-  Remarks remarks_;
-  Reported reported_;
-  std::map<std::string, BreakGroup> breaks_;
 };
 
 }  // namespace pycontext

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "cache/rules.hpp"
+#include "prefix/cause.hpp"
 #include "prefix/change.hpp"
 #include "prefix/difference.hpp"
 
@@ -15,13 +16,15 @@ struct Comparison {
   std::size_t resent_tokens = 0;
 
   bool is_break = false;
+  std::string section;
   /// Nothing if the later request only repeats or extends the earlier.
   std::optional<Difference> difference;
 };
 
 /// The rules say which parameters are part of the prefix.
-[[nodiscard]] inline Comparison compare(const Call& earlier, const Call& later,
-                                        const Rules& rules) {
+[[nodiscard]] inline Comparison compare(const CallPtr& first, const Call& later, const Rules& rules,
+                                        const NameChange& name_change) {
+  const Call& earlier = *first;
   const Overlap overlap = find_overlap(earlier.prompt, later.prompt);
   Comparison result;
   result.resent_tokens = overlap.shared_within({0, later.prompt.size});
@@ -41,6 +44,14 @@ struct Comparison {
   } else if (overlap.prefix < earlier.prompt.size) {
     result.difference = locate_difference(earlier, later, overlap.prefix);
   }
+  if (result.is_break && result.difference) {
+    Relation relation;
+    relation.predecessor = first;
+    relation.overlap = overlap;
+    relation.same_conversation = true;
+    name_cause(*result.difference, later, relation, name_change);
+  }
+  if (result.difference) result.section = section_of(*result.difference, later.request);
   return result;
 }
 

@@ -33,14 +33,17 @@ void register_analysis(py::module_& module) {
       .def_readonly("path", &Difference::path)
       .def_readonly("before", &Difference::before)
       .def_readonly("after", &Difference::after)
-      .def_readonly("by_template", &Difference::by_template);
+      .def_readonly("by_template", &Difference::by_template)
+      .def_readonly("cause", &Difference::cause);
   py::class_<Comparison>(module, "Comparison")
-      .def(py::init([](const Call& earlier, const Call& later, std::string_view rules) {
-        return compare(earlier, later, Rules(rules));
+      .def(py::init([](const CallPtr& earlier, const Call& later, std::string_view rules,
+                       const NameChange& name_change) {
+        return compare(earlier, later, Rules(rules), name_change);
       }))
       .def_readonly("shared_tokens", &Comparison::shared_tokens)
       .def_readonly("resent_tokens", &Comparison::resent_tokens)
 
+      .def_readonly("section", &Comparison::section)
       .def_readonly("is_break", &Comparison::is_break)
       .def_readonly("difference", &Comparison::difference);
 
@@ -53,22 +56,29 @@ void register_analysis(py::module_& module) {
       .def_readonly("cached_tokens", &Usage::cached_tokens);
   py::class_<Row>(module, "Row")
       .def_readonly("location", &Row::location)
+      .def_readonly("conversation", &Row::conversation)
+      .def_readonly("turn", &Row::turn)
       .def_readonly("ledger", &Row::ledger)
       .def_readonly("usage", &Row::usage)
       .def_readonly("sent_prefix", &Row::sent_prefix)
       .def_readonly("written", &Row::written)
       .def_readonly("cost", &Row::cost)
       .def_readonly("is_exact", &Row::is_exact)
+      .def_readonly("cause", &Row::cause)
       .def_readonly("break_path", &Row::break_path);
   py::class_<BreakGroup>(module, "BreakGroup")
+      .def_readonly("cause", &BreakGroup::cause)
       .def_readonly("path", &BreakGroup::path)
+      .def_readonly("section", &BreakGroup::section)
+      .def_readonly("paths", &BreakGroup::paths)
       .def_readonly("requests", &BreakGroup::requests)
       .def_readonly("lost_tokens", &BreakGroup::lost_tokens)
       .def_readonly("lost_cost", &BreakGroup::lost_cost)
       .def_readonly("location", &BreakGroup::location)
       .def_readonly("previous_location", &BreakGroup::previous_location)
       .def_readonly("excerpt", &BreakGroup::excerpt)
-      .def_readonly("rewritten", &BreakGroup::rewritten);
+      .def_readonly("rewritten", &BreakGroup::rewritten)
+      .def_readonly("hidden", &BreakGroup::hidden);
   py::class_<Remarks>(module, "Remarks")
       .def(py::init([](const std::vector<CallPtr>& calls) {
         Remarks remarks;
@@ -126,12 +136,18 @@ void register_analysis(py::module_& module) {
     return ledger.buckets.counts;
   });
   py::class_<Analysis>(module, "Analysis")
-      .def(py::init<Analysis::Choose, std::size_t>())
+      .def(
+          py::init<Analysis::Choose, NameChange, std::set<std::string, std::less<>>, std::size_t>())
       .def("add", &add_batch, WithoutGil())
       .def_property_readonly("totals_by_model", &Analysis::totals_by_model)
-      .def_property_readonly("breaks", &Analysis::breaks)
-      .def_property_readonly("remarks", &Analysis::remarks)
-      .def_property_readonly("reported", &Analysis::reported);
+      .def_property_readonly("breaks",
+                             [](const Analysis& analysis) { return analysis.breaks.groups(); })
+      .def_readonly("composition", &Analysis::composition)
+      .def_readonly("conversations", &Analysis::conversations)
+      .def_readonly("timeline", &Analysis::timeline)
+      .def_readonly("remarks", &Analysis::remarks)
+      .def_readonly("reported", &Analysis::reported)
+      .def_readonly("groups", &Analysis::groups);
 }
 
 }  // namespace pycontext::bindings

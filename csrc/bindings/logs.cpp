@@ -93,19 +93,20 @@ void register_logs(py::module_& module) {
         return rows;
       });
 
-  py::classh<MessageStore>(module, "MessageStore").def(py::init<std::size_t>());
   py::classh<Trace>(module, "Trace")
       .def(py::init<std::optional<std::size_t>>())
       .def("__len__", [](const Trace& trace) { return trace.requests().size(); })
       .def_property_readonly("block_size", &Trace::block_size)
       .def_property_readonly("subagents_left_out", &Trace::subagents_left_out);
+  py::classh<Reading>(module, "Reading")
+      .def(py::init<std::size_t>())
+      .def_readwrite("trace", &Reading::trace)
+      .def_readwrite("label_paths", &Reading::label_paths);
   py::class_<LogReader>(module, "LogReader")
-      .def(py::init([](std::shared_ptr<MessageStore> store, std::uint32_t file, std::uint64_t line,
-                       std::shared_ptr<Trace> trace) {
-             return std::make_unique<LogReader>(std::move(store), std::move(trace), file,
-                                                json::Place{line, 0});
+      .def(py::init([](std::shared_ptr<Reading> reading, std::uint32_t file, std::uint64_t line) {
+             return std::make_unique<LogReader>(std::move(reading), file, json::Place{line, 0});
            }),
-           py::arg("store"), py::arg("file"), py::arg("line") = 1, py::arg("trace") = py::none())
+           py::arg("reading"), py::arg("file"), py::arg("line") = 1)
       .def_property_readonly("line", &LogReader::line)
       .def("read", [](LogReader& reader, const py::buffer& data, bool is_last, Batch& batch) {
         const py::buffer_info view = data.request();

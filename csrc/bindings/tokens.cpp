@@ -136,6 +136,7 @@ void register_tokens(py::module_& module) {
       });
   py::classh<Counter>(module, "Counter")
       .def(py::init<std::shared_ptr<render::Layout>, std::shared_ptr<Encoder>, bool, std::size_t>())
+      .def_readwrite("document_tags", &Counter::document_tags)
       .def("text", &Counter::text, WithoutGil());
 
   py::classh<Call>(module, "Call")

@@ -53,6 +53,7 @@ Rules::Rules(std::string_view json) {
   }
   slots = count(table["slots"], slots);
   similarity = number(table["similarity"]);
+  context_window = count(table["context_window"], 0);
   replicas = count(table["replicas"], replicas);
   routing = table["routing"].text();
   if (block_size == 0 || step == 0 || slots == 0 || replicas == 0)

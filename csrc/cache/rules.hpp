@@ -38,6 +38,7 @@ struct Rules {
   std::size_t slots = 1;
   double similarity = 0;
 
+  std::size_t context_window = 0;  ///< 0 if it is not known.
   std::size_t replicas = 1;
   std::string routing;
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/utf8.hpp"
+#include "json/writer.hpp"
 #include "logs/body.hpp"
 #include "logs/response.hpp"
 #include "logs/spelling.hpp"
@@ -55,6 +56,23 @@ std::string model_in(std::string_view url) {
   return {};
 }
 
+std::optional<std::string> label(std::span<const Body> levels, std::string_view path,
+                                 const Request& request) {
+  if (path == "model" && !request.model.empty()) return request.model;
+  for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
+    Value value = level->others()[path];
+    if (value.is_missing()) value = at_path(level->others(), path);
+    if (!value.is_missing())
+      return value.is(Kind::Text) ? std::string(value.text()) : json::compact(value);
+  }
+  // The body is a level of its own, so the wrapper's name for it leads nowhere.
+  const auto dot = path.find('.');
+  const auto names_body = [&](auto name) { return is_spelling_of(path.substr(0, dot), name); };
+  if (dot == std::string_view::npos || std::ranges::none_of(kRequestNames, names_body))
+    return std::nullopt;
+  return label(levels, path.substr(dot + 1), request);
+}
+
 std::string_view problem_of(const Request& request) {
   if (request.messages.empty() && request.link.parent.empty())
     return "the list of messages is empty";
@@ -66,8 +84,12 @@ std::string_view problem_of(const Request& request) {
 
 class RequestSink final : public json::RecordSink {
  public:
-  RequestSink(MessageStore& store, Trace* trace, std::uint32_t file, Batch& batch)
-      : store_(&store), trace_(trace), file_(file), batch_(&batch) {}
+  RequestSink(Reading& reading, std::uint32_t file, Batch& batch)
+      : store_(&reading.store),
+        trace_(reading.trace.get()),
+        label_paths_(reading.label_paths),
+        file_(file),
+        batch_(&batch) {}
 
   void reject(json::Place place, std::string_view reason) override {
     batch_->skipped.push_back({{file_, place.line}, std::string(reason)});
@@ -102,6 +124,7 @@ class RequestSink final : public json::RecordSink {
     }
     read_wrapper(levels, !body->field("store").is(Kind::Bool) || body->field("store").is_true(),
                  request);
+    for (const auto& path : label_paths_) request.labels.push_back(label(levels, path, request));
     request.fresh_bytes = store_->bytes() - stored_before + sizeof(Request) +
                           (request.messages.capacity() * sizeof(MessagePtr));
     batch_->requests.push_back(std::move(request));
@@ -168,6 +191,7 @@ class RequestSink final : public json::RecordSink {
 
   MessageStore* store_;
   Trace* trace_;
+  std::span<const std::string> label_paths_;
   std::uint32_t file_;
   Batch* batch_;
   Arena scratch_;
@@ -176,7 +200,7 @@ class RequestSink final : public json::RecordSink {
 }  // namespace
 
 std::size_t LogReader::read(std::string_view input, bool is_last, Batch& batch) {
-  RequestSink sink(*store_, trace_.get(), file_, batch);
+  RequestSink sink(*reading_, file_, batch);
   return splitter_.split(input, is_last, sink);
 }
 

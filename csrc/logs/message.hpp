@@ -38,6 +38,7 @@ struct Part {
   Marker marker = Marker::None;
   bool is_deferred = false;  ///< A tool that stays out of the prompt until the model looks for it.
   bool is_document = false;
+  bool is_error = false;    ///< Of a tool result.
   std::uint32_t block = 0;  ///< The parts of one tool result share it.
   const Message* owner = nullptr;
   std::string_view path{};  ///< Of `logged` within the message, such as ".content[1].text".

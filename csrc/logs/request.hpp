@@ -58,6 +58,7 @@ struct Request {
   std::size_t inherited = 0;  ///< The messages, behind the system's, that came through `link`.
   bool is_partial = false;    ///< The server holds some of the prompt, and the log does not.
   std::string unknown_parameter;
+  std::vector<std::optional<std::string>> labels;  ///< The fields that the user groups by.
 
   std::vector<MessagePtr> reply;  ///< Empty if the log has no response.
   Usage usage;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "logs/error_text.hpp"
 #include "logs/part_list.hpp"
 #include "logs/spelling.hpp"
 
@@ -67,6 +68,7 @@ class TurnReader {
       for (Part& part : message_->parts) {
         part.call_id = logged["tool_call_id"].text();
         part.name = logged["name"].text();
+        part.is_error = looks_like_error(part.text);
       }
     }
     std::size_t index = 0;
@@ -147,7 +149,8 @@ class TurnReader {
     if (type == "tool_use") {
       parts_->add_call(path + ".input", block["input"], block["name"], block["id"]);
     } else if (type == "tool_result") {
-      read_result(path + ".content", block["content"], block["tool_use_id"], {});
+      read_result(path + ".content", block["content"], block["tool_use_id"], {}).is_error |=
+          block["is_error"].is_true();
     } else if (type == "thinking" && block["thinking"].size > 0) {
       parts_->add(PartKind::Reasoning, path + ".thinking", block["thinking"]);
     } else if (type == "document" && block["source"]["type"].text() == "text") {
@@ -168,7 +171,8 @@ class TurnReader {
     if (const Value use = block["toolUse"]; !use.is_missing()) {
       parts_->add_call(path + ".toolUse.input", use["input"], use["name"], use["toolUseId"]);
     } else if (const Value result = block["toolResult"]; !result.is_missing()) {
-      read_result(path + ".toolResult.content", result["content"], result["toolUseId"], {});
+      read_result(path + ".toolResult.content", result["content"], result["toolUseId"], {})
+          .is_error |= result["status"].text() == "error";
     } else if (const auto [key, call] = spelled(block, "functioncall"); !call.is_missing()) {
       parts_->add_call(dotted(path, key.text()) + ".args", call["args"], call["name"], call["id"]);
     } else if (const auto [name, answer] = spelled(block, "functionresponse");
@@ -185,8 +189,9 @@ class TurnReader {
     return true;
   }
 
-  void read_result(const std::string& path, const Value& content, const Value& id,
-                   const Value& name) {
+  /// Returns its first part.
+  Part& read_result(const std::string& path, const Value& content, const Value& id,
+                    const Value& name) {
     const std::size_t first = message_->parts.size();
     const bool was_in_result = std::exchange(in_result_, true);
     read_blocks(path, content);
@@ -196,7 +201,9 @@ class TurnReader {
       part.bucket = Bucket::ToolResults;
       part.call_id = id.text();
       part.name = name.text();
+      part.is_error = looks_like_error(part.text);
     }
+    return message_->parts[first];
   }
 
   PartList* parts_;

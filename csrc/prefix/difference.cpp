@@ -65,7 +65,7 @@ std::optional<Difference> compare_parts(const std::string& base, const Part* bef
                       std::string(after->name)};
   }
   if (before->text == after->text) return std::nullopt;
-  if (before->name == after->name && before->meaning != after->meaning &&
+  if (before->name == after->name && !before->logged.is(Kind::Text) &&
       named.kind == PartKind::Definition) {
     return compare_values(path, before->logged, after->logged);
   }
@@ -77,25 +77,45 @@ struct Pair {
   std::string path;
   const Message* before;
   const Message* after;
+  std::optional<std::size_t> index{};  ///< Nothing for the tools.
 
   [[nodiscard]] std::optional<Difference> compare_part(const Part& part) const {
-    return part.owner == before ? compare_parts(path, &part, counterpart(part, *after))
-                                : compare_parts(path, counterpart(part, *before), &part);
+    const Part* old_part = part.owner == before ? &part : counterpart(part, *before);
+    const Part* new_part = part.owner == before ? counterpart(part, *after) : &part;
+    auto found = compare_parts(path, old_part, new_part);
+    if (found) std::tie(found->old_part, found->new_part) = std::pair(old_part, new_part);
+    return found;
+  }
+
+  [[nodiscard]] Difference placed(Difference difference) const {
+    difference.message = index;
+    difference.is_in_tools = !index;
+    return difference;
+  }
+
+  [[nodiscard]] std::optional<Difference> compare(const Part* suspect) const {
+    auto found = search(suspect);
+    return found ? std::optional(placed(std::move(*found))) : std::nullopt;
   }
 
   /// `suspect` is looked at first: other parts may differ without reaching the prompt.
-  [[nodiscard]] std::optional<Difference> compare(const Part* suspect) const {
+  [[nodiscard]] std::optional<Difference> search(const Part* suspect) const {
     if (before == after) return std::nullopt;
     if (before == nullptr || after == nullptr || before->role != after->role) {
       return whole(path, logged(before), logged(after));
     }
+    // Reasoning comes first in a message, so its loss shows at the part behind it.
+    const auto thought = std::ranges::find(before->parts, PartKind::Reasoning, &Part::kind);
+    if (suspect != nullptr && thought != before->parts.end() &&
+        before->fingerprint == after->fingerprint)
+      suspect = &*thought;
     if (suspect != nullptr && suspect->kind != PartKind::Envelope &&
         before->role != Role::Catalogue) {
       if (auto found = compare_part(*suspect)) return found;
     }
     for (const Message* side : {after, before}) {
       for (const Part& part : side->parts) {
-        if (part.kind == PartKind::Attribution) continue;
+        if (part.kind == PartKind::Attribution || part.is_deferred) continue;
         if (auto found = compare_part(part)) return found;
       }
     }
@@ -116,7 +136,7 @@ Pair pair_at(std::size_t index, const Request& earlier, const Request& later) {
   const bool only_earlier_has_field =
       index == 0 && later.fields.system.empty() && !earlier.fields.system.empty();
   return {(only_earlier_has_field ? earlier : later).path_of_message(index),
-          message_at(earlier, index), message_at(later, index)};
+          message_at(earlier, index), message_at(later, index), index};
 }
 
 /// A message can stand in a request more than once, so there may be several.
@@ -140,7 +160,12 @@ std::optional<Difference> compare_settings(const Request& earlier, const Request
     const auto value = [&](const Request& request) {
       return request.settings ? request.settings->logged[name] : Value();
     };
-    if (auto found = compare_values(name, value(earlier), value(later))) return found;
+    if (auto found = compare_values(name, value(earlier), value(later))) {
+      if (std::string_view(name) != "chat_template_kwargs")
+        found = whole(name, value(earlier), value(later));
+      if (std::string_view(name) != "documents") found->cause = "parameter-change";
+      return found;
+    }
   }
   return std::nullopt;
 }
@@ -168,6 +193,13 @@ std::vector<Suspect> suspects(const Call& earlier, const Call& later, std::size_
 
 }  // namespace
 
+std::string section_of(const Difference& difference, const Request& later) {
+  if (difference.is_in_tools) return "tools";
+  if (!difference.message) return "";
+  const Message* message = message_at(later, *difference.message);
+  return message != nullptr && message->role == Role::System ? "system" : "history";
+}
+
 Difference locate_difference(const Call& earlier, const Call& later, std::size_t shared_tokens) {
   const Request& before = earlier.request;
   const Request& after = later.request;
@@ -180,16 +212,21 @@ Difference locate_difference(const Call& earlier, const Call& later, std::size_t
     }
   }
   if (auto found = compare_settings(before, after)) return *found;
-  if (!before.tools != !after.tools)
-    return whole(std::string((after.tools ? after : before).fields.tools),
-                 logged(before.tools.get()), logged(after.tools.get()));
+  if (auto found = !before.tools != !after.tools ? tools_difference(before, after) : std::nullopt)
+    return *found;
 
   const Part* rewritten = earlier.prompt.content_after(shared_tokens).origin;
   // A message too short to own a token can still differ.
   for (std::size_t i = 0; i < before.messages.size(); ++i) {
     const Pair pair = pair_at(i, before, after);
     const bool is_rewritten = rewritten != nullptr && pair.before == rewritten->owner;
-    if (is_rewritten) return {pair.path + std::string(rewritten->path), {}, {}, true};
+    if (is_rewritten) {
+      return pair.placed({.path = pair.path + std::string(rewritten->path),
+                          .before = {},
+                          .after = {},
+                          .by_template = true,
+                          .old_part = rewritten});
+    }
     if (pair.after != nullptr && pair.before->fingerprint == pair.after->fingerprint) continue;
     if (auto found = pair.compare(nullptr)) return *found;
   }
@@ -200,14 +237,27 @@ Difference locate_difference(const Call& earlier, const Call& later, std::size_t
           true};
 }
 
+std::optional<Difference> tools_difference(const Request& earlier, const Request& later) {
+  return Pair{std::string((later.tools ? later : earlier).fields.tools), earlier.tools.get(),
+              later.tools.get()}
+      .compare(nullptr);
+}
+
+std::optional<Difference> message_difference(std::size_t index, const Request& earlier,
+                                             const Request& later) {
+  return pair_at(index, earlier, later).compare(nullptr);
+}
+
 std::optional<Difference> setting_difference(const Request& earlier, const Request& later,
                                              std::span<const Parameter> parameters) {
-  if (earlier.model != later.model) return Difference{"model", earlier.model, later.model};
+  if (earlier.model != later.model)
+    return Difference{"model", earlier.model, later.model, false, "model-change"};
   // A salt is a secret, so its value is not quoted.
   if (earlier.cache_salt != later.cache_salt)
-    return Difference{"cache_salt", "(one salt)", "(another salt)"};
+    return Difference{"cache_salt", "(one salt)", "(another salt)", false, "parameter-change"};
   for (const Parameter& parameter : parameters) {
-    Difference found{parameter.path, parameter.value_in(earlier), parameter.value_in(later)};
+    Difference found{parameter.path, parameter.value_in(earlier), parameter.value_in(later), false,
+                     "parameter-change"};
     if (found.before != found.after) return found;
   }
   return std::nullopt;
@@ -221,14 +271,16 @@ Difference missing_marker(const Call& call, std::size_t end) {
       last = run.origin;
     return run.end < end;
   });
-  if (last == nullptr) return {std::string(call.request.fields.messages), {}, {}};
+  if (last == nullptr)
+    return {std::string(call.request.fields.messages), {}, {}, false, "breakpoint"};
   const auto pairs = pairs_with(*last->owner, call.request, call.request, call.request);
-  return {pairs.back().path + std::string(last->path), {}, {}};
+  return pairs.back().placed(
+      {pairs.back().path + std::string(last->path), {}, {}, false, "breakpoint"});
 }
 
 Excerpt excerpt(std::string_view before, std::string_view after) {
-  constexpr std::size_t kLead = 32;
-  constexpr std::size_t kTrail = 48;
+  constexpr std::size_t kLead = 240;
+  constexpr std::size_t kTrail = 320;
   const auto differing =
       static_cast<std::size_t>(std::ranges::mismatch(before, after).in1 - before.begin());
   const std::size_t character = utf8::floor(before, differing);

@@ -52,12 +52,16 @@ class Lineage::History {
         continue;
       }
       const bool follows_answer = !turns_.empty() && turns_.back()->role == Role::Assistant;
-      if (message->role == Role::Assistant && !follows_answer) last_answer_ = turns_.size();
+      if (message->role == Role::Assistant && !follows_answer) {
+        last_answer_ = turns_.size();
+        ++answers_;
+      }
       turns_.push_back(message.get());
       chain_.push_back(combine(chain_.back(), message->fingerprint));
     }
   }
 
+  [[nodiscard]] std::uint32_t answers() const { return answers_; }
   [[nodiscard]] bool has_answer() const { return last_answer_.has_value(); }
 
   [[nodiscard]] std::vector<std::uint64_t> own_keys() const {
@@ -111,6 +115,7 @@ class Lineage::History {
   }
 
   std::uint64_t head_ = 0;
+  std::uint32_t answers_ = 0;
   std::vector<const Message*> turns_;
   std::vector<std::uint64_t> chain_{0};     ///< Of the first 0, 1, 2... messages.
   std::optional<std::size_t> last_answer_;  ///< Where the last run of assistant messages starts.
@@ -131,7 +136,7 @@ Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
     const auto& branch = earlier->last_branch;
     if (relation.same_scope && branch && relation.overlap.prefix > branch->depth) shortcut = branch;
   }
-  const auto match = prefixes_.visit(scope, call, serial, shortcut);
+  const auto match = prefixes_.visit(scope, call, serial, shortcut, !relation.same_conversation);
   relation.sent_prefix = match.tokens;
   relation.prefix_last_sent = match.last_sent;
   if (!relation.same_conversation) {
@@ -146,9 +151,36 @@ Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
       std::max(relation.overlap.shared_within({0, call->prompt.size}), match.tokens);
   if (earlier != nullptr && resent > earlier->resent)
     relation.first_resent = resent - std::exchange(earlier->resent, resent);
-  remember({call, history.own_keys(), scope, match.last_branch, resent},
+  if (relation.predecessor) {
+    constexpr std::size_t kPastTheChange = 48;
+    const std::size_t own = earlier != nullptr ? earlier->sent_prefix : 0;
+    const std::size_t enough =
+        std::min(relation.overlap.prefix + kPastTheChange, relation.predecessor->prompt.size - 1);
+    const bool parts_there = match.tokens == relation.overlap.prefix;
+    relation.was_stable = std::max(own, parts_there ? match.shared_by_conversations : 0) >= enough;
+    relation.changed_there_before =
+        own > 0 && own < enough && own + kPastTheChange > relation.overlap.prefix;
+  }
+  place_in_conversation(history, relation.same_conversation ? earlier : nullptr, relation);
+  remember({call, history.own_keys(), scope, match.last_branch, resent, match.tokens,
+            relation.conversation, relation.turn},
            tokens_in_new_pieces(*call, relation));
   return relation;
+}
+
+void Lineage::place_in_conversation(const History& history, Remembered* earlier,
+                                    Relation& relation) {
+  // A second successor is a fork, or another conversation that began with the same words.
+  if (earlier == nullptr || std::exchange(earlier->has_successor, true)) {
+    relation.conversation = ++conversations_;
+    relation.turn = history.answers() + 1;
+    return;
+  }
+  // The last key is that of the newest exchange, or of the only message.
+  relation.is_retry =
+      earlier->keys.back() == history.own_keys().back() && history.answers() < earlier->turn;
+  relation.conversation = earlier->conversation;
+  relation.turn = earlier->turn + (relation.is_retry ? 0 : 1);
 }
 
 Lineage::Remembered* Lineage::find(std::optional<std::uint64_t> serial) {

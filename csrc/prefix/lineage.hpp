@@ -22,6 +22,13 @@ struct Relation {
   Overlap overlap;
   bool same_conversation = false;
   bool same_scope = true;
+  bool is_retry = false;
+  std::uint64_t conversation = 0;  ///< Counted from 1, in the order in which they begin.
+  std::uint32_t turn = 1;
+  /// The predecessor's text at the first difference had been sent unchanged before.
+  bool was_stable = false;
+  /// The predecessor itself was new from about there.
+  bool changed_there_before = false;
   /// The predecessor's tokens that this is the first request to send again.
   std::size_t first_resent = 0;
   /// The request joins a conversation midway, after some had to be forgotten.
@@ -45,6 +52,10 @@ class Lineage {
     std::uint64_t scope;
     std::optional<PrefixTree::Branch> last_branch;
     std::size_t resent = 0;  ///< The most of its tokens that were sent twice.
+    std::size_t sent_prefix = 0;
+    std::uint64_t conversation = 0;
+    std::uint32_t turn = 1;
+    bool has_successor = false;
     std::size_t bytes = 0;
   };
 
@@ -52,6 +63,7 @@ class Lineage {
   [[nodiscard]] std::vector<std::uint64_t> same_conversation(const History& history) const;
   Remembered* find(std::optional<std::uint64_t> serial);
   Remembered* with_shared_passage(const Call& call, std::size_t sent_prefix, std::uint64_t serial);
+  void place_in_conversation(const History& history, Remembered* earlier, Relation& relation);
   void remember(Remembered entry, std::size_t new_tokens);
 
   std::size_t budget_bytes_;
@@ -59,6 +71,7 @@ class Lineage {
   std::size_t bytes_since_sweep_ = 0;
   std::deque<Remembered> recent_;
   std::uint64_t first_serial_ = 0;
+  std::uint64_t conversations_ = 0;
   /// The last few serials under each key, oldest first.
   std::unordered_map<std::uint64_t, std::vector<std::uint64_t>> serials_;
   PrefixTree prefixes_;

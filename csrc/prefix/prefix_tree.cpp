@@ -1,5 +1,6 @@
 #include "prefix/prefix_tree.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/hash.hpp"
@@ -11,7 +12,7 @@ std::size_t PrefixTree::Hasher::operator()(const Branch& branch) const {
 }
 
 PrefixTree::Match PrefixTree::visit(std::uint64_t scope, const CallPtr& call, std::uint64_t serial,
-                                    std::optional<Branch> shortcut) {
+                                    std::optional<Branch> shortcut, bool begins_conversation) {
   const Prompt& prompt = call->prompt;
   Match match;
   if (shortcut) match.tokens = shortcut->depth;
@@ -28,6 +29,9 @@ PrefixTree::Match PrefixTree::visit(std::uint64_t scope, const CallPtr& call, st
     parent->last_taken = serial;
     match.tokens = common_prefix(prompt, parent->call->prompt, match.tokens);
     match.call = parent->call;
+    match.shared_by_conversations = parent->shared_by_conversations;
+    if (begins_conversation)
+      parent->shared_by_conversations = std::max(parent->shared_by_conversations, match.tokens);
     match.serial = from = parent->serial;
     match.last_sent = std::exchange(parent->last_time, call->request.time);
   }

@@ -25,13 +25,15 @@ class PrefixTree {
     CallPtr call;            ///< One that shares it; null if no token is shared.
     std::optional<std::uint64_t> serial;    ///< Of that call.
     std::optional<Microseconds> last_sent;  ///< When a prompt last went that way.
-    std::optional<Branch> last_branch;      ///< On the path of the prompt itself.
+    /// How far the first requests of other conversations had followed the last edge.
+    std::size_t shared_by_conversations = 0;
+    std::optional<Branch> last_branch;  ///< On the path of the prompt itself.
   };
 
   /// Finds the longest match and adds the prompt. Each call needs a greater `serial`.
   /// `shortcut` is a branch that the prompt is known to take, which spares the walk to it.
   Match visit(std::uint64_t scope, const CallPtr& call, std::uint64_t serial,
-              std::optional<Branch> shortcut);
+              std::optional<Branch> shortcut, bool begins_conversation);
 
   /// Drops the edges that no prompt has taken since then.
   void forget_before(std::uint64_t serial);
@@ -46,6 +48,7 @@ class PrefixTree {
     std::uint64_t last_taken;
     std::optional<Microseconds> last_time;
     Edge* parent;
+    std::size_t shared_by_conversations = 0;
   };
 
   std::unordered_map<Branch, Edge, Hasher> edges_;

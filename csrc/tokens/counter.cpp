@@ -10,7 +10,7 @@ namespace pycontext {
 namespace {
 
 /// A token belongs to the run that holds its first byte.
-void complete(Piece& piece, Encoding encoding) {
+void complete(Piece& piece, Encoding& encoding) {
   piece.tokens = std::move(encoding.tokens);
   piece.fingerprint = hash(bytes_of(piece.tokens));
   std::size_t done = 0;
@@ -26,6 +26,35 @@ void complete(Piece& piece, Encoding encoding) {
   std::erase_if(piece.runs, [](const Run& run) { return run.begin == run.end; });
 }
 
+void count_documents(Piece& piece, std::string_view text, std::span<const std::uint32_t> starts,
+                     std::span<const std::string> tags) {
+  std::vector<bool> is_tagged;
+  const auto token_at = [&](std::size_t byte) {
+    return std::ranges::lower_bound(starts, byte) - starts.begin();
+  };
+  for (const std::string& tag : tags) {
+    const std::string opener = '<' + tag;
+    const std::string closer = "</" + tag + '>';
+    for (auto at = text.find(opener); at != std::string_view::npos;
+         at = text.find(opener, at + 1)) {
+      const auto end = text.find(closer, at);
+      if (end == std::string_view::npos) break;
+      if (text[at + opener.size()] != '>' && text[at + opener.size()] != ' ') continue;
+      is_tagged.resize(starts.size());
+      std::fill(is_tagged.begin() + token_at(at), is_tagged.begin() + token_at(end + closer.size()),
+                true);
+      at = end;
+    }
+  }
+  Buckets documents;
+  for (const Run& run : piece.runs) {
+    if (!run.is_content() || (!run.origin->is_document && is_tagged.empty())) continue;
+    for (std::size_t i = run.begin; i < run.end; ++i)
+      documents[run.origin->bucket] += run.origin->is_document || is_tagged[i] ? 1 : 0;
+  }
+  if (documents.sum() > 0) piece.documents = std::make_unique<Buckets>(documents);
+}
+
 void place_pieces(Prompt& prompt) {
   for (PlacedPiece& placed : prompt.pieces) {
     const Piece& piece = *placed.piece;
@@ -35,6 +64,7 @@ void place_pieces(Prompt& prompt) {
     placed.size = static_cast<std::uint32_t>(piece.tokens.size());
     prompt.size += piece.tokens.size();
     prompt.buckets += piece.buckets;
+    if (piece.documents) prompt.documents += *piece.documents;
     prompt.has_tool_call |= piece.has_tool_call;
   }
 }
@@ -115,7 +145,8 @@ void Counter::encode_waiting() {
   auto encodings = encoder_->encode(waiting_texts_);
   for (std::size_t i = 0; i < waiting_.size(); ++i) {
     Piece& piece = *waiting_[i];
-    complete(piece, std::move(encodings[i]));
+    complete(piece, encodings[i]);
+    count_documents(piece, waiting_texts_[i], encodings[i].starts, document_tags);
     bytes_ += sizeof(Piece) + (piece.tokens.capacity() * sizeof(Token)) +
               (piece.runs.capacity() * sizeof(Run));
   }

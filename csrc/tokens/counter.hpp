@@ -38,6 +38,9 @@ class Counter {
 
   [[nodiscard]] bool is_exact() const { return is_exact_; }
 
+  /// Text between these tags counts as a document. Set them before counting.
+  std::vector<std::string> document_tags;
+
  private:
   render::Provenance render(const Request& request);
   std::shared_ptr<const Piece> piece_of(std::span<const Value> spans);

@@ -48,7 +48,8 @@ struct Piece {
   std::vector<Token> tokens;
   std::vector<Run> runs;
   Buckets buckets;
-  std::uint64_t fingerprint = 0;  ///< Of the tokens.
+  std::unique_ptr<Buckets> documents;  ///< Those of its tokens, if it has any.
+  std::uint64_t fingerprint = 0;       ///< Of the tokens.
   bool has_tool_call = false;
 
   [[nodiscard]] bool has_content() const { return buckets[Bucket::Template] < tokens.size(); }
@@ -73,6 +74,7 @@ struct PlacedPiece {
 struct Prompt {
   std::vector<PlacedPiece> pieces;
   Buckets buckets;
+  Buckets documents;
   std::size_t size = 0;
   bool has_tool_call = false;
 

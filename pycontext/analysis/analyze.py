@@ -1,69 +1,81 @@
 """The analysis of a log."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
-from pathlib import Path
+from dataclasses import replace
 from typing import Unpack
 
 from pycontext import _core
+from pycontext.analysis import breakdowns
+from pycontext.analysis.advice import advice_for
+from pycontext.analysis.capacity import CapacityCurve
+from pycontext.analysis.causes import name_change
+from pycontext.analysis.figures import Tokens
+from pycontext.analysis.fixes import fix_for
 from pycontext.analysis.log_pass import LogPass, Progress, run_pass
 from pycontext.analysis.notes import notes_of_pass
+from pycontext.analysis.privacy import quote
 from pycontext.analysis.result import (
     Analysis,
     Break,
     Cache,
     Cost,
     Example,
+    Hidden,
     Misses,
     Model,
     Reported,
     Shortfall,
-    Tokens,
 )
 from pycontext.caches.rules import builtin_table
-from pycontext.errors import InputError
 from pycontext.files import StrPath, replacing
-from pycontext.logs.sources import Logs, find_sources
+from pycontext.logs.sources import Logs, find_sources, refuse_to_overwrite
 from pycontext.settings import Options, Settings
-
-UNKNOWN_FIX = "Keep this text the same from call to call, or move what changes behind the history."
 
 
 def analyze(
     logs: Logs,
     *,
     per_request: StrPath | None = None,
+    group_by: str | Sequence[str] = (),
+    capacity_curve: bool = False,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Analysis:
     """Counts a log's tokens, replays it through a prefix cache, and finds what broke the cache.
 
-    `logs` are files, folders, globs or "-", or else the requests themselves as dicts.
+    `logs` are files, folders, globs or "-", or else the requests themselves as dicts. `group_by`
+    names fields of the log, such as "metadata.team".
 
     >>> analyze("requests.jsonl", model="Qwen/Qwen3-4B").cache.hit_rate
     """
     settings = Settings(**options)
     sources = find_sources(logs)
-    if per_request is not None and any(_is_same_file(s.name, per_request) for s in sources):
-        raise InputError(f"{per_request} is one of the logs, and will not be overwritten")
+    if per_request is not None:
+        refuse_to_overwrite(sources, per_request)
+    fields = [group_by] if isinstance(group_by, str) else list(group_by)
 
     def consume(log: LogPass) -> Analysis:
         if settings.model is not None:
             log.models.counter_of("")  # A model that does not load fails before any log is read.
-        analysis = _core.Analysis(log.models.cache_of, settings.memory)
+        log.scanner.reading.label_paths = fields
+        analysis = _core.Analysis(
+            log.models.cache_of, name_change, set(settings.document_tools), settings.memory
+        )
+        curve = CapacityCurve(log.models) if capacity_curve else None
         with ExitStack() as stack:
             rows = None if per_request is None else stack.enter_context(replacing(per_request))
             for calls in stack.enter_context(closing(log.calls())):
                 for row in analysis.add(calls, rows is not None):
                     print(json.dumps(_row(log, row)), file=rows)
-            return _result(log, analysis)
+                if curve is not None:
+                    curve.simulation.add(calls)
+            result = _result(log, analysis, fields)
+        advice = advice_for(result, analysis.composition)
+        return replace(result, advice=advice, capacity_curve=curve.points() if curve else None)
 
     return run_pass(sources, settings, progress, consume)
-
-
-def _is_same_file(name: str, other: StrPath) -> bool:
-    return Path(name).is_file() and Path(other).is_file() and Path(name).samefile(other)
 
 
 def _row(log: LogPass, row: _core.Row) -> dict[str, object]:
@@ -71,13 +83,15 @@ def _row(log: LogPass, row: _core.Row) -> dict[str, object]:
         "schema": 1,
         "file": log.file_of(row.location),
         "line": row.location.line,
+        "conversation_id": row.conversation,
+        "turn": row.turn,
         "exact": row.is_exact,
         **vars(Tokens.from_buckets(row.ledger.buckets)),
         "hit_tokens": row.ledger.hit,
         "shared_prefix_tokens": row.sent_prefix,
         "written_tokens": row.written,
         "lost_tokens": Misses(*row.ledger.misses).break_,
-        "cause": None if row.break_path is None else "unknown",
+        "cause": row.cause,
         "path": row.break_path,
         "reported_prompt_tokens": row.usage.prompt_tokens,
         "reported_cached_tokens": row.usage.cached_tokens,
@@ -85,7 +99,7 @@ def _row(log: LogPass, row: _core.Row) -> dict[str, object]:
     }
 
 
-def _result(log: LogPass, analysis: _core.Analysis) -> Analysis:
+def _result(log: LogPass, analysis: _core.Analysis, fields: list[str]) -> Analysis:
     by_model = analysis.totals_by_model
     if not by_model:
         raise log.nothing_usable()
@@ -94,13 +108,19 @@ def _result(log: LogPass, analysis: _core.Analysis) -> Analysis:
     caches = [(log.models.rules_of(name), each.requests) for name, each in by_model.items()]
     capacity = log.models.rule_book.capacity
     notes, is_exact = notes_of_pass(
-        log, analysis.remarks, caches, has_capacity=capacity is not None
+        log,
+        analysis.remarks,
+        caches,
+        has_capacity=capacity is not None,
+        no_such_field=sum(each[None].requests for each in analysis.groups if list(each) == [None]),
     )
     names = {rules.name for rules, _ in caches}
     block_sizes = {rules.values["block_size"] for rules, _ in caches if rules.is_engine}
     hit = sum(each.ledger.hit for each in everything)
     models = [_model(log, name, each) for name, each in by_model.items()]
     breaks = [_break(log, group) for group in analysis.breaks.values()]
+    uses = {log.shown(name): use for name, use in analysis.composition.tools.items()}
+    tools, unknown_tools = breakdowns.tools_of(uses)
     return Analysis(
         requests=sum(each.requests for each in everything),
         skipped=log.skipped,
@@ -121,7 +141,22 @@ def _result(log: LogPass, analysis: _core.Analysis) -> Analysis:
         breaks=sorted(breaks, key=lambda each: -each.lost_tokens),
         cost=_cost([each.money for each in everything]),
         reported=_reported(log, analysis.reported),
+        advice=[],
+        conversations=breakdowns.conversations_of(
+            analysis.conversations, tokens.total, log.file_of
+        ),
+        tools=tools,
+        unknown_tools=unknown_tools,
+        documents=breakdowns.documents_of(analysis.composition.documents, tokens.total),
+        timeline=breakdowns.timeline_of(
+            analysis.timeline, len(analysis.conversations), log.file_of
+        ),
         models=sorted(models, key=lambda each: -each.total_tokens),
+        groups={
+            field: breakdowns.groups_of(each, log.shown)
+            for field, each in zip(fields, analysis.groups, strict=True)
+        },
+        capacity_curve=None,
         notes=notes,
         skipped_lines=log.skipped_lines,
     )
@@ -134,8 +169,10 @@ def _column_sums(rows: Iterable[list[int]]) -> list[int]:
 def _model(log: LogPass, name: str, totals: _core.Totals) -> Model:
     total, hit = sum(totals.ledger.buckets), totals.ledger.hit
     cache = log.models.rules_of(name).name
+    cost = totals.money.paid if totals.money.requests == totals.requests else None
+    lost = Misses(*totals.ledger.misses).break_
     return Model(
-        name, cache, totals.requests, total, hit, hit / max(total, 1), _cost([totals.money])
+        totals.requests, total, hit, hit / max(total, 1), lost, cost, log.shown(name), cache
     )
 
 
@@ -161,18 +198,18 @@ def _break(log: LogPass, group: _core.BreakGroup) -> Break:
         previous_file=log.file_of(group.previous_location),
         previous_line=group.previous_location.line,
         offset=group.excerpt.offset,
-        before=excerpt.before,
-        after=excerpt.after,
-        lead=excerpt.lead,
+        **vars(quote(excerpt, mask=log.models.settings.mask)),
     )
     return Break(
-        "unknown",
-        group.path,
-        group.requests,
-        group.lost_tokens,
-        group.lost_cost,
-        UNKNOWN_FIX,
-        example,
+        cause=group.cause,
+        path=log.shown(group.path),
+        places=len(group.paths),
+        requests=group.requests,
+        lost_tokens=group.lost_tokens,
+        lost_cost=group.lost_cost,
+        fix=fix_for(group.cause, group.section),
+        example=example,
+        hidden=[Hidden(cause, log.shown(path)) for cause, path in group.hidden.items()],
     )
 
 

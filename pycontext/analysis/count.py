@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from pycontext import _core
+from pycontext.analysis.figures import Note, Tokens
 from pycontext.analysis.models import Models
 from pycontext.analysis.notes import notes_for
-from pycontext.analysis.result import Note, Tokens
 from pycontext.analysis.tool_trimming import trim_tool
 from pycontext.errors import InputError
 from pycontext.files import StrPath

@@ -3,13 +3,16 @@
 import io
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Unpack
 
 from pycontext import _core
+from pycontext.analysis.causes import name_change
+from pycontext.analysis.figures import Note
+from pycontext.analysis.fixes import fix_for
 from pycontext.analysis.models import Models
 from pycontext.analysis.notes import notes_for
-from pycontext.analysis.result import Note
+from pycontext.analysis.privacy import quote
 from pycontext.errors import InputError
 from pycontext.files import StrPath
 from pycontext.logs.single import read_request, single_source
@@ -35,6 +38,11 @@ class Difference:
     after: str
     lead: int
     """The characters that `before` and `after` show ahead of the change."""
+    section: str
+    """Where it stands: "system", "tools", "history", or empty for a setting."""
+    cause: str | None
+    """None unless it is a break."""
+    fix: str | None
 
 
 @dataclass(frozen=True)
@@ -67,7 +75,7 @@ def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -
     models = Models(settings, is_chat=is_chat)
     earlier, later = (side.count(models) for side in sides)
     rules = models.rules_of(later.request.model)
-    comparison = _core.Comparison(earlier, later, rules.as_json())
+    comparison = _core.Comparison(earlier, later, rules.as_json(), name_change)
 
     block_size = settings.block_size or rules.values["block_size"]
     size = sum(later.buckets)
@@ -82,7 +90,13 @@ def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -
             shown = models.compare_prompts(earlier.request, later.request)
         path = found.path if is_chat else None
         place = (own.offset, shared, shared // block_size)
-        difference = Difference(path, *place, shown.before, shown.after, shown.lead)
+        section = comparison.section
+        cause = (found.cause or None) if is_chat else name_change(own, False) or "system-edit"
+        fix = cause and fix_for(cause, section)
+        texts_shown = quote(shown, mask=False)
+        difference = Difference(
+            path, *place, **vars(texts_shown), section=section, cause=cause, fix=fix
+        )
     # A text file has the rest of a request behind it, so any change to it is a break.
     is_break = comparison.is_break if is_chat else difference is not None
     remarks = _core.Remarks([earlier, later])

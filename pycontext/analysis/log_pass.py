@@ -3,11 +3,13 @@
 import os
 from collections.abc import Callable, Generator
 from contextlib import closing
+from dataclasses import replace
 from typing import TypeVar
 
 from pycontext import _core, units
 from pycontext.analysis.models import Models
 from pycontext.analysis.pipeline import run_ahead
+from pycontext.analysis.privacy import masked
 from pycontext.errors import InputError
 from pycontext.logs.ordering import Merge, OutOfOrderError, sorted_batches
 from pycontext.logs.scanning import SKIPPED_LINES_KEPT, Scanner, SkippedLine, Skips
@@ -19,6 +21,7 @@ Progress = Callable[[int, int | None], None]
 """Gets the bytes read so far, and their total if it is known."""
 
 LARGE_LOG_BYTES = 32 << 20
+LONGEST_REASON = 200
 
 
 def run_pass(
@@ -26,18 +29,13 @@ def run_pass(
     settings: Settings,
     progress: Progress | None,
     consume: Callable[["LogPass"], T],
-    *,
-    reads_traces: bool = False,
 ) -> T:
     """`consume` is called a second time if the logs turn out to need sorting."""
     is_large = sum(source.size or 0 for source in sources) > LARGE_LOG_BYTES
     models = Models(settings, expect_much=is_large)
 
     def attempt(sort: bool) -> T:
-        trace = _core.Trace(settings.block_size) if reads_traces else None
-        return consume(
-            LogPass(Scanner(sources, settings.memory // 2, trace), models, progress, sort)
-        )
+        return consume(LogPass(Scanner(sources, settings.memory // 2), models, progress, sort))
 
     try:
         return attempt(sort=False)
@@ -99,7 +97,15 @@ class LogPass:
     def skipped_lines(self) -> list[SkippedLine]:
         order = {source.name: index for index, source in enumerate(self.scanner.sources)}
         lines = self.scanner.skips.lines + self._rejected.lines
-        return sorted(lines, key=lambda each: (order[each.file], each.line))[:SKIPPED_LINES_KEPT]
+        lines = sorted(lines, key=lambda each: (order[each.file], each.line))[:SKIPPED_LINES_KEPT]
+        # A template's error can quote the request.
+        return [
+            replace(each, reason=self.shown(each.reason[:600])[:LONGEST_REASON]) for each in lines
+        ]
+
+    def shown(self, text: str) -> str:
+        """Text from the log, as a report may have it."""
+        return masked(text) if self.models.settings.mask else text
 
     def nothing_usable(self) -> InputError:
         sources = self.scanner.sources

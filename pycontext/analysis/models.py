@@ -3,7 +3,7 @@
 from functools import cache
 
 from pycontext import _core
-from pycontext.caches.prices import Find, PriceBook
+from pycontext.caches.prices import Find, PriceBook, listed_window
 from pycontext.caches.rules import RuleBook
 from pycontext.settings import Settings
 from pycontext.tokens.counters import Counters
@@ -29,7 +29,14 @@ class Models:
 
     def cache_of(self, name: str) -> tuple[str, Find]:
         rules = self.rules_of(name)
-        return rules.as_json(), self._prices.for_model(name, rules)
+        window = (
+            rules.values.get("context_window")
+            or self._counters.window_of(name)
+            or listed_window(name)
+        )
+        return rules.with_values(context_window=window).as_json(), self._prices.for_model(
+            name, rules
+        )
 
     def call_counter(self) -> _core.CallCounter:
         return _core.CallCounter(

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 from pycontext import _core
+from pycontext.analysis.figures import Note
 from pycontext.analysis.log_pass import LogPass
-from pycontext.analysis.result import Note
 from pycontext.caches.rules import Rules
 
 MESSAGES = {
@@ -27,6 +27,7 @@ MESSAGES = {
     "unlike_reported": "Counts differ from the logged usage: is this the right model and template?",
     "unreadable_times": "A time is neither ISO 8601 nor a Unix time, so its line kept its place",
     "maybe_forgotten": "Breaks may be missed: the turn before was forgotten, or is not in the log",
+    "no_such_field": "No request has a field that --group-by names",
     "subagents_left_out": "The trace's sub-agents are left out",
 }
 INEXACT = {"upper_bound", "assumed_rules", "late"}

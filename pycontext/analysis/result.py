@@ -1,27 +1,17 @@
 """What `analyze` returns. The JSON output has the same names."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
+from pycontext.analysis.breakdowns import (
+    Conversations,
+    Documents,
+    Group,
+    Timeline,
+    Tool,
+    UnknownTool,
+)
+from pycontext.analysis.figures import Note, Share, Tokens
 from pycontext.logs.scanning import SkippedLine
-
-
-@dataclass(frozen=True)
-class Tokens:
-    """Prompt tokens by the source of their first byte."""
-
-    total: int
-    system: int
-    tools: int
-    conversation: int
-    tool_results: int
-    template: int
-    unseen: int
-
-    @classmethod
-    def from_buckets(cls, buckets: Sequence[int]) -> Self:
-        return cls(sum(buckets), *buckets)
 
 
 @dataclass(frozen=True)
@@ -67,14 +57,25 @@ class Example:
 
 
 @dataclass(frozen=True)
+class Hidden:
+    cause: str
+    path: str
+
+
+@dataclass(frozen=True)
 class Break:
     cause: str
     path: str
+    """That of the example."""
+    places: int
+    """How many paths it stands for, which differ only in their indices."""
     requests: int
     lost_tokens: int
     lost_cost: float | None
     fix: str
     example: Example
+    hidden: list[Hidden]
+    """Later differences, which will show once this one is fixed."""
 
 
 @dataclass(frozen=True)
@@ -91,14 +92,9 @@ class Cost:
 
 
 @dataclass(frozen=True)
-class Model:
+class Model(Share):
     name: str
     cache: str
-    requests: int
-    total_tokens: int
-    hit_tokens: int
-    hit_rate: float
-    cost: Cost | None
 
 
 @dataclass(frozen=True)
@@ -128,12 +124,17 @@ class Reported:
 
 
 @dataclass(frozen=True)
-class Note:
-    """Something that limits the result."""
-
+class Advice:
     kind: str
-    requests: int
-    message: str
+    action: str
+    evidence: str
+
+
+@dataclass(frozen=True)
+class CapacityPoint:
+    capacity: int
+    hit_rate: float
+    optimal_hit_rate: float
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,15 @@ class Analysis:
     cost: Cost | None
     """None if no price is known."""
     reported: Reported | None
+    advice: list[Advice]
+    conversations: Conversations
+    tools: list[Tool]
+    unknown_tools: list[UnknownTool]
+    documents: Documents
+    timeline: Timeline
     models: list[Model]
+    groups: dict[str, list[Group]]
+    capacity_curve: list[CapacityPoint] | None
     notes: list[Note]
     skipped_lines: list[SkippedLine]
     """The first 1,000."""

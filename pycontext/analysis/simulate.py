@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from pycontext import _core, units
+from pycontext.analysis.figures import Note
 from pycontext.analysis.log_pass import LogPass, Progress, run_pass
 from pycontext.analysis.notes import notes_of_pass
-from pycontext.analysis.result import Note
 from pycontext.caches.kv_memory import bytes_per_token
 from pycontext.caches.rules import Rules
 from pycontext.errors import InputError
@@ -112,7 +112,7 @@ def simulate(
     def consume(log: LogPass) -> Simulation:
         return _Sweep(log, capacities, ttls, counts).run()
 
-    return run_pass(find_sources(logs), Settings(**options), progress, consume, reads_traces=True)
+    return run_pass(find_sources(logs), Settings(**options), progress, consume)
 
 
 class _Replay:
@@ -181,7 +181,8 @@ class _Sweep:
         return self._replays[-1]
 
     def run(self) -> Simulation:
-        log, trace = self._log, self._log.scanner.trace
+        log = self._log
+        trace = log.scanner.reading.trace = _core.Trace(log.models.settings.block_size)
 
         def choose(name: str) -> tuple[_core.Experiment, str]:
             rules = log.models.rules_of(name)
@@ -202,7 +203,7 @@ class _Sweep:
             self._start(rules).experiment.add_trace(trace)
         if not self._replays:
             raise log.nothing_usable()
-        return self._result(simulation.remarks, trace.subagents_left_out if trace else 0)
+        return self._result(simulation.remarks, trace.subagents_left_out)
 
     def _sum(self, figure: Callable[[_Replay], int]) -> int:
         return sum(map(figure, self._replays))

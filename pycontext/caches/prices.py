@@ -47,6 +47,11 @@ class PriceBook:
         return partial(_published, name, rules)
 
 
+def listed_window(name: str) -> int | None:
+    window: int | None = getattr(_listed_model(name), "context_window", None)
+    return window
+
+
 def _price(above: int, given: dict[str, float], rules: Rules) -> _core.Price:
     plain = given["input"]
     write = given.get("write", plain * rules.values.get("write_factor", 1))

@@ -146,7 +146,9 @@ def _model(key: str, value: object) -> object:
 
 
 CHECKS: dict[str, Callable[[str, Any], object]] = {
-    **dict.fromkeys(("block_size", "step", "slots", "markers", "markers_read"), units.count),
+    **dict.fromkeys(
+        ("block_size", "step", "slots", "markers", "markers_read", "context_window"), units.count
+    ),
     **dict.fromkeys(("minimum", "lookback"), partial(units.count, least=0)),
     **dict.fromkeys(("ttl", "long_ttl", "readable_after"), units.seconds),
     **dict.fromkeys(("similarity", "write_factor", "long_write_factor"), units.amount),

@@ -6,6 +6,7 @@ import typer
 import pycontext
 from pycontext.cli import options as shared
 from pycontext.cli.progress import progress_bar
+from pycontext.logs.sources import find_sources, refuse_to_overwrite
 from pycontext.report.json import as_json
 
 
@@ -43,6 +44,25 @@ def analyze(
     per_request: Annotated[
         str | None, typer.Option(metavar="FILE", help="Also write one JSON line for each request.")
     ] = None,
+    html: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Also write a page to send to others.")
+    ] = None,
+    group_by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD", help="Break the figures down by a field, such as metadata.team."
+        ),
+    ] = None,
+    details: Annotated[
+        bool, typer.Option("--details", help="Show every break, tools, conversations and more.")
+    ] = False,
+    mask: Annotated[
+        bool | None,
+        typer.Option(
+            help="Hide keys, tokens and e-mail addresses in quotes.  [default: mask]",
+            show_default=False,
+        ),
+    ] = None,
     fail_under: Annotated[
         float | None,
         typer.Option(
@@ -56,6 +76,7 @@ def analyze(
     from pycontext.report.terminal import make_console, print_skipped
 
     options = shared.with_config(
+        mask=mask,
         capacity=capacity,
         kv_cache_dtype=kv_cache_dtype,
         ttl=ttl,
@@ -66,13 +87,24 @@ def analyze(
         reorder_window=reorder_window,
         jobs=jobs,
     )
+    if html is not None:
+        refuse_to_overwrite(find_sources(logs), html)
     with progress_bar() as progress:
-        result = pycontext.analyze(logs, per_request=per_request, progress=progress, **options)
+        result = pycontext.analyze(
+            logs,
+            per_request=per_request,
+            group_by=group_by or (),
+            capacity_curve=html is not None,
+            progress=progress,
+            **options,
+        )
     print_skipped(result.skipped, result.skipped_lines)
     if json:
         print(as_json(result))
     else:
-        print_analysis(make_console(), result)
+        print_analysis(make_console(), result, details=details)
+    if html is not None:
+        pycontext.write_html(result, html)
     if fail_under is not None and result.cache.hit_rate < fail_under:
         print(
             f"The hit rate, {result.cache.hit_rate:.2%}, is under {fail_under:.2%}.",

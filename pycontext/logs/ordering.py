@@ -116,7 +116,7 @@ def sorted_batches(scanner: Scanner) -> Generator[_core.Batch, None, None]:
                 file = spool if index in spooled else open_files.enter_context(source.open_raw())
                 descriptors[index] = file.fileno()
             record = os.pread(descriptors[index], sizes[row], offsets[row])
-            _core.LogReader(scanner.store, index, lines[row]).read(record, True, batch)
+            _core.LogReader(scanner.reading, index, lines[row]).read(record, True, batch)
             batch_bytes += len(record)
             if batch_bytes >= BATCH_BYTES:
                 yield batch

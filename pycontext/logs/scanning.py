@@ -34,13 +34,9 @@ class Skips:
 class Scanner:
     """Reads the sources of one run, which share their stored messages."""
 
-    def __init__(
-        self, sources: list[Source], store_bytes: int, trace: _core.Trace | None = None
-    ) -> None:
-        self.trace = trace
-        """Collects the records of a block-hash trace, which are otherwise skipped."""
+    def __init__(self, sources: list[Source], store_bytes: int) -> None:
         self.sources = sources
-        self.store = _core.MessageStore(store_bytes)
+        self.reading = _core.Reading(store_bytes)
         self.skips = Skips()
         self.unreadable_times = 0
 
@@ -48,7 +44,7 @@ class Scanner:
         self, index: int, chunk_bytes: int = CHUNK_BYTES, copy_to: IO[bytes] | None = None
     ) -> Generator[_core.Batch, None, None]:
         source = self.sources[index]
-        reader = _core.LogReader(self.store, index, trace=self.trace)
+        reader = _core.LogReader(self.reading, index)
         buffer = memoryview(bytearray(chunk_bytes))
         filled = 0
         at_end = False

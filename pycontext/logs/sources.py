@@ -71,6 +71,12 @@ def find_sources(logs: Logs) -> list[Source]:
     return list({os.path.realpath(source.name): source for source in found}.values())
 
 
+def refuse_to_overwrite(sources: Iterable[Source], output: StrPath) -> None:
+    logs = (Path(source.name) for source in sources)
+    if Path(output).is_file() and any(log.is_file() and log.samefile(output) for log in logs):
+        raise InputError(f"{output} is one of the logs, and will not be overwritten")
+
+
 def _expand(name: str) -> list[Source]:
     if name == "-":
         return [Source("<stdin>", _open_standard_input, rereadable=False)]

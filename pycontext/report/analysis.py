@@ -3,90 +3,92 @@
 from pathlib import Path
 
 from rich.console import Console
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from pycontext.analysis.result import Analysis, Break
-from pycontext.report.terminal import (
-    buckets,
-    changed_lines,
-    dollars,
-    figure,
-    print_notes,
-    rate,
-    share,
-    table,
-)
-from pycontext.report.text import counted, harmless
+from pycontext.analysis.figures import counted, rounded
+from pycontext.analysis.result import Analysis, Break, Example
+from pycontext.report import explanation, tables
+from pycontext.report.numbers import buckets, figure, share
+from pycontext.report.terminal import changed_lines, print_notes, table
+from pycontext.report.text import harmless
 
-BREAKS_SHOWN = 3
+SCREEN_LINES = 23
+ROWS_SHOWN = 20
+# How many breaks and pieces of advice to try, until the summary fits one screen.
+FULLEST_FIRST = [(3, 2), (3, 1), (3, 0), (2, 1), (2, 0), (1, 1), (1, 0)]
 
 
-def print_analysis(console: Console, result: Analysis) -> None:
-    _print_headline(console, result)
-    console.print()
-    console.print(_tables(result))
-    console.print()
-    _print_breaks(console, result)
-    print_notes(console, result.notes, result.requests)
+def print_analysis(console: Console, result: Analysis, *, details: bool = False) -> None:
+    everything = (len(result.breaks), len(result.advice))
+    for breaks, advice in [everything] if details else FULLEST_FIRST:
+        with console.capture() as screen:
+            _print_summary(console, result, breaks, advice, details)
+        if screen.get().count("\n") <= SCREEN_LINES:
+            break
+    console.file.write(screen.get())
+    extra = tables.groups(result)
+    if details:
+        console.print("\n" + explanation.conversations(result))
+        kinds = (
+            tables.conversations,
+            tables.tools,
+            tables.unknown_tools,
+            tables.deployments,
+            tables.models,
+            tables.shortfalls,
+        )
+        extra = [kind(result) for kind in kinds] + extra
+    for each in extra:
+        _print_rows(console, each)
 
 
-def _print_headline(console: Console, result: Analysis) -> None:
-    cache = result.cache
-    total = figure(result.tokens.total, exact=result.exact)
-    skipped = f", {counted(result.skipped, 'line')} skipped" if result.skipped else ""
-    kind = "exact" if result.exact else "estimate"
-    console.print(f"{counted(result.requests, 'request')}, {total} prompt tokens ({kind}){skipped}")
-    hits = f"Hit rate {'at most ' * cache.is_upper_bound}{rate(cache.hit_rate, exact=result.exact)}"
-    details = [f" on {cache.name}"]
-    if (cache.block_size or 1) > 1:
-        details.append(f", blocks of {cache.block_size}")
-    if cache.is_floor and not cache.is_upper_bound:
-        details.append("; a floor, as responses are missing")
-    console.print(Text.assemble((hits, "bold"), *details))
-    _print_cost(console, result)
-    _print_reported(console, result)
-
-
-def _print_cost(console: Console, result: Analysis) -> None:
-    if (cost := result.cost) is None:
+def _print_summary(
+    console: Console, result: Analysis, breaks: int, advice: int, details: bool
+) -> None:
+    console.print(explanation.size(result))
+    console.print(
+        Text.assemble(
+            (f"Hit rate {explanation.hit_rate(result)} ", "bold"), explanation.cache(result)
+        )
+    )
+    if costs := explanation.costs(result):
+        console.print("Prompts cost {}; {}".format(*costs))
+    else:
         console.print(
             "Cost unknown: no price for this model; set [prices] in the config", style="dim"
         )
-        return
-    is_known = result.exact or cost.from_usage == cost.requests
-    paid, uncached = (dollars(each, exact=is_known) for each in (cost.paid, cost.without_caching))
-    best = dollars(cost.at_best, exact=result.exact)
-    unpriced = result.requests - cost.requests
-    rest = f" ({counted(unpriced, 'request')} at an unknown price)" if unpriced else ""
-    console.print(f"Prompts cost {paid}; {uncached} without caching, {best} at best{rest}")
-
-
-def _print_reported(console: Console, result: Analysis) -> None:
-    if (reported := result.reported) is None:
-        return
-    line = (
-        f"Reported for {counted(reported.requests, 'request')}: {reported.prompt_tokens:,} tokens"
-    )
-    if reported.hit_rate is None or reported.simulated_hit_rate is None:
-        console.print(f"{line}, no cache figures")
-        return
-    console.print(
-        f"{line}, {rate(reported.hit_rate)} cached ({rate(reported.simulated_hit_rate)} simulated)"
-    )
-    if reported.should_have_hit:
-        worst = reported.should_have_hit[0]
+    for line in explanation.reported(result):
+        console.print(line)
+    console.print()
+    if not result.breaks:
+        console.print("No breaks.", style="green")
+    for rank, each in enumerate(result.breaks[:breaks]):
+        _print_break(console, each, result.exact, quotes=details or rank == 0)
+    if rest := result.breaks[breaks:]:
+        lost = rounded(sum(each.lost_tokens for each in rest))
         console.print(
-            f"{reported.missed_requests:,} should have hit and did not, by {reported.missed_tokens:,} tokens; "
-            f"most at {harmless(Path(worst.file).name)}:{worst.line}"
+            f"{counted(len(rest), 'smaller break')} cost {'~' * (not result.exact)}{lost} tokens; see --details."
         )
+    console.print()
+    console.print(_ledger(result))
+    # The breaks above say how to fix the cache.
+    rest_of_advice = [
+        each for each in result.advice if details or each.kind != "fix-cache" or not result.breaks
+    ]
+    if rest_of_advice[:advice]:
+        console.print()
+    for each_advice in rest_of_advice[:advice]:
+        console.print(
+            Text.assemble((each_advice.action, "bold"), " ", harmless(each_advice.evidence))
+        )
+    print_notes(console, result.notes, result.requests)
 
 
-def _tables(result: Analysis) -> Table:
-    fates = {name.replace("_", " ").strip(): count for name, count in vars(result.misses).items()}
-    fates = {"cached": result.cache.hit_tokens, **{k: v for k, v in fates.items() if v}}
+def _ledger(result: Analysis) -> Table:
     halves = []
-    for title, counts in (("Prompt", buckets(result.tokens)), ("Cache", fates)):
+    for title, counts in (("Prompt", buckets(result.tokens)), ("Cache", explanation.fates(result))):
         half = table(title, "tokens", "share")
         for name, count in counts.items():
             half.add_row(name, figure(count, exact=result.exact), share(count, result.tokens.total))
@@ -96,31 +98,39 @@ def _tables(result: Analysis) -> Table:
     return both
 
 
-def _print_breaks(console: Console, result: Analysis) -> None:
-    if not result.breaks:
-        console.print("No breaks.", style="green")
-    for each in result.breaks[:BREAKS_SHOWN]:
-        _print_break(console, each, result.exact)
-    if rest := result.breaks[BREAKS_SHOWN:]:
-        lost = figure(sum(each.lost_tokens for each in rest), exact=result.exact)
-        console.print(f"{counted(len(rest), 'more place')} lost {lost} tokens; --json lists them.")
-
-
-def _print_break(console: Console, found: Break, exact: bool) -> None:
+def _print_break(console: Console, found: Break, exact: bool, *, quotes: bool) -> None:
     example = found.example
-    lost = figure(found.lost_tokens, exact=exact)
-    requests = counted(found.requests, "request")
-    console.print(
-        Text.assemble(
-            (harmless(found.path), "bold"),
-            f", byte {example.offset:,}: {lost} tokens lost in {requests}",
+    console.print(explanation.explain(found, exact=exact), style="bold")
+    if quotes and (example.before or example.after):
+        for line in changed_lines(
+            _labels(example), example.before, example.after, example.lead, console.width
+        ):
+            console.print(line)
+    console.print(Padding.indent(Text(found.fix, style="cyan"), 2))
+    if quotes and found.hidden:
+        console.print(Padding.indent(explanation.hidden_behind(found), 2))
+
+
+def _labels(example: Example) -> tuple[str, str]:
+    def label(file: str, line: int) -> str:
+        place = (
+            "line "
+            if example.file == example.previous_file
+            else f"{harmless(Path(file).name)[-20:]}:"
         )
-    )
-    labels = (f"  line {example.previous_line}", f"  line {example.line}")
-    if example.file != example.previous_file:
-        labels = (
-            f"  {harmless(Path(example.previous_file).name)[-20:]}:{example.previous_line}",
-            f"  {harmless(Path(example.file).name)[-20:]}:{example.line}",
-        )
-    for line in changed_lines(labels, example.before, example.after, example.lead, console.width):
-        console.print(line)
+        return f"  {place}{line}"
+
+    return label(example.previous_file, example.previous_line), label(example.file, example.line)
+
+
+def _print_rows(console: Console, found: tables.Rows) -> None:
+    if not found.rows:
+        return
+    grid = table(*found.headers)
+    grid.columns[0].max_width = 30
+    for row in found.rows[:ROWS_SHOWN]:
+        grid.add_row(*row)
+    console.print()
+    console.print(grid)
+    if len(found.rows) > ROWS_SHOWN:
+        console.print("--json lists more.", style="dim")

@@ -3,7 +3,8 @@
 from rich.console import Console
 
 from pycontext.analysis.count import Count
-from pycontext.report.terminal import bar, buckets, figure, print_notes, share, table
+from pycontext.report.numbers import buckets, figure, share
+from pycontext.report.terminal import bar, print_notes, table
 from pycontext.report.text import harmless
 
 LONGEST_NAME = 50

@@ -3,7 +3,8 @@
 from rich.console import Console
 
 from pycontext.analysis.diff import Diff
-from pycontext.report.terminal import changed_lines, figure, print_notes
+from pycontext.report.numbers import figure
+from pycontext.report.terminal import changed_lines, print_notes
 from pycontext.report.text import describe, harmless
 
 
@@ -36,4 +37,6 @@ def print_diff(console: Console, result: Diff) -> None:
     )
     if result.is_break:
         console.print(f"{shown(result.lost_tokens)} tokens that A sent stop being reusable.")
+    if found is not None and found.cause is not None:
+        console.print(f"Cause: {found.cause}. {found.fix}", style="cyan")
     print_notes(console, result.notes, 0)

@@ -2,9 +2,11 @@
 
 from rich.console import Console
 
+from pycontext.analysis.figures import counted
 from pycontext.analysis.simulate import Point, Simulation
-from pycontext.report.terminal import bar, figure, print_notes, rate, table
-from pycontext.report.text import counted, harmless
+from pycontext.report.numbers import figure, rate
+from pycontext.report.terminal import bar, print_notes, table
+from pycontext.report.text import harmless
 
 
 def print_simulation(console: Console, result: Simulation) -> None:

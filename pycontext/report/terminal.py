@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from pycontext.analysis.result import Note, Tokens
+from pycontext.analysis.figures import Note, counted
 from pycontext.logs.scanning import SkippedLine
-from pycontext.report.text import counted, harmless, visible
+from pycontext.report.text import harmless, visible
 
 BAR_WIDTH = 20
 SKIPPED_SHOWN = 10
@@ -27,35 +27,9 @@ def table(*headers: str) -> Table:
     return grid
 
 
-def figure(number: int | None, *, exact: bool = True) -> str:
-    if number is None:
-        return "unknown"
-    return f"{number:,}" if exact or number == 0 else f"~{number:,}"
-
-
-def rate(value: float, *, exact: bool = True) -> str:
-    return f"{'' if exact else '~'}{value:.1%}"
-
-
-def dollars(amount: float | None, *, exact: bool = True) -> str:
-    if amount is None:
-        return "unknown"
-    return f"{'' if exact else '~'}${amount:,.{2 if amount >= 0.1 or amount == 0 else 4}f}"
-
-
-def share(part: int, total: int) -> str:
-    return f"{part / max(total, 1):.1%}"
-
-
 def bar(console: Console, part: int, total: int) -> Text:
     cell = "#" if console.options.ascii_only else "█"
     return Text(cell * round(BAR_WIDTH * part / max(total, 1)), style="cyan", justify="left")
-
-
-def buckets(tokens: Tokens) -> dict[str, int]:
-    named = {name.replace("_", " "): count for name, count in vars(tokens).items()}
-    del named["total"]
-    return {name: count for name, count in named.items() if count or name != "unseen"}
 
 
 def changed_lines(
@@ -90,7 +64,7 @@ def print_notes(console: Console, notes: Iterable[Note], requests: int) -> None:
 def print_skipped(count: int, lines: list[SkippedLine]) -> None:
     console = make_console(stderr=True)
     for skipped in lines[:SKIPPED_SHOWN]:
-        message = f"{skipped.file}, line {skipped.line}: skipped: {skipped.reason[:200]}"
+        message = f"{skipped.file}, line {skipped.line}: skipped: {skipped.reason}"
         console.print(harmless(message), style="yellow", soft_wrap=True)
     if count > SKIPPED_SHOWN:
         more = counted(count - SKIPPED_SHOWN, "more line")

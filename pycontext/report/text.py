@@ -28,10 +28,6 @@ def describe(character: str) -> str:
     return f"U+{ord(character):04X} {name}".rstrip()
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _is_hard_to_see(character: str) -> bool:
     is_mark = unicodedata.category(character) == "Mn"
     return not character.isprintable() or is_mark or character in BLANK_LETTERS or character == "\\"

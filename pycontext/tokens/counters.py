@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 
 from pycontext import _core
 from pycontext.errors import InputError
-from pycontext.files import read_text
+from pycontext.files import StrPath, read_text
 from pycontext.model_names import matches
 from pycontext.settings import Settings
 from pycontext.tokens import openai_vocabulary
@@ -24,11 +24,11 @@ class Counters:
         self._is_chat = is_chat
         self._expect_much = expect_much
         self._counters: dict[Hashable, _core.Counter] = {}
+        self._windows: dict[str, int | None] = {}
 
     def for_model(self, logged_name: str, **habits: bool) -> _core.Counter:
         """`habits` override those of the estimate's layout."""
-        mapped = (to for name, to in self._settings.models.items() if matches(logged_name, name))
-        model = self._settings.model or self._settings.models.get(logged_name) or next(mapped, None)
+        model = self._model_for(logged_name)
         family = family_of(logged_name)
         key = (family, *habits.items()) if model is None else os.fspath(model)
         if key not in self._counters:
@@ -36,7 +36,18 @@ class Counters:
                 self._estimate(family, habits) if model is None else self._load(os.fspath(model))
             )
             self._counters[key] = _core.Counter(*built, self._settings.memory)
+            self._counters[key].document_tags = [
+                tag.strip("<>") for tag in self._settings.document_tags
+            ]
         return self._counters[key]
+
+    def window_of(self, logged_name: str) -> int | None:
+        """As the tokenizer's config has it, once the counter is built."""
+        return self._windows.get(os.fspath(self._model_for(logged_name) or ""))
+
+    def _model_for(self, logged_name: str) -> StrPath | None:
+        mapped = (to for name, to in self._settings.models.items() if matches(logged_name, name))
+        return self._settings.model or self._settings.models.get(logged_name) or next(mapped, None)
 
     def _estimate(
         self, family: str, habits: dict[str, bool]
@@ -54,6 +65,7 @@ class Counters:
             vocabulary = openai_vocabulary.OpenAiVocabulary(model)
             return layout, _core.Encoder.tokenizer(vocabulary), not self._is_chat
         files = load_model_files(model)
+        self._windows[model] = files.window
         tokenizer = Tokenizer(files.tokenizer, expect_much=self._expect_much)
         if self._is_chat:
             sources = self._own_template() or _templates(model, files)

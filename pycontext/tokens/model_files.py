@@ -26,6 +26,7 @@ class ModelFiles:
     templates: dict[str, str]
     special_tokens: dict[str, str]
     """What templates know as `bos_token` and so on."""
+    window: int | None
 
 
 def load_model_files(model: StrPath) -> ModelFiles:
@@ -36,8 +37,12 @@ def load_model_files(model: StrPath) -> ModelFiles:
     if "added_tokens_decoder" not in config:
         # transformers reads the older file only then.
         config |= _read_object(folder / "special_tokens_map.json")
+    limit = config.get("model_max_length")
+    window = (
+        limit if isinstance(limit, int) and 0 < limit < 10**9 else None
+    )  # Else it is "no limit".
     return ModelFiles(
-        folder / "tokenizer.json", _templates(folder, config), _special_tokens(config)
+        folder / "tokenizer.json", _templates(folder, config), _special_tokens(config), window
     )
 
 

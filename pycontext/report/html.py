@@ -1,0 +1,58 @@
+"""The analysis as one page that works offline."""
+
+from importlib.resources import files
+from os.path import commonprefix
+from pathlib import Path
+
+from pycontext.analysis.figures import counted
+from pycontext.analysis.result import Analysis, Example
+from pycontext.files import StrPath, replacing
+from pycontext.report import explanation, numbers, tables
+from pycontext.report.text import harmless, visible
+
+# Shorter than this, an ending that both windows share is chance.
+SHARED_ENDING = 6
+
+
+def write_html(result: Analysis, path: StrPath) -> None:
+    """The capacity curve needs `analyze(..., capacity_curve=True)`."""
+    import jinja2
+
+    from pycontext.report.charts import draw_charts
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    # Only a file's own name is shown, since the page is made to be sent on.
+    environment.filters |= {
+        "harmless": harmless,
+        "file_name": lambda name: harmless(Path(name).name),
+    }
+    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+    helpers = {
+        "say": explanation,
+        "numbers": numbers,
+        "tables": tables,
+        "counted": counted,
+        "highlight": _highlight,
+    }
+    page = template.render(result=result, charts=draw_charts(result), **helpers)
+    with replacing(path) as file:
+        file.write(page)
+
+
+def _highlight(example: Example) -> list[tuple[str, str, str]]:
+    """For each of the two texts: what comes ahead of the change, the change, and what follows."""
+    old, new = example.before[example.lead :], example.after[example.lead :]
+    # The windows end at different places, so the change ends where the texts first agree again.
+    starts = sorted(((i, j) for i in range(len(old) + 1) for j in range(len(new) + 1)), key=sum)
+
+    def agree(i: int, j: int) -> bool:
+        return len(commonprefix([old[i:], new[j:]])) >= SHARED_ENDING or old[i:] == new[j:]
+
+    ends = next(pair for pair in starts if agree(*pair))
+    lead = visible(example.before[: example.lead])
+    return [
+        (lead, visible(text[:end]), visible(text[end:]))
+        for text, end in zip((old, new), ends, strict=True)
+    ]
