@@ -97,6 +97,6 @@ pybind11_add_module(_core NO_EXTRAS
   csrc/bindings/tokens.cpp
 )
 # The bindings handle whole batches, so their speed matters less than their time to compile.
-target_compile_options(_core PRIVATE -O1)
+target_compile_options(_core PRIVATE $<IF:$<CONFIG:Debug>,-O0,-O1>)
 target_link_libraries(_core PRIVATE engine)
 install(TARGETS _core DESTINATION pycontext)

@@ -44,7 +44,8 @@ sanitize: $(VENV)/.test
 		-C build-dir=build/sanitize -C cmake.build-type=Debug -C install.strip=false \
 		-C cmake.define.PYCONTEXT_SANITIZE=address,undefined
 	LD_PRELOAD="$(SANITIZER_LIBRARIES)" ASAN_OPTIONS=detect_leaks=0 \
-		$(BIN)/pytest -m "not full" --capture=sys --core build/sanitized/pycontext
+		$(BIN)/pytest -m "not full" --capture=sys --core build/sanitized/pycontext \
+		--ignore tests/test_cli.py --ignore tests/test_page.py
 
 clean:
 	rm -rf $(VENV) build

@@ -65,7 +65,7 @@ class Settings:
     reorder_window: float | str = "15m"
     jobs: int | None = None
     memory: int = 256 << 20
-    """The bytes that each of the core's stores may hold."""
+    """The bytes of recent requests that the core holds; its other stores get half each."""
 
     def __post_init__(self) -> None:
         if self.cache not in CACHES:

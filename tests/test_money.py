@@ -92,3 +92,10 @@ def test_requests_that_should_have_hit_are_listed():
     assert (reported.hit_rate, reported.simulated_hit_rate) == pytest.approx(
         (1 / 3, 2 / 3), abs=0.01
     )
+
+
+@pytest.mark.parametrize("name", ["qwen3-4b", "llama-3.3-70b", "smollm2-135m"])
+def test_the_models_that_skip_the_price_list_are_not_in_it(name):
+    with pytest.raises(LookupError):
+        calc_price(Usage(input_tokens=1), name)
+    assert pycontext.analyze({"model": name, "messages": [user("a")]}).cost is None

@@ -54,6 +54,11 @@ inline constexpr std::uint64_t kOddC = 0xd6e8feb86659fd93;
 
 [[nodiscard]] inline std::uint64_t hash(std::string_view bytes) { return digest(bytes).low; }
 
+[[nodiscard]] inline Digest digest_of_address(const void* address) {
+  const auto number = reinterpret_cast<std::uintptr_t>(address);
+  return {combine(number, 0), number >> 4};
+}
+
 /// The memory of a contiguous range whose elements have no padding.
 template <class Range>
 [[nodiscard]] std::string_view bytes_of(const Range& range) {

@@ -5,6 +5,15 @@
 
 namespace pycontext {
 
+/// Keys and roles are a few bytes long, for which a call to `memcmp` costs more than the comparing.
+[[nodiscard]] inline bool same_text(std::string_view a, std::string_view b) {
+  if (a.size() != b.size() || a.size() > 16) return a == b;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    if (a[i] != b[i]) return false;
+  }
+  return true;
+}
+
 struct Part;
 struct Member;
 
@@ -136,7 +145,7 @@ inline std::span<const Member> Value::members() const {
 
 inline Value Value::operator[](std::string_view key) const {
   for (const Member& member : members()) {
-    if (member.key.size == key.size() && member.key.text() == key) return member.value;
+    if (member.key.size == key.size() && same_text(member.key.text(), key)) return member.value;
   }
   return {};
 }

@@ -34,7 +34,7 @@ class Expiring final : public Cache {
   }
 
  private:
-  BlockMap<Microseconds> expiries_;
+  DigestMap<Microseconds> expiries_;
 };
 
 }  // namespace

@@ -53,7 +53,7 @@ class Lru final : public Cache {
     Microseconds last_used = 0;
   };
 
-  BlockMap<BlockId> ids_;
+  DigestMap<BlockId> ids_;
   BlockQueue queue_;
   std::vector<Block> blocks_ = std::vector<Block>(1);
   std::vector<BlockId> spare_;

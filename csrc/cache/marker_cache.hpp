@@ -49,7 +49,7 @@ class MarkerCache : public Cache {
   /// Also gives the key of the entry that was hit.
   std::pair<Served, BlockKey> read(const Visit& visit, const Keys& keys, const Plan& chosen) const;
 
-  BlockMap<Entry> entries_;
+  DigestMap<Entry> entries_;
 };
 
 }  // namespace pycontext

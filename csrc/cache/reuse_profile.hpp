@@ -62,7 +62,7 @@ class ReuseProfile {
   bool is_engine_;
   std::uint64_t prompt_blocks_ = 0;
   std::uint64_t distinct_blocks_ = 0;
-  BlockMap<std::uint32_t> last_users_;
+  DigestMap<std::uint32_t> last_users_;
   std::vector<Use> uses_;
   std::vector<Reuse> reuses_;
   /// A Fenwick tree, counted from 1, of the blocks that each request was the last to use.

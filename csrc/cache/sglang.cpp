@@ -145,7 +145,7 @@ class Sglang final : public Cache {
 
   std::vector<Node> nodes_ = std::vector<Node>(1);
   std::vector<NodeId> spare_;
-  BlockMap<NodeId> children_;
+  DigestMap<NodeId> children_;
   std::set<std::pair<std::uint64_t, NodeId>> leaves_;
   std::uint64_t clock_ = 0;
   std::size_t size_ = 0;

@@ -31,7 +31,7 @@ class Unlimited final : public Cache {
     return static_cast<std::size_t>(std::ranges::partition_point(keys, is_held) - keys.begin());
   }
 
-  BlockMap<std::monostate> stored_;
+  DigestMap<std::monostate> stored_;
 };
 
 }  // namespace

@@ -6,11 +6,41 @@
 #include <span>
 #include <vector>
 
-#include "cache/blocks.hpp"
+#include "base/digest_map.hpp"
 #include "logs/trace.hpp"
 #include "tokens/call.hpp"
 
 namespace pycontext {
+
+/// Stands for a block and for everything in front of it.
+using BlockKey = Digest;
+
+/// Makes the keys of full blocks from tokens that arrive in stretches, mostly without copying them.
+class BlockChain {
+ public:
+  BlockChain(std::size_t block_size, BlockKey seed, std::vector<BlockKey>& keys)
+      : block_size_(block_size), last_(seed), keys_(&keys) {}
+
+  void add(std::span<const Token> tokens) {
+    while (!tokens.empty()) {
+      auto block = tokens.first(std::min(tokens.size(), block_size_ - partial_.size()));
+      tokens = tokens.subspan(block.size());
+      if (block.size() < block_size_) {
+        partial_.insert(partial_.end(), block.begin(), block.end());
+        if (partial_.size() < block_size_) return;
+        block = partial_;
+      }
+      last_ = keys_->emplace_back(digest(bytes_of(block), last_));
+      partial_.clear();
+    }
+  }
+
+ private:
+  std::size_t block_size_;
+  BlockKey last_;
+  std::vector<BlockKey>* keys_;
+  std::vector<Token> partial_;
+};
 
 /// One request as caches see it. Its tokens and keys are worked out once, when first asked for.
 class Visit {
@@ -68,8 +98,17 @@ class Visit {
   /// The full blocks whose content is known, generated ones included.
   [[nodiscard]] std::span<const BlockKey> blocks(std::size_t block_size) const {
     if (trace_keys_) return trace_keys_->first(prompt_size / block_size);
-    if (std::exchange(keyed_size_, block_size) != block_size)
-      chain_blocks(tokens(), block_size, {scope, scope}, keys_);
+    if (std::exchange(keyed_size_, block_size) == block_size) return keys_;
+    keys_.clear();
+    keys_.reserve(total_size / block_size);
+    BlockChain chain(block_size, {scope, scope}, keys_);
+    if (call == nullptr) {
+      chain.add(tokens_);
+    } else {
+      for (const PlacedPiece& placed : call->prompt.pieces) __builtin_prefetch(placed.first);
+      for (const PlacedPiece& placed : call->prompt.pieces) chain.add(placed.tokens());
+      if (call->generated) chain.add(*call->generated);
+    }
     return keys_;
   }
 

@@ -91,7 +91,7 @@ class Vllm final : public Cache {
   }
 
   std::size_t pool_size_;
-  BlockMap<BlockId> oldest_;
+  DigestMap<BlockId> oldest_;
   BlockQueue free_;
   std::vector<BlockId> empty_;
   std::vector<Block> blocks_ = std::vector<Block>(1);

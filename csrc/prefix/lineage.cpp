@@ -14,8 +14,9 @@ constexpr std::size_t kMessagesSearched = 32;
 
 enum class Key : std::uint8_t { HeadAndHistory, History, LastExchange, LastAnswer, LastMessage };
 
-std::uint64_t key_of(Key kind, std::uint64_t code) {
-  return combine(static_cast<std::uint64_t>(kind), code);
+Digest key_of(Key kind, std::uint64_t code) {
+  return {combine(static_cast<std::uint64_t>(kind), code),
+          combine(code, static_cast<std::uint64_t>(kind))};
 }
 
 /// Makes the candidate the predecessor if it shares more than the present one. Returns whether.
@@ -46,6 +47,9 @@ class Lineage::History {
  public:
   History(const Request& request, std::uint64_t scope) {
     head_ = combine(scope, request.tools ? request.tools->fingerprint : 0);
+    for (const auto& message : request.messages) __builtin_prefetch(&message->fingerprint);
+    turns_.reserve(request.messages.size());
+    chain_.reserve(request.messages.size() + 1);
     for (const auto& message : request.messages) {
       if (turns_.empty() && message->role == Role::System) {
         head_ = combine(head_, message->fingerprint);
@@ -64,8 +68,8 @@ class Lineage::History {
   [[nodiscard]] std::uint32_t answers() const { return answers_; }
   [[nodiscard]] bool has_answer() const { return last_answer_.has_value(); }
 
-  [[nodiscard]] std::vector<std::uint64_t> own_keys() const {
-    std::vector<std::uint64_t> keys{with_head(turns_.size()), key_of(Key::History, chain_.back())};
+  [[nodiscard]] std::vector<Digest> own_keys() const {
+    std::vector<Digest> keys{with_head(turns_.size()), key_of(Key::History, chain_.back())};
     if (!turns_.empty()) keys.push_back(key_of(Key::LastMessage, turns_.back()->fingerprint));
     if (last_answer_) {
       keys.push_back(key_of(Key::LastAnswer, turns_[*last_answer_]->fingerprint));
@@ -75,22 +79,22 @@ class Lineage::History {
   }
 
   /// Of a request that this one repeats, or extends by no more than one turn.
-  [[nodiscard]] std::vector<std::uint64_t> unchanged_keys() const {
-    std::vector<std::uint64_t> keys{with_head(turns_.size())};
+  [[nodiscard]] std::vector<Digest> unchanged_keys() const {
+    std::vector<Digest> keys{with_head(turns_.size())};
     for (std::size_t size = turns_.size(); size > last_answer_.value_or(size);)
       keys.push_back(with_head(--size));
     return keys;
   }
 
   /// The same, but with other instructions, tools or model. A first question proves nothing.
-  [[nodiscard]] std::vector<std::uint64_t> changed_head_keys() const {
+  [[nodiscard]] std::vector<Digest> changed_head_keys() const {
     if (!last_answer_ || *last_answer_ == 0) return {};
     return {key_of(Key::History, chain_[*last_answer_]), key_of(Key::History, chain_.back())};
   }
 
   /// Of a request whose end comes again in this one, so that the history between was edited.
-  [[nodiscard]] std::vector<std::uint64_t> edited_keys() const {
-    std::vector<std::uint64_t> keys;
+  [[nodiscard]] std::vector<Digest> edited_keys() const {
+    std::vector<Digest> keys;
     if (!last_answer_) return keys;
     for (std::size_t at = *last_answer_; at > 0 && *last_answer_ - at < kMessagesSearched; --at) {
       const Message& message = *turns_[at - 1];
@@ -102,7 +106,7 @@ class Lineage::History {
   }
 
  private:
-  [[nodiscard]] std::uint64_t with_head(std::size_t size) const {
+  [[nodiscard]] Digest with_head(std::size_t size) const {
     return key_of(Key::HeadAndHistory, combine(head_, chain_[size]));
   }
 
@@ -162,9 +166,15 @@ Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
         own > 0 && own < enough && own + kPastTheChange > relation.overlap.prefix;
   }
   place_in_conversation(history, relation.same_conversation ? earlier : nullptr, relation);
-  remember({call, history.own_keys(), scope, match.last_branch, resent, match.tokens,
-            relation.conversation, relation.turn},
-           tokens_in_new_pieces(*call, relation));
+  remember({call,
+            {},
+            scope,
+            match.last_branch,
+            resent,
+            match.tokens,
+            relation.conversation,
+            relation.turn},
+           history.own_keys(), tokens_in_new_pieces(*call, relation));
   return relation;
 }
 
@@ -178,7 +188,7 @@ void Lineage::place_in_conversation(const History& history, Remembered* earlier,
   }
   // The last key is that of the newest exchange, or of the only message.
   relation.is_retry =
-      earlier->keys.back() == history.own_keys().back() && history.answers() < earlier->turn;
+      earlier->filings.back().key == history.own_keys().back() && history.answers() < earlier->turn;
   relation.conversation = earlier->conversation;
   relation.turn = earlier->turn + (relation.is_retry ? 0 : 1);
 }
@@ -189,20 +199,19 @@ Lineage::Remembered* Lineage::find(std::optional<std::uint64_t> serial) {
   return is_held ? &recent_[*serial - first_serial_] : nullptr;
 }
 
-std::vector<std::uint64_t> Lineage::same_conversation(const History& history) const {
-  for (const auto key : history.unchanged_keys()) {
-    if (const auto found = serials_.find(key); found != serials_.end())
-      return {found->second.back()};
+std::vector<std::uint64_t> Lineage::same_conversation(const History& history) {
+  for (const Digest key : history.unchanged_keys()) {
+    if (const std::uint64_t* serial = newest_.find(key)) return {*serial};
   }
   std::vector<std::uint64_t> candidates;
-  const auto gather = [&](const std::vector<std::uint64_t>& keys, std::size_t per_key) {
-    for (const auto key : keys) {
-      const auto found = serials_.find(key);
-      for (std::size_t age = 0;
-           found != serials_.end() && age < std::min(per_key, found->second.size()); ++age) {
-        const std::uint64_t serial = found->second[found->second.size() - 1 - age];
-        const bool is_new = std::ranges::find(candidates, serial) == candidates.end();
-        if (is_new && candidates.size() < kMostCandidates) candidates.push_back(serial);
+  const auto gather = [&](const std::vector<Digest>& keys, std::size_t per_key) {
+    for (const Digest key : keys) {
+      const std::uint64_t* newest = newest_.find(key);
+      auto serial = newest != nullptr ? std::optional(*newest) : std::nullopt;
+      for (std::size_t age = 0; age < per_key && serial && *serial >= first_serial_; ++age) {
+        const bool is_new = std::ranges::find(candidates, *serial) == candidates.end();
+        if (is_new && candidates.size() < kMostCandidates) candidates.push_back(*serial);
+        serial = std::ranges::find(find(serial)->filings, key, &Filing::key)->previous;
       }
     }
   };
@@ -219,11 +228,13 @@ Lineage::Remembered* Lineage::with_shared_passage(const Call& call, std::size_t 
   return find(passages_.visit(tokens, serial));
 }
 
-void Lineage::remember(Remembered entry, std::size_t new_tokens) {
-  for (const auto key : entry.keys) {
-    auto& serials = serials_[key];
-    if (serials.size() == kSerialsPerKey) serials.erase(serials.begin());
-    serials.push_back(first_serial_ + recent_.size());
+void Lineage::remember(Remembered entry, std::span<const Digest> keys, std::size_t new_tokens) {
+  const std::uint64_t serial = first_serial_ + recent_.size();
+  newest_.prefetch(keys);
+  entry.filings.reserve(keys.size());
+  for (const Digest key : keys) {
+    const std::uint64_t previous = std::exchange(newest_.find_or_add(key, serial), serial);
+    entry.filings.push_back({key, previous == serial ? std::nullopt : std::optional(previous)});
   }
   // Reckoned from content and not from real sharing, so that other budgets never change a result.
   constexpr std::size_t kBytesPerToken = 14;
@@ -234,17 +245,15 @@ void Lineage::remember(Remembered entry, std::size_t new_tokens) {
   bytes_ += entry.bytes;
   recent_.push_back(std::move(entry));
   while (bytes_ > budget_bytes_ && recent_.size() > 1) {
-    for (const auto key : recent_.front().keys) {
-      const auto found = serials_.find(key);
-      if (found->second.front() == first_serial_) found->second.erase(found->second.begin());
-      if (found->second.empty()) serials_.erase(found);
+    for (const Filing& filing : recent_.front().filings) {
+      if (*newest_.find(filing.key) == first_serial_) newest_.erase(filing.key);
     }
     bytes_ -= recent_.front().bytes;
     bytes_since_sweep_ += recent_.front().bytes;
     recent_.pop_front();
     ++first_serial_;
   }
-  if (bytes_since_sweep_ > budget_bytes_ / 8) {
+  if (bytes_since_sweep_ > budget_bytes_ / 4) {
     prefixes_.forget_before(first_serial_);
     bytes_since_sweep_ = 0;
   }

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
+#include "base/digest_map.hpp"
 #include "prefix/overlap.hpp"
 #include "prefix/passage_index.hpp"
 #include "prefix/prefix_tree.hpp"
@@ -46,9 +46,14 @@ class Lineage {
  private:
   class History;
 
+  struct Filing {
+    Digest key;
+    std::optional<std::uint64_t> previous;  ///< The serial that was filed under the key before.
+  };
+
   struct Remembered {
     CallPtr call;
-    std::vector<std::uint64_t> keys;
+    std::vector<Filing> filings;
     std::uint64_t scope;
     std::optional<PrefixTree::Branch> last_branch;
     std::size_t resent = 0;  ///< The most of its tokens that were sent twice.
@@ -60,11 +65,11 @@ class Lineage {
   };
 
   /// The serials of the likely predecessors, likeliest first.
-  [[nodiscard]] std::vector<std::uint64_t> same_conversation(const History& history) const;
+  [[nodiscard]] std::vector<std::uint64_t> same_conversation(const History& history);
   Remembered* find(std::optional<std::uint64_t> serial);
   Remembered* with_shared_passage(const Call& call, std::size_t sent_prefix, std::uint64_t serial);
   void place_in_conversation(const History& history, Remembered* earlier, Relation& relation);
-  void remember(Remembered entry, std::size_t new_tokens);
+  void remember(Remembered entry, std::span<const Digest> keys, std::size_t new_tokens);
 
   std::size_t budget_bytes_;
   std::size_t bytes_ = 0;
@@ -72,8 +77,7 @@ class Lineage {
   std::deque<Remembered> recent_;
   std::uint64_t first_serial_ = 0;
   std::uint64_t conversations_ = 0;
-  /// The last few serials under each key, oldest first.
-  std::unordered_map<std::uint64_t, std::vector<std::uint64_t>> serials_;
+  DigestMap<std::uint64_t> newest_;  ///< The serial last filed under each key.
   PrefixTree prefixes_;
   PassageIndex passages_;
 };

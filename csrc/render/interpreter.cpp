@@ -165,6 +165,7 @@ class Interpreter {
         const Value stop = evaluate(children[2]);
         return slice(space_, first, start, stop, evaluate(children[3]));
       }
+      case Op::Equal: return Value::of_bool(equals(space_, first, evaluate(children[1])));
       case Op::Not: return Value::of_bool(!is_truthy(first));
       case Op::And: return is_truthy(first) ? evaluate(children[1]) : first;
       case Op::Or: return is_truthy(first) ? first : evaluate(children[1]);

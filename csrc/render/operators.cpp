@@ -46,7 +46,7 @@ double to_double(const Value& value) {
 }
 
 bool equals_within(Workspace& space, const Value& left, const Value& right, std::size_t depth) {
-  if (left.is(Kind::Text) && right.is(Kind::Text)) return left.text() == right.text();
+  if (left.is(Kind::Text) && right.is(Kind::Text)) return same_text(left.text(), right.text());
   if (left.is_string() && right.is_string()) return flatten(space, left) == flatten(space, right);
   if (is_integer(left) && is_integer(right)) return left.integer == right.integer;
   if (left.is(Kind::Float) || right.is(Kind::Float)) {

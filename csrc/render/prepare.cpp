@@ -62,8 +62,8 @@ std::vector<Member> Preparer::variables(const Request& request) {
 }
 
 Value Preparer::messages(const Request& request) {
-  std::vector<Value> all;
-  all.reserve(request.messages.size());
+  std::vector<Value>& all = list_;
+  all.clear();
   for (auto rest = std::span(request.messages); !rest.empty();) {
     // The Responses API has an item for each part of what is one message elsewhere.
     std::size_t count = 1;
@@ -82,7 +82,7 @@ Value Preparer::messages(const Request& request) {
 }
 
 Value Preparer::prepared(const Message& message) {
-  if (const auto known = prepared_.find(&message); known != prepared_.end()) return known->second;
+  if (const Value* known = prepared_.find(digest_of_address(&message))) return *known;
   Value value;
   if (message.role == Role::Catalogue) {
     value = catalogue(message);
@@ -94,7 +94,7 @@ Value Preparer::prepared(const Message& message) {
   } else {
     value = message.is_chat_shaped ? turn(message) : converted(std::array{&message});
   }
-  return prepared_[&message] = value;
+  return prepared_.find_or_add(digest_of_address(&message), value);
 }
 
 Value Preparer::turn(const Message& message) {
@@ -103,6 +103,7 @@ Value Preparer::turn(const Message& message) {
   const Value reasoning =
       has_reasoning ? traced(reasoning_part->logged, &*reasoning_part) : Value();
   std::vector<Member> members;
+  members.reserve(message.logged.size + 3);
   const auto set = [&](std::string_view key, const Value& value) {
     put(*space_, members, Value::of_text(key), value);
   };

@@ -1,7 +1,8 @@
 #pragma once
-#include <unordered_map>
+
 #include <vector>
 
+#include "base/digest_map.hpp"
 #include "logs/request.hpp"
 #include "render/workspace.hpp"
 
@@ -36,7 +37,8 @@ class Preparer {
 
   Workspace* space_;
   bool knows_developer_;
-  std::unordered_map<const Message*, Value> prepared_;
+  std::vector<Value> list_;
+  DigestMap<Value> prepared_;
 };
 
 }  // namespace pycontext::render

@@ -119,6 +119,9 @@ Node Program::build(const Value& lowered, const Cuts& cuts) {
                       : node.op == Op::Test ? find_test
                                             : find_method)(name);
       if (node.builtin == nullptr) node.op = Op::Unsupported;
+      if (node.op == Op::Test && name == "eq" && node.children.size() == 2 &&
+          node.children[1].op < Op::Keyword)
+        node.op = Op::Equal;
       break;
     default: break;
   }

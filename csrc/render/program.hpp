@@ -44,6 +44,7 @@ enum class Op : std::uint8_t {
   Capture,
   Filter,
   Test,
+  Equal,
   Method,
   Call,
   // Arguments

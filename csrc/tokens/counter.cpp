@@ -118,7 +118,9 @@ std::string Counter::text(const Request& request) {
 
 render::Provenance Counter::render(const Request& request) {
   const auto pin = [&](const MessagePtr& message) {
-    if (message && pinned_.try_emplace(message.get(), message).second) bytes_ += message->bytes();
+    if (!message || pinned_.find(digest_of_address(message.get())) != nullptr) return;
+    pinned_.find_or_add(digest_of_address(message.get()), message);
+    bytes_ += message->bytes();
   };
   std::ranges::for_each(request.messages, pin);
   pin(request.tools);
@@ -131,6 +133,9 @@ std::shared_ptr<const Piece> Counter::piece_of(std::span<const Value> spans) {
   if (const auto* known = pieces_.find(bytes_of(spans))) return known->value;
   const auto& piece = waiting_.emplace_back(std::make_shared<Piece>());
   std::string& text = waiting_texts_.emplace_back();
+  text.reserve(std::transform_reduce(spans.begin(), spans.end(), std::size_t{0}, std::plus(),
+                                     [](const Value& span) { return span.size; }));
+  piece->runs.reserve(std::min<std::size_t>(spans.size(), 4));
   for (const Value& span : spans) {
     if (piece->runs.empty() || piece->runs.back().origin != span.origin)
       piece->runs.push_back({span.origin});
@@ -157,7 +162,7 @@ void Counter::encode_waiting() {
 void Counter::forget() {
   layout_->forget();
   pieces_ = {};
-  pinned_.clear();
+  pinned_ = {};
   waiting_.clear();
   waiting_texts_.clear();
   bytes_ = 0;

@@ -4,10 +4,10 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "base/bytes_map.hpp"
+#include "base/digest_map.hpp"
 #include "render/layout.hpp"
 #include "tokens/encoder.hpp"
 #include "tokens/prompt.hpp"
@@ -53,7 +53,7 @@ class Counter {
   std::size_t budget_bytes_;
 
   /// Pieces are known by the addresses of their spans, so those must not be freed and reused.
-  std::unordered_map<const Message*, MessagePtr> pinned_;
+  DigestMap<MessagePtr> pinned_;
   BytesMap<std::shared_ptr<const Piece>> pieces_;
   std::size_t bytes_ = 0;
 

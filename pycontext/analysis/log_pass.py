@@ -22,6 +22,9 @@ Progress = Callable[[int, int | None], None]
 
 LARGE_LOG_BYTES = 32 << 20
 LONGEST_REASON = 200
+# Reading has the seconds that a tokenizer takes to load to itself. A batch is about 6 MiB.
+BATCHES_READ_AHEAD = 24
+BATCHES_COUNTED_AHEAD = 4
 
 
 def run_pass(
@@ -62,7 +65,9 @@ class LogPass:
         total = None if None in sizes else sum(filter(None, sizes))
         batches = sorted_batches(self.scanner) if self._sort else self._merge.batches()
         if (self.models.settings.jobs or os.cpu_count() or 1) > 1:
-            counted = run_ahead(self._count(run_ahead(batches)))
+            counted = run_ahead(
+                self._count(run_ahead(batches, BATCHES_READ_AHEAD)), BATCHES_COUNTED_AHEAD
+            )
         else:
             counted = self._count(batches)
         with closing(counted):

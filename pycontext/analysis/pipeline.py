@@ -8,13 +8,13 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-ITEMS_AHEAD = 4
+
 POLL_SECONDS = 0.1
 
 
-def run_ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:
-    """Yields the same items, made on another thread."""
-    ready: queue.Queue[tuple[T] | BaseException | None] = queue.Queue(ITEMS_AHEAD)
+def run_ahead(items: Generator[T, None, None], most: int) -> Generator[T, None, None]:
+    """Yields the same items, made on another thread, up to `most` in advance."""
+    ready: queue.Queue[tuple[T] | BaseException | None] = queue.Queue(most)
     abandoned = threading.Event()
 
     def hand_over(item: tuple[T] | BaseException | None) -> bool:

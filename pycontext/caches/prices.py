@@ -20,6 +20,8 @@ KEYS = {
     "long_write": "cache_write_1h_mtok",
 }
 BEDROCK_NAME = re.compile(r"(^|/)([a-z-]+\.)?[a-z]+\.[a-z]")
+# No provider is listed for these, which spares the half second that the list takes to load.
+SELF_HOSTED = "qwen* | llama* | smollm*"
 YEAR_9000 = 221_845_392_000
 
 Find = Callable[[int | None], list[_core.Price]]
@@ -88,7 +90,7 @@ def _above(price: Any, start: int) -> float:
 
 @cache
 def _listed_model(name: str) -> Any:
-    if not name:
+    if not name or matches(name, SELF_HOSTED):
         return None
 
     from genai_prices import Usage, calc_price

@@ -35,7 +35,7 @@ class Counters:
             built = (
                 self._estimate(family, habits) if model is None else self._load(os.fspath(model))
             )
-            self._counters[key] = _core.Counter(*built, self._settings.memory)
+            self._counters[key] = _core.Counter(*built, self._settings.memory // 2)
             self._counters[key].document_tags = [
                 tag.strip("<>") for tag in self._settings.document_tags
             ]
