@@ -72,7 +72,7 @@ def assert_prefix_stable(
 
 
 def _accidents(requests: list[Record], causes: set[str], options: Options) -> Iterable[str]:
-    """Between conversations `analyze` needs 256 shared tokens, which a test's prompt may not have."""
+    """Between conversations `analyze` needs 256 shared tokens, and a test may have fewer."""
     for number, pair in enumerate(pairwise(requests), 1):
         found = diff(*pair, **options).difference
         if found is not None and found.cause in causes and found.section in ("system", "tools"):

@@ -237,3 +237,22 @@ def test_faults_planted_in_real_transcripts(shared, qwen3, sessions, counting):
         assert breaks[0].cause == cause
         assert breaks[0].lost_tokens == pytest.approx(uncached - clean, rel=0.03)
     assert analyze(*planting.CAUSES)[0][0].hidden
+
+
+def test_a_name_is_per_request_text_however_long_each_conversation_lasts():
+    def talk(name, seed):
+        messages = [
+            system(f"You help {name}. {HANDBOOK}"),
+            *conversation(random.Random(seed), [], 5),
+        ]
+        return requests_of(messages)
+
+    log = [request for seed, name in enumerate(["Ada", "Bo", "Cy"]) for request in talk(name, seed)]
+    assert causes(log) == [("content-order", "messages[0].content")]
+
+
+def test_a_fork_from_an_old_turn_is_no_break():
+    log = agent_log(conversations=1, turns=9)
+    fork = json.loads(json.dumps(log[4]))
+    fork["messages"][len(log[3]["messages"])] = assistant("Another answer.")
+    assert causes([*log, log[2], fork]) == []

@@ -71,7 +71,13 @@ def features(pair, family):
         counter = _core.Counter(
             _core.Layout.generic(numbers), _core.Encoder.estimator(numbers), False, 1 << 24
         )
-        return sum(_core.CallCounter(lambda _: (counter, False)).count(read(pair)).calls[0].buckets)
+        return sum(
+            _core.CallCounter(lambda _: (counter, False))
+            .render(read(pair))
+            .encode()
+            .calls[0]
+            .buckets
+        )
 
     base = total()
     row = [(total(**{name: PROBE + (name in families.WEIGHTS)}) - base) / PROBE for name in NAMES]

@@ -152,7 +152,9 @@ void register_tokens(py::module_& module) {
       .def_property_readonly("skipped", [](const CallBatch& batch) { return batch.skipped; });
   py::class_<CallCounter>(module, "CallCounter")
       .def(py::init<CallCounter::Choose>())
-      .def("count", &CallCounter::count, WithoutGil());
+      .def("render", &CallCounter::render, WithoutGil());
+  py::class_<RenderedBatch>(module, "RenderedBatch")
+      .def("encode", &CallCounter::encode, WithoutGil());
 }
 
 }  // namespace pycontext::bindings

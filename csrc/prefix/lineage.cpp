@@ -31,6 +31,18 @@ bool consider(const CallPtr& candidate, const Call& call, Relation& relation) {
   return true;
 }
 
+/// `repeated` is how much of the predecessor had itself been sent before.
+void judge_stability(Relation& relation, const PrefixTree::Match& match, std::size_t repeated) {
+  constexpr std::size_t kPastTheChange = 48;
+  const std::size_t change = relation.overlap.prefix;
+  const std::size_t enough =
+      std::min(change + kPastTheChange, relation.predecessor->prompt.size - 1);
+  relation.was_stable =
+      std::max(repeated, match.tokens == change ? match.shared_by_conversations : 0) >= enough;
+  relation.changed_there_before =
+      repeated > 0 && repeated < enough && repeated + kPastTheChange > change;
+}
+
 std::size_t tokens_in_new_pieces(const Call& call, const Relation& relation) {
   std::size_t total = 0;
   for (const PlacedPiece& placed : call.prompt.pieces_from(relation.sent_prefix)) {
@@ -130,8 +142,12 @@ Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
   const History history(call->request, scope);
   Relation relation;
   Remembered* earlier = nullptr;
-  for (const auto candidate : same_conversation(history)) {
-    if (consider(find(candidate)->call, *call, relation)) earlier = find(candidate);
+  std::optional<std::uint64_t> earlier_serial;
+  const auto candidates = same_conversation(history);
+  for (const auto candidate : candidates) {
+    if (!consider(find(candidate)->call, *call, relation)) continue;
+    earlier = find(candidate);
+    earlier_serial = candidate;
   }
   std::optional<PrefixTree::Branch> shortcut;
   if (earlier != nullptr) {
@@ -143,7 +159,10 @@ Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
   const auto match = prefixes_.visit(scope, call, serial, shortcut, !relation.same_conversation);
   relation.sent_prefix = match.tokens;
   relation.prefix_last_sent = match.last_sent;
-  if (!relation.same_conversation) {
+  if (!relation.same_conversation && !candidates.empty() && history.has_answer()) {
+    consider(match.call, *call, relation);  // A fork from an old turn, which changes nothing.
+    relation.overlap.behind.clear();
+  } else if (!relation.same_conversation) {
     relation.maybe_forgotten = history.has_answer() && first_serial_ > 0;
     // The later of the two comes first and so wins a tie, which makes for the nearest example.
     Remembered* similar = with_shared_passage(*call, match.tokens, serial);
@@ -155,27 +174,38 @@ Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
       std::max(relation.overlap.shared_within({0, call->prompt.size}), match.tokens);
   if (earlier != nullptr && resent > earlier->resent)
     relation.first_resent = resent - std::exchange(earlier->resent, resent);
-  if (relation.predecessor) {
-    constexpr std::size_t kPastTheChange = 48;
-    const std::size_t own = earlier != nullptr ? earlier->sent_prefix : 0;
-    const std::size_t enough =
-        std::min(relation.overlap.prefix + kPastTheChange, relation.predecessor->prompt.size - 1);
-    const bool parts_there = match.tokens == relation.overlap.prefix;
-    relation.was_stable = std::max(own, parts_there ? match.shared_by_conversations : 0) >= enough;
-    relation.changed_there_before =
-        own > 0 && own < enough && own + kPastTheChange > relation.overlap.prefix;
-  }
-  place_in_conversation(history, relation.same_conversation ? earlier : nullptr, relation);
+  const bool continues = relation.same_conversation && earlier != nullptr;
+  const std::size_t opening_prefix = continues ? earlier->opening_prefix : match.tokens;
+  // To another conversation, what one conversation repeats to itself is not stable.
+  if (relation.predecessor)
+    judge_stability(relation, match,
+                    continues            ? earlier->sent_prefix
+                    : earlier != nullptr ? earlier->opening_prefix
+                                         : 0);
+  place_in_conversation(history, continues ? earlier : nullptr, relation);
   remember({call,
             {},
             scope,
             match.last_branch,
             resent,
             match.tokens,
+            opening_prefix,
             relation.conversation,
             relation.turn},
            history.own_keys(), tokens_in_new_pieces(*call, relation));
+  const bool only_appends = continues && relation.same_scope && !relation.is_retry &&
+                            relation.overlap.prefix == relation.predecessor->prompt.size;
+  if (only_appends && earlier_serial) let_go_of_old_turn(*earlier_serial);
   return relation;
+}
+
+// Freeing a turn while it is still in the processor's cache is several times cheaper than later.
+// A first request stays, since other conversations are compared with it.
+void Lineage::let_go_of_old_turn(std::uint64_t predecessor) {
+  recent_.back().extends = predecessor;
+  const Remembered* last = find(predecessor);
+  Remembered* older = last != nullptr ? find(last->extends) : nullptr;
+  if (older != nullptr && older->extends) older->call = nullptr;
 }
 
 void Lineage::place_in_conversation(const History& history, Remembered* earlier,
@@ -210,7 +240,8 @@ std::vector<std::uint64_t> Lineage::same_conversation(const History& history) {
       auto serial = newest != nullptr ? std::optional(*newest) : std::nullopt;
       for (std::size_t age = 0; age < per_key && serial && *serial >= first_serial_; ++age) {
         const bool is_new = std::ranges::find(candidates, *serial) == candidates.end();
-        if (is_new && candidates.size() < kMostCandidates) candidates.push_back(*serial);
+        if (is_new && find(serial)->call && candidates.size() < kMostCandidates)
+          candidates.push_back(*serial);
         serial = std::ranges::find(find(serial)->filings, key, &Filing::key)->previous;
       }
     }

@@ -52,15 +52,18 @@ class Lineage {
   };
 
   struct Remembered {
-    CallPtr call;
+    CallPtr call;  ///< Null once two later turns have extended it: they hold all that it did.
     std::vector<Filing> filings;
     std::uint64_t scope;
     std::optional<PrefixTree::Branch> last_branch;
     std::size_t resent = 0;  ///< The most of its tokens that were sent twice.
     std::size_t sent_prefix = 0;
+    std::size_t opening_prefix = 0;  ///< That of its conversation's first request.
     std::uint64_t conversation = 0;
     std::uint32_t turn = 1;
     bool has_successor = false;
+    /// The request that this one only appended to.
+    std::optional<std::uint64_t> extends{};
     std::size_t bytes = 0;
   };
 
@@ -68,6 +71,7 @@ class Lineage {
   [[nodiscard]] std::vector<std::uint64_t> same_conversation(const History& history);
   Remembered* find(std::optional<std::uint64_t> serial);
   Remembered* with_shared_passage(const Call& call, std::size_t sent_prefix, std::uint64_t serial);
+  void let_go_of_old_turn(std::uint64_t predecessor);
   void place_in_conversation(const History& history, Remembered* earlier, Relation& relation);
   void remember(Remembered entry, std::span<const Digest> keys, std::size_t new_tokens);
 

@@ -23,7 +23,7 @@ PrefixTree::Match PrefixTree::visit(std::uint64_t scope, const CallPtr& call, st
                         prompt.pieces_from(match.tokens).front().tokens(match.tokens).front()};
     match.last_branch = branch;
     const auto [found, is_new] =
-        edges_.try_emplace(branch, Edge{call, serial, serial, call->request.time, parent});
+        edges_.try_emplace(branch, Edge{call, serial, serial, serial, call->request.time, parent});
     if (is_new) break;
     parent = &found->second;
     parent->last_taken = serial;
@@ -32,8 +32,14 @@ PrefixTree::Match PrefixTree::visit(std::uint64_t scope, const CallPtr& call, st
     match.shared_by_conversations = parent->shared_by_conversations;
     if (begins_conversation)
       parent->shared_by_conversations = std::max(parent->shared_by_conversations, match.tokens);
-    match.serial = from = parent->serial;
+    match.serial = parent->call_serial;
+    from = parent->serial;
     match.last_sent = std::exchange(parent->last_time, call->request.time);
+    if (match.tokens < parent->call->prompt.size) continue;
+    // Nothing branches off the very end of an edge, since a prompt that gets there prolongs it.
+    parent->call = call;
+    parent->call_serial = serial;
+    break;
   }
   return match;
 }

@@ -9,7 +9,7 @@
 
 namespace pycontext {
 
-/// A radix tree over prompts. An edge is the rest of the prompt that first took it, and is never
+/// A radix tree over prompts. An edge is the rest of the longest prompt along it, and is never
 /// split: a later prompt branches off it at a position.
 class PrefixTree {
  public:
@@ -44,6 +44,7 @@ class PrefixTree {
   };
   struct Edge {
     CallPtr call;
+    std::uint64_t call_serial;
     std::uint64_t serial;
     std::uint64_t last_taken;
     std::optional<Microseconds> last_time;

@@ -42,7 +42,7 @@ class Interpreter {
         }
         break;
       case Op::Output:
-        for (const Node& child : node.children) append(output_, to_string(space_, evaluate(child)));
+        for (const Node& child : node.children) write(child);
         if (output_.size() > kMaxSpans) throw Rejected("it writes more than the limit");
         break;
       case Op::If: return run_if(node);
@@ -63,6 +63,35 @@ class Interpreter {
 
   void step() {
     if (++steps_ > kMaxSteps) throw Rejected("it loops more than the limit");
+  }
+
+  void write(const Node& node) {
+    if (is_sum(node)) {
+      write_term(node);
+      return;
+    }
+    const Value value = evaluate(node);
+    append(output_, value.is_string() ? value : to_string(space_, value));
+  }
+
+  /// Whether it adds to a literal string, and so is a sum of strings or an error.
+  static bool is_sum(const Node& node) {
+    if (node.op != Op::Arithmetic || static_cast<Arithmetic>(node.value.integer) != Arithmetic::Add)
+      return false;
+    const Node& first = node.children[0];
+    return first.op == Op::Constant ? first.value.is_string() : is_sum(first);
+  }
+
+  /// Most output is such a sum, which needs no rope of its own.
+  void write_term(const Node& node) {
+    if (node.op == Op::Constant) {
+      append(output_, node.value);
+      return;
+    }
+    write_term(node.children[0]);
+    const Value term = evaluate(node.children[1]);
+    require(term.is_string() && !term.has(kMarkup), "adding this to a string");
+    append(output_, term);
   }
 
   Flow run_if(const Node& node) {

@@ -4,6 +4,8 @@
 
 namespace pycontext::render {
 
+void decline(const char* what) { throw Unsupported(what); }
+
 Value Workspace::text(const json::Written& written) {
   const auto whole = text(written.text).text();
   std::vector<Value> spans;

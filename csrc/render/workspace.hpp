@@ -25,8 +25,10 @@ struct Rejected : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+[[noreturn]] void decline(const char* what);
+
 inline void require(bool condition, const char* what) {
-  if (!condition) throw Unsupported(what);
+  if (!condition) decline(what);
 }
 
 /// The memory of renders. The bytes of every `Text` stay put for as long as the workspace, so a

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "tokens/common_prefix.hpp"
 
@@ -33,44 +34,56 @@ bool has_usable_reply(const Request& request) {
 
 }  // namespace
 
-CallBatch CallCounter::count(Batch& batch) {
-  struct Work {
-    std::vector<const Request*> requests;
-    std::vector<Counted> results;
-    std::size_t next = 0;
-  };
-  std::unordered_map<Counter*, Work> work;
+RenderedBatch CallCounter::render(Batch& batch) {
+  RenderedBatch out{std::exchange(batch.requests, {}), {}, {}};
+  std::vector<std::vector<const Request*>> by_share;
   std::deque<Request> answered;
-  for (Request& request : batch.requests) {
+  for (Request& request : out.requests) {
     chains_.complete(request);
-    auto& [counter, wants_output] = choices_[request.model];
-    if (!counter) std::tie(counter, wants_output) = choose_(request.model);
-    auto& requests = work[counter.get()].requests;
-    requests.push_back(&request);
-    if (wants_output && has_usable_reply(request))
-      requests.push_back(&answered.emplace_back(with_reply(request)));
+    const auto& [counter, wants_output] = choice_for(request.model);
+    const auto share = static_cast<std::size_t>(
+        std::ranges::find(out.shares, counter, &RenderedBatch::Share::counter) -
+        out.shares.begin());
+    if (share == out.shares.size()) {
+      out.shares.push_back({counter, {}});
+      by_share.emplace_back();
+    }
+    out.places.push_back(
+        {share, by_share[share].size(), wants_output && has_usable_reply(request)});
+    by_share[share].push_back(&request);
+    if (out.places.back().has_reply)
+      by_share[share].push_back(&answered.emplace_back(with_reply(request)));
   }
+  for (std::size_t i = 0; i < by_share.size(); ++i)
+    out.shares[i].rendered = out.shares[i].counter->render(by_share[i]);
+  return out;
+}
 
+const CallCounter::Choice& CallCounter::choice_for(const std::string& model) {
+  if (const auto known = choices_.find(model); known != choices_.end()) return known->second;
+  return choices_.emplace(model, choose_(model)).first->second;
+}
+
+CallBatch CallCounter::encode(RenderedBatch& batch) {
+  for (auto& [counter, rendered] : batch.shares) counter->encode(rendered);
   CallBatch out;
-  for (Request& request : batch.requests) {
-    const auto& [counter, wants_output] = choices_[request.model];
-    Work& share = work[counter.get()];
-    if (share.next == 0) share.results = counter->count(share.requests);
-    Counted& counted = share.results[share.next++];
-    const Counted* reply =
-        wants_output && has_usable_reply(request) ? &share.results[share.next++] : nullptr;
+  for (std::size_t i = 0; i < batch.requests.size(); ++i) {
+    const auto [share, result, has_reply] = batch.places[i];
+    auto& results = batch.shares[share].rendered.results;
+    Counted& counted = results[result];
+    Request& request = batch.requests[i];
     if (counted.rejection) {
       out.skipped.push_back(
           {request.location, "the chat template rejects it: " + *counted.rejection});
       continue;
     }
     auto generated =
-        reply != nullptr ? generated_tokens(counted.prompt, reply->prompt) : std::nullopt;
-    out.calls.push_back(std::make_shared<Call>(Call{std::move(request), std::move(counted.prompt),
-                                                    std::move(generated), counter->is_exact(),
-                                                    counted.provenance}));
+        has_reply ? generated_tokens(counted.prompt, results[result + 1].prompt) : std::nullopt;
+    out.calls.push_back(std::make_shared<Call>(
+        Call{std::move(request), std::move(counted.prompt), std::move(generated),
+             batch.shares[share].counter->is_exact(), counted.provenance}));
   }
-  batch.requests.clear();
+  batch = {};
   return out;
 }
 

@@ -55,6 +55,22 @@ struct CallBatch {
   std::vector<Skipped> skipped;
 };
 
+/// A batch between the counter's two stages.
+struct RenderedBatch {
+  struct Place {
+    std::size_t share;
+    std::size_t result;
+    bool has_reply;  ///< The next result is the request with its reply.
+  };
+  struct Share {
+    std::shared_ptr<Counter> counter;
+    Rendered rendered;
+  };
+  std::vector<Request> requests;
+  std::vector<Place> places;
+  std::vector<Share> shares;
+};
+
 /// Counts each request with the counter for its model.
 class CallCounter {
  public:
@@ -65,9 +81,13 @@ class CallCounter {
   explicit CallCounter(Choose choose) : choose_(std::move(choose)) {}
 
   /// Takes the batch's requests.
-  CallBatch count(Batch& batch);
+  RenderedBatch render(Batch& batch);
+  /// Call in the order of rendering, on any one thread.
+  static CallBatch encode(RenderedBatch& batch);
 
  private:
+  const Choice& choice_for(const std::string& model);
+
   Choose choose_;
   std::unordered_map<std::string, Choice> choices_;
   // Not one of the stores that a budget shrinks: what it forgets cannot be worked out again.

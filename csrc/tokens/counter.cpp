@@ -82,15 +82,14 @@ std::vector<std::size_t> by_conversation(std::span<const Request* const> request
 
 }  // namespace
 
-std::vector<Counted> Counter::count(std::span<const Request* const> requests) {
-  // Pieces still wait if the last call was interrupted.
-  const std::size_t held = bytes_ + pieces_.bytes() + layout_->bytes();
-  if (held > budget_bytes_ || !waiting_.empty()) forget();
-  std::vector<Counted> results(requests.size());
-  const auto order = by_conversation(requests);
-  for (const std::size_t i : order) {
+Rendered Counter::render(std::span<const Request* const> requests) {
+  if (bytes_ + pieces_.bytes() + layout_->bytes() > budget_bytes_) forget();
+
+  Rendered rendered{std::vector<Counted>(requests.size()), by_conversation(requests), {}, {}};
+  auto& results = rendered.results;
+  for (const std::size_t i : rendered.order) {
     try {
-      results[i].provenance = render(*requests[i]);
+      results[i].provenance = lay_out(*requests[i]);
     } catch (const render::Rejected& rejected) {
       results[i].rejection = rejected.what();
       continue;
@@ -100,23 +99,21 @@ std::vector<Counted> Counter::count(std::span<const Request* const> requests) {
     pieces.reserve(1 + static_cast<std::size_t>(std::ranges::count_if(spans_, starts_piece)));
     for (auto start = spans_.begin(); start != spans_.end();) {
       const auto end = std::find_if(start + 1, spans_.end(), starts_piece);
-      pieces.push_back({piece_of({start, end})});
+      pieces.push_back({piece_of({start, end}, rendered)});
       start = end;
     }
   }
-  encode_waiting();
-  for (const std::size_t i : order) place_pieces(results[i].prompt);
-  return results;
+  return rendered;
 }
 
 std::string Counter::text(const Request& request) {
-  render(request);
+  lay_out(request);
   std::string whole;
   for (const Value& span : spans_) whole += span.text();
   return whole;
 }
 
-render::Provenance Counter::render(const Request& request) {
+render::Provenance Counter::lay_out(const Request& request) {
   const auto pin = [&](const MessagePtr& message) {
     if (!message || pinned_.find(digest_of_address(message.get())) != nullptr) return;
     pinned_.find_or_add(digest_of_address(message.get()), message);
@@ -129,10 +126,10 @@ render::Provenance Counter::render(const Request& request) {
   return layout_->render(request, spans_);
 }
 
-std::shared_ptr<const Piece> Counter::piece_of(std::span<const Value> spans) {
+std::shared_ptr<const Piece> Counter::piece_of(std::span<const Value> spans, Rendered& rendered) {
   if (const auto* known = pieces_.find(bytes_of(spans))) return known->value;
-  const auto& piece = waiting_.emplace_back(std::make_shared<Piece>());
-  std::string& text = waiting_texts_.emplace_back();
+  const auto& piece = rendered.new_pieces.emplace_back(std::make_shared<Piece>());
+  std::string& text = rendered.new_texts.emplace_back();
   text.reserve(std::transform_reduce(spans.begin(), spans.end(), std::size_t{0}, std::plus(),
                                      [](const Value& span) { return span.size; }));
   piece->runs.reserve(std::min<std::size_t>(spans.size(), 4));
@@ -145,26 +142,23 @@ std::shared_ptr<const Piece> Counter::piece_of(std::span<const Value> spans) {
   return pieces_.insert(bytes_of(spans), piece).value;
 }
 
-void Counter::encode_waiting() {
-  if (waiting_.empty()) return;
-  auto encodings = encoder_->encode(waiting_texts_);
-  for (std::size_t i = 0; i < waiting_.size(); ++i) {
-    Piece& piece = *waiting_[i];
+void Counter::encode(Rendered& rendered) {
+  const auto& texts = rendered.new_texts;
+  auto encodings = texts.empty() ? std::vector<Encoding>() : encoder_->encode(texts);
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    Piece& piece = *rendered.new_pieces[i];
     complete(piece, encodings[i]);
-    count_documents(piece, waiting_texts_[i], encodings[i].starts, document_tags);
+    count_documents(piece, texts[i], encodings[i].starts, document_tags);
     bytes_ += sizeof(Piece) + (piece.tokens.capacity() * sizeof(Token)) +
               (piece.runs.capacity() * sizeof(Run));
   }
-  waiting_.clear();
-  waiting_texts_.clear();
+  for (const std::size_t i : rendered.order) place_pieces(rendered.results[i].prompt);
 }
 
 void Counter::forget() {
   layout_->forget();
   pieces_ = {};
   pinned_ = {};
-  waiting_.clear();
-  waiting_texts_.clear();
   bytes_ = 0;
 }
 

@@ -1,4 +1,5 @@
 #pragma once
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -20,6 +21,14 @@ struct Counted {
   std::optional<std::string> rejection;  ///< Why the template refused; the prompt is then empty.
 };
 
+/// Requests that are rendered, and whose new pieces have yet to be tokenised.
+struct Rendered {
+  std::vector<Counted> results;
+  std::vector<std::size_t> order;
+  std::vector<std::shared_ptr<Piece>> new_pieces;  ///< Their runs are still in bytes.
+  std::vector<std::string> new_texts;
+};
+
 /// Renders requests and tokenises each distinct piece of them once. What it remembers is a cache:
 /// over budget it starts afresh, and no count changes.
 class Counter {
@@ -31,7 +40,9 @@ class Counter {
         is_exact_(is_exact),
         budget_bytes_(budget_bytes) {}
 
-  std::vector<Counted> count(std::span<const Request* const> requests);
+  // Two stages, which may run on a thread each. What was rendered must be encoded in that order.
+  Rendered render(std::span<const Request* const> requests);
+  void encode(Rendered& rendered);
 
   /// The prompt as text. Throws `render::Rejected`.
   std::string text(const Request& request);
@@ -42,9 +53,8 @@ class Counter {
   std::vector<std::string> document_tags;
 
  private:
-  render::Provenance render(const Request& request);
-  std::shared_ptr<const Piece> piece_of(std::span<const Value> spans);
-  void encode_waiting();
+  render::Provenance lay_out(const Request& request);
+  std::shared_ptr<const Piece> piece_of(std::span<const Value> spans, Rendered& rendered);
   void forget();
 
   std::shared_ptr<render::Layout> layout_;
@@ -55,12 +65,9 @@ class Counter {
   /// Pieces are known by the addresses of their spans, so those must not be freed and reused.
   DigestMap<MessagePtr> pinned_;
   BytesMap<std::shared_ptr<const Piece>> pieces_;
-  std::size_t bytes_ = 0;
+  std::atomic<std::size_t> bytes_ = 0;
 
   std::vector<Value> spans_;
-  /// Until they are encoded, their runs are in bytes.
-  std::vector<std::shared_ptr<Piece>> waiting_;
-  std::vector<std::string> waiting_texts_;
 };
 
 }  // namespace pycontext

@@ -66,7 +66,7 @@ def _window(composition: _core.Composition) -> Iterator[Advice]:
         yield Advice(
             "mask-resolved",
             "Near the window, mask only results that are resolved, and keep recent errors whole.",
-            f"{counted(count, 'request')} filled 80% of the window with an error in the last 3 turns.",
+            f"{counted(count, 'request')} filled 80% of it with an error in the last 3 turns.",
         )
 
 
@@ -91,7 +91,8 @@ def _bulk(result: Analysis, composition: _core.Composition) -> Iterator[Advice]:
         yield Advice(
             "compact-history",
             "Compact the history.",
-            f"It is {history:.0%} of all tokens, and a conversation bills {times:.1f} times its last prompt.",
+            f"It is {history:.0%} of all tokens, and "
+            f"a conversation bills {times:.1f} times its last prompt.",
         )
 
 
@@ -126,6 +127,6 @@ def _roll_out(result: Analysis) -> Iterator[Advice]:
         yield Advice(
             "roll-out-gradually",
             "Roll changes out gradually: let running conversations finish on the old version.",
-            f"{counted(len(deployments), 'deployment')} switched {counted(switched, 'conversation')} midway, "
-            f"and {tokens} tokens of history went cold.",
+            f"{counted(len(deployments), 'deployment')} switched "
+            f"{counted(switched, 'conversation')} midway, and {tokens} history tokens went cold.",
         )

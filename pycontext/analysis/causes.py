@@ -34,7 +34,8 @@ ENDS_WITH_ID = re.compile(
     r"(?i:[\W_]id|nonce|uuid)[\"']?\s*[:=]\s*[\"']?[\w-]*$|[a-z]Id[\"':= ]+[\w-]*$"
 )
 COUNT_WORDS = re.compile(
-    r"step|turn|iteration|attempt|round|count|remaining|left|used|so far|elapsed|budget|\d of \d|\d/\d",
+    r"step|turn|iteration|attempt|round|count|remaining|left|used|so far|elapsed|budget"
+    r"|\d of \d|\d/\d",
     re.IGNORECASE,
 )
 LOOKALIKES = str.maketrans(

@@ -34,7 +34,7 @@ FIXES = {
     "tool-change": "Send the same tools on every call; say in the newest message which apply.",
     "system-edit": "Let running conversations keep their prompt; append news as a message.",
     "content-order": "Put the shared text first, and this behind it and behind any history.",
-    "history-truncated": "Drop old turns rarely, in large strides, so that the start stays the same.",
+    "history-truncated": "Drop old turns rarely and in large strides, so the start stays put.",
     "history-edited": "Leave sent messages as they are, or batch the edits so that they are rare.",
     "reasoning-dropped": "Send the reasoning back just as it came, or leave it out from the start.",
     "parameter-change": "Keep it the same for the whole conversation.",

@@ -16,15 +16,25 @@ from pycontext.logs.scanning import SKIPPED_LINES_KEPT, Scanner, SkippedLine, Sk
 from pycontext.logs.sources import Source
 from pycontext.settings import Settings
 
+S = TypeVar("S")
 T = TypeVar("T")
 Progress = Callable[[int, int | None], None]
 """Gets the bytes read so far, and their total if it is known."""
 
 LARGE_LOG_BYTES = 32 << 20
 LONGEST_REASON = 200
-# Reading has the seconds that a tokenizer takes to load to itself. A batch is about 6 MiB.
-BATCHES_READ_AHEAD = 24
-BATCHES_COUNTED_AHEAD = 4
+# A batch is about 6 MiB. Rendering goes on during the seconds that a tokenizer takes to load.
+BATCHES_AHEAD = 2
+BATCHES_RENDERED_AHEAD = 22
+
+
+def _each(stage: Callable[[S], T], items: Generator[S, None, None]) -> Generator[T, None, None]:
+    with closing(items):
+        yield from map(stage, items)
+
+
+def _in_turn(items: Generator[T, None, None], most: int) -> Generator[T, None, None]:
+    return items
 
 
 def run_pass(
@@ -64,12 +74,12 @@ class LogPass:
         sizes = [source.size for source in sources]
         total = None if None in sizes else sum(filter(None, sizes))
         batches = sorted_batches(self.scanner) if self._sort else self._merge.batches()
-        if (self.models.settings.jobs or os.cpu_count() or 1) > 1:
-            counted = run_ahead(
-                self._count(run_ahead(batches, BATCHES_READ_AHEAD)), BATCHES_COUNTED_AHEAD
-            )
-        else:
-            counted = self._count(batches)
+        ahead = run_ahead if (self.models.settings.jobs or os.cpu_count() or 1) > 1 else _in_turn
+        rendered = _each(self.models.call_counter().render, ahead(batches, BATCHES_AHEAD))
+        counted = ahead(
+            _each(_core.RenderedBatch.encode, ahead(rendered, BATCHES_RENDERED_AHEAD)),
+            BATCHES_AHEAD,
+        )
         with closing(counted):
             for calls in counted:
                 for skipped in calls.skipped:
@@ -79,13 +89,6 @@ class LogPass:
                 yield calls
                 if self._progress is not None:
                     self._progress(sum(source.position for source in sources), total)
-
-    def _count(
-        self, batches: Generator[_core.Batch, None, None]
-    ) -> Generator[_core.CallBatch, None, None]:
-        counter = self.models.call_counter()
-        with closing(batches):
-            yield from map(counter.count, batches)
 
     def file_of(self, location: _core.Location) -> str:
         return self.scanner.sources[location.file].name

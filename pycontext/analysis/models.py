@@ -45,7 +45,9 @@ class Models:
 
     def count_one(self, batch: _core.Batch) -> _core.Call:
         """Raises `_core.Rejected`."""
-        counted = _core.CallCounter(lambda name: (self.counter_of(name), False)).count(batch)
+        counted = (
+            _core.CallCounter(lambda name: (self.counter_of(name), False)).render(batch).encode()
+        )
         if counted.skipped:
             raise _core.Rejected(counted.skipped[0].reason)
         return counted.calls[0]

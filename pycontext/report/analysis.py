@@ -67,10 +67,8 @@ def _print_summary(
     for rank, each in enumerate(result.breaks[:breaks]):
         _print_break(console, each, result.exact, quotes=details or rank == 0)
     if rest := result.breaks[breaks:]:
-        lost = rounded(sum(each.lost_tokens for each in rest))
-        console.print(
-            f"{counted(len(rest), 'smaller break')} cost {'~' * (not result.exact)}{lost} tokens; see --details."
-        )
+        lost = "~" * (not result.exact) + rounded(sum(each.lost_tokens for each in rest))
+        console.print(f"{counted(len(rest), 'smaller break')} cost {lost} tokens; see --details.")
     console.print()
     console.print(_ledger(result))
     # The breaks above say how to fix the cache.

@@ -84,7 +84,8 @@ def fates(result: Analysis) -> dict[str, int]:
 
 def conversations(result: Analysis) -> str:
     found = result.conversations
-    text = f"{counted(found.count, 'conversation')}, billed {found.amplification:.1f} times their last prompts."
+    billed = f"billed {found.amplification:.1f} times their last prompts"
+    text = f"{counted(found.count, 'conversation')}, {billed}."
     if found.results_overtake_at is None:
         return text
     return (

@@ -1,7 +1,6 @@
 """The analysis as one page that works offline."""
 
 from importlib.resources import files
-from os.path import commonprefix
 from pathlib import Path
 
 from pycontext.analysis.figures import counted
@@ -48,7 +47,7 @@ def _highlight(example: Example) -> list[tuple[str, str, str]]:
     starts = sorted(((i, j) for i in range(len(old) + 1) for j in range(len(new) + 1)), key=sum)
 
     def agree(i: int, j: int) -> bool:
-        return len(commonprefix([old[i:], new[j:]])) >= SHARED_ENDING or old[i:] == new[j:]
+        return old[i : i + SHARED_ENDING] == new[j : j + SHARED_ENDING]
 
     ends = next(pair for pair in starts if agree(*pair))
     lead = visible(example.before[: example.lead])

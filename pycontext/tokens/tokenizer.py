@@ -4,6 +4,7 @@ import json
 import unicodedata
 from array import array
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,8 @@ class Tokenizer:
         self._added: list[dict[str, Any]] = outline.get("added_tokens") or []
         self._normalizers = _steps(outline.get("normalizer"), "normalizers")
         self._pre_tokenizers = _steps(outline.get("pre_tokenizer"), "pretokenizers")
+        # Loading releases the GIL, so all else can start up meanwhile.
+        self._loading = ThreadPoolExecutor(1).submit(self._load_fast) if expect_much else None
 
     def cut_tokens(self, literals: Iterable[str]) -> list[str]:
         """The added tokens in `literals` that always start afresh, whatever stands before them."""
@@ -99,6 +102,9 @@ class Tokenizer:
 
     @cached_property
     def _fast(self) -> Any:
+        return self._load_fast() if self._loading is None else self._loading.result()
+
+    def _load_fast(self) -> Any:
         """None for any kind of tokenizer on which the tests do not hold it to the reference."""
         is_plain = not any(self._looks_back(token) or token.get("rstrip") for token in self._added)
         kinds = {step["type"] for step in self._pre_tokenizers}
