@@ -210,6 +210,7 @@ Value Preparer::tool_calls(const Message& message, const Value& logged) {
 
 Value Preparer::catalogue(const Message& message) {
   std::vector<Value> tools;
+  tools.reserve(message.parts.size());
   const bool is_whole =
       message.is_chat_shaped && message.parts.size() == message.logged.items().size();
   for (const Part& tool : message.parts) {

@@ -142,9 +142,9 @@ void Estimator::encode_one(std::string_view text, Encoding& encoding) const {
     if (is_one_in_eight || unit.back() == '\n') carried = ((context >> 8) & 0xFFFF) / 65536.0;
     carried += weight_of(unit, weights_, is_schema);
     if (end == text.size() && carried < 1) carried = 1;
-    for (const Token whole = token_start == at ? id
-                                               : id_of(text.substr(token_start, end - token_start));
-         carried >= 1; --carried) {
+    const Token whole = token_start == at ? id : id_of(text.substr(token_start, end - token_start));
+    while (carried >= 1) {
+      carried -= 1;
       encoding.tokens.push_back(whole);
       encoding.starts.push_back(
           static_cast<std::uint32_t>(std::min(std::exchange(token_start, end), at)));

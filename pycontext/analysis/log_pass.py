@@ -25,7 +25,7 @@ LARGE_LOG_BYTES = 32 << 20
 LONGEST_REASON = 200
 # A batch is about 6 MiB. Rendering goes on during the seconds that a tokenizer takes to load.
 BATCHES_AHEAD = 2
-BATCHES_RENDERED_AHEAD = 22
+BATCHES_RENDERED_AHEAD = 14
 
 
 def _each(stage: Callable[[S], T], items: Generator[S, None, None]) -> Generator[T, None, None]:
