@@ -31,8 +31,10 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	@$(BIN)/clang-format --dry-run --Werror $(NATIVE)
 
+# A strict build's -Werror is meant for its own compiler, whose flags Clang may not know.
 tidy: $(VENV)/.lint
-	find csrc -name '*.cpp' | xargs -n 1 -P $$(getconf _NPROCESSORS_ONLN) $(BIN)/clang-tidy --quiet -p build/native
+	find csrc -name '*.cpp' | xargs -n 1 -P $$(getconf _NPROCESSORS_ONLN) \
+		$(BIN)/clang-tidy --quiet -p build/native --extra-arg=-Wno-error
 
 format: $(VENV)/.lint
 	$(BIN)/ruff check --fix-only
