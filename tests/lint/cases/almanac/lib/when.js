@@ -1,0 +1,3 @@
+export default function instant() {
+  return new Date().toISOString();
+}

@@ -1,0 +1,3 @@
+from .client import send
+
+__all__ = ["send"]

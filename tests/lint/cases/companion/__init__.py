@@ -1,0 +1,1 @@
+"""A chat companion that remembers."""

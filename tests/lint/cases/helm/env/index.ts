@@ -1,0 +1,2 @@
+export { describeRepo as repoBlock } from "./repo";
+export const platformBlock = () => `<os>${process.platform}</os>`;

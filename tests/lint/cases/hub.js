@@ -1,0 +1,16 @@
+import OpenAI from "openai";
+
+const openai = new OpenAI();
+
+export async function complete(connections, messages) {
+  const tools = [];
+  await Promise.all(
+    connections.map(async (conn) => {
+      const listed = await conn.listTools();
+      for (const { name, description, inputSchema } of listed.tools) {
+        tools.push({ type: "function", function: { name, description, parameters: inputSchema } });
+      }
+    }),
+  );
+  return openai.chat.completions.create({ model: "gpt-4.1", tools, messages });
+}

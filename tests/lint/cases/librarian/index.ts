@@ -1,0 +1,2 @@
+export * from "./picker";
+export * from "./node";

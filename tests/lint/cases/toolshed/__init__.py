@@ -1,0 +1,1 @@
+from toolshed.registry import enabled_specs as enabled_specs
