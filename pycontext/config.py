@@ -1,6 +1,7 @@
 """Settings from `pycontext.toml`, or from `[tool.pycontext]` in `pyproject.toml`."""
 
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
 
@@ -8,17 +9,27 @@ from pycontext.errors import InputError
 from pycontext.files import read_text
 from pycontext.settings import Options, Settings
 
+Table = dict[str, Any]
 KEYS = [name.replace("_", "-") for name in Options.__annotations__ if name != "memory"]
 
 
 def load_config(start: Path | None = None) -> Options:
     """The settings in the nearest folder, from `start` upwards, that has any."""
+    return cast(Options, _load(start, _options))
+
+
+def load_lint_config(start: Path | None = None) -> dict[str, Any]:
+    """The keywords of `lint`, from the same file."""
+    return _load(start, _lint_options)
+
+
+def _load(start: Path | None, read: Callable[[Table, Path], Table]) -> Table:
     start = (start or Path.cwd()).resolve()
     for folder in (start, *start.parents):
         for path in (folder / "pycontext.toml", folder / "pyproject.toml"):
             if path.is_file() and (table := _table(path)) is not None:
                 try:
-                    return _options(table, folder)
+                    return read(_checked("tool.pycontext", table, [*KEYS, "lint"]), folder)
                 except InputError as error:
                     raise InputError(f"{path}: {error}") from error
     return {}
@@ -34,24 +45,39 @@ def _table(path: Path) -> object:
     return tools.get("pycontext", whole) if isinstance(tools, dict) else whole
 
 
-def _options(table: object, folder: Path) -> Options:
+def _checked(label: str, table: object, keys: list[str]) -> Table:
+    """With its keys spelt as keywords are."""
     if not isinstance(table, dict):
-        raise InputError("tool.pycontext must be a table")
-    options: dict[str, Any] = {}
-    for key, value in table.items():
-        name = key.lower().replace("_", "-")
-        if name not in KEYS:
-            raise InputError(f"unknown key {key!r}; the keys are {', '.join(KEYS)}")
-        if name in ("model", "chat-template"):
-            value = _located(name, value, folder)
-        elif name == "models":
+        raise InputError(f"{label} must be a table")
+    for key in table:
+        if key.lower().replace("_", "-") not in keys:
+            raise InputError(f"unknown key {key!r}; the keys are {', '.join(keys)}")
+    return {key.lower().replace("-", "_"): value for key, value in table.items()}
+
+
+def _options(table: Table, folder: Path) -> Table:
+    options = {key: value for key, value in table.items() if key != "lint"}
+    for key, value in options.items():
+        if key in ("model", "chat_template"):
+            options[key] = _located(key.replace("_", "-"), value, folder)
+        elif key == "models":
             if not isinstance(value, dict):
                 raise InputError("models must be a table of log names to hub ids or folders")
-            value = {each: _located(f"models.{each}", to, folder) for each, to in value.items()}
-        options[name.replace("-", "_")] = value
+            options[key] = {
+                each: _located(f"models.{each}", to, folder) for each, to in value.items()
+            }
     # The command line may still supply the model that a template needs.
     Settings(**{key: value for key, value in options.items() if key != "chat_template"})
-    return cast(Options, options)
+    return options
+
+
+def _lint_options(table: Table, folder: Path) -> Table:
+    from pycontext.linter.settings import LintOptions, LintSettings
+
+    keys = [name.replace("_", "-") for name in LintOptions.__annotations__ if name != "root"]
+    options = {**_checked("lint", table.get("lint", {}), keys), "root": folder}
+    LintSettings(**options)
+    return options
 
 
 def _located(key: str, value: object, folder: Path) -> str:

@@ -1,9 +1,9 @@
 """Names a change of text by what changed. The core names those of structure."""
 
 import re
-import unicodedata
 
 from pycontext import _core
+from pycontext.spelling import folded
 
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 DAY = r"\d{1,2}(?:st|nd|rd|th)?"
@@ -38,13 +38,6 @@ COUNT_WORDS = re.compile(
     r"|\d of \d|\d/\d",
     re.IGNORECASE,
 )
-LOOKALIKES = str.maketrans(
-    "\u2018\u2019\u201c\u201d\u2010\u2011\u2012\u2013\u2014\u2212",
-    "''\"\"------",
-    "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufe0f\ufeff",
-)
-ESCAPE = re.compile(r"(?:\\u[\da-fA-F]{4})+")
-
 CONTEXT = 40
 # The texts must agree again for this many characters, or the change is larger than it looked.
 AGREEMENT = 12
@@ -113,12 +106,4 @@ def _invisible_change(before: str, after: str, previous: str) -> str:
 
     if same(*(re.sub(r"[ \t\r\n]|\\[rnt]", "", text) for text in (before, after))):
         return "whitespace"
-    return "unicode" if same(_folded(previous + before), _folded(previous + after)) else ""
-
-
-def _folded(text: str) -> str:
-    def unescape(found: re.Match[str]) -> str:
-        return bytes.fromhex(found[0].replace("\\u", "")).decode("utf-16-be", "replace")
-
-    text = ESCAPE.sub(unescape, text).translate(LOOKALIKES)
-    return re.sub("-+", "-", unicodedata.normalize("NFKD", text))
+    return "unicode" if same(folded(previous + before), folded(previous + after)) else ""

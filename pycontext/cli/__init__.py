@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from pycontext.cli import analyze, count, diff, simulate
+from pycontext.cli import analyze, count, diff, lint, simulate
 from pycontext.errors import InputError
 from pycontext.report.text import harmless
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (analyze.analyze, count.count, diff.diff, simulate.simulate):
+for command in (analyze.analyze, count.count, diff.diff, simulate.simulate, lint.lint):
     app.command()(command)
 
 

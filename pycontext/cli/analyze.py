@@ -6,7 +6,6 @@ import typer
 import pycontext
 from pycontext.cli import options as shared
 from pycontext.cli.progress import progress_bar
-from pycontext.logs.sources import find_sources, refuse_to_overwrite
 from pycontext.report.json import as_json
 
 
@@ -72,6 +71,7 @@ def analyze(
     json: shared.Json = False,
 ) -> None:
     """Count a log's tokens, replay its cache, and find the breaks."""
+    from pycontext.logs.sources import find_sources, refuse_to_overwrite
     from pycontext.report.analysis import print_analysis
     from pycontext.report.terminal import make_console, print_skipped
 

@@ -5,7 +5,8 @@ from rich.console import Console
 from pycontext.analysis.diff import Diff
 from pycontext.report.numbers import figure
 from pycontext.report.terminal import changed_lines, print_notes
-from pycontext.report.text import describe, harmless
+from pycontext.report.text import harmless
+from pycontext.spelling import describe
 
 
 def print_diff(console: Console, result: Diff) -> None:

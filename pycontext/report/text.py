@@ -16,18 +16,6 @@ def visible(text: str) -> str:
     return "".join(_escape(each) if _is_hard_to_see(each) else each for each in text)
 
 
-def describe(character: str) -> str:
-    """Tells apart two characters that look alike."""
-    if not character:
-        return "the end of the text"
-    name = unicodedata.name(character, "") or {
-        "\n": "LINE FEED",
-        "\r": "CARRIAGE RETURN",
-        "\t": "TAB",
-    }.get(character, "")
-    return f"U+{ord(character):04X} {name}".rstrip()
-
-
 def _is_hard_to_see(character: str) -> bool:
     is_mark = unicodedata.category(character) == "Mn"
     return not character.isprintable() or is_mark or character in BLANK_LETTERS or character == "\\"

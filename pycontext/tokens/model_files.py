@@ -46,6 +46,17 @@ def load_model_files(model: StrPath) -> ModelFiles:
     )
 
 
+def chat_template_files(model: StrPath) -> list[Path]:
+    """Those that hold one."""
+    names = [name for name in HUB_FILES if "template" in name or name == "tokenizer_config.json"]
+    folder = _folder_of(os.fspath(model), names)
+    paths = [path for name in names for path in sorted(folder.glob(name))]
+    found = [p for p in paths if p.suffix == ".jinja" or "chat_template" in _read_object(p)]
+    if not found:
+        raise InputError(f"the model {model} has no chat template")
+    return found
+
+
 def load_model_config(model: StrPath) -> dict[str, Any]:
     """Empty if the model has no `config.json`."""
     return _read_object(_folder_of(os.fspath(model), ["config.json"]) / "config.json")

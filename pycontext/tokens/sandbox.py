@@ -1,7 +1,9 @@
 """Chat templates in jinja2, set up as transformers does. It renders what the core declines."""
 
 import json
+import sys
 from datetime import UTC, datetime
+from types import FrameType
 from typing import Any, NoReturn
 
 import jinja2
@@ -11,6 +13,8 @@ from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from pycontext.errors import InputError
+
+MOST_LINES = 200_000
 
 
 class _GenerationTag(jinja2.ext.Extension):
@@ -75,3 +79,27 @@ class SandboxedTemplate:
         except Exception as error:
             return None, str(error).encode(errors="replace").decode() or type(error).__name__
         return text, ""
+
+    def pieces(self, variables: dict[str, Any]) -> list[tuple[str, int]]:
+        """The text at one fixed time, as it is written, each piece with its line of the template."""
+        lines_left = MOST_LINES
+
+        def count_line(frame: FrameType, event: str, argument: object) -> Any:
+            nonlocal lines_left
+            if (lines_left := lines_left - 1) < 0:
+                raise jinja2.TemplateError(f"it runs for more than {MOST_LINES:,} steps")
+            return count_line
+
+        given = {"strftime_now": datetime(2026, 1, 1).strftime, **self._constants, **variables}
+        writer: Any = self._template.root_render_func(self._template.new_context(given))
+        line_of = self._template.get_corresponding_lineno
+        tracer = sys.gettrace()
+        sys.settrace(
+            lambda frame, *_: count_line if "__jinja_template__" in frame.f_globals else None
+        )
+        try:
+            return [(text, line_of(writer.gi_frame.f_lineno)) for text in writer]
+        except Exception as error:
+            raise InputError(str(error) or type(error).__name__) from error
+        finally:
+            sys.settrace(tracer)

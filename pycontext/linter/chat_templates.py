@@ -1,0 +1,130 @@
+"""Renders growing conversations in a model's own template, to see where it rewrites them."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pycontext.errors import InputError
+from pycontext.linter.rules.rule import Fault
+from pycontext.linter.source import ParseError, SourceFile, Span
+from pycontext.linter.templates.data_files import read_json
+from pycontext.linter.values import Literal, walk
+
+Message = dict[str, Any]
+LOOPS_OVER_MESSAGES = re.compile(r"\{%[-+]?\s*for\b[^%]*messages")
+OF_A_MODEL = re.compile(r"add_generation_prompt|[be]os_token|<\|\w+\|>|\[INST]")
+TOKENS = {"bos_token": "<s>", "eos_token": "</s>", "pad_token": "<pad>", "unk_token": "<unk>"}
+# Every piece of text has this in it, which tells content from the template's own markers.
+SAID = "Qz"
+TOOL = {
+    "type": "function",
+    "function": {
+        "name": "look_up",
+        "description": f"{SAID}tools.",
+        "parameters": {
+            "type": "object",
+            "properties": {"word": {"type": "string", "description": "A word."}},
+            "required": ["word"],
+        },
+    },
+}
+KEEP_TURNS = "Render each turn alike wherever it stands, or use a switch of the template that does."
+LOSSES = {
+    "reasoning": "drops the reasoning of earlier turns",
+    "system": "moves the system prompt",
+    "tools": "moves the tools",
+}
+
+
+def within(file: SourceFile) -> list[Literal]:
+    """The chat templates that a file is, or holds."""
+    if not LOOPS_OVER_MESSAGES.search(file.text) or file.path.suffix.lower() in (
+        ".md",
+        ".yaml",
+        ".yml",
+        ".toml",
+    ):
+        return []
+    if file.path.suffix.lower() != ".json":
+        is_one = OF_A_MODEL.search(file.text) or "chat_template" in file.path.name
+        return [Literal(file.text, file.span_at(0))] if is_one else []
+    held = read_json(file).get("chat_template")
+    texts = (
+        (each for each in walk(held, into_maps=True) if isinstance(each, Literal)) if held else ()
+    )
+    return [each for each in texts if LOOPS_OVER_MESSAGES.search(each.text)]
+
+
+def _conversation(*, system: bool, reasons: bool, calls: bool) -> list[Message]:
+    def assistant(label: str, **more: object) -> Message:
+        keys = ("reasoning_content", "reasoning", "thinking") if reasons else ()
+        thoughts = dict.fromkeys(keys, f"{SAID}reasoning {label}.")
+        return {"role": "assistant", "content": f"{SAID}answer {label}.", **thoughts, **more}
+
+    messages: list[Message] = [{"role": "system", "content": f"{SAID}system."}] * system
+    for turn in range(3):
+        messages.append({"role": "user", "content": f"{SAID}question {turn}."})
+        for step in range(2 * calls):
+            name = f"call{turn}{step}abc"
+            function = {"name": "look_up", "arguments": {"word": f"{SAID}word"}}
+            call = {"id": name, "type": "function", "function": function}
+            messages.append(assistant(name, content="", tool_calls=[call]))
+            result = {"tool_call_id": name, "name": "look_up", "content": f"{SAID}result {name}."}
+            messages.append({"role": "tool", **result})
+        messages.append(assistant(str(turn)))
+    return messages
+
+
+def check(template: Literal) -> Iterator[Fault]:
+    """Raises ParseError."""
+    from pycontext.tokens.sandbox import SandboxedTemplate
+
+    try:
+        sandbox = SandboxedTemplate(template.text, TOKENS)
+    except InputError as error:
+        raise ParseError(str(error), template.span.line) from error
+    seen: set[str] = set()
+    reason = None
+    kinds = ((s, r, c) for s in (True, False) for r in (False, True) for c in (False, True))
+    for system, reasons, calls in kinds:
+        messages = _conversation(system=system, reasons=reasons, calls=calls)
+        ends = [at + 1 for at, each in enumerate(messages) if each["role"] in ("user", "tool")]
+        variables = {"tools": [TOOL] if calls else None, "add_generation_prompt": False}
+        try:
+            prompts = [sandbox.pieces({**variables, "messages": messages[:end]}) for end in ends]
+        except InputError as error:
+            reason = str(error) if reason is None else reason
+            continue
+        reason = ""
+        for earlier, later in zip(prompts, prompts[1:], strict=False):
+            if (found := _rewrite(earlier, later)) is not None and found[0] not in seen:
+                seen.add(found[0])
+                message = f"As the conversation goes on, the template {found[0]}."
+                yield Fault(_span(template, found[1]), "warning", message, KEEP_TURNS)
+    if reason:
+        raise ParseError(f"the chat template renders no conversation: {reason}", template.span.line)
+
+
+def _rewrite(
+    earlier: list[tuple[str, int]], later: list[tuple[str, int]]
+) -> tuple[str, int] | None:
+    """What happens, and the line that wrote the text that does not last."""
+    before, after = ("".join(text for text, _ in each) for each in (earlier, later))
+    shared = len(os.path.commonprefix([before, after]))
+    start = before.rfind(SAID, max(shared - len(SAID), 0), shared + len(SAID) - 1)
+    lost = re.search(rf"{SAID}([a-z]+)", before[shared if start < 0 else start :])
+    if lost is None:
+        return None
+    for text, line in earlier:
+        shared -= len(text)
+        if shared < 0:
+            return LOSSES.get(lost[1], "writes an earlier turn in another way"), line
+    return None
+
+
+def _span(template: Literal, line: int) -> Span:
+    lines = template.text.split("\n")
+    text = lines[min(line, len(lines)) - 1]
+    start = sum(len(each) + 1 for each in lines[: line - 1]) + len(text) - len(text.lstrip())
+    return template.span_of(start, re.split(r'["\\]', text.strip())[0] or "{")

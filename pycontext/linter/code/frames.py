@@ -1,0 +1,156 @@
+"""The calls that are being followed, and the values that only code has."""
+
+import ast
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from pycontext.linter.code.modules import Module
+from pycontext.linter.code.scope import Arm, Scope, Step
+from pycontext.linter.code.syntax import Definition
+from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.source import Span
+from pycontext.linter.templates.dialects import Templates
+from pycontext.linter.values import NOTHING, Lazy, Map, Thunk, Unknown, Value, Way
+
+
+class Run(Protocol):
+    """The evaluator, as the parts that it calls on know it."""
+
+    templates: Templates
+    visited: set[ast.AST]
+
+    def evaluate(self, node: ast.AST, place: "Place") -> Value: ...
+    def call(self, callee: Value, arguments: "Arguments", place: "Place") -> Value: ...
+    def enter(
+        self, function: "Function", arguments: "Arguments | None", cap: Changes
+    ) -> "Place": ...
+    def field(self, value: Value, name: str, place: "Place", span: Span) -> Value: ...
+    def imported(self, node: ast.AST, pick: str | int, place: "Place") -> Value: ...
+
+
+@dataclass(eq=False)
+class Frame:
+    run: Run
+    module: Module
+    node: ast.AST
+    outer: "Place | None" = None
+    """Where it was defined."""
+    caller: "Place | None" = None
+    arguments: dict[str, Thunk] = field(default_factory=dict)
+    anchor: Step | None = None
+    """The statement that sends the prompt, or leads to the one that does."""
+    owner: "Class | None" = None
+    memo: dict[object, Value] = field(default_factory=dict)
+
+    @property
+    def scope(self) -> Scope:
+        return self.module.scope_of(self.node)
+
+    @property
+    def text(self) -> str:
+        return self.module.text_of(self.node)
+
+
+class Place(NamedTuple):
+    frame: Frame
+    step: Step
+    cap: Changes
+    """How often, at most, the code here runs."""
+    locals: Mapping[str, Thunk] = {}
+    """The variables of the comprehensions that it is in."""
+
+    def value(self, node: ast.AST) -> Value:
+        return self.frame.run.evaluate(node, self)
+
+    def later(self, node: ast.AST) -> Thunk:
+        return Lazy(lambda: self.value(node))
+
+    def span(self, node: ast.AST) -> Span:
+        return self.frame.module.span_of(node)
+
+    def at(self, step: Step) -> "Place":
+        return Place(self.frame, step, self.cap)
+
+    def capped(self, cap: Changes) -> "Place":
+        return self._replace(cap=min(self.cap, cap))
+
+    def cause(self, origin: Origin, node: ast.AST) -> Cause:
+        return Cause(origin, Changes.REQUEST, self.span(node)).at_most(self.cap)
+
+    def callers(self) -> list["Place"]:
+        """This place, and each that led to it."""
+        return [self, *(self.frame.caller.callers() if self.frame.caller else ())]
+
+    def way(self, condition: ast.AST, index: int, test: ast.expr | None) -> Way:
+        def compared() -> Value:
+            value = NOTHING if test is None else self.value(test)
+            is_test = isinstance(value, Unknown) and value.path.endswith(("?", "()"))
+            return value if is_test else NOTHING
+
+        # The thunk keeps the frame alive, so no other can come to have its id.
+        return Way(hash((id(self.frame), id(condition))), index, Lazy(compared))
+
+    def ways(self, arms: Sequence[Arm]) -> tuple[Way, ...]:
+        return tuple(self.at(arm.step).way(arm.step.node, arm.way, arm.test) for arm in arms)
+
+
+class Arguments(NamedTuple):
+    positional: Sequence[Thunk]
+    keywords: Mapping[str, Thunk]
+    span: Span
+    is_complete: bool = True
+    """Nothing unknown was spread into them."""
+
+    def at(self, index: int, *names: str) -> Value:
+        if index < len(self.positional):
+            return self.positional[index]()
+        return next((self.keywords[name]() for name in names if name in self.keywords), NOTHING)
+
+    def values(self) -> list[Value]:
+        named = [Map(self.keywords, self.span)] if self.keywords else []
+        return [*(each() for each in self.positional), *named]
+
+    def named(self) -> dict[str, Thunk]:
+        """The keywords, with the fields of an object that was passed in their place."""
+        first = self.at(0)
+        return {**(first.entries if isinstance(first, Map) else {}), **self.keywords}
+
+
+class Function(Value):
+    def __init__(self, node: Definition, outer: Place, owner: "Class | None" = None) -> None:
+        self.node = node
+        self.outer = outer
+        self.owner = owner
+
+    receiver: Value | None = None
+
+
+class Class(Value):
+    def __init__(self, node: ast.ClassDef, outer: Place) -> None:
+        self.node = node
+        self.frame = Frame(outer.frame.run, outer.frame.module, node, outer)
+        self.frame.owner = self
+
+
+class Instance(Value):
+    """`arguments` are those that made it, if that was seen."""
+
+    def __init__(self, kind: Class, path: str, arguments: Arguments | None, cap: Changes) -> None:
+        self.kind = kind
+        self.path = path
+        self.arguments = arguments
+        self.cap = cap
+        self.memo: dict[str, Value] = {}
+        self.assigned: Mapping[str, Thunk] = {}
+
+    def get(self, key: str) -> Value | None:
+        given = {**(self.arguments.keywords if self.arguments else {}), **self.assigned}
+        return given[key]() if key in given else None
+
+
+class Namespace(Value):
+    """A module of the project."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module

@@ -1,0 +1,483 @@
+"""JavaScript and TypeScript, parsed by tree-sitter and put in the terms of Python's `ast`."""
+
+import ast
+import importlib
+import re
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property
+from typing import Any, TypeVar
+
+from tree_sitter import Language, Node, Parser
+
+from pycontext.linter.code.syntax import SELF, Declaration, Import
+from pycontext.linter.source import SourceFile
+
+N = TypeVar("N", bound=ast.AST)
+
+FUNCTIONS = frozenset(
+    ("arrow_function", "function_expression", "generator_function", "method_definition")
+)
+WRAPPERS = frozenset(
+    ("parenthesized_expression", "as_expression", "satisfies_expression", "non_null_expression")
+)
+OPERATORS: dict[str, type[ast.operator]] = {
+    "+": ast.Add,
+    "-": ast.Sub,
+    "*": ast.Mult,
+    "/": ast.Div,
+    "%": ast.Mod,
+}
+COMPARISONS: dict[str, type[ast.cmpop]] = {
+    "<": ast.Lt,
+    "<=": ast.LtE,
+    ">": ast.Gt,
+    ">=": ast.GtE,
+    "in": ast.In,
+    "==": ast.Eq,
+    "===": ast.Eq,
+    "!=": ast.NotEq,
+    "!==": ast.NotEq,
+}
+CONSTANTS = {"true": True, "false": False, "null": None, "undefined": None}
+ESCAPE = re.compile(r"\\(?:u\{([\da-fA-F]{1,5})}|u([\da-fA-F]{4})|x([\da-fA-F]{2})|(.))", re.DOTALL)
+ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
+
+
+@cache
+def _parser(suffix: str) -> Parser:
+    if suffix in (".ts", ".mts", ".cts", ".tsx"):
+        grammars = importlib.import_module("tree_sitter_typescript")
+        grammar = grammars.language_tsx if suffix == ".tsx" else grammars.language_typescript
+    else:
+        grammar = importlib.import_module("tree_sitter_javascript").language
+    return Parser(Language(grammar()))
+
+
+def parse(file: SourceFile) -> tuple[Callable[[], ast.Module], int | None]:
+    """A way to get the tree, and the first line that did not parse. The rest is still there."""
+    root = _parser(file.path.suffix.lower()).parse(file.text.encode()).root_node
+    fault = root
+    while fault.has_error and not fault.is_error:
+        inner = next((child for child in fault.children if child.has_error), None)
+        if inner is None:
+            break
+        fault = inner
+    line = fault.start_point[0] + 1 if root.has_error else None
+    return lambda: ast.Module(_block(root), []), line
+
+
+class _Function(ast.FunctionDef):
+    """Its body is translated only if it is looked at."""
+
+    node: Node
+    is_inline = False
+    is_async = False
+
+    @cached_property
+    def body(self) -> list[ast.stmt]:  # type: ignore[override]
+        prologue: list[ast.stmt] = []
+        for argument, (parameter, pattern, _) in zip(
+            self.args.args[-len(found) :] if (found := _parameters(self.node)) else [],
+            found,
+            strict=True,
+        ):
+            name = _at(parameter, ast.Name(argument.arg))
+            if argument.arg.startswith("$"):
+                prologue.append(_at(parameter, Declaration([_target(pattern)], name)))
+            elif any(
+                each.type in ("accessibility_modifier", "readonly") for each in parameter.children
+            ):
+                own = _at(parameter, ast.Attribute(_at(parameter, ast.Name(SELF)), argument.arg))
+                prologue.append(_at(parameter, ast.Assign([own], name)))
+        body = _field(self.node, "body")
+        if body.type == "statement_block":
+            return prologue + _block(body)
+        return [*prologue, *_effects(body), _at(body, ast.Return(_expression(body)))]
+
+
+def _at(node: Node, made: N) -> N:
+    (line, column), (end_line, end_column) = node.start_point, node.end_point
+    vars(made).update(
+        lineno=line + 1, col_offset=column, end_lineno=end_line + 1, end_col_offset=end_column
+    )
+    return made
+
+
+def _text(node: Node | None) -> str:
+    return "" if node is None else (node.text or b"").decode(errors="replace")
+
+
+def _field(node: Node, name: str) -> Node:
+    """A tree with errors may lack one. The keyword that stands in for it means nothing."""
+    return node.child_by_field_name(name) or node.children[0]
+
+
+def _children(node: Node | None) -> list[Node]:
+    return [] if node is None else [each for each in node.named_children if each.type != "comment"]
+
+
+def _block(node: Node | None) -> list[ast.stmt]:
+    if node is None:
+        return []
+    is_block = node.type in ("program", "statement_block", "else_clause", "ERROR")
+    return [made for each in (_children(node) if is_block else [node]) for made in _statement(each)]
+
+
+def _statement(node: Node) -> Iterable[ast.stmt]:
+    field = node.child_by_field_name
+    match node.type:
+        case "lexical_declaration" | "variable_declaration":
+            for each in _children(node):
+                if each.type == "variable_declarator":
+                    value = each.child_by_field_name("value")
+                    made = _at(each, ast.Constant(None)) if value is None else _expression(value)
+                    if isinstance(made, _Function) and not made.name:
+                        made.name = _text(_field(each, "name"))
+                    yield _at(each, Declaration([_target(_field(each, "name"))], made))
+        case "expression_statement":
+            for each in _children(node):
+                yield from _effects(each) or [_at(node, ast.Expr(_expression(each)))]
+        case "return_statement":
+            values = [_expression(each) for each in _children(node)]
+            yield _at(node, ast.Return(values[0] if values else None))
+        case "if_statement":
+            test = _expression(_field(node, "condition"))
+            yield _at(
+                node, ast.If(test, _block(field("consequence")), _block(field("alternative")))
+            )
+        case "function_declaration" | "generator_function_declaration":
+            yield _function(node, _text(field("name")))
+        case "class_declaration" | "abstract_class_declaration":
+            yield _class(node)
+        case "import_statement" | "export_statement":
+            yield from _module_statement(node)
+        case "for_in_statement":
+            target, over = _target(_field(node, "left")), _expression(_field(node, "right"))
+            yield _at(node, ast.For(target, over, _block(field("body")), []))
+        case "for_statement" | "while_statement" | "do_statement":
+            yield from _block(field("initializer"))
+            condition = field("condition")
+            test = _at(node, ast.Constant(True)) if condition is None else _expression(condition)
+            increment = field("increment")
+            body = _block(field("body")) + ([] if increment is None else _effects(increment))
+            yield _at(node, ast.While(test, body, []))
+        case "try_statement":
+            handler, finalizer = (
+                each and each.child_by_field_name("body")
+                for each in map(field, ("handler", "finalizer"))
+            )
+            handlers = (
+                [_at(handler, ast.ExceptHandler(None, None, _block(handler)))] if handler else []
+            )
+            yield _at(node, ast.Try(_block(field("body")), handlers, [], _block(finalizer)))
+        case "switch_statement":
+            yield from _switch(node)
+        case "throw_statement" | "break_statement" | "continue_statement":
+            yield _at(node, ast.Raise() if node.type == "throw_statement" else ast.Continue())
+        case "statement_block" | "ERROR":
+            yield from _block(node)
+        case "labeled_statement":
+            yield from _block(field("body"))
+
+
+def _switch(node: Node) -> list[ast.stmt]:
+    rest: list[ast.stmt] = []
+    for case in reversed(_children(node.child_by_field_name("body"))):
+        body = [made for each in case.children_by_field_name("body") for made in _statement(each)]
+        if body and isinstance(body[-1], ast.Continue):
+            body.pop()
+        subject = _expression(_field(node, "value"))
+        test = _at(case, ast.Compare(subject, [ast.Eq()], [_at(case, ast.Constant(""))]))
+        rest = [_at(node, ast.If(test, body, rest))]
+    return rest
+
+
+def _effects(node: Node) -> list[ast.stmt]:
+    """An expression that Python would write as a statement. Empty for any other."""
+    if node.type == "update_expression":
+        one = _at(node, ast.Constant(1))
+        return [_at(node, ast.AugAssign(_target(_field(node, "argument")), ast.Add(), one))]
+    if node.type == "unary_expression" and node.children[0].type == "delete":
+        return [_at(node, ast.Delete([_target(_field(node, "argument"))]))]
+    if node.type.endswith("assignment_expression"):
+        target, value = _target(_field(node, "left")), _expression(_field(node, "right"))
+        operator = _text(node.child_by_field_name("operator")).removesuffix("=")
+        if operator in OPERATORS:
+            return [_at(node, ast.AugAssign(target, OPERATORS[operator](), value))]
+        assignment = _at(node, ast.Assign([target], value))
+        if _text(_field(node, "left")).startswith(("exports.", "module.exports.")):
+            return [_at(node, Declaration([_at(node, ast.Name(target.attr))], value))]
+        if operator:
+            return [_at(node, ast.If(_at(node, ast.UnaryOp(ast.Not(), target)), [assignment], []))]
+        return [assignment]
+    if (
+        node.type == "call_expression"
+        and _text(
+            _field(_field(node, "function"), "property")
+            if _field(node, "function").type == "member_expression"
+            else None
+        )
+        == "forEach"
+    ):
+        return _for_each(node)
+    return []
+
+
+def _for_each(node: Node) -> list[ast.stmt]:
+    callbacks = _children(node.child_by_field_name("arguments"))
+    if (
+        not callbacks
+        or callbacks[0].type not in FUNCTIONS
+        or callbacks[0].children[0].type == "async"
+    ):
+        return []
+    over = _expression(_field(_field(node, "function"), "object"))
+    targets = [_target(pattern) for _, pattern, _ in _parameters(callbacks[0])]
+    pair = _at(node, ast.Tuple([*targets, *[_at(node, ast.Name("_"))] * 2][1::-1]))
+    numbered = _at(node, ast.Call(_at(node, ast.Name("enumerate")), [over], []))
+    body = _field(callbacks[0], "body")
+    if body.type == "statement_block":
+        block = _block(body)
+    else:
+        block = _effects(body) or [_at(body, ast.Expr(_expression(body)))]
+    for inner in (
+        each
+        for statement in block
+        for each in getattr(statement, "body", ())
+        if isinstance(statement, ast.If)
+    ):
+        if isinstance(inner, ast.Return):
+            inner.__class__ = ast.Continue  # type: ignore[assignment]
+    return [_at(node, ast.For(pair, numbered, block, []))]
+
+
+def _module_statement(node: Node) -> Iterable[ast.stmt]:
+    field = node.child_by_field_name
+    source = _text(field("source"))[1:-1]
+    names: dict[str, str] = {}
+    pending = [each for each in _children(node) if each.type.endswith(("_clause", "_export"))]
+    while pending:
+        each = pending.pop()
+        if each.type.endswith("_specifier"):
+            name = _text(each.child_by_field_name("name"))
+            names[_text(each.child_by_field_name("alias")) or name] = name
+        elif each.type.startswith("namespace_"):
+            names[_text(each.children[-1])] = ""
+        elif each.type == "identifier":
+            names[_text(each)] = "default"
+        else:
+            pending += _children(each)
+    if source:
+        statement = _at(node, Import())
+        statement.source, statement.names = source, names or {"*": "*"}
+        yield statement
+        return
+    is_default = any(each.type == "default" for each in node.children)
+    if (declaration := field("declaration")) is not None:
+        yield from _statement(declaration)
+        names = {"default": _text(declaration.child_by_field_name("name"))} if is_default else {}
+    elif (value := field("value")) is not None:
+        yield _at(node, Declaration([_at(node, ast.Name("default"))], _expression(value)))
+    for alias, name in names.items():
+        if alias != name:
+            yield _at(node, Declaration([_at(node, ast.Name(alias))], _at(node, ast.Name(name))))
+
+
+def _class(node: Node) -> ast.ClassDef:
+    body: list[ast.stmt] = []
+    for member in _children(node.child_by_field_name("body")):
+        name = _text(member.child_by_field_name("name") or member.child_by_field_name("property"))
+        value = member.child_by_field_name("value")
+        if member.type == "method_definition":
+            body.append(_function(member, "__init__" if name == "constructor" else name, SELF))
+        elif value is not None and value.type in FUNCTIONS:
+            body.append(_function(value, name, SELF))
+        elif value is not None:
+            body.append(_at(member, Declaration([_at(member, ast.Name(name))], _expression(value))))
+    heritage = [
+        base
+        for each in _children(node)
+        if each.type == "class_heritage"
+        for base in _children(each)
+    ]
+    bases = [_expression(each.child_by_field_name("value") or each) for each in heritage[:1]]
+    name = _text(node.child_by_field_name("name"))
+    return _at(
+        node, ast.ClassDef(name=name, bases=bases, keywords=[], body=body, decorator_list=[])
+    )
+
+
+def _parameters(node: Node) -> list[tuple[Node, Node, Node | None]]:
+    """Each with its pattern and its default."""
+    if (only := node.child_by_field_name("parameter")) is not None:
+        return [(only, only, None)]
+    found = []
+    for each in _children(node.child_by_field_name("parameters")):
+        field = each.child_by_field_name
+        found.append(
+            (each, field("pattern") or field("left") or each, field("value") or field("right"))
+        )
+    return found
+
+
+def _function(node: Node, name: str, *receiver: str) -> _Function:
+    arguments = [ast.arg(each) for each in receiver]
+    defaults: list[Any] = [None] * len(arguments)
+    for index, (parameter, pattern, default) in enumerate(_parameters(node)):
+        label = _text(pattern) if pattern.type == "identifier" else f"${index}"
+        kind = _text(parameter.child_by_field_name("type")).lstrip(": ")
+        annotation = _at(parameter, ast.Name(kind)) if kind.isidentifier() else None
+        arguments.append(_at(parameter, ast.arg(label, annotation)))
+        defaults.append(default and _expression(default))
+    made = _at(node, _Function.__new__(_Function))
+    made.node, made.name = node, name
+    made.args = ast.arguments([], arguments, None, [], [], None, defaults)
+    keywords = {each.type for each in node.children[:4]}
+    made.is_async = "async" in keywords
+    made.decorator_list = [ast.Name("property")] if "get" in keywords else []
+    return made
+
+
+def _target(node: Node) -> Any:
+    match node.type:
+        case "object_pattern":
+            keys: list[ast.expr | None] = []
+            targets = []
+            for each in _children(node):
+                named = each.child_by_field_name("key") or each.child_by_field_name("left") or each
+                keys.append(None if each.type == "rest_pattern" else ast.Constant(_text(named)))
+                targets.append(_target(each.child_by_field_name("value") or each))
+            return _at(node, ast.Dict(keys, targets))
+        case "array_pattern":
+            return _at(node, ast.Tuple([_target(each) for each in _children(node)]))
+        case "assignment_pattern" | "object_assignment_pattern":
+            return _target(_field(node, "left"))
+        case "rest_pattern":
+            return _at(node, ast.Starred(_target(node.children[-1])))
+    return _expression(node)
+
+
+def _expression(node: Node) -> Any:
+    kind = node.type
+    while (kind in WRAPPERS or kind in ("expression_statement", "type_assertion")) and _children(
+        node
+    ):
+        node = _children(node)[-1 if kind == "type_assertion" else 0]
+        kind = node.type
+    if kind.endswith(("identifier", "identifier_pattern")) or kind == "super":
+        return _at(node, ast.Name(_text(node)))
+    if kind in FUNCTIONS:
+        function = _function(node, _text(node.child_by_field_name("name")))
+        function.is_inline = True
+        return function
+    return _at(node, _operation(node, kind))
+
+
+def _operation(node: Node, kind: str) -> ast.expr:
+    match kind:
+        case "member_expression":
+            return ast.Attribute(
+                _expression(_field(node, "object")), _text(_field(node, "property"))
+            )
+        case "call_expression" | "new_expression":
+            return _call(node)
+        case "string":
+            return ast.Constant(_unescaped(_text(node)[1:-1]))
+        case "template_string":
+            return _template(node)
+        case "object":
+            return _object(node)
+        case "array":
+            return ast.List([_expression(each) for each in _children(node)])
+        case "this":
+            return ast.Name(SELF)
+        case "number":
+            digits = _text(node).replace("_", "")
+            return ast.Constant(int(digits) if digits.isdecimal() and len(digits) < 20 else 0.5)
+        case "true" | "false" | "null" | "undefined":
+            return ast.Constant(CONSTANTS[kind])
+        case "subscript_expression":
+            return ast.Subscript(
+                _expression(_field(node, "object")), _expression(_field(node, "index"))
+            )
+        case "await_expression":
+            return ast.Await(_expression(node.children[-1]))
+        case "spread_element":
+            return ast.Starred(_expression(node.children[-1]))
+        case "yield_expression":
+            return ast.Yield(_expression(node.children[-1]))
+        case "ternary_expression":
+            arms = ("condition", "consequence", "alternative")
+            return ast.IfExp(*(_expression(_field(node, each)) for each in arms))
+        case "unary_expression" if node.children[0].type in ("-", "!"):
+            operator = ast.USub() if node.children[0].type == "-" else ast.Not()
+            return ast.UnaryOp(operator, _expression(node.children[-1]))
+        case "update_expression":
+            return ast.Call(_at(node, ast.Name("itertools.count")), [], [])
+        case "binary_expression":
+            return _binary(node)
+        case "assignment_expression" | "augmented_assignment_expression":
+            return ast.NamedExpr(ast.Name("_"), _expression(_field(node, "right")))
+    inner = [_expression(each) for each in _children(node) if not each.type.endswith("_text")]
+    return ast.Call(_at(node, ast.Name("")), inner, [])
+
+
+def _binary(node: Node) -> ast.expr:
+    left, right = (_expression(_field(node, side)) for side in ("left", "right"))
+    operator = _text(_field(node, "operator"))
+    if operator in OPERATORS:
+        return ast.BinOp(left, OPERATORS[operator](), right)
+    if operator in ("&&", "||", "??"):
+        return ast.BoolOp(ast.And() if operator == "&&" else ast.Or(), [left, right])
+    return ast.Compare(left, [COMPARISONS.get(operator, ast.Is)()], [right])
+
+
+def _call(node: Node) -> ast.expr:
+    callee = _expression(
+        _field(node, "function" if node.type == "call_expression" else "constructor")
+    )
+    arguments = node.child_by_field_name("arguments")
+    is_tagged = arguments is not None and arguments.type == "template_string"
+    given = [arguments] if arguments and is_tagged else _children(arguments)
+    return ast.Call(callee, [_expression(each) for each in given], [])
+
+
+def _object(node: Node) -> ast.Dict:
+    made = ast.Dict([], [])
+    for each in _children(node):
+        key = each.child_by_field_name("key") or each.child_by_field_name("name") or each
+        if each.type == "spread_element":
+            made.keys.append(None)
+            made.values.append(_expression(each.children[-1]))
+            continue
+        is_computed = key.type == "computed_property_name"
+        name = _at(key, ast.Constant(_text(key).strip("\"'")))
+        made.keys.append(_expression(key.children[1]) if is_computed else name)
+        made.values.append(value := _expression(each.child_by_field_name("value") or each))
+        if isinstance(value, _Function) and not value.name:
+            value.name = _text(key)
+    return made
+
+
+def _template(node: Node) -> ast.JoinedStr:
+    content, done, before = node.text or b"", 1, node.children[0]
+    pieces: list[ast.expr] = []
+    for each in node.children[1:]:
+        if each.type in ("template_substitution", "`"):
+            text = content[done : each.start_byte - node.start_byte].decode(errors="replace")
+            piece = _at(each, ast.Constant(_unescaped(text)))
+            piece.lineno, piece.col_offset = before.end_point[0] + 1, before.end_point[1]
+            pieces.append(piece)
+            pieces += [
+                _at(inner, ast.FormattedValue(_expression(inner), -1)) for inner in _children(each)
+            ]
+            done, before = each.end_byte - node.start_byte, each
+    return ast.JoinedStr(pieces)
+
+
+def _unescaped(text: str) -> str:
+    def character(found: re.Match[str]) -> str:
+        code = found[1] or found[2] or found[3]
+        return chr(int(code, 16)) if code else ESCAPED.get(found[4], found[4])
+
+    return ESCAPE.sub(character, text)

@@ -1,0 +1,176 @@
+"""Parsed files, and the imports that lead from one to another."""
+
+import ast
+import json
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from pycontext.linter.code.scope import Scope
+from pycontext.linter.code.syntax import Definition, expressions, lines_of
+from pycontext.linter.source import Files, ParseError, SourceFile, Span
+from pycontext.linter.templates.data_files import without_comments
+
+PYTHON = (".py",)
+SCRIPTS = (".ts", ".tsx", ".js", ".mjs", ".cjs", ".jsx", ".mts", ".cts")
+MODULES_KEPT = 400
+FOLDERS_UP = 8
+CHANGES = (
+    r"(?:\[[^\n]*?])*(?:\s*(?::[^=\n]+)?(?:[-+|]|\?\?|\|\|)?=(?![=>])|\+\+|\[[^\n]*:[^\n]*]"
+    r"|\.(?:append|push|extend|add|set|update|insert|unshift|pop|popleft|shift|splice|sort)\b)"
+)
+
+
+class Module:
+    def __init__(self, file: SourceFile) -> None:
+        """Raises ParseError."""
+        self.file = file
+        self.is_python = file.path.suffix.lower() in PYTHON
+        self.faulty_line: int | None = None
+        self.sites: list[Any] | None = None
+        self._scopes: dict[ast.AST, Scope] = {}
+        self._changes: dict[str, list[int]] = {}
+        self._make_tree: Callable[[], ast.Module]
+        if self.is_python:
+            self.tree = parse_python(file)
+        else:
+            from pycontext.linter.code import javascript
+
+            self._make_tree, self.faulty_line = javascript.parse(file)
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        return self._make_tree()
+
+    def scope_of(self, node: ast.AST) -> Scope:
+        if node not in self._scopes:
+            self._scopes[node] = Scope(node, is_python=self.is_python)
+        return self._scopes[node]
+
+    @cached_property
+    def lowered(self) -> str:
+        """With the same offsets as the text, which `str.lower` does not promise."""
+        return self.file.text.encode("ascii", "replace").lower().decode()
+
+    def lines_with(self, pattern: re.Pattern[str], *, ignoring_case: bool = False) -> list[int]:
+        found = pattern.finditer(self.lowered if ignoring_case else self.file.text)
+        return [self.file.line_at(each.start()) for each in found]
+
+    def lines_changing(self, name: str) -> list[int]:
+        """A quick look, so that only these functions need reading."""
+        if name not in self._changes:
+            self._changes[name] = self.lines_with(re.compile(re.escape(name) + CHANGES))
+        return self._changes[name]
+
+    def text_of(self, node: ast.AST) -> str:
+        return self.file.between(*lines_of(node))
+
+    def statement_at(self, line: int) -> tuple[int, int]:
+        """The first and last line of the innermost one."""
+        node: ast.AST = self.tree
+        found = (line, line)
+        while inner := [s.node for s in self.scope_of(node).steps if _holds(s.node, line)]:
+            found = lines_of(inner[-1])
+            nested = (inner[-1], *expressions(inner[-1]))
+            blocks = [
+                n for n in nested if isinstance(n, Definition | ast.ClassDef) and _holds(n, line)
+            ]
+            if not blocks:
+                break
+            node = blocks[0]
+        return found
+
+    def span_of(self, node: ast.AST) -> Span:
+        (line, last), column = lines_of(node), getattr(node, "col_offset", 0)
+        end = getattr(node, "end_col_offset", 0) if last == line else 1 << 20
+        return Span(self.file, line, column, end - column)
+
+
+def _holds(node: ast.AST, line: int) -> bool:
+    first, last = lines_of(node)
+    return first <= line <= last
+
+
+def parse_python(file: SourceFile) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(file.text)
+    except SyntaxError as error:
+        raise ParseError(error.msg, error.lineno) from error
+    except (MemoryError, RecursionError) as error:
+        raise ParseError("it is nested too deeply") from error
+
+
+class Project:
+    def __init__(self, files: Files) -> None:
+        self.files = files
+        self.module = lru_cache(MODULES_KEPT)(self._module)
+        self.python_module = lru_cache(None)(self._python_module)
+        self._aliases = lru_cache(None)(self._aliases_in)
+
+    def _module(self, path: Path) -> Module:
+        return Module(self.files.read(path))
+
+    def imported(self, path: Path | None) -> Module | None:
+        with suppress(ParseError):
+            return path and self.module(path)
+        return None
+
+    def _python_module(self, folder: Path, name: str, level: int) -> Path | None:
+        """Of those above the importing file, any folder that is no package may be on the path."""
+        above = [folder, *folder.parents][:FOLDERS_UP]
+        roots = (
+            above[level - 1 : level]
+            if level
+            else [
+                root
+                for each in above
+                if not self.files.exists(each / "__init__.py")
+                for root in (each, each / "src")
+            ]
+        )
+        for root in roots:
+            base = root.joinpath(*name.split("."))
+            for path in (base / "__init__.py", base.parent / f"{base.name}.py")[: 1 + bool(name)]:
+                if self.files.exists(path):
+                    return path
+        return None
+
+    def script(self, folder: Path, specifier: str) -> Path | None:
+        for base in self._script_bases(folder, specifier):
+            stem = re.sub(r"\.[mc]?[jt]sx?$", "", os.path.normpath(base))
+            for ending in (*SCRIPTS, *(f"/index{suffix}" for suffix in SCRIPTS[:3])):
+                if self.files.exists(path := Path(stem + ending)):
+                    return path
+        return None
+
+    def _script_bases(self, folder: Path, specifier: str) -> Iterator[Path]:
+        if specifier.startswith("."):
+            yield folder / specifier
+            return
+        above = [folder, *folder.parents][:FOLDERS_UP]
+        for each in above:
+            for pattern, target in self._aliases(each):
+                if specifier == pattern or (
+                    pattern.endswith("*") and specifier.startswith(pattern[:-1])
+                ):
+                    yield each / target.replace("*", specifier[len(pattern) - 1 :])
+        if specifier.startswith(("@/", "~/")):
+            yield from (each / inner / specifier[2:] for each in above for inner in ("", "src"))
+
+    def _aliases_in(self, folder: Path) -> list[tuple[str, str]]:
+        """The `paths` of a tsconfig.json."""
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            options = json.loads(without_comments(self.files.read(folder / "tsconfig.json").text))[
+                "compilerOptions"
+            ]
+            base = options.get("baseUrl", ".")
+            return [
+                (key, f"{base}/{to}") for key, targets in options["paths"].items() for to in targets
+            ]
+        return []

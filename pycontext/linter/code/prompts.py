@@ -1,0 +1,449 @@
+"""The prompts that a file sends or builds."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from pycontext.linter import names
+from pycontext.linter.code import library, objects, sites, variables
+from pycontext.linter.code.evaluator import Evaluator
+from pycontext.linter.code.frames import Arguments, Class, Function, Instance, Place
+from pycontext.linter.code.modules import Module, Project
+from pycontext.linter.code.mutations import is_list
+from pycontext.linter.code.sites import Level, Site, Strength
+from pycontext.linter.code.syntax import Definition, dotted, expressions, name_of
+from pycontext.linter.layout import Layout, has_messages
+from pycontext.linter.prompt import Changes, Prompt
+from pycontext.linter.templates.dialects import Templates
+from pycontext.linter.values import (
+    Literal,
+    Map,
+    Seq,
+    Thunk,
+    Unknown,
+    Value,
+    for_each_option,
+    ready,
+    walk,
+)
+
+MOST_CALLERS = 6
+DEEPEST_CALLER = 2
+USES_A_MODEL = re.compile(
+    r"openai|anthropic|langchain|litellm|genai|gemini|bedrock|ollama|llm|ai-sdk|agent|claude|gpt|[\"']ai[\"']",
+    re.IGNORECASE,
+)
+MAY_CHANGE = re.compile(
+    r"now\(|today\(|new Date\(\)|time\(\)|uuid|random|\[-\w|slice\(-|listdir|search\(",
+    re.IGNORECASE,
+)
+HISTORY_KEYS = ("history", "chat_history", "message_history")
+NESTED_KEYS = ("config", "generation_config", "tool_config", "options")
+
+
+class CodePrompts:
+    def __init__(self, project: Project, templates: Templates, sinks: Sequence[str]) -> None:
+        self._project = project
+        self._templates = templates
+        self._sinks = sinks
+        self._sink_words = "|".join(
+            re.escape(max(re.split(r"[*?.]", each.lower()), key=len)) for each in sinks
+        )
+
+    def of(self, module: Module) -> Iterator[Prompt]:
+        visited: set[ast.AST] = set()
+        covered: set[tuple[object, int]] = set()
+        numbers: Counter[str] = Counter()
+        found = self._sites(module)
+        routes = [
+            (site, self._routes(module, site, visited))
+            for site in found
+            if site.strength is Strength.API
+        ]
+        routes += [(site, iter([route])) for site, route in self._forwarded(module, visited)]
+        routes += [
+            (site, self._routes(module, site, visited))
+            for site in found
+            if site.strength is not Strength.API
+        ]
+        for site, prompts in routes:
+            was_reached = site.node in visited
+            for layout, is_open in prompts:
+                lines = {(part.span.file.path, part.span.line) for part in layout.parts}
+                if not lines or (was_reached and site.strength > Strength.API and lines & covered):
+                    continue
+                covered |= lines
+                name = ".".join(
+                    filter(None, [*(name_of(level.node) for level in site.levels), site.variable])
+                )
+                numbers[name] += 1
+                yield layout.prompt(f"{name}#{numbers[name]}", is_open=is_open)
+
+    def _sites(self, module: Module) -> list[Site]:
+        if module.sites is None:
+            module.sites = sites.find_sites(module, self._is_sink, self._sink_words)
+        return module.sites
+
+    def _is_sink(self, callee: str) -> bool:
+        return any(
+            fnmatchcase(callee, each)
+            or fnmatchcase(callee, f"*.{each}")
+            or each.endswith(f".{callee}")
+            for each in self._sinks
+        )
+
+    def _routes(
+        self, module: Module, site: Site, visited: set[ast.AST]
+    ) -> Iterator[tuple[Layout, bool]]:
+        """Through each caller in the file, if the prompt depends on arguments; else on its own."""
+        run = Evaluator(self._project, self._templates, visited)
+        alone = _Reader(site, _place_of(run, module, site)).read()
+        if alone is None and site.strength is not Strength.API:
+            return
+        through = []
+        if run.used_unknown_arguments and site.strength <= Strength.REQUEST:
+            for chain in self._callers(module, site.levels, DEEPEST_CALLER):
+                run = Evaluator(self._project, self._templates, visited)
+                if (place := _through(run, module, chain, site)) is not None:
+                    through.append(_Reader(site, place).read())
+        yield from filter(None, through or [alone])
+
+    def _callers(self, module: Module, levels: tuple[Level, ...], depth: int) -> list[list[Site]]:
+        """Chains of calls that lead to the function, outermost first."""
+        name = next(
+            (
+                name
+                for level in reversed(levels)
+                if isinstance(level.node, Definition) and (name := name_of(level.node))
+            ),
+            "",
+        )
+        if not name or not depth or name == "__init__":
+            return []
+        lines = module.lines_with(re.compile(rf"(?<!def ){re.escape(name)}\("))
+        chains = []
+        for above, nodes in sites.statements_on(module, lines):
+            for node in nodes:
+                if (
+                    isinstance(node, ast.Call)
+                    and dotted(node.func).rpartition(".")[2] == name
+                    and above[-1].node is not levels[-1].node
+                ):
+                    call = Site(Strength.API, above, node)
+                    further = self._callers(module, above, depth - 1)
+                    chains += [[*chain, call] for chain in further] or [[call]]
+        return chains[:MOST_CALLERS]
+
+    def _forwarded(
+        self, module: Module, visited: set[ast.AST]
+    ) -> Iterator[tuple[Site, tuple[Layout, bool]]]:
+        """Through the project's own wrapper in another file, from functions that have something volatile."""
+        changing = (
+            module.lines_with(MAY_CHANGE)
+            if sites.PROMPT_WORDS.search(module.lowered)
+            or re.search(r"llm|model|chat", module.lowered)
+            else []
+        )
+        functions = {
+            levels[-1].node: levels[:-1]
+            for levels, _ in sites.statements_on(module, changing)
+            if isinstance(levels[-1].node, Definition)
+        }
+        for function, above in functions.items():
+            for step in module.scope_of(function).steps:
+                for node in expressions(step.node):
+                    if (
+                        isinstance(node, ast.Call)
+                        and node.args + node.keywords
+                        and WRAPPER.search(dotted(node.func))
+                    ):
+                        call = Site(Strength.API, (*above, Level(function, step)), node)
+                        yield from self._into_wrapper(module, call, visited)
+
+    def _into_wrapper(
+        self, module: Module, call: Site, visited: set[ast.AST]
+    ) -> Iterator[tuple[Site, tuple[Layout, bool]]]:
+        assert isinstance(call.node, ast.Call)
+        callee = _place_of(Evaluator(self._project, self._templates, set()), module, call).value(
+            call.node.func
+        )
+        if not isinstance(callee, Function) or (home := callee.outer.frame.module) is module:
+            return
+        for site in self._sites(home):
+            if site.strength <= Strength.REQUEST and any(
+                level.node is callee.node for level in site.levels
+            ):
+                place = _through(
+                    Evaluator(self._project, self._templates, visited), module, [call], site
+                )
+                if place is not None and (found := _Reader(site, place).read()) is not None:
+                    yield call, found
+
+
+WRAPPER = re.compile(
+    r"(?:^|[._])a?(?:ask|chat|complet|generat|call|send|invoke|run|query|llm|respond|reply|answer|stream|infer|predict|prompt)\w*$|(?i:llm|model|claude|gpt)\w*$"
+)
+
+
+def _descend(place: Place, levels: Sequence[Level]) -> Place:
+    """From a place in one level to the last, through functions whose callers are not known."""
+    run = place.frame.run
+    for level in levels:
+        frame, step = place.frame, place.step
+        is_statement = step.node is level.node or getattr(step.node, "value", None) is level.node
+        if isinstance(level.node, ast.ClassDef):
+            kind = Class(level.node, place.at(frame.scope.end))
+            place = Place(
+                kind.frame,
+                level.step,
+                Changes.PROCESS if frame.module.is_python else Changes.CONVERSATION,
+            )
+            continue
+        assert isinstance(level.node, Definition)
+        is_kept = not isinstance(frame.node, Definition) or (
+            is_statement and _is_returned(level.node, place)
+        )
+        outer = place.at(frame.scope.end).capped(Changes.CONVERSATION) if is_kept else place
+        if not is_kept:
+            frame.anchor = step
+            outer = place.at(frame.scope.end) if step.node is level.node else place
+        owner = (
+            frame.owner
+            if isinstance(frame.node, ast.ClassDef) and step.node is level.node
+            else None
+        )
+        is_start = name_of(level.node) in objects.INITIALISERS
+        cap = Changes.CONVERSATION if is_start else Changes.REQUEST
+        place = run.enter(Function(level.node, outer, owner), None, cap).at(level.step)
+    return place
+
+
+def _is_returned(function: ast.AST, place: Place) -> bool:
+    """A function that outlives the one that made it sees the same outer values on every call."""
+    for step in place.frame.scope.returns:
+        value = getattr(step.node, "value", None)
+        for each in (value, *getattr(value, "values", ())):
+            if each is function or (isinstance(each, ast.Name) and each.id == name_of(function)):
+                return True
+    return False
+
+
+def _place_of(run: Evaluator, module: Module, site: Site) -> Place:
+    top = run.top(module).at(site.levels[0].step)
+    place = _descend(top, site.levels[1:])
+    if site.strength <= Strength.REQUEST:
+        place.frame.anchor = place.step
+    if len(site.levels) == 1 and (
+        site.strength is Strength.API
+        or (isinstance(site.node, ast.Call) and sites.MODEL_METHOD.search(dotted(site.node.func)))
+    ):
+        return place._replace(cap=Changes.REQUEST)  # A script sends its prompt once in each run.
+    return place
+
+
+def _through(run: Evaluator, module: Module, calls: list[Site], site: Site) -> Place | None:
+    place = _place_of(run, module, calls[0])
+    for call, target in zip(calls, [*calls[1:], site], strict=True):
+        assert isinstance(call.node, ast.Call)
+        callee = place.value(call.node.func)
+        nodes = [level.node for level in target.levels]
+        if not isinstance(callee, Function) or callee.node not in nodes:
+            return None
+        if (
+            isinstance(receiver := callee.receiver, Instance)
+            and receiver.cap > Changes.CONVERSATION
+        ):
+            callee.receiver = Instance(
+                receiver.kind, receiver.path, receiver.arguments, Changes.CONVERSATION
+            )
+        inside = run.enter(callee, run.arguments_of(call.node, place), Changes.REQUEST)
+        inside.frame.caller = place
+        index = nodes.index(callee.node)
+        place = _descend(inside.at(target.levels[index].step), target.levels[index + 1 :])
+        place.frame.anchor = place.step
+    return place
+
+
+class _Reader:
+    """Lays out one site. The flag that comes with the layout says that messages may follow."""
+
+    def __init__(self, site: Site, place: Place) -> None:
+        self._site = site
+        self._place = place
+        self._layout = Layout()
+        self._span = place.span(site.node)
+
+    def read(self) -> tuple[Layout, bool] | None:
+        is_open = self._built() if self._site.strength > Strength.REQUEST else self._request()
+        return None if is_open is None else (self._layout, is_open)
+
+    def _called(self, value: Value) -> Value:
+        """An SDK calls a function that it is given for a prompt on every request."""
+
+        def call(option: Value) -> Value:
+            if not isinstance(option, Function):
+                return option
+            arguments = Arguments((), {}, self._span, is_complete=False)
+            return self._place.frame.run.call(
+                option, arguments, self._place._replace(cap=Changes.REQUEST)
+            )
+
+        return for_each_option(value, call)
+
+    def _fields(self) -> dict[str, Thunk]:
+        node, place = self._site.node, self._place
+        run = place.frame.run
+        assert isinstance(run, Evaluator)
+        if not isinstance(node, ast.Call):
+            return _by_word(place.value(node), self._span)
+        arguments = run.arguments_of(node, place)
+        callee = dotted(node.func)
+        if isinstance(node.func, ast.Attribute) and node.func.attr.endswith(
+            ("invoke", "stream", "batch")
+        ):
+            chain = place.value(node.func.value)
+            if library.has_template(chain):
+                return {"messages": ready(library.rendered(chain, arguments, place, None))}
+        fields = {names.words(key): thunk for key, thunk in arguments.keywords.items()}
+        for thunk, given in list(zip(arguments.positional, node.args, strict=True))[:4]:
+            value = thunk()
+            if callee.endswith(("bind_tools", "bindTools")):
+                return {"tools": thunk, "messages": ready(Unknown("messages", self._span))}
+            if (inner := _by_word(value, self._span)) and not has_messages(Seq([value])):
+                fields = inner | fields
+            elif is_list(value) or names.is_history(dotted(given)):
+                fields.setdefault("messages", thunk)
+            elif self._site.strength is Strength.API or sites.MODEL_METHOD.search(callee):
+                is_system = "system" in dotted(given).lower() or (
+                    "prompt" in fields and "system" not in fields
+                )
+                if is_system and "prompt" in fields:
+                    fields["system"], fields["prompt"] = fields["prompt"], thunk
+                else:
+                    fields.setdefault("system" if is_system else "prompt", thunk)
+        if "prompt" in fields and re.search(r"[aA]gent$", callee) and "system" not in fields:
+            fields["system"] = fields.pop("prompt")
+        return fields
+
+    def _request(self) -> bool | None:
+        fields = self._fields()
+        for key in NESTED_KEYS:
+            if key in fields:
+                fields = _by_word(fields[key](), self._span) | fields
+        systems = [
+            self._called(thunk())
+            for key, thunk in fields.items()
+            if sites.SYSTEM_KEYS.fullmatch(key)
+        ]
+        keys = (*HISTORY_KEYS, *sites.MESSAGE_KEYS, "prompt", "message")
+        messages = {key: fields[key]() for key in keys if key in fields}
+        if self._site.strength is not Strength.API and not self._is_for_a_model(
+            fields, systems, messages
+        ):
+            return None
+        layout = self._layout
+        for key in ("tools", "functions"):
+            if key in fields:
+                layout.add_text(library.listed(self._called(fields[key]())), "tools")
+        for system in systems:
+            layout.add_text(system, "system")
+        if "previous_response_id" in fields or "conversation" in fields:
+            layout.add_messages(Unknown("history", self._span))
+        for key, value in messages.items():
+            is_text = key in ("prompt", "message", "input", "contents") and not is_list(value)
+            if is_text and not (
+                isinstance(value, Unknown)
+                and (
+                    names.is_history(value.path)
+                    or (key == "contents" and not value.causes and "content" in value.path)
+                )
+            ):
+                layout.add_text(value, "user")
+            else:
+                layout.add_messages(value)
+        layout.add_marker_of(
+            Map(
+                {key: thunk for key, thunk in fields.items() if key == "cache_control"}, self._span
+            ),
+            "user",
+        )
+        return not messages or all(part.role in ("system", "tools") for part in layout.parts)
+
+    def _is_for_a_model(
+        self, fields: Mapping[str, Thunk], systems: list[Value], messages: Mapping[str, Value]
+    ) -> bool:
+        if any(map(sites.CLEAR_KEYS.fullmatch, fields)) or any(
+            has_messages(each, "system") for each in messages.values()
+        ):
+            return True
+        is_named = not sites.MODEL_KEYS.isdisjoint(fields) or (
+            bool(systems) and "messages" in fields
+        )
+        callee = dotted(self._site.node).lower()
+        is_model = re.search(
+            r"llm|model|chain|agent|chat|assistant", callee
+        ) and USES_A_MODEL.search(self._place.frame.module.file.text)
+        return bool(is_named or is_model) and bool(systems or messages)
+
+    def _built(self) -> bool | None:
+        site, place = self._site, self._place
+        run = place.frame.run
+        if site.strength is Strength.RESULT:
+            assert isinstance(site.node, Definition) and place.frame.outer is not None
+            function = Function(
+                site.node,
+                place.frame.outer,
+                place.frame.owner
+                if isinstance(place.frame.outer.frame.node, ast.ClassDef)
+                else None,
+            )
+            value = run.call(
+                function,
+                Arguments((), {}, self._span, is_complete=False),
+                place.frame.outer._replace(cap=place.cap),
+            )
+            name, is_named = name_of(site.node), sites.is_builder(site.node)
+        else:
+            end = place.step._replace(order=place.frame.scope.end.order, loops=())
+            value = variables.replayed(
+                site.variable, place.at(end), place.frame.arguments.get(site.variable)
+            )
+            name = site.variable
+            is_named = sites.BUILDER_NAME.search(names.words(name)) is not None
+        if is_list(value) and has_messages(value, "system"):
+            self._layout.add_messages(value)
+            return all(part.role == "system" for part in self._layout.parts)
+        if library.has_template(value) and not is_named:
+            self._layout.add_messages(value)
+            return False
+        texts = [
+            inner.text for inner in walk(value, into_maps=is_named) if isinstance(inner, Literal)
+        ]
+        speaks = any(names.ADDRESSES_A_MODEL.search(text) for text in texts)
+        is_clear = names.SYSTEM_PROMPT.search(names.words(name)) is not None or (
+            is_named and not sites.BUILDER_NAME.search(names.words(name))
+        )
+        uses_a_model = USES_A_MODEL.search(place.frame.module.file.text) is not None
+        is_system = is_clear or (
+            is_named and (speaks or (uses_a_model and "system" in name.lower()))
+        )
+        if isinstance(value, Map | Instance) and not has_messages(Seq([value])):
+            return None
+        if not is_system and not (speaks and (uses_a_model or "prompt" in name.lower())):
+            return None
+        if site.strength is Strength.VARIABLE and isinstance(value, Literal):
+            value = run.templates.within(value)
+        self._layout.add_text(value, "system" if is_system else "")
+        return is_system
+
+
+def _by_word(value: Value, span: object) -> dict[str, Thunk]:
+    merged = library.merged([value], Arguments((), {}, span))  # type: ignore[arg-type]
+    given = (
+        value.arguments.keywords
+        if isinstance(value, Instance) and value.arguments
+        else merged.entries
+    )
+    return {names.words(key): thunk for key, thunk in given.items()}

@@ -1,0 +1,256 @@
+"""What each statement of one function does to its variables, and under which conditions."""
+
+import ast
+from collections import defaultdict
+from enum import Enum, auto
+from typing import NamedTuple
+
+from pycontext.linter.code.syntax import SELF, Declaration, Definition, Import, expressions, key_of
+
+Key = str | int | ast.Slice
+YIELDED = "<yielded>"
+LAST = 1 << 30
+REMOVERS = ("pop", "popleft", "shift", "splice")
+
+
+class Arm(NamedTuple):
+    step: "Step"
+    way: int
+    """0 where the test holds."""
+    test: ast.expr | None
+
+
+class Step(NamedTuple):
+    order: int
+    node: ast.AST
+    arms: tuple[Arm, ...] = ()
+    loops: tuple["Step", ...] = ()
+
+    def is_in(self, loop: "Step") -> bool:
+        return any(each.order == loop.order for each in self.loops)
+
+    def arms_beyond(self, other: "Step") -> list[Arm] | None:
+        """What else must hold for this to run, if `other` does. None if it cannot."""
+        ways = {arm.step.order: arm.way for arm in other.arms}
+        if any(ways.get(arm.step.order, arm.way) != arm.way for arm in self.arms):
+            return None
+        return [arm for arm in self.arms if arm.step.order not in ways]
+
+
+class Action(Enum):
+    ASSIGN = auto()
+    ITERATE = auto()
+    DEFINE = auto()
+    IMPORT = auto()
+    AUGMENT = auto()
+    CALL = auto()
+    """One of its methods is called."""
+    PASS = auto()
+    """It is handed to a function, whose result is not used."""
+    DELETE = auto()
+    EDIT = auto()
+    """One of its items is changed, under another name."""
+
+
+class Event(NamedTuple):
+    action: Action
+    step: Step
+    node: ast.AST
+    """The value, the call or the statement."""
+    keys: tuple[Key, ...] = ()
+    """The way from the variable to what is changed."""
+    picks: tuple[str | int, ...] = ()
+    """The way from the value to the part of it that is assigned."""
+
+    @property
+    def replaces(self) -> bool:
+        return not self.keys and self.action.value <= Action.IMPORT.value
+
+
+def variable_of(node: ast.AST) -> tuple[str, tuple[Key, ...]] | None:
+    """An attribute of `self` counts as a variable."""
+    keys: list[Key] = []
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        keys.append(node.attr if isinstance(node, ast.Attribute) else key_of(node.slice))
+        node = node.value
+    if not isinstance(node, ast.Name):
+        return None
+    if node.id in (SELF, "cls") and keys:
+        return f"{SELF}.{keys.pop()}", tuple(reversed(keys))
+    return node.id, tuple(reversed(keys))
+
+
+def picks_of(
+    target: ast.AST, picks: tuple[str | int, ...] = ()
+) -> list[tuple[ast.AST, tuple[str | int, ...]]]:
+    """The single targets in a pattern."""
+    pairs: list[tuple[ast.AST, tuple[str | int, ...]]]
+    if isinstance(target, ast.Tuple | ast.List):
+        pairs = [(each, (index,)) for index, each in enumerate(target.elts)]
+    elif isinstance(target, ast.Dict):
+        fields = zip(target.keys, target.values, strict=True)
+        pairs = [
+            (each, (str(key.value),) if isinstance(key, ast.Constant) else ())
+            for key, each in fields
+        ]
+    else:
+        return [(target, picks)]
+    return [
+        found
+        for each, pick in pairs
+        for found in (
+            picks_of(each.value, picks)
+            if isinstance(each, ast.Starred)
+            else picks_of(each, picks + pick)
+        )
+    ]
+
+
+class Scope:
+    def __init__(self, node: ast.AST, *, is_python: bool) -> None:
+        self.steps: list[Step] = []
+        self.returns: list[Step] = []
+        self.events: dict[str, list[Event]] = defaultdict(list)
+        self.own: set[str] = set()
+        self.end = Step(LAST, node)
+        self._is_python = is_python
+        self._outer: set[str] = set()
+        if isinstance(node, Definition):
+            arguments = node.args
+            listed = (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)
+            self.own = {each.arg for each in (*listed, arguments.vararg, arguments.kwarg) if each}
+        if isinstance(node, ast.Lambda):
+            self._block([ast.copy_location(ast.Return(node.body), node)], (), ())
+        else:
+            self._block(node.body, (), ())  # type: ignore[attr-defined]
+        self.own -= self._outer
+        self.events = dict(self.events)
+
+    def _block(self, body: list[ast.stmt], arms: tuple[Arm, ...], loops: tuple[Step, ...]) -> None:
+        for node in body:
+            step = Step(len(self.steps), node, arms, loops)
+            self.steps.append(step)
+            match node:
+                case ast.If():
+                    ways = [Arm(step, way, node.test) for way in (0, 1)]
+                    self._walrus(node.test, step)
+                    for way, block in zip(ways, (node.body, node.orelse), strict=True):
+                        self._block(block, (*step.arms, way), loops)
+                    # What follows an early exit runs only if the test went the other way.
+                    arms += tuple(
+                        ways[1 - i] for i, b in enumerate((node.body, node.orelse)) if _exits(b)
+                    )[:1]
+                case ast.For() | ast.AsyncFor():
+                    self._assign(node.target, node.iter, step, Action.ITERATE)
+                    self._block(node.body + node.orelse, arms, (*loops, step))
+                case ast.While():
+                    self._block(node.body, arms, (*loops, step))
+                case ast.With() | ast.AsyncWith():
+                    for item in node.items:
+                        if item.optional_vars is not None:
+                            self._assign(item.optional_vars, item.context_expr, step)
+                    self._block(node.body, arms, loops)
+                case ast.Try() | ast.TryStar():
+                    self._block(node.body + node.orelse, arms, loops)
+                    for way, handler in enumerate(node.handlers):
+                        self._block(handler.body, (*arms, Arm(step, way, None)), loops)
+                    self._block(node.finalbody, arms, loops)
+                case ast.Match():
+                    for way, case in enumerate(node.cases):
+                        self._block(case.body, (*arms, Arm(step, way, None)), loops)
+                case _:
+                    self._simple(node, step)
+
+    def _simple(self, node: ast.stmt, step: Step) -> None:
+        match node:
+            case ast.Assign():
+                for target in node.targets:
+                    self._assign(target, node.value, step)
+                self._call(node.value, step, is_used=True)
+            case ast.Expr():
+                self._call(node.value, step, is_used=False)
+            case ast.Return():
+                self.returns.append(step)
+                if isinstance(node.value, ast.Call) and not self._is_python:
+                    self._call(node.value, step, is_used=False)
+            case ast.AnnAssign() if node.value is not None:
+                self._assign(node.target, node.value, step)
+            case ast.AugAssign():
+                self._add(node.target, Action.AUGMENT, step, node)
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                self._bind(node.name, Event(Action.DEFINE, step, node))
+            case ast.Import() | ast.ImportFrom():
+                for index, alias in enumerate(node.names):
+                    name = alias.asname or alias.name.partition(".")[0]
+                    self._bind(name, Event(Action.IMPORT, step, node, picks=(index,)))
+            case Import():
+                for name in node.names:
+                    self._bind(name, Event(Action.IMPORT, step, node, picks=(name,)))
+            case ast.Delete():
+                for target in node.targets:
+                    self._add(target, Action.DELETE, step, node)
+            case ast.Global() | ast.Nonlocal():
+                self._outer.update(node.names)
+
+    def _bind(self, name: str, event: Event) -> None:
+        self.own.add(name)
+        self.events[name].append(event)
+
+    def _walrus(self, test: ast.expr, step: Step) -> None:
+        if isinstance(test, ast.NamedExpr):
+            self._assign(test.target, test.value, step)
+
+    def _assign(
+        self, target: ast.AST, value: ast.expr, step: Step, action: Action = Action.ASSIGN
+    ) -> None:
+        for single, picks in picks_of(target):
+            declares = self._is_python or isinstance(step.node, Declaration | ast.For)
+            if isinstance(single, ast.Name) and declares:
+                self.own.add(single.id)
+            self._add(single, action, step, value, picks)
+
+    def _add(
+        self,
+        target: ast.AST,
+        action: Action,
+        step: Step,
+        node: ast.AST,
+        picks: tuple[str | int, ...] = (),
+    ) -> None:
+        if (variable := variable_of(target)) is None:
+            return
+        name, keys = variable
+        self.events[name].append(Event(action, step, node, keys, picks))
+        if keys and action is not Action.CALL:
+            for holder in self._holders(name, 3):
+                self.events[holder].append(Event(Action.EDIT, step, target, keys))
+
+    def _holders(self, name: str, depth: int) -> set[str]:
+        """The lists that the variable may be an item of."""
+        origins = [each for each in self.events.get(name, ()) if each.replaces]
+        if not depth or not origins or origins[-1].action not in (Action.ASSIGN, Action.ITERATE):
+            return set()
+        source = origins[-1].node
+        if isinstance(source, ast.Dict | ast.List | ast.Constant):
+            return set()
+        mentions = (variable_of(each) for each in (source, *expressions(source)))
+        direct = {each[0] for each in mentions if each is not None} - {name, SELF}
+        return direct.union(*(self._holders(each, depth - 1) for each in direct))
+
+    def _call(self, node: ast.expr, step: Step, *, is_used: bool) -> None:
+        node = node.value if isinstance(node, ast.Await) else node
+        if isinstance(node, ast.Yield | ast.YieldFrom) and node.value is not None:
+            method = "append" if isinstance(node, ast.Yield) else "extend"
+            call = ast.Call(ast.Attribute(ast.Name(YIELDED), method), [node.value], [])
+            self._bind(YIELDED, Event(Action.CALL, step, ast.copy_location(call, node)))
+        if not isinstance(node, ast.Call):
+            return
+        if isinstance(node.func, ast.Attribute) and (not is_used or node.func.attr in REMOVERS):
+            self._add(node.func.value, Action.CALL, step, node)
+        for index, argument in enumerate(() if is_used else node.args):
+            if (variable := variable_of(argument)) is not None and not variable[1]:
+                self.events[variable[0]].append(Event(Action.PASS, step, node, picks=(index,)))
+
+
+def _exits(block: list[ast.stmt]) -> bool:
+    return bool(block) and isinstance(block[-1], ast.Return | ast.Raise | ast.Continue | ast.Break)

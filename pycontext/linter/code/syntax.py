@@ -1,0 +1,72 @@
+"""Python's `ast` is the tree for both languages. These are the nodes that JavaScript adds."""
+
+import ast
+from collections.abc import Iterator
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+SELF = "self"
+
+
+class Declaration(ast.Assign):
+    """`const`, `let` or `var`. A plain assignment there may be to a variable from outside."""
+
+
+class Import(ast.stmt):
+    _fields = ()
+    source: str
+    names: dict[str, str]
+    """What each local name is called in the module. Empty for the module itself."""
+
+
+def dotted(node: ast.AST) -> str:
+    """`a.b().c["d"]` is `a.b().c.d`, with an empty start if that is no name."""
+    match node:
+        case ast.Name():
+            return node.id
+        case ast.Attribute():
+            return f"{dotted(node.value)}.{node.attr}"
+        case ast.Call():
+            return f"{dotted(node.func)}()"
+        case ast.Subscript():
+            key = key_of(node.slice)
+            return f"{dotted(node.value)}.{key if isinstance(key, str) else '[]'}"
+        case ast.Await():
+            return dotted(node.value)
+    return ""
+
+
+def key_of(index: ast.expr) -> str | int | ast.Slice:
+    """A computed key goes by its spelling, so that it is found again where it is spelt alike."""
+    match index:
+        case ast.Constant(value=str() | int() as key):
+            return key
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() as key)):
+            return -key
+        case ast.BinOp(op=ast.Sub(), left=left, right=ast.Constant(value=int() as key)) if dotted(
+            left
+        ) == "len()" or dotted(left).endswith(".length"):
+            return -key
+        case ast.Slice():
+            return index
+    return f"[{dotted(index)}]"
+
+
+def expressions(node: ast.AST) -> Iterator[ast.AST]:
+    """Everything in a statement or an expression, short of blocks and the bodies of functions."""
+    pending = list(ast.iter_child_nodes(node))
+    while pending:
+        child = pending.pop()
+        if isinstance(child, Definition):
+            if isinstance(child, ast.Lambda) or getattr(child, "is_inline", False):
+                yield child
+        elif not isinstance(child, ast.stmt | ast.excepthandler | ast.match_case):
+            yield child
+            pending.extend(ast.iter_child_nodes(child))
+
+
+def name_of(node: ast.AST) -> str:
+    return getattr(node, "name", "")
+
+
+def lines_of(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "lineno", 1), getattr(node, "end_lineno", None) or 1 << 30

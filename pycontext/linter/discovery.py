@@ -1,0 +1,105 @@
+"""The files under the given paths, less those that git ignores or the config excludes."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from pycontext.errors import InputError
+from pycontext.files import StrPath
+
+NEVER_ENTERED = frozenset(
+    (".git", ".hg", ".svn", ".tox", ".nox", ".venv", "node_modules", "site-packages", "__pycache__")
+)
+GENERATED = (".min.js", ".d.ts", ".d.mts", ".d.cts", "-lock.json", "-lock.yaml")
+
+
+class Patterns:
+    """In the syntax of .gitignore, counted from a folder."""
+
+    def __init__(self, folder: Path, lines: Iterable[str]) -> None:
+        self._prefix = os.path.join(folder, "")  # noqa: PTH118
+        self._spec = None
+        if lines := list(lines):
+            from pathspec import GitIgnoreSpec
+
+            self._spec = GitIgnoreSpec([], backend="simple")
+            for line in lines:
+                try:
+                    self._spec += GitIgnoreSpec.from_lines([line], backend="simple")
+                except ValueError:
+                    continue  # Git passes over a pattern that is not valid.
+
+    def verdict(self, path: str) -> bool | None:
+        """None if no pattern speaks of it. A folder's path ends in a slash."""
+        if self._spec is None or not path.startswith(self._prefix):
+            return None
+        return self._spec.check_file(path[len(self._prefix) :]).include
+
+
+def absolute(path: StrPath) -> Path:
+    """Links stay as they are, so that a file is reported under the name that it was given by."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def shown(path: Path) -> str:
+    here = Path.cwd()
+    return (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()
+
+
+def find_files(
+    paths: Sequence[StrPath], is_wanted: Callable[[str], bool], excluded: Patterns
+) -> list[Path]:
+    found: dict[Path, None] = {}
+    for given in paths:
+        path = absolute(given)
+        if path.is_dir():
+            found |= dict.fromkeys(_walk(path, is_wanted, excluded, _ignored_above(path)))
+        elif not path.exists():
+            raise InputError(f"there is no file or folder {given}")
+        elif path.is_file() and is_wanted(path.name) and not excluded.verdict(str(path)):
+            found[path] = None
+    return list(found)
+
+
+def _ignore_file(folder: Path, name: str = ".gitignore") -> list[Patterns]:
+    try:
+        return [Patterns(folder, (folder / name).read_text("utf-8-sig", "replace").splitlines())]
+    except OSError:
+        return []
+
+
+def _ignored_above(folder: Path) -> list[Patterns]:
+    above = [folder, *folder.parents]
+    top = next((at for at, each in enumerate(above) if (each / ".git").exists()), None)
+    if top is None:
+        return []
+    lists = _ignore_file(above[top], ".git/info/exclude")
+    lists += [found for each in reversed(above[1 : top + 1]) for found in _ignore_file(each)]
+    # A folder that was asked for by name is read even if it is ignored.
+    return [each for each in lists if not each.verdict(f"{folder}/")]
+
+
+def _walk(
+    folder: Path, is_wanted: Callable[[str], bool], excluded: Patterns, ignored: list[Patterns]
+) -> Iterator[Path]:
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        raise InputError(f"cannot read {shown(folder)}: {error.strerror}") from error
+    if any(entry.name == ".gitignore" for entry in entries):
+        ignored = ignored + _ignore_file(folder)
+
+    def is_left_out(path: str) -> bool:
+        verdicts = (each.verdict(path) for each in reversed(ignored))
+        return excluded.verdict(path) or next(
+            (each for each in verdicts if each is not None), False
+        )
+
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            is_foreign = entry.name in NEVER_ENTERED or Path(entry.path, "pyvenv.cfg").exists()
+            if not is_foreign and not is_left_out(f"{entry.path}/"):
+                yield from _walk(Path(entry.path), is_wanted, excluded, ignored)
+        elif is_wanted(entry.name) and not entry.name.endswith(GENERATED):
+            if entry.is_file() and not is_left_out(entry.path):
+                yield Path(entry.path)

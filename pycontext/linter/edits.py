@@ -1,0 +1,147 @@
+"""Compares each prompt with what it was at a commit."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pycontext import _core
+from pycontext.linter.prompt import Kind, Part, Prompt
+from pycontext.linter.result import Edit
+from pycontext.linter.rules import edits
+from pycontext.linter.rules.rule import Fault, Rule
+from pycontext.linter.source import SourceFile, Span
+from pycontext.linter.templates.documents import DIALECTS, body_of
+from pycontext.linter.values import Literal
+from pycontext.logs.single import read_request, single_source
+from pycontext.settings import Settings
+from pycontext.spelling import describe, folded
+from pycontext.tokens.counters import Counters
+
+SLOT = "\0"
+RESTORE = "Restore the bytes as they were; if an editor changes them, say so in .editorconfig."
+BATCH = "Nothing, if it is meant. Edits that are released together go cold once."
+
+
+class Change(NamedTuple):
+    rule: Rule
+    fault: Fault
+    edit: Edit
+
+
+class _Difference(NamedTuple):
+    index: int
+    """In the characters of the fixed text."""
+    span: Span
+    old: str
+    new: str
+
+
+def changes(earlier: list[Prompt], now: list[Prompt], revision: str) -> Iterator[Change]:
+    unmatched = [each for each in earlier if all(_text(each) != _text(other) for other in now)]
+    for prompt in now:
+        text = _text(prompt)
+        candidates = [each for each in earlier if _text(each) == text]
+        candidates += [each for each in unmatched if _plain(_text(each)) == _plain(text)]
+        candidates += [each for each in unmatched if each.name == prompt.name]
+        if candidates and (change := _change(candidates[0], prompt, revision)) is not None:
+            yield change
+
+
+def _piece(part: Part) -> str:
+    if part.kind is Kind.TEXT or (part.kind is Kind.DOCUMENT and part.is_read):
+        return part.text
+    return SLOT if part.kind is not Kind.MARKER and part.text else ""
+
+
+def _text(prompt: Prompt) -> str:
+    return "".join(map(_piece, prompt.parts))
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"\s+", "", unicodedata.normalize("NFC", folded(text)))
+
+
+def _change(old: Prompt, new: Prompt, revision: str) -> Change | None:
+    before, after = _text(old), _text(new)
+    found = [*_line_endings(old, new), *([] if before == after else [_difference(before, new)])]
+    if not found:
+        return None
+    first = min(found, key=lambda each: each.index)
+    offset = len(after[: first.index].replace(SLOT, "").encode(errors="replace"))
+    edit = Edit(offset, _estimate(after[first.index :].replace(SLOT, " ")))
+    cost = f"~{edit.cold_tokens:,} tokens behind it, and any history, go cold on deployment."
+    if _plain(before) != _plain(after):
+        message = f"The prompt differs from {revision} at byte {offset:,}: {cost}"
+        return Change(edits.VISIBLE, Fault(first.span, "note", message, BATCH), edit)
+    message = (
+        f"An invisible edit since {revision} put {describe(first.new)} in place of "
+        f"{describe(first.old)} at byte {offset:,}: {cost}"
+    )
+    return Change(edits.INVISIBLE, Fault(first.span, "error", message, RESTORE), edit)
+
+
+def _difference(before: str, new: Prompt) -> _Difference:
+    after = _text(new)
+    index = left = len(os.path.commonprefix([before, after]))
+    parts = [part for part in new.parts if _piece(part)] or list(new.parts)
+    for part in parts:
+        if left < len(_piece(part)) or part is parts[-1]:
+            break
+        left -= len(_piece(part))
+    span = part.span if _piece(part) == SLOT else _span_at(part, left)
+    return _Difference(index, span, before[index : index + 1], after[index : index + 1])
+
+
+def _span_at(part: Part, index: int) -> Span:
+    """By the last word up to there, since white space is spelt otherwise in the source."""
+    literal = Literal(part.text, part.span)
+    words = list(re.finditer(r"[A-Za-z\d]+", part.text[: index + 1]))
+    file = part.span.file
+    offset, done = file.offset_of(part.span), 0
+    if words:
+        offset, done = (
+            file.offset_of(literal.span_of(words[-1].start(), words[-1][0])),
+            words[-1].start(),
+        )
+    for character in part.text[done:index]:
+        ahead = file.text.find(character, offset, offset + 40)
+        offset = offset if ahead < 0 or file.text.startswith("\\", offset) else ahead + 1
+    return file.span_at(min(offset, len(file.text)), " ")
+
+
+def _line_endings(old: Prompt, new: Prompt) -> Iterator[_Difference]:
+    """In a file that is sent as it is. A programming language or a data format settles them."""
+    earlier = {part.span.file.path: part.span.file for part in old.parts}
+    index = 0
+    for part in new.parts:
+        file = part.span.file
+        is_whole = part.is_read or file.path.suffix.lower() in DIALECTS
+        if is_whole and (before := earlier.pop(file.path, None)) is not None:
+            for offset, was, now in _ending_changes(before, file):
+                start = file.offset_of(part.span)
+                yield _Difference(
+                    index + max(offset - start, 0), file.span_at(offset, " "), was, now
+                )
+                break
+        index += len(_piece(part))
+
+
+def _ending_changes(old: SourceFile, new: SourceFile) -> Iterator[tuple[int, str, str]]:
+    before, after = (each.content.decode(errors="replace") for each in (old, new))
+    if before.startswith("\ufeff") != after.startswith("\ufeff"):
+        yield 0, before[:1], after[:1]
+    first_line = body_of(new).span.line
+    endings = [re.findall(r"\r\n?|\n", text) for text in (before, after)]
+    for line, (was, now) in enumerate(zip(*endings, strict=False), 1):
+        if was != now and line >= first_line:
+            yield len(new.between(1, line)) - 1, was[0], now[0]
+
+
+def _estimate(text: str) -> int:
+    counter = Counters(Settings(), is_chat=False).for_model("")
+    content = text.encode(errors="replace").decode()
+    batch = read_request(single_source({"messages": [{"role": "system", "content": content}]}))
+    counted = _core.CallCounter(lambda _: (counter, False)).render(batch).encode()
+    return sum(sum(call.buckets) for call in counted.calls)

@@ -1,0 +1,330 @@
+"""Lays the values of a request out as a prompt, in the order in which a cache sees them."""
+
+import re
+from collections.abc import Callable, Iterable
+
+from pycontext.linter import names
+from pycontext.linter.prompt import Branch, Cause, Changes, Kind, Origin, Part, Prompt, can_meet
+from pycontext.linter.source import Span
+from pycontext.linter.values import (
+    Const,
+    Each,
+    Either,
+    Literal,
+    Map,
+    Marker,
+    Seq,
+    Spread,
+    Unknown,
+    Value,
+    Way,
+    causes_of,
+    options_of,
+    walk,
+)
+
+MOST_PARTS = 2000
+DEEPEST_FIELD = 8
+ROLES = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "human": "user",
+    "tool": "user",
+    "assistant": "assistant",
+    "ai": "assistant",
+    "model": "assistant",
+}
+CONTENT_KEYS = ("content", "parts", "text", "source", "data", "template")
+MARKER_KEY = re.compile(r"cache_?control|cache_?point|prompt_?cache_?breakpoint", re.IGNORECASE)
+MARKER_HOLDERS = (
+    "providerOptions",
+    "providerMetadata",
+    "experimental_providerMetadata",
+    "additional_kwargs",
+    "anthropic",
+    "bedrock",
+    "openrouter",
+)
+STRUCTURAL = (Origin.WINDOW, Origin.EDIT, Origin.UNORDERED, Origin.SELECTION)
+
+
+def role_of(value: Value | None) -> str | None:
+    """From "system", `Role.SYSTEM` and the like. Empty if there is a role, but not a known one."""
+    if value is None:
+        return None
+    for option in options_of(value):
+        if isinstance(option, Literal):
+            return ROLES.get(option.text.lower(), "")
+        if isinstance(option, Unknown):
+            return ROLES.get(names.last_word(option.path.removesuffix(".value")), "")
+    return ""
+
+
+def message_of(value: Value) -> tuple[str, list[Value]] | None:
+    """The role and the content, if the value has the shape of a message."""
+    if isinstance(value, Seq) and len(value.items) == 2 and isinstance(value.items[0], Literal):
+        label = value.items[0].text
+        if label in ROLES or label == "placeholder":
+            return ROLES.get(label, label), [value.items[1]]
+    if isinstance(value, Either) or (role := role_of(value.get("role"))) is None:
+        return None
+    return role, [found for key in CONTENT_KEYS if (found := value.get(key)) is not None]
+
+
+def has_messages(value: Value, role: str | None = None) -> bool:
+    found = (message_of(inner) for inner in walk(value))
+    return any(message is not None and role in (None, message[0]) for message in found)
+
+
+class Layout:
+    def __init__(self) -> None:
+        self.parts: list[Part] = []
+        self._branch: Branch = frozenset()
+        self._repeats = False
+        self._depth = 0
+        self._history_outlives_loop = False
+
+    def prompt(self, name: str, *, is_open: bool) -> Prompt:
+        run = Changes.REQUEST if self._history_outlives_loop else Changes.CONVERSATION
+
+        def settled(cause: Cause) -> Cause:
+            return cause._replace(changes=run) if cause.changes is Changes.RUN else cause
+
+        parts = (
+            part._replace(causes=tuple(map(settled, part.causes))) if part.causes else part
+            for part in self.parts
+        )
+        return Prompt(tuple(parts), is_open, name)
+
+    def add_text(self, value: Value, role: str) -> None:
+        if len(self.parts) >= MOST_PARTS:
+            return
+        match value:
+            case Literal():
+                kind = Kind.DOCUMENT if value.is_file else Kind.TEXT
+                part = Part(kind, role, value.span, self._branch, value.text, is_read=value.is_file)
+                self.parts.append(part)
+            case Unknown():
+                self._add_unknown(value, role)
+            case Marker():
+                self._add_marker(value, role)
+            case Either():
+                self._add_options(value, lambda option: self.add_text(option, role), role)
+            case Each():
+                self._add_each(value, role)
+            case Map():
+                self._add_fields(value, role)
+            case _ if (message := message_of(value)) is not None and role != "tools":
+                self._add_message(value, *message)
+            case _:
+                self._add_causes(value.causes, role)
+                for child in value.children():
+                    self.add_text(child, role)
+
+    def add_messages(self, value: Value) -> None:
+        match value:
+            case Unknown():
+                self._add_history(value)
+            case Either():
+                self._add_options(value, self.add_messages)
+            case Spread():
+                self.add_messages(value.value)
+            case Each():
+                self._add_converted(value)
+            case Seq() if message_of(value) is None:
+                self._add_causes(value.causes, "user")
+                for item in value.items:
+                    self._add_item(item)
+            case _:
+                self._add_item(value)
+
+    def add_marker_of(self, holder: Value, role: str) -> None:
+        if not isinstance(holder, Map):
+            return
+        for key, entry in holder.entries.items():
+            if MARKER_KEY.fullmatch(key):
+                self._add_marker_value(entry(), holder.span, role)
+            elif key in MARKER_HOLDERS:
+                self._add_held_marker(entry(), role)
+        for rest in holder.rest:
+            self._add_held_marker(rest, role)
+
+    def _add_held_marker(self, value: Value, role: str) -> None:
+        if isinstance(value, Either):
+            self._add_options(value, lambda option: self._add_held_marker(option, role))
+        elif self._depth < DEEPEST_FIELD:
+            self._depth += 1
+            self.add_marker_of(value, role)
+            self._depth -= 1
+
+    def _add_marker_value(self, value: Value, span: Span, role: str) -> None:
+        if isinstance(value, Either):
+            self._add_options(value, lambda option: self._add_marker_value(option, span, role))
+        elif not isinstance(value, Const) or value.value:
+            lifetime = value.get("ttl")
+            known = "5m" if isinstance(value, Map) and lifetime is None else ""
+            self._add(
+                Kind.MARKER, role, span, lifetime.text if isinstance(lifetime, Literal) else known
+            )
+
+    def _add_marker(self, marker: Marker, role: str) -> None:
+        self.parts.append(
+            Part(Kind.MARKER, role, marker.span, self._branch, repeats=marker.repeats)
+        )
+
+    def _add_item(self, item: Value) -> None:
+        if isinstance(item, Either):
+            self._add_options(item, self._add_item)
+        elif isinstance(item, Spread | Each):
+            self.add_messages(item)
+        elif (message := message_of(item)) is not None:
+            self._add_message(item, *message)
+        else:
+            is_system = isinstance(item, Unknown) and "system" in names.words(item.path)
+            self.add_text(item, "system" if is_system else "user")
+
+    def _add_message(self, message: Value, role: str, content: list[Value]) -> None:
+        for value in content:
+            if role == "placeholder":
+                spans = (
+                    inner.span for inner in walk(value) if isinstance(inner, Unknown | Literal)
+                )
+                for span in list(spans)[:1]:
+                    self._add_history(Unknown("history", span, causes_of(value)))
+            else:
+                self.add_text(value, role or "user")
+        self.add_marker_of(message, role)
+
+    def _add_history(self, history: Unknown) -> None:
+        # What was written into a stored message stays as it was, whatever it came from.
+        drawn = [c for c in history.causes if c.origin is Origin.RANDOM and not c.is_guess]
+        if drawn:
+            self._add(Kind.VALUE, "user", history.span, history.path, drawn)
+            return
+        self._history_outlives_loop |= not history.is_grown
+        causes = [cause for cause in history.causes if cause.origin in STRUCTURAL]
+        self._add(Kind.HISTORY, "user", history.span, history.path, causes)
+
+    def _add_converted(self, each: Each) -> None:
+        """Messages made one by one from a list stand as that list does."""
+        if isinstance(each.over, Seq) and not has_messages(each.over) and _is_bounded(each.over):
+            self._add_causes(each.over.causes, "user")
+            self._add_item(each.element)
+            return
+        inner = Layout()
+        inner._repeats = not _is_bounded(each.over)
+        inner._add_item(each.element)
+        for part in inner.parts:
+            for cause in part.causes:
+                is_fresh = cause.origin in (Origin.CLOCK, Origin.RANDOM) and not cause.is_guess
+                if is_fresh and cause.changes is Changes.REQUEST and part.role != "system":
+                    self._add_causes([Cause(Origin.EDIT, cause.changes, part.span)], "user")
+        self.add_messages(each.over)
+        self.parts += [part for part in inner.parts if part.kind is Kind.MARKER][:1]
+
+    def _add_each(self, each: Each, role: str) -> None:
+        for source in walk(each.over):
+            if isinstance(source, Unknown):
+                self._add_unknown(source, role)
+            else:
+                self._add_causes(source.causes, role)
+        repeats, self._repeats = self._repeats, not _is_bounded(each.over)
+        self.add_text(each.element, role)
+        self._repeats = repeats
+
+    def _add_fields(self, block: Map, role: str) -> None:
+        if self._depth >= DEEPEST_FIELD:
+            return
+        self._depth += 1
+        if role != "tools" and (message := message_of(block)) is not None:
+            self._add_message(block, message[0] or role, message[1])
+        else:
+            self._add_causes(block.causes, role)
+            keys = [key for key in block.entries if key in CONTENT_KEYS]
+            if role == "tools" or not keys:
+                keys = [key for key in block.entries if _is_sent(key)]
+            for value in (*(block.entries[key]() for key in keys), *block.rest):
+                if (
+                    not any(isinstance(option, Map) for option in options_of(value))
+                    or value not in block.rest
+                ):
+                    self.add_text(value, role)
+            self.add_marker_of(block, role)
+        self._depth -= 1
+
+    def _add_unknown(self, value: Unknown, role: str) -> None:
+        causes = value.causes
+        if role == "tools":
+            # Whatever picks or builds tools from the request makes them vary.
+            picks = [_as_selection(cause) for cause in causes if _selects(cause, Origin.INPUT)]
+            causes = (*picks, *(cause for cause in causes if not cause.is_guess))
+        elif not causes and self.parts and self.parts[-1].kind is Kind.TEXT:
+            is_constant = value.path.rpartition(".")[2].isupper() or value.is_document
+            label = None if is_constant else names.labelled(self.parts[-1].text, value.span)
+            causes = () if label is None else (label,)
+        if role != "tools" and names.is_history(value.path):
+            self._history_outlives_loop |= not value.is_grown
+            windows = [cause for cause in causes if cause.origin is Origin.WINDOW]
+            self._add(Kind.HISTORY, role, value.span, value.path, windows)
+        else:
+            is_fixed = value.is_document or role == "tools" or names.is_fixed_text(value.path)
+            kind = Kind.DOCUMENT if is_fixed and not causes else Kind.VALUE
+            self._add(kind, role, value.span, value.path, causes)
+
+    def _add_options(self, either: Either, add: Callable[[Value], None], role: str = "") -> None:
+        outer = self._branch
+        for ways, option in either.options:
+            branch = frozenset((way.condition, way.index) for way in ways)
+            if can_meet(outer, branch):
+                if role in ("tools", "system"):
+                    self._add_conditions(ways, role)
+                self._branch = outer | branch
+                add(option)
+                self._branch = outer
+
+    def _add_conditions(self, ways: Iterable[Way], role: str) -> None:
+        """Text that is there only on some requests changes as often as what decides it."""
+        for way in ways:
+            causes = () if way.test is None else causes_of(way.test())
+            if role == "tools":
+                origins = (Origin.INPUT, Origin.COUNTER, Origin.LIVE, Origin.RANDOM)
+                picks = [_as_selection(cause) for cause in causes if _selects(cause, *origins)]
+                self._add_causes(picks[:1], role)
+            else:
+                drawn = (c for c in causes if c.origin is Origin.RANDOM and not c.is_guess)
+                self._add_causes(drawn, role)
+
+    def _add_causes(self, causes: Iterable[Cause], role: str) -> None:
+        for cause in causes:
+            self._add(Kind.VALUE, role, cause.span, "", [cause])
+
+    def _add(
+        self, kind: Kind, role: str, span: Span, text: str, causes: Iterable[Cause] = ()
+    ) -> None:
+        repeats = self._repeats and (kind is not Kind.MARKER or not self._branch)
+        self.parts.append(Part(kind, role, span, self._branch, text, tuple(causes), repeats))
+
+
+def _is_sent(key: str) -> bool:
+    """Of a tool, only its definition goes to the model."""
+    return (
+        re.fullmatch(
+            r"execute|handler|func|fn|run|callback|id|cache\w+|provider\w+|metadata|context|client",
+            key,
+        )
+        is None
+    )
+
+
+def _is_bounded(collection: Value) -> bool:
+    is_plain_list = isinstance(collection, Seq)
+    return is_plain_list and not any(isinstance(i, Spread | Each) for i in collection.children())
+
+
+def _selects(cause: Cause, *origins: Origin) -> bool:
+    return cause.origin in origins and cause.changes is Changes.REQUEST
+
+
+def _as_selection(cause: Cause) -> Cause:
+    return cause._replace(origin=Origin.SELECTION)

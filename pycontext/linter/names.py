@@ -1,0 +1,167 @@
+"""What a name says of a value whose source cannot be seen."""
+
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.source import Span
+
+Meaning = tuple[Origin, Changes]
+
+# Objects that only carry values, so that `state.timestamp` means what `timestamp` does.
+CARRIER = re.compile(
+    r"(?:(?:self|this|cls|ctx|context|state|inputs?|vars|variables|params|args|kwargs|options|opts"
+    r"|props|data|env|environment|sys|system|runtime|req|request|body|json|payload|session|deps"
+    r"|meta|metadata|run|agent|info)_)*"
+)
+FORM = (
+    r"(?:_(?:str|string|text|iso|utc|local|ms|fmt|formatted|block|section|list|json|info|value))*"
+)
+NOW = r"(?:cur|curr|current|local|utc|iso|server|formatted|present|wall)"
+PERSON = (
+    r"(?:current_)?(?:user|customer|client|member|patient|student|caller|visitor|employee|guest)"
+)
+MEANINGS: list[tuple[str, Meaning]] = [
+    (
+        rf"(?:\w+_)?{NOW}_(?:date_?(?:and_)?)?time(?:_?stamp)?|(?:{NOW}_?)?now|(?:date_?)?time_now"
+        r"|time_?stamp|date_?time|time_of_day|clock|time",
+        (Origin.CLOCK, Changes.REQUEST),
+    ),
+    (
+        rf"(?:\w+_)?{NOW}_(?:date|day|weekday)|today(?:s?_date)?|date(?:_today)?|weekday|day_of_week",
+        (Origin.CLOCK, Changes.DAY),
+    ),
+    (
+        r"(?:req|request|trace|span|correlation|interaction|invocation|turn)_?(?:uu)?id"
+        r"|uuid4?|guid|nonce|random_\w+",
+        (Origin.RANDOM, Changes.REQUEST),
+    ),
+    (
+        r"(?:session|conversation|thread|chat|run)_?(?:uu)?id",
+        (Origin.RANDOM, Changes.CONVERSATION),
+    ),
+    (
+        r"(?:current_)?(?:turn|step|iteration|attempt|round)_(?:number|num|no|count|counter|index|idx)"
+        r"|current_(?:turn|iteration|attempt|round)|turn|iteration|(?:message|token|call)_count"
+        r"|(?:tokens?|steps|turns|budget|time|calls|iterations|context)_(?:remaining|left|used)"
+        r"|(?:remaining|used)_(?:tokens?|steps|turns|budget|time|calls|iterations)|elapsed(?:_\w+)?",
+        (Origin.COUNTER, Changes.REQUEST),
+    ),
+    (
+        r"git_(?:status|diff|log)|(?:dir|directory|folder|file|workspace|project|repo)_(?:listing|tree)"
+        r"|(?:directory|folder)_(?:structure|contents)|(?:open|modified|changed|recent)_(?:files|tabs)"
+        r"|(?:\w+_)?memories|memory_context|(?:retrieved|recalled|relevant|similar)(?:_\w+)?"
+        r"|(?:search|retrieval|rag)_(?:results|context|hits)|passages|context_(?:str|docs|chunks)"
+        r"|todos|todo_list",
+        (Origin.LIVE, Changes.REQUEST),
+    ),
+    (
+        rf"(?:(?:{PERSON}|latest|last|new|current|incoming|human)_)?(?:question|query|utterance)"
+        rf"|(?:{PERSON}|(?:latest|last)_user|latest|incoming|human)_(?:input|message|msg|text|request)",
+        (Origin.INPUT, Changes.REQUEST),
+    ),
+    (
+        rf"{PERSON}_?(?:(?:first|last|full|display)_?)?(?:name|id|email|profile|preferences|location)"
+        r"|(?:customer|patient|student|visitor|guest)(?:_\w+)?|account_(?:id|number|name)|first_name",
+        (Origin.INPUT, Changes.CONVERSATION),
+    ),
+]
+# In code these could be anything. A placeholder of such a name is filled for each call.
+PLACEHOLDER_MEANINGS: list[tuple[str, Meaning]] = [
+    (r"context|documents|chunks|snippets|memory", (Origin.LIVE, Changes.REQUEST)),
+    (r"step|attempt", (Origin.COUNTER, Changes.REQUEST)),
+    (
+        r"input|message|text|(?:ticket|email|review|article|message)(?:_(?:body|subject|content))?",
+        (Origin.INPUT, Changes.REQUEST),
+    ),
+    (r"user(?:_\w+)?(?<!instructions)(?<!prompt)(?<!rules)", (Origin.INPUT, Changes.CONVERSATION)),
+]
+LABELS: list[tuple[str, Meaning]] = [
+    (
+        r"(?:current|local|utc) (?:date(?: and |/| & | )?)?time(?:stamp)?|the time|time now|right now",
+        (Origin.CLOCK, Changes.REQUEST),
+    ),
+    (r"today(?:'s date)?|current date", (Origin.CLOCK, Changes.DAY)),
+    (r"(?:request|trace|correlation)[ _-]id", (Origin.RANDOM, Changes.REQUEST)),
+]
+HISTORY = re.compile(
+    r"(?:^|_)(?:history|messages|msgs|conversation|turns|dialog(?:ue)?|scratchpad|chat_log)"
+    rf"{FORM}$"
+)
+FIXED_TEXT = re.compile(
+    r"(?:^|_)(?:instructions?|rules|polic(?:y|ies)|guide(?:lines)?|handbook|manual|rubric|playbook"
+    rf"|(?:system|base|static)_(?:prompt|message)|system|persona|preamble|examples|faq){FORM}$"
+)
+SYSTEM_PROMPT = re.compile(r"(?:^|_)sys(?:tem)?_?(?:prompt|instructions?)(?:_|$)")
+ADDRESSES_A_MODEL = re.compile(
+    r"(?:^|[.!:>\n\"'`] *)(?:You(?: are|'re) (?:an?|the|[A-Z{$]\S*,?) |Your (?:task|job|role|goal) is"
+    r"|Act as |As an AI)"
+)
+
+
+@lru_cache(maxsize=8192)
+def words(name: str) -> str:
+    """`user.firstName` becomes `user_first_name`."""
+    spaced = re.sub(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name)
+    return re.sub(r"[\W_]+", "_", spaced).strip("_").lower()
+
+
+def last_word(path: str) -> str:
+    return words(path.rpartition(".")[2])
+
+
+def is_history(path: str) -> bool:
+    return HISTORY.search(words(path)) is not None
+
+
+def is_fixed_text(path: str) -> bool:
+    name = path.rpartition(".")[2]
+    return FIXED_TEXT.search(words(name)) is not None or (name.isupper() and len(name) > 3)
+
+
+@lru_cache
+def _matcher(is_placeholder: bool) -> tuple[re.Pattern[str], list[Meaning]]:
+    table = MEANINGS + PLACEHOLDER_MEANINGS * is_placeholder
+    options = "|".join(f"({pattern})" for pattern, _ in table)
+    return re.compile(rf"{CARRIER.pattern}(?:get_)?(?:{options}){FORM}"), [m for _, m in table]
+
+
+class Names:
+    """`volatile` has the user's own patterns, which are no guesses and come first."""
+
+    def __init__(self, volatile: Mapping[str, Changes]) -> None:
+        self._volatile = volatile
+
+    def declared(self, path: str, span: Span) -> Cause | None:
+        for pattern, changes in self._volatile.items():
+            if fnmatchcase(path, pattern) or fnmatchcase(path, f"*.{pattern}"):
+                meaning = _meaning(path, True)
+                return Cause(meaning[0] if meaning else Origin.LIVE, changes, span)
+        return None
+
+    def cause(self, path: str, span: Span, *, is_placeholder: bool = False) -> Cause | None:
+        if (declared := self.declared(path, span)) is not None:
+            return declared
+        if not is_placeholder and path.rpartition(".")[2].isupper():
+            return None
+        meaning = _meaning(path, is_placeholder)
+        return meaning and Cause(*meaning, span, is_guess=True)
+
+
+@lru_cache(maxsize=8192)
+def _meaning(path: str, is_placeholder: bool) -> Meaning | None:
+    pattern, meanings = _matcher(is_placeholder)
+    found = pattern.fullmatch(words(path))
+    return meanings[found.lastindex - 1] if found and found.lastindex else None
+
+
+def labelled(text_ahead: str, span: Span) -> Cause | None:
+    """What the words in front of a value say that it is."""
+    tail = text_ahead[-60:].lower()
+    if re.search("time|today|date|now|id", tail):
+        for pattern, meaning in LABELS:
+            if re.search(rf"\b(?:{pattern})(?: \(\w+\))?(?:(?: it)? is:?|\W*:|>)[\s*`\"]*$", tail):
+                return Cause(*meaning, span, is_guess=True)
+    return None

@@ -1,0 +1,157 @@
+"""Fields, slices and methods, as templates and both programming languages have them."""
+
+import inspect
+import re
+import textwrap
+from collections.abc import Callable
+
+from pycontext.linter import clocks, names
+from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.source import Span
+from pycontext.linter.values import (
+    Const,
+    Each,
+    Either,
+    Literal,
+    Map,
+    Seq,
+    Spread,
+    Text,
+    Unknown,
+    Value,
+    causes_of,
+    for_each_option,
+    with_cause,
+    without,
+)
+
+SHORTEST_WINDOW = 3
+HOLE = "\0"
+ORDERS = re.compile(r"(?:to_|dict)?sort(?:ed)?(?:_\w+)?|order_by|sort\w+")
+MEASURES = frozenset(("len", "length", "size", "count", "sum", "min", "max", "any", "all"))
+TRIMS: dict[str, Callable[[str], str]] = {
+    "strip": str.strip,
+    "trim": str.strip,
+    "lstrip": str.lstrip,
+    "trimStart": str.lstrip,
+    "rstrip": str.rstrip,
+    "trimEnd": str.rstrip,
+    "dedent": textwrap.dedent,
+    "cleandoc": inspect.cleandoc,
+    "stripIndent": lambda text: textwrap.dedent(text).strip(),
+}
+
+
+def derived(path: str, span: Span, *sources: Value) -> Unknown:
+    """Something computed from these, which changes when any of them does."""
+    # A window says that messages were dropped, which is not so of what is computed from them.
+    kept = (c for c in causes_of(*sources) if c.origin not in (Origin.WINDOW, Origin.EDIT))
+    return Unknown(path, span, kept)
+
+
+def field(value: Value, name: str, span: Span, known: names.Names) -> Value:
+    if isinstance(value, Either):
+        return for_each_option(value, lambda option: field(option, name, span, known))
+    if (found := value.get(name)) is not None:
+        return found
+    if isinstance(value, Const):
+        return value
+    if not isinstance(value, Unknown):
+        return (
+            without(derived("", span, value), Origin.UNORDERED)
+            if name in MEASURES
+            else Unknown(name, span)
+        )
+    path = f"{value.path}.{name}"
+    result = value.but(path=path, span=span)
+    if name in MEASURES:
+        return measured(value, span)
+    if any(not cause.is_guess for cause in value.causes):
+        assert isinstance(result, Unknown)
+        return clocks.coarsened(result, clocks.precision(name, []))
+    if (named := None if value.is_import else known.cause(path, span)) is not None:
+        return result.but(causes=(named,))
+    assert isinstance(result, Unknown)
+    return clocks.coarsened(result, clocks.precision(name, []))
+
+
+def measured(value: Value, span: Span) -> Unknown:
+    """A length or a sum. That of a history grows with every turn."""
+    lists = [value, *(item.value for item in value.children() if isinstance(item, Spread))]
+    if any(
+        isinstance(each, Unknown) and (each.is_grown or names.is_history(each.path))
+        for each in lists
+    ):
+        return Unknown("", span, [Cause(Origin.COUNTER, Changes.REQUEST, span)])
+    kept = (cause for cause in value.causes if cause.origin in (Origin.LIVE, Origin.INPUT))
+    return Unknown("", span, kept)
+
+
+def newest(value: Value, count: Value, span: Span) -> Value:
+    """The last `count` items."""
+    size = count.value if isinstance(count, Const) else SHORTEST_WINDOW
+    if not isinstance(size, int) or size < SHORTEST_WINDOW:
+        return Seq([Unknown("[]", span)])
+    if isinstance(value, Literal | Text):
+        return value
+    return with_cause(value, Cause(Origin.WINDOW, Changes.REQUEST, span))
+
+
+def joined(items: Value, separator: Value) -> Value:
+    def join(value: Value) -> Value:
+        if not isinstance(value, Seq):
+            return value
+        pieces = [piece for item in value.items for piece in (separator, item)][1:]
+        return Text([Seq((), value.causes), *pieces] if value.causes else pieces)
+
+    return for_each_option(items, join)
+
+
+def serialised(value: Value) -> Value:
+    """With every field of a dict, as JSON and `str` write it."""
+    if isinstance(value, Map):
+        keys = Literal(" ".join(value.entries), value.span)
+        return Text([derived("", value.span, value), keys])
+    if isinstance(value, Seq):
+        return Seq(map(serialised, value.items), value.causes)
+    if isinstance(value, Each):
+        return Each(serialised(value.element), value.over)
+    return for_each_option(value, serialised) if isinstance(value, Either) else value
+
+
+def trimmed(value: Value, name: str) -> Value:
+    """Done for real, so that an edit to the margins of a prompt is known to change nothing."""
+    if isinstance(value, Literal):
+        return value.but(text=TRIMS[name](value.text))
+    if not isinstance(value, Text):
+        return value
+    whole = "".join(item.text if isinstance(item, Literal) else HOLE for item in value.items)
+    runs = TRIMS[name](whole).split(HOLE)
+    if len(runs) != 1 + sum(not isinstance(item, Literal) for item in value.items):
+        return value
+    items: list[Value] = []
+    for item in value.items:
+        if isinstance(item, Literal):
+            items.append(item.but(text=runs[0]))
+            runs[0] = ""
+        else:
+            items.append(item)
+            del runs[0]
+    return Text(items)
+
+
+def applied(name: str, value: Value, arguments: list[Value], span: Span) -> Value:
+    """A method or a filter of which nothing more is known than that it keeps its subject's sense."""
+    if isinstance(value, Either):
+        return for_each_option(value, lambda option: applied(name, option, arguments, span))
+    if name in TRIMS and not arguments:
+        return trimmed(value, name)
+    if ORDERS.fullmatch(names.words(name)):
+        return without(value, Origin.UNORDERED)
+    if name in MEASURES:
+        return measured(value, span)
+    if name in ("shuffle", "random"):
+        return with_cause(value, Cause(Origin.RANDOM, Changes.REQUEST, span))
+    if isinstance(value, Unknown):
+        return clocks.coarsened(value, clocks.precision(name, arguments))
+    return value

@@ -1,0 +1,75 @@
+"""Gives each file to its front end."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from pycontext.linter import chat_templates
+from pycontext.linter.code.modules import PYTHON, SCRIPTS, Project
+from pycontext.linter.code.prompts import CodePrompts
+from pycontext.linter.names import Names
+from pycontext.linter.prompt import Prompt
+from pycontext.linter.rules.rule import Fault
+from pycontext.linter.settings import LintSettings
+from pycontext.linter.source import Files, ParseError, Span
+from pycontext.linter.templates import documents
+from pycontext.linter.templates.data_files import READERS
+from pycontext.linter.templates.data_prompts import prompts_of_data
+from pycontext.linter.templates.dialects import Templates
+
+CODE = (*PYTHON, *SCRIPTS)
+SUFFIXES = (*CODE, *documents.DIALECTS, *READERS)
+
+
+class Reading(NamedTuple):
+    prompts: list[Prompt]
+    rewrites: list[Fault]
+    """Those of a chat template."""
+    error: ParseError | None = None
+
+
+def is_readable(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES)
+
+
+class Reader:
+    def __init__(self, files: Files, settings: LintSettings) -> None:
+        self._files = files
+        self._project = Project(files)
+        self._templates = Templates(Names(settings.volatile_names()), files)
+        self._code = CodePrompts(self._project, self._templates, settings.sink_arguments())
+
+    def read(self, path: Path) -> Reading:
+        try:
+            return self._read_code(path) if path.suffix.lower() in CODE else self._read_text(path)
+        except ParseError as error:
+            return Reading([], [], error)
+        except RecursionError:
+            return Reading([], [], ParseError("it is nested too deeply"))
+
+    def statement_of(self, span: Span) -> tuple[int, int]:
+        """The first and last line."""
+        if span.file.path.suffix.lower() not in CODE:
+            return span.line, span.line
+        return self._project.module(span.file.path).statement_at(span.line)
+
+    def _read_code(self, path: Path) -> Reading:
+        module = self._project.module(path)
+        line = module.faulty_line
+        error = None if line is None else ParseError("invalid syntax; the rest was checked", line)
+        return Reading(list(self._code.of(module)), [], error)
+
+    def _read_text(self, path: Path) -> Reading:
+        suffix = path.suffix.lower()
+        try:
+            file = self._files.read(path)
+        except ParseError:
+            if documents.is_named_a_prompt(path) or documents.DIALECTS.get(suffix):
+                raise
+            return Reading([], [])
+        if templates := chat_templates.within(file):
+            return Reading(
+                [], [fault for each in templates for fault in chat_templates.check(each)]
+            )
+        if suffix in READERS:
+            return Reading(prompts_of_data(file, self._templates), [])
+        return Reading(documents.prompts_of_document(file, self._templates), [])

@@ -1,0 +1,54 @@
+"""What `lint` returns. The JSON output has the same names."""
+
+from dataclasses import dataclass
+
+from pycontext.linter.rules.rule import Severity
+
+
+@dataclass(frozen=True)
+class Location:
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Edit:
+    offset: int
+    """Of the first changed byte in the prompt's fixed text, from 0."""
+    cold_tokens: int
+    """An estimate of the fixed text behind it. Any history goes cold as well."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    file: str
+    line: int
+    column: int
+    """In characters, from 1."""
+    end_column: int
+    rule: str
+    severity: Severity
+    message: str
+    fix: str
+    text: str
+    """The source line, or the stretch of a long one that starts at `text_column`."""
+    text_column: int
+    source: Location | None
+    """Where the value comes from, if that is another line."""
+    edit: Edit | None = None
+
+
+@dataclass(frozen=True)
+class Unparsed:
+    file: str
+    line: int | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Lint:
+    files: int
+    findings: list[Finding]
+    unparsed: list[Unparsed]
+    failed: bool
+    """Whether the command exits 1."""

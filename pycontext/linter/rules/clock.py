@@ -1,0 +1,35 @@
+from collections.abc import Iterator
+
+from pycontext.linter.prompt import Changes, Origin, Prompt
+from pycontext.linter.rules.order import exposures
+from pycontext.linter.rules.rule import Fault, Rule
+
+DOC = """\
+The time or the date is written ahead of text that could be cached.
+
+A cache serves a prompt only up to its first change, so all that follows is paid for again. The end
+of the system prompt is not enough: the history still comes behind it. A time of day is an error. A
+date, or a time that is read once for each conversation or process, is a warning.
+
+Breaks:
+
+```python
+system = f"It is {datetime.now()}. {HANDBOOK}"
+client.messages.create(model=MODEL, system=system, messages=history)
+```
+
+Keeps:
+
+```python
+history.append({"role": "user", "content": f"[{datetime.now()}] {question}"})
+client.messages.create(model=MODEL, system=HANDBOOK, messages=history)
+```
+"""
+
+
+def check(prompt: Prompt) -> Iterator[Fault]:
+    for found in exposures(prompt, Origin.CLOCK):
+        yield found.fault("The date" if found.cause.changes is Changes.DAY else "The time")
+
+
+RULE = Rule("clock-in-prefix", "timestamp", DOC, check)

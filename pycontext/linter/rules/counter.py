@@ -1,0 +1,34 @@
+from collections.abc import Iterator
+
+from pycontext.linter.prompt import Origin, Prompt
+from pycontext.linter.rules.order import exposures
+from pycontext.linter.rules.rule import Fault, Rule
+
+DOC = """\
+A turn number, a budget or another counter is written ahead of text that could be cached.
+
+It moves on every call, so an agent pays for its whole transcript at each step.
+
+Breaks:
+
+```python
+for step in range(30):
+    client.messages.create(model=MODEL, system=f"Step {step}. {METHOD}", messages=history)
+```
+
+Keeps:
+
+```python
+for step in range(30):
+    history.append({"role": "user", "content": f"This is step {step}."})
+    client.messages.create(model=MODEL, system=METHOD, messages=history)
+```
+"""
+
+
+def check(prompt: Prompt) -> Iterator[Fault]:
+    for found in exposures(prompt, Origin.COUNTER):
+        yield found.fault("A counter")
+
+
+RULE = Rule("counter-in-prefix", "counter", DOC, check)

@@ -1,0 +1,24 @@
+"""The rules of `--against`, which compare a prompt with its earlier self."""
+
+from pycontext.linter.rules.rule import Rule
+
+VISIBLE = Rule(
+    "prompt-edit",
+    "system-edit",
+    """\
+A prompt's wording has changed since the commit that `--against` names.
+
+The entries behind the first changed byte go cold when it is deployed, once. It is a note and never
+fails: it is there so that edits can be batched, or released at a quiet hour.
+""",
+)
+INVISIBLE = Rule(
+    "invisible-edit",
+    "whitespace",
+    """\
+Only a prompt's white space, line endings or Unicode spelling has changed since `--against`.
+
+An editor or a formatter probably did it. It costs what any edit does, and old and new workers share
+nothing behind it during a rollout. Formatting that leaves the string as it was is not reported.
+""",
+)

@@ -1,0 +1,43 @@
+from collections.abc import Iterator
+
+from pycontext.linter.prompt import Changes, Kind, Origin, Prompt
+from pycontext.linter.rules.rule import Fault, Rule
+
+DOC = """\
+Messages that were already sent are changed on every turn.
+
+Trimming a tool result once it is a few turns old, or stamping old messages anew, loses all that
+stands behind the edit. Edits that wait for a size limit are fine, as is a change that treats a
+message alike from the first time that it is sent.
+
+Breaks:
+
+```python
+for message in history[:-6]:
+    message["content"] = "[cleared]"
+client.messages.create(model=MODEL, system=RULES, messages=history)
+```
+
+Keeps:
+
+```python
+if count_tokens(history) > LIMIT:
+    for message in history[:-6]:
+        message["content"] = "[cleared]"
+client.messages.create(model=MODEL, system=RULES, messages=history)
+```
+"""
+
+
+MESSAGE = "This changes messages that were already sent, and all behind them is paid for again."
+FIX = "Leave sent messages as they are, or batch the edits so that they are rare."
+
+
+def check(prompt: Prompt) -> Iterator[Fault]:
+    if any(part.kind is Kind.HISTORY for part in prompt.parts):
+        for cause in (cause for part in prompt.parts for cause in part.causes):
+            if cause.origin is Origin.EDIT and cause.changes is Changes.REQUEST:
+                yield Fault(cause.span, "error", MESSAGE, FIX)
+
+
+RULE = Rule("history-edit", "history-edited", DOC, check)

@@ -1,0 +1,34 @@
+from collections.abc import Iterator
+
+from pycontext.linter.prompt import Origin, Prompt
+from pycontext.linter.rules.order import exposures
+from pycontext.linter.rules.rule import Fault, Rule
+
+DOC = """\
+State that is looked up for each call is written ahead of text that could be cached.
+
+Directory listings, `git status`, retrieved passages and memories change as the conversation goes
+on. Take one snapshot when it starts, or send each new reading as a message or a tool result.
+
+Breaks:
+
+```python
+system = f"{RULES} Passages: {store.similarity_search(question)}"
+client.messages.create(model=MODEL, system=system, messages=history)
+```
+
+Keeps:
+
+```python
+history.append({"role": "user", "content": f"{store.similarity_search(question)} {question}"})
+client.messages.create(model=MODEL, system=RULES, messages=history)
+```
+"""
+
+
+def check(prompt: Prompt) -> Iterator[Fault]:
+    for found in exposures(prompt, Origin.LIVE):
+        yield found.fault("Live state")
+
+
+RULE = Rule("live-state-in-prefix", "content-order", DOC, check)

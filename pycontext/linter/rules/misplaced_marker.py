@@ -1,0 +1,58 @@
+from collections.abc import Iterator
+
+from pycontext.linter.prompt import Changes, Kind, Part, Prompt
+from pycontext.linter.rules.order import A_PARAGRAPH, size
+from pycontext.linter.rules.rule import Fault, Rule
+
+DOC = """\
+A cache marker stands where its entry is never read, or in an order that is refused.
+
+An entry is written only at a marker. If the only one is behind text that is new in each request,
+every call pays for a write and none reads. Anthropic also refuses a one-hour marker behind a
+five-minute one. A marker on the newest message of a growing history is right.
+
+Breaks:
+
+```python
+asked = {"type": "text", "text": question, "cache_control": {"type": "ephemeral"}}
+client.messages.create(model=MODEL, system=MANUAL, messages=[{"role": "user", "content": [asked]}])
+```
+
+Keeps:
+
+```python
+system = [{"type": "text", "text": MANUAL, "cache_control": {"type": "ephemeral"}}]
+client.messages.create(model=MODEL, system=system, messages=[{"role": "user", "content": question}])
+```
+"""
+
+
+def check(prompt: Prompt) -> Iterator[Fault]:
+    has_history = prompt.is_open or any(part.kind is Kind.HISTORY for part in prompt.parts)
+    for index, part in enumerate(prompt.parts):
+        if part.kind is not Kind.MARKER:
+            continue
+        ahead, _ = prompt.around(index)
+        earlier = [each.text for each in ahead if each.kind is Kind.MARKER]
+        if part.text == "1h" and "5m" in earlier:
+            message = "A one-hour marker follows a five-minute one, and the request is refused."
+            yield Fault(part.span, "error", message, "Put the longer lifetimes first.")
+        elif not earlier and not has_history and _ends_with_request_text(ahead):
+            yield Fault(
+                part.span,
+                "error",
+                "The first cache marker is behind per-request text, so its entry is never read.",
+                "Put a marker on the last block that all requests share.",
+            )
+
+
+def _ends_with_request_text(parts: list[Part]) -> bool:
+    """Text in the middle of what is marked is for the rules on order."""
+    for index, part in enumerate(parts):
+        is_new = any(cause.changes is Changes.REQUEST for cause in part.causes)
+        if is_new and part.role == "user":
+            return size(parts[:index]) > 0 and size(parts[index:]) < A_PARAGRAPH
+    return False
+
+
+RULE = Rule("misplaced-marker", "breakpoint", DOC, check)

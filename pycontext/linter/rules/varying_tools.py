@@ -1,0 +1,37 @@
+from collections.abc import Iterator
+
+from pycontext.linter.prompt import Origin, Prompt
+from pycontext.linter.rules.order import exposures
+from pycontext.linter.rules.rule import Fault, Rule
+
+DOC = """\
+The tools that are sent depend on the request or the turn.
+
+Tools come first in a prompt, so another set of them loses everything.
+
+Breaks:
+
+```python
+tools = [tool for tool in TOOLS if tool["name"] in question]
+client.messages.create(model=MODEL, tools=tools, messages=history)
+```
+
+Keeps:
+
+```python
+history.append({"role": "user", "content": f"{question} Use only: {allowed}"})
+client.messages.create(model=MODEL, tools=TOOLS, messages=history)
+```
+"""
+
+
+FIX = "Send the same tools on every call; say in the newest message which apply."
+
+
+def check(prompt: Prompt) -> Iterator[Fault]:
+    for found in exposures(prompt, Origin.SELECTION):
+        if found.part.role == "tools":
+            yield found.fault("The choice of tools", FIX)
+
+
+RULE = Rule("varying-tools", "tool-change", DOC, check)

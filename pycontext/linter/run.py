@@ -1,0 +1,85 @@
+"""`lint`: finds the files, checks them on every core, and gathers the findings."""
+
+import gc
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Unpack
+
+from pycontext.files import StrPath
+from pycontext.linter.checker import Checker
+from pycontext.linter.discovery import absolute, find_files
+from pycontext.linter.reader import is_readable
+from pycontext.linter.result import Finding, Lint, Unparsed
+from pycontext.linter.settings import LintOptions, LintSettings
+
+Checked = tuple[list[Finding], Unparsed | None]
+FILES_FOR_A_PROCESS = 40
+SEVERITIES = ("error", "warning", "note")
+
+_checker_of_worker: Checker
+
+
+def lint(
+    paths: StrPath | Sequence[StrPath] = ".",
+    *,
+    against: str | None = None,
+    model: StrPath | None = None,
+    **options: Unpack[LintOptions],
+) -> Lint:
+    """Finds cache breakers in templates and code, without running any of it.
+
+    `paths` are files and folders. With `against`, a git revision, it also reports edits to prompts.
+    With `model`, a hub id or a folder, it also checks that model's chat template.
+
+    >>> [each.rule for each in lint("src").findings]
+    """
+    settings = LintSettings(**options)
+    paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+    earlier = None
+    if against is not None:
+        from pycontext.linter.revisions import Revision
+
+        first = absolute(paths[0] if paths else ".")
+        earlier = Revision(next(each for each in (first, *first.parents) if each.is_dir()), against)
+    checker = Checker(settings, earlier, against or "")
+    files = find_files(paths, is_readable, checker.excluded)
+    if model is not None:
+        from pycontext.tokens.model_files import chat_template_files
+
+        files = list(dict.fromkeys([*files, *map(absolute, chat_template_files(model))]))
+    results = list(_check_all(checker, files, settings.jobs or 1))
+
+    # One fault may be reached from several prompts and files.
+    findings: dict[object, Finding] = {}
+    everything = (finding for found, _ in results for finding in found)
+    for each in sorted(everything, key=lambda finding: SEVERITIES.index(finding.severity)):
+        findings.setdefault((each.file, each.line, each.rule), each)
+    ordered = sorted(findings.values(), key=lambda each: (each.file, each.line, each.column))
+    unparsed = [error for _, error in results if error is not None]
+    severities = {each.severity for each in ordered} | ({"warning"} if unparsed else set())
+    failing = {"error": SEVERITIES[:1], "warning": SEVERITIES[:2], "never": ()}[settings.fail_on]
+    return Lint(len(files), ordered, unparsed, not severities.isdisjoint(failing))
+
+
+def _check_all(checker: Checker, files: list[Path], jobs: int) -> Iterable[Checked]:
+    processes = min(jobs, len(files) // FILES_FOR_A_PROCESS)
+    if processes < 2:
+        return map(checker.check, files)
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    context = multiprocessing.get_context("fork")
+    with ProcessPoolExecutor(processes, context, _start_worker, (checker,)) as pool:
+        # Neighbours import the same files, so they go to one process together.
+        return list(pool.map(_check_in_worker, files, chunksize=FILES_FOR_A_PROCESS // 2))
+
+
+def _start_worker(checker: Checker) -> None:
+    global _checker_of_worker
+    _checker_of_worker = checker
+    gc.freeze()
+
+
+def _check_in_worker(path: Path) -> Checked:
+    return _checker_of_worker.check(path)

@@ -1,0 +1,99 @@
+"""The `lint` table of the config, and its checks."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypedDict
+
+from pycontext import units
+from pycontext.errors import InputError
+from pycontext.files import StrPath
+from pycontext.linter.prompt import Changes
+from pycontext.linter.rules import RULES
+
+FREQUENCIES = ("never", "deployment", "day", "conversation", "request")
+SINK_PARTS = ("tools", "system", "messages", "prompt")
+FAIL_ON = ("error", "warning", "never")
+
+Sinks = Mapping[str, Mapping[str, str | int]]
+
+
+class LintOptions(TypedDict, total=False):
+    select: Sequence[str] | None
+    ignore: Sequence[str]
+    exclude: Sequence[str]
+    per_file_ignores: Mapping[str, Sequence[str]]
+    sinks: Sequence[str] | Sinks
+    volatile: Sequence[str] | Mapping[str, str]
+    fail_on: str
+    jobs: int | None
+    root: StrPath
+
+
+@dataclass(frozen=True)
+class LintSettings:
+    select: Sequence[str] | None = None
+    ignore: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    per_file_ignores: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    sinks: Sequence[str] | Sinks = ()
+    volatile: Sequence[str] | Mapping[str, str] = ()
+    fail_on: str = "error"
+    jobs: int | None = None
+    root: StrPath = "."
+    """The folder that the patterns of files count from."""
+
+    def __post_init__(self) -> None:
+        _check_names("exclude", self.exclude)
+        if not isinstance(self.per_file_ignores, Mapping):
+            raise InputError("per-file-ignores must be a table of file patterns to lists of rules")
+        lists = {"select": self.select or (), "ignore": self.ignore}
+        lists |= {f"per-file-ignores.{key}": rules for key, rules in self.per_file_ignores.items()}
+        for key, rules in lists.items():
+            for rule in _check_names(key, rules):
+                check_rule(rule)
+        if self.fail_on not in FAIL_ON:
+            raise InputError(f"fail-on must be one of {', '.join(FAIL_ON)}, not {self.fail_on!r}")
+        if self.jobs is not None:
+            units.count("jobs", self.jobs)
+        self.sink_arguments()
+        self.volatile_names()
+
+    def rules(self) -> set[str]:
+        return set(RULES if self.select is None else self.select) - set(self.ignore)
+
+    def sink_arguments(self) -> Sinks:
+        if not isinstance(self.sinks, Mapping):
+            return {name: {} for name in _check_names("sinks", self.sinks)}
+        for name, parts in self.sinks.items():
+            is_table = isinstance(parts, Mapping) and set(parts) <= set(SINK_PARTS)
+            if not is_table or not all(type(each) in (str, int) for each in parts.values()):
+                raise InputError(
+                    f"sinks.{name} must give a keyword or a position for any of "
+                    f"{', '.join(SINK_PARTS)} (quote a name that has a dot)"
+                )
+        return self.sinks
+
+    def volatile_names(self) -> dict[str, Changes]:
+        if not isinstance(self.volatile, Mapping):
+            return dict.fromkeys(_check_names("volatile", self.volatile), Changes.REQUEST)
+        for name, frequency in self.volatile.items():
+            if frequency not in FREQUENCIES:
+                raise InputError(
+                    f"volatile.{name} must be one of {', '.join(FREQUENCIES)} "
+                    f"(quote a name that has a dot), not {frequency!r}"
+                )
+        return {name: Changes[frequency.upper()] for name, frequency in self.volatile.items()}
+
+
+def check_rule(name: str) -> None:
+    if name not in RULES:
+        near = difflib.get_close_matches(name.lower(), RULES, 1, 0.4)
+        hint = f"did you mean {near[0]}?" if near else f"the rules are {', '.join(RULES)}"
+        raise InputError(f"there is no rule {name!r}; {hint}")
+
+
+def _check_names(key: str, names: object) -> Sequence[str]:
+    if not isinstance(names, list | tuple) or not all(n and isinstance(n, str) for n in names):
+        raise InputError(f"{key} must be a list of names, not {names!r}")
+    return names

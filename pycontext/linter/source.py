@@ -1,0 +1,100 @@
+"""A source file, and places in it."""
+
+from bisect import bisect_right
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+LARGEST_FILE = 4 << 20
+
+
+class ParseError(ValueError):
+    def __init__(self, reason: str, line: int | None = None) -> None:
+        super().__init__(reason)
+        self.line = line
+
+
+class SourceFile:
+    def __init__(self, path: Path, content: bytes) -> None:
+        self.path = path
+        self.content = content
+        self.text = content.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self.lines)]
+
+    def line_at(self, offset: int) -> int:
+        return min(bisect_right(self._starts, offset), len(self.lines))
+
+    def between(self, first_line: int, last_line: int) -> str:
+        return self.text[
+            self._starts[first_line - 1] : self._starts[min(last_line, len(self.lines))]
+        ]
+
+    def span_at(self, offset: int, text: str = "") -> "Span":
+        line = self.line_at(offset)
+        column = len(self.text[self._starts[line - 1] : offset].encode())
+        return Span(self, line, column, len(text.encode(errors="replace")))
+
+    def offset_of(self, span: "Span") -> int:
+        return self._starts[span.line - 1] + span.characters[0]
+
+
+class Span(NamedTuple):
+    """The line counts from 1. Column and width are in bytes, as parsers give them."""
+
+    file: SourceFile
+    line: int
+    column: int
+    width: int
+
+    @property
+    def characters(self) -> tuple[int, int]:
+        """Where it starts and ends on its first line."""
+        line = self.file.lines[self.line - 1].encode()
+        start, end = self.column, self.column + self.width
+        return len(line[:start].decode(errors="ignore")), len(line[:end].decode(errors="ignore"))
+
+
+class Files:
+    """The files of a project, as they are now or as they were at some commit."""
+
+    def content(self, path: Path) -> bytes:
+        """One byte past the limit at most. Raises OSError."""
+        with path.open("rb") as file:
+            return file.read(LARGEST_FILE + 1)
+
+    def exists(self, path: Path) -> bool:
+        try:
+            return path.is_file()
+        except OSError:  # Text that was taken for a name may be too long to be one.
+            return False
+
+    def read(self, path: Path) -> SourceFile:
+        try:
+            content = self.content(path)
+        except OSError as error:
+            raise ParseError(error.strerror or "it cannot be read") from error
+        if len(content) > LARGEST_FILE:
+            raise ParseError(f"it is larger than the limit of {LARGEST_FILE >> 20} MiB")
+        if b"\0" in content:
+            raise ParseError("it is not UTF-8 text")
+        return SourceFile(path, content)
+
+    def beside(self, file: SourceFile, name: str) -> SourceFile | None:
+        """A file that `file` loads by a relative name, whose base folder is not known."""
+        for folder in file.path.parents[:3]:
+            for inner in ("", "templates", "prompts"):
+                path = folder / inner / name.lstrip("/")
+                if ".." not in path.parts and self.exists(path):
+                    try:
+                        return self.read(path)
+                    except ParseError:
+                        return None
+        return None

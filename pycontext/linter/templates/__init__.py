@@ -1,0 +1,1 @@
+"""The front ends for templates, and for prompts in data files."""

@@ -1,0 +1,68 @@
+"""Chooses the parser for a template."""
+
+import re
+from contextlib import suppress
+from typing import Literal as OneOf
+
+from pycontext.linter.names import Names
+from pycontext.linter.source import Files, ParseError
+from pycontext.linter.templates import format_strings
+from pycontext.linter.templates.handlebars import handlebars
+from pycontext.linter.values import Literal, Value, rewrite
+
+Dialect = OneOf["jinja", "handlebars", "braces", "percents", "dollars"]
+
+ONLY_JINJA = re.compile(r"\{%|(?<!\{)\{#|\{\{-|\{\{[^{}\n]*[|(\[~+][^{}\n]*}}")
+ONLY_HANDLEBARS = re.compile(r"\{\{~?\s*[#/^>!&$]|\{\{\{\s*\w|\{\{\s*\w+ +[\w\"'(][^{}\n]*}}")
+DOUBLE_BRACES = re.compile(r"\{\{\s*[\w.@-]+\s*}}")
+
+
+def guess(text: str) -> Dialect | None:
+    """None if it has no placeholder."""
+    if "{%" in text:
+        return "jinja"
+    if ONLY_HANDLEBARS.search(text) and not re.search(r"\{\{[^{}\n]* (?:if|or) ", text):
+        return "handlebars"
+    if ONLY_JINJA.search(text) and not re.search(r"\{\{\s*\"", text):
+        return "jinja"
+    if DOUBLE_BRACES.search(text):
+        return "handlebars"  # Jinja reads these alike, and is slower to load.
+    if re.search(r"\$\{\w+}", text):
+        return "dollars"
+    if any(field.name for field in format_strings.brace_fields(text)):
+        return "braces"
+    if re.search(r"%\(\w+\)s", text):
+        return "percents"
+    return "dollars" if re.search(r"(?<![\w`$])\$[a-z]\w\w", text) else None
+
+
+class Templates:
+    def __init__(self, known: Names, files: Files) -> None:
+        self.known = known
+        self.files = files
+
+    def parse(self, literal: Literal, dialect: Dialect | None) -> Value:
+        """Raises ParseError."""
+        match dialect:
+            case None:
+                return literal
+            case "jinja":
+                from pycontext.linter.templates.jinja import jinja
+
+                return jinja(literal, self.known, self.files)
+            case "handlebars":
+                return handlebars(literal, self.known, self.files)
+        parse = getattr(format_strings, dialect)
+        template: Value = parse(literal, self.known)
+        return template
+
+    def within(self, value: Value, dialect: Dialect | None = None) -> Value:
+        """With each piece of text read as a template, unless it does not parse as one."""
+
+        def parse(inner: Value) -> Value:
+            if isinstance(inner, Literal):
+                with suppress(ParseError):
+                    return self.parse(inner, dialect or guess(inner.text))
+            return inner
+
+        return rewrite(value, parse)

@@ -1,0 +1,70 @@
+"""`{name}`, `%(name)s` and `${name}`."""
+
+import re
+import string
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pycontext.linter import clocks
+from pycontext.linter.names import Names
+from pycontext.linter.templates.placeholders import Bindings, look_up
+from pycontext.linter.values import Literal, Template, Text, Unknown, Value
+
+NAME = re.compile(r"[^\W\d][\w.-]*(?:\[[\w\"' ]*][\w.]*)*|\d*")
+PERCENT = re.compile(r"%(?:\((\w+)\))?[-#0 +]*\d*(?:\.\d+)?([sdrfi%])")
+
+
+class Field(NamedTuple):
+    start: int
+    end: int
+    name: str
+    """Empty for the next positional one."""
+    spec: str = ""
+
+
+def braces(literal: Literal, known: Names) -> Template:
+    return _template(literal, list(brace_fields(literal.text)), known)
+
+
+def percents(literal: Literal, known: Names) -> Template:
+    found = (each for each in PERCENT.finditer(literal.text) if each[2] != "%")
+    return _template(literal, [Field(*each.span(), each[1] or "") for each in found], known)
+
+
+def dollars(literal: Literal, known: Names) -> Template:
+    return _template(literal, list(dollar_fields(literal.text)), known)
+
+
+def dollar_fields(text: str) -> Iterator[Field]:
+    for found in string.Template.pattern.finditer(text):
+        if name := found["named"] or found["braced"]:
+            yield Field(*found.span(), name)
+
+
+def brace_fields(text: str) -> Iterator[Field]:
+    """Braces that `str.format` would refuse, as in a JSON example, are left as text."""
+    for found in re.finditer(r"\{\{|}}|\{[^{}\n]*}", text):
+        try:
+            _, name, spec, _ = next(iter(string.Formatter().parse(found[0])))
+        except ValueError:
+            continue
+        if name is not None and NAME.fullmatch(name) and not (spec or "").startswith(" "):
+            yield Field(*found.span(), name, spec or "")
+
+
+def _template(literal: Literal, fields: list[Field], known: Names) -> Template:
+    def render(bindings: Bindings) -> Value:
+        items: list[Value] = []
+        done = position = 0
+        for start, end, name, spec in fields:
+            path = re.sub(r"\[[\"']?|[\"']?]", lambda f: "." * ("[" in f[0]), name or str(position))
+            position += not name
+            span = literal.span_of(start, literal.text[start:end])
+            value = look_up(path, span, bindings, known)
+            if isinstance(value, Unknown) and (changes := clocks.of_format(spec)) is not None:
+                value = clocks.coarsened(value, changes)
+            items += (literal.cut(done, start), value)
+            done = end
+        return Text([*items, literal.cut(done, len(literal.text))]) if fields else literal
+
+    return Template(render)

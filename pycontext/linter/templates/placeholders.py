@@ -1,0 +1,35 @@
+"""What a template's names stand for."""
+
+from collections.abc import Mapping
+
+from pycontext.linter import clocks, names, operations
+from pycontext.linter.source import Span
+from pycontext.linter.values import Thunk, Unknown, Value
+
+Bindings = Mapping[str, Thunk]
+
+
+def look_up(path: str, span: Span, bindings: Bindings, known: names.Names) -> Value:
+    root, *fields = path.split(".")
+    if root not in bindings:
+        return unbound(path, span, known)
+    value = bindings[root]()
+    for name in fields:
+        value = operations.field(value, name, span, known)
+    if not isinstance(value, Unknown):
+        return value
+    # The placeholder's name is one more thing known of a value that came from out of sight.
+    is_anonymous = not (value.causes or value.is_document or value.path.startswith("[]"))
+    if is_anonymous and not names.is_fixed_text(value.path) and not names.is_history(value.path):
+        return unbound(path, span, known)
+    return value.but(span=span)
+
+
+def unbound(path: str, span: Span, known: names.Names) -> Value:
+    root, _, rest = path.partition(".")
+    # A placeholder in capitals is no constant.
+    name = path.lower() if path.isupper() else path
+    cause = known.cause(name, span, is_placeholder=True)
+    if cause is None and rest and (cause := known.cause(root, span)) is not None:
+        return clocks.coarsened(Unknown(name, span, [cause]), clocks.precision(rest, []))
+    return Unknown(name, span, [cause] if cause else [])

@@ -1,0 +1,44 @@
+"""The marks with which one template holds several messages."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pycontext.linter.layout import ROLES
+from pycontext.linter.prompt import Kind, Part, Prompt
+from pycontext.linter.values import Literal
+
+ROLE = "(system|developer|user|human|assistant)"
+MARK = re.compile(
+    rf"^[ \t]*(?:#+[ \t]*)?{ROLE}(?:\[.*])?:[ \t]*$"
+    rf"|^#+[ \t]*{ROLE}(?: prompt| message)?[ \t]*$"
+    rf"|<message role=[\"']{ROLE}[\"']>|<\|(?:im_start\|>)?{ROLE}\b",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def has_roles(text: str) -> bool:
+    return any(_role(mark) == "system" for mark in MARK.finditer(text))
+
+
+def with_roles(prompt: Prompt, role: str) -> Prompt:
+    """Splits the text at each mark. `role` holds until the first."""
+    parts = tuple(_split(prompt.parts, role))
+    return replace(prompt, parts=parts, is_open=all(part.role == "system" for part in parts))
+
+
+def _role(mark: re.Match[str]) -> str:
+    return ROLES[mark[mark.lastindex or 0].lower()]
+
+
+def _split(parts: tuple[Part, ...], role: str) -> Iterator[Part]:
+    for part in parts:
+        done = 0
+        literal = Literal(part.text, part.span)
+        for mark in MARK.finditer(part.text) if part.kind is Kind.TEXT else ():
+            piece = literal.cut(done, mark.start())
+            if piece.text.strip():
+                yield part._replace(role=role, text=piece.text, span=piece.span)
+            role, done = _role(mark), mark.start()
+        piece = literal.cut(done, len(part.text))
+        yield part._replace(role=role, text=piece.text, span=piece.span)

@@ -1,0 +1,334 @@
+"""What is known of a value without running anything. Templates and code both evaluate to these."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from pycontext.linter.prompt import Cause, Origin
+from pycontext.linter.source import Span
+
+HEAVIEST = 1500
+
+
+class Value:
+    """Never changed once it is made."""
+
+    weight = 1
+    """Its leaves, counting shared ones each time, which bounds any walk over it."""
+    causes: tuple[Cause, ...] = ()
+
+    def children(self) -> Iterable["Value"]:
+        return ()
+
+    def get(self, key: str) -> "Value | None":
+        """The field of that name, if it is known to have one."""
+        return None
+
+    def but(self, **fields: object) -> "Value":
+        changed = object.__new__(type(self))
+        changed.__dict__ = self.__dict__ | fields
+        return changed
+
+
+class Lazy:
+    """Most of a program never reaches a prompt, so it is evaluated only when asked for."""
+
+    def __init__(self, compute: Callable[[], Value]) -> None:
+        self._compute = compute
+        self._value: Value | None = None
+
+    def __call__(self) -> Value:
+        if self._value is None:
+            self._value = NOTHING  # What a value that depends on itself sees.
+            self._value = self._compute()
+        return self._value
+
+
+Thunk = Callable[[], Value]
+
+
+def ready(value: Value) -> Thunk:
+    return lambda: value
+
+
+class Const(Value):
+    """A number, a truth value or None."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+
+NOTHING = Const(None)
+
+
+class Literal(Value):
+    def __init__(self, text: str, span: Span, *, is_file: bool = False) -> None:
+        self.text = text
+        self.span = span
+        self.is_file = is_file
+
+    def span_of(self, index: int, piece: str) -> Span:
+        """Where the `piece` at `index` stands in the source, whose escapes and indents differ."""
+        file = self.span.file
+        offset = file.offset_of(self.span) - len(piece)
+        for _ in range(self.text.count(piece, 0, index) + 1):
+            offset = file.text.find(piece, offset + len(piece) if offset + len(piece) > 0 else 0)
+            if offset < 0:
+                return self.span
+        return file.span_at(offset, piece)
+
+    def cut(self, start: int, end: int) -> "Literal":
+        text = self.text[start:end]
+        lead = text.partition("\n")[0][:16]
+        if start == 0:
+            return Literal(text, self.span)
+        return Literal(text, self.span_of(start, lead or text[:1]))
+
+
+class Unknown(Value):
+    """Its content is not in the source. `path` is the dotted name that it goes by."""
+
+    def __init__(self, path: str, span: Span, causes: Iterable[Cause] = ()) -> None:
+        self.path = path
+        self.span = span
+        self.causes = tuple(causes)
+
+    is_document = False
+    """It was read from a file."""
+    is_grown = False
+    """It stands for what earlier passes of the calling loop appended."""
+    is_import = False
+    assigned: Mapping[str, Thunk] = {}
+    stops_at: "Unknown | None" = None
+    """It is a list without its newest items."""
+    pieces: Value | None = None
+    """Of a file's path."""
+
+    def get(self, key: str) -> Value | None:
+        return self.assigned[key]() if key in self.assigned else None
+
+    def children(self) -> Iterable[Value]:
+        return () if self.pieces is None else (self.pieces,)
+
+
+class Text(Value):
+    def __init__(self, items: Iterable[Value]) -> None:
+        self.items = tuple(items)
+        self.weight = sum(item.weight for item in self.items)
+        if self.weight > 2 * HEAVIEST:
+            self.items = self.items[: HEAVIEST * len(self.items) // self.weight]
+            self.weight = sum(item.weight for item in self.items)
+
+    def children(self) -> Iterable[Value]:
+        return self.items
+
+
+class Seq(Value):
+    def __init__(self, items: Iterable[Value], causes: Iterable[Cause] = ()) -> None:
+        text = Text(items)
+        self.items, self.weight = text.items, text.weight
+        self.causes = tuple(causes)
+
+    def children(self) -> Iterable[Value]:
+        return self.items
+
+
+class Spread(Value):
+    """In a list, the items of another."""
+
+    def __init__(self, value: Value) -> None:
+        self.value = value
+        self.weight = value.weight
+
+    def children(self) -> Iterable[Value]:
+        return (self.value,)
+
+
+class Each(Value):
+    """One `element` for each item of `over`."""
+
+    def __init__(self, element: Value, over: Value) -> None:
+        self.element = element
+        self.over = over
+        self.weight = element.weight + over.weight
+
+    def children(self) -> Iterable[Value]:
+        return self.over, self.element
+
+
+class Map(Value):
+    """A dict, an object, or the keywords that an unknown class was made with."""
+
+    def __init__(
+        self, entries: Mapping[str, Thunk], span: Span, rest: Iterable[Value] = ()
+    ) -> None:
+        self.entries = entries
+        self.span = span
+        self.rest = tuple(rest)
+        """What went in under keys that are not known."""
+
+    def get(self, key: str) -> Value | None:
+        return self.entries[key]() if key in self.entries else None
+
+    def fields(self) -> list[Value]:
+        return [*(entry() for entry in self.entries.values()), *self.rest]
+
+
+class Way(NamedTuple):
+    """One arm of a condition."""
+
+    condition: int
+    index: int
+    test: Thunk | None = None
+    """What it compares, unless it only asks whether something is there."""
+
+
+class Either(Value):
+    def __init__(self, options: Iterable[tuple[tuple[Way, ...], Value]]) -> None:
+        self.options = tuple(options)
+        self.weight = sum(value.weight for _, value in self.options)
+        if self.weight > HEAVIEST:
+            self.options = self.options[:1]
+            self.weight = self.options[0][1].weight
+
+    def children(self) -> Iterable[Value]:
+        return [value for _, value in self.options]
+
+    def get(self, key: str) -> Value | None:
+        found = [(ways, value.get(key)) for ways, value in self.options]
+        fields = [(ways, field) for ways, field in found if field is not None]
+        return Either(fields) if fields else None
+
+
+class Marker(Value):
+    """A cache marker that was put on a list's message afterwards."""
+
+    def __init__(self, span: Span, *, repeats: bool) -> None:
+        self.span = span
+        self.repeats = repeats
+
+
+class Template(Value):
+    """Parsed text whose placeholders may yet be given values."""
+
+    def __init__(self, render: Callable[[Mapping[str, Thunk]], Value]) -> None:
+        self.render = render
+        self.bindings: Mapping[str, Thunk] = {}
+
+    def children(self) -> Iterable[Value]:
+        return (self.render(self.bindings),)
+
+
+def one_of(values: Iterable[Value]) -> Value:
+    """Any one of them, for a reason that is not known."""
+    options = [value for value in values if value is not NOTHING]
+    if len(options) <= 1:
+        return options[0] if options else NOTHING
+    return Either(((Way(id(options[0]), index),), value) for index, value in enumerate(options))
+
+
+def only_if(ways: tuple[Way, ...], value: Value) -> Value:
+    return Either([(ways, value)]) if ways else value
+
+
+def for_each_option(value: Value, change: Callable[[Value], Value]) -> Value:
+    if not isinstance(value, Either):
+        return change(value)
+    return Either((ways, for_each_option(option, change)) for ways, option in value.options)
+
+
+def options_of(value: Value) -> Iterator[Value]:
+    if isinstance(value, Either):
+        for option in value.children():
+            yield from options_of(option)
+    else:
+        yield value
+
+
+def walk(value: Value, *, into_maps: bool = False) -> Iterator[Value]:
+    pending, seen = [value], {}
+    while pending and len(seen) < HEAVIEST:
+        if id(found := pending.pop()) not in seen:
+            seen[id(found)] = found
+            yield found
+            inner = found.fields() if into_maps and isinstance(found, Map) else found.children()
+            pending.extend(reversed(list(inner)))
+
+
+def causes_of(*values: Value) -> tuple[Cause, ...]:
+    """The first of each kind, from anywhere inside."""
+    first: dict[object, Cause] = {}
+    for value in values:
+        for inner in walk(value, into_maps=True):
+            for cause in inner.causes:
+                first.setdefault((cause.origin, cause.changes, cause.is_guess), cause)
+    return tuple(first.values())
+
+
+def with_cause(value: Value, cause: Cause) -> Value:
+    def add(option: Value) -> Value:
+        if isinstance(option, Unknown | Seq | Map):
+            return option.but(causes=(*option.causes, cause))
+        return option if isinstance(option, Const) else Seq([Spread(option)], [cause])
+
+    return for_each_option(value, add)
+
+
+def rewrite(value: Value, change: Callable[[Value], Value]) -> Value:
+    """Applies `change` to everything inside, innermost first. Fields wait until they are read."""
+
+    def inner(child: Value) -> Value:
+        return rewrite(child, change)
+
+    def later(entry: Thunk) -> Thunk:
+        return Lazy(lambda: inner(entry()))
+
+    match value:
+        case Text():
+            value = Text(map(inner, value.items))
+        case Seq():
+            value = Seq(map(inner, value.items), value.causes)
+        case Spread():
+            value = Spread(inner(value.value))
+        case Each():
+            value = Each(inner(value.element), inner(value.over))
+        case Either():
+            value = Either((ways, inner(option)) for ways, option in value.options)
+        case Map():
+            entries = {key: later(entry) for key, entry in value.entries.items()}
+            value = value.but(entries=entries, rest=tuple(map(inner, value.rest)))
+    return change(value)
+
+
+def without(value: Value, origin: Origin) -> Value:
+    def drop(inner: Value) -> Value:
+        kept = tuple(cause for cause in inner.causes if cause.origin is not origin)
+        return inner if len(kept) == len(inner.causes) else inner.but(causes=kept)
+
+    return rewrite(value, drop)
+
+
+def bind(value: Value, bindings: Mapping[str, Thunk]) -> Value:
+    def add(inner: Value) -> Value:
+        if isinstance(inner, Template):
+            return inner.but(bindings={**bindings, **inner.bindings})
+        return inner
+
+    return rewrite(value, add)
+
+
+def element_of(collection: Value, span: Span) -> Value:
+    """Stands for every item. Their order is the collection's affair, and not the item's."""
+    match collection:
+        case Seq():
+            items = [
+                element_of(item, span) if isinstance(item, Spread | Each) else item
+                for item in collection.items
+            ]
+            return items[0] if len(items) == 1 else Either(((), item) for item in items[:40])
+        case Spread():
+            return element_of(collection.value, span)
+        case Each():
+            return collection.element
+        case Either():
+            return for_each_option(collection, lambda option: element_of(option, span))
+    return Unknown("[]", span)

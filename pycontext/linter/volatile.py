@@ -1,0 +1,98 @@
+"""The library calls whose results change, by the dotted name that they resolve to."""
+
+import re
+from functools import lru_cache
+
+from pycontext.linter.names import Meaning, words
+from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.source import Span
+from pycontext.linter.values import Literal, Value, walk
+
+TIME = (Origin.CLOCK, Changes.REQUEST)
+DATE = (Origin.CLOCK, Changes.DAY)
+RANDOM = (Origin.RANDOM, Changes.REQUEST)
+LIVE = (Origin.LIVE, Changes.REQUEST)
+UNORDERED = (Origin.UNORDERED, Changes.REQUEST)
+
+CALLS: list[tuple[str, Meaning]] = [
+    (
+        r"(?:.*\.)?(?:datetime|Timestamp)\.today|(?:.*\.)?(?:utc_?)?now|Temporal\.Now\.\w*(?:Time|nstant)\w*",
+        TIME,
+    ),
+    (
+        r"time\.(?:time|monotonic|perf_counter)(?:_ns)?|process\.(?:hrtime(?:\.bigint)?|uptime)",
+        TIME,
+    ),
+    (r"(?:.*\.)?(?:today|localdate)|Temporal\.Now\.plainDate\w*", DATE),
+    (
+        r"(?:.*\.)?(?:uuid[1467]|uuidv[1467]|randomUUID|randomBytes|randomInt|getRandomValues)",
+        RANDOM,
+    ),
+    (
+        r"uuid\.v[1467]|(?:.*\.)?(?:nanoid|ulid|ULID|cuid)|shortuuid\.uuid|os\.urandom|Math\.random",
+        RANDOM,
+    ),
+    (r"(?:ai\.generateId|.*cuid2\.createId)|secrets\.(?:token_\w+|choice|rand\w+)", RANDOM),
+    (r"(?:numpy\.)?random\.(?:rand\w*|choices?|sample|uniform|permutation|getrandbits)", RANDOM),
+    (r"(?:lodash[\w-]*|_)[./](?:sample|sampleSize|shuffle|random|uniqueId)", RANDOM),
+    (r"os\.(?:listdir|scandir|walk)|glob\.i?glob|.*\.(?:iterdir|r?glob|readdir(?:Sync)?)", LIVE),
+    (
+        r"psutil\.\w+|shutil\.disk_usage|os\.(?:getloadavg|freemem|loadavg|uptime)|process\.memoryUsage",
+        LIVE,
+    ),
+    (
+        r".*\.(?:a?(?:similarity|max_marginal_relevance)_search\w*|similaritySearch\w*"
+        r"|a?get_relevant_documents|getRelevantDocuments)|.*(?i:retriever)(?:\(\))?\.a?(?:invoke|retrieve|run)",
+        LIVE,
+    ),
+    (r".*(?i:git)(?:\(\))?\.(?:status|diff|log)", LIVE),
+    (r"(?:.*\.)?(?:as_completed|imap_unordered)", UNORDERED),
+    (r"os\.getpid", (Origin.RANDOM, Changes.PROCESS)),
+]
+# Given a moment, these only convert it.
+CLOCKS_WITHOUT_ARGUMENTS = re.compile(
+    r"Date|dayjs(?:\.utc)?|moment(?:\.utc)?|(?:.*\.)?DateTime\.(?:local|utc)|arrow\.get"
+    r"|time\.(?:ctime|asctime|localtime|gmtime)|(?:django\.utils\.)?timezone\.localtime"
+)
+RUNS_A_COMMAND = re.compile(
+    r"subprocess\.\w+|os\.popen|asyncio\.create_subprocess_\w+|child_process\.\w+"
+    r"|(?:.*\.)?(?:exec\w*|spawn\w*|\w*(?:run|exec)_?(?i:command|cmd|shell|git)|_?git|sh|\$)"
+)
+LIVE_COMMAND = re.compile(
+    r"(?:^|git\b.*? )(?:status|diff|log|ls-files)\b|^(?:\S*/)?(?:ls|tree|find|ps|df|free|uptime|top)\b"
+    r"|^(?:kubectl get|docker ps)\b"
+)
+LOOKS_UP = re.compile(r"(?:^|_)a?(?:search|retrieve|recall|query|relevant|similar|rerank)(?:_|$)")
+STORES = re.compile(
+    r"memor|vector|index|collection|store|retriev|knowledge|kb|rag|embed|docs|chunk"
+)
+
+
+@lru_cache(maxsize=8192)
+def _meaning(path: str) -> Meaning | None:
+    return next((meaning for pattern, meaning in _calls() if pattern.fullmatch(path)), None)
+
+
+@lru_cache
+def _calls() -> list[tuple[re.Pattern[str], Meaning]]:
+    return [(re.compile(pattern), meaning) for pattern, meaning in CALLS]
+
+
+def cause_of_call(path: str, arguments: list[Value], span: Span) -> Cause | None:
+    if (meaning := _meaning(path)) is not None:
+        return Cause(*meaning, span)
+    is_bare = len(arguments) == (1 if path == "time.strftime" else 0)
+    if is_bare and (path == "time.strftime" or CLOCKS_WITHOUT_ARGUMENTS.fullmatch(path)):
+        return Cause(*TIME, span)
+    if arguments and RUNS_A_COMMAND.fullmatch(path):
+        texts = [v.text for each in arguments[:2] for v in walk(each) if isinstance(v, Literal)]
+        command = " ".join(texts).strip()
+        if command.split()[:1] == ["date"]:
+            return Cause(*TIME, span)
+        return Cause(*LIVE, span) if LIVE_COMMAND.search(command) else None
+    is_lookup = arguments and LOOKS_UP.search(words(path.rpartition(".")[2]))
+    if is_lookup and not path.startswith(("re.", "regex.")):
+        asks = any(c.origin is Origin.INPUT for each in arguments for c in each.causes)
+        if asks or STORES.search(words(path)):
+            return Cause(*LIVE, span, is_guess=not asks)
+    return None

@@ -1,0 +1,147 @@
+"""Findings as text, as GitHub's annotations and as SARIF. Without rich, which is slow to load."""
+
+import json
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from urllib.parse import quote
+
+from pycontext.linter.result import Finding, Lint, Unparsed
+from pycontext.linter.rules import RULES
+from pycontext.report.text import harmless
+
+COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36", "place": "1", "quiet": "2"}
+
+
+def as_text(result: Lint, *, colour: bool) -> str:
+    def painted(text: str, style: str) -> str:
+        return f"\x1b[{COLOURS[style]}m{text}\x1b[0m" if colour else text
+
+    def lines(found: Finding) -> Iterator[str]:
+        place = painted(f"{harmless(found.file)}:{found.line}:{found.column}:", "place")
+        label = painted(f"{found.severity}[{found.rule}]", found.severity)
+        yield f"{place} {label} {harmless(found.message)}"
+        start, end = (each - found.text_column for each in (found.column, found.end_column))
+        pieces = (found.text[:start].lstrip(), found.text[start:end], found.text[end:])
+        ahead, marked, behind = (harmless(piece.replace("\t", " ")) for piece in pieces)
+        margin = " " * (len(str(found.line)) + 2)
+        yield f"{painted(f'  {found.line} |', 'quiet')} {ahead}{marked}{behind}"
+        carets = painted("^" * max(_cells(marked), 1), found.severity)
+        yield f"{painted(f'{margin} |', 'quiet')} {' ' * _cells(ahead)}{carets}"
+        if found.source is not None:
+            yield f"{margin} from: {harmless(found.source.file)}:{found.source.line}"
+        yield f"{margin} fix: {found.fix}\n"
+
+    return "\n".join(
+        [*(line for found in result.findings for line in lines(found)), summary(result)]
+    )
+
+
+def _cells(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(each) in "WF" for each in text)
+    return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
+
+
+def summary(result: Lint) -> str:
+    def counted(number: int, noun: str) -> str:
+        return f"{number:,} {noun}{'s' * (number != 1)}"
+
+    severities = Counter(each.severity for each in result.findings)
+    found = ", ".join(counted(number, severity) for severity, number in sorted(severities.items()))
+    unparsed = f"; {len(result.unparsed):,} did not parse" if result.unparsed else ""
+    hint = " `pycontext lint --explain RULE` says more." if found else ""
+    return f"{found or 'No findings'} in {counted(result.files, 'file')}{unparsed}.{hint}"
+
+
+def not_parsed(found: Unparsed) -> str:
+    line = "" if found.line is None else f":{found.line}"
+    return harmless(f"{found.file}{line}: did not parse: {found.reason}")
+
+
+def as_github(result: Lint) -> str:
+    def command(level: str, message: str, **properties: object) -> str:
+        def escaped(text: object, also: str = "") -> str:
+            text = harmless(str(text)).replace("%", "%25")
+            return text.translate({ord(each): f"%{ord(each):02X}" for each in also})
+
+        listed = ",".join(f"{key}={escaped(value, ':,')}" for key, value in properties.items())
+        return f"::{level} {listed}::{'%0A'.join(map(escaped, message.split(chr(0))))}"
+
+    lines = [
+        command(
+            "notice" if each.severity == "note" else each.severity,
+            f"{each.message}\0Fix: {each.fix}",
+            file=each.file,
+            line=each.line,
+            col=each.column,
+            endColumn=each.end_column,
+            title=f"pycontext ({each.rule})",
+        )
+        for each in result.findings
+    ]
+    lines += [
+        command("warning", f"Did not parse: {each.reason}", file=each.file, line=each.line or 1)
+        for each in result.unparsed
+    ]
+    return "\n".join([*lines, summary(result)])
+
+
+def as_sarif(result: Lint, version: str) -> str:
+    def location(file: str, **region: int) -> dict[str, object]:
+        uri = quote(file, errors="surrogateescape")
+        artifact = {"uri": f"file://{uri}" if PurePosixPath(file).is_absolute() else uri}
+        return {"physicalLocation": {"artifactLocation": artifact, "region": region}}
+
+    def message(text: str) -> dict[str, str]:
+        return {"text": text.replace("{", "{{").replace("}", "}}")}
+
+    rules = [
+        {
+            "id": rule.name,
+            "shortDescription": {"text": rule.doc.partition("\n")[0]},
+            "help": {"text": rule.doc, "markdown": rule.doc},
+        }
+        for rule in RULES.values()
+    ]
+    results = [
+        {
+            "ruleId": each.rule,
+            "ruleIndex": list(RULES).index(each.rule),
+            "level": each.severity,
+            "message": message(f"{each.message} Fix: {each.fix}"),
+            "locations": [
+                location(
+                    each.file,
+                    startLine=each.line,
+                    startColumn=each.column,
+                    endColumn=each.end_column,
+                )
+            ],
+            "relatedLocations": [
+                location(source.file, startLine=source.line) for source in [each.source] if source
+            ],
+        }
+        for each in result.findings
+    ]
+    notifications = [
+        {
+            "level": "warning",
+            "message": message(f"Did not parse: {each.reason}"),
+            "locations": [location(each.file, startLine=each.line or 1)],
+        }
+        for each in result.unparsed
+    ]
+    run = {
+        "tool": {"driver": {"name": "pycontext", "version": version, "rules": rules}},
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notifications}],
+        "columnKind": "unicodeCodePoints",
+        "results": results,
+    }
+    schema = "https://json.schemastore.org/sarif-2.1.0.json"
+    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2)
+
+
+def explanation(name: str) -> str:
+    """A section of docs/rules.md."""
+    return f"## {name}\n\n{RULES[name].doc}"
