@@ -77,6 +77,18 @@ def has_messages(value: Value, role: str | None = None) -> bool:
     return any(message is not None and role in (None, message[0]) for message in found)
 
 
+def opens_with_system(value: Value) -> bool:
+    """A chat room's notices have that role too, but come in the course of it."""
+    layout = Layout()
+    layout.add_messages(value)
+    for index, part in enumerate(layout.parts):
+        if part.role == "system":
+            ahead, _ = layout.prompt("", is_open=False).around(index)
+            if not any(each.kind is Kind.HISTORY for each in ahead):
+                return True
+    return False
+
+
 class Layout:
     def __init__(self) -> None:
         self.parts: list[Part] = []
@@ -84,6 +96,9 @@ class Layout:
         self._repeats = False
         self._depth = 0
         self._history_outlives_loop = False
+        self._is_picked = False
+        """Under a condition that may hold for few of a list's items."""
+        self._last_argument: int | None = None
 
     def prompt(self, name: str, *, is_open: bool) -> Prompt:
         run = Changes.REQUEST if self._history_outlives_loop else Changes.CONVERSATION
@@ -91,10 +106,16 @@ class Layout:
         def settled(cause: Cause) -> Cause:
             return cause._replace(changes=run) if cause.changes is Changes.RUN else cause
 
-        parts = (
+        parts = [
             part._replace(causes=tuple(map(settled, part.causes))) if part.causes else part
             for part in self.parts
-        )
+        ]
+        if (index := self._last_argument) is not None and not is_open:
+            # Something differs between calls. Only arguments can, and none stands behind this one.
+            is_lone = all(p.kind is not Kind.HISTORY and not p.causes for p in parts)
+            if is_lone and all(p.kind is not Kind.VALUE for p in parts[index + 1 :]):
+                asked = Cause(Origin.INPUT, Changes.REQUEST, parts[index].span, is_guess=True)
+                parts[index] = parts[index]._replace(causes=(asked,))
         return Prompt(tuple(parts), is_open, name)
 
     def add_text(self, value: Value, role: str) -> None:
@@ -258,7 +279,8 @@ class Layout:
         if role == "tools":
             # Whatever picks or builds tools from the request makes them vary.
             picks = [_as_selection(cause) for cause in causes if _selects(cause, Origin.INPUT)]
-            causes = (*picks, *(cause for cause in causes if not cause.is_guess))
+            seen = (c for c in causes if not c.is_guess and c.origin is not Origin.INPUT)
+            causes = (*picks, *(_as_selection(c) if value.is_grown else c for c in seen))
         elif not causes and self.parts and self.parts[-1].kind is Kind.TEXT:
             is_constant = value.path.rpartition(".")[2].isupper() or value.is_document
             label = None if is_constant else names.labelled(self.parts[-1].text, value.span)
@@ -270,27 +292,33 @@ class Layout:
         else:
             is_fixed = value.is_document or role == "tools" or names.is_fixed_text(value.path)
             kind = Kind.DOCUMENT if is_fixed and not causes else Kind.VALUE
+            if value.is_argument and role == "user" and kind is Kind.VALUE:
+                self._last_argument = len(self.parts)
             self._add(kind, role, value.span, value.path, causes)
 
     def _add_options(self, either: Either, add: Callable[[Value], None], role: str = "") -> None:
-        outer = self._branch
+        outer, is_picked = self._branch, self._is_picked
         for ways, option in either.options:
             branch = frozenset((way.condition, way.index) for way in ways)
             if can_meet(outer, branch):
                 if role in ("tools", "system"):
                     self._add_conditions(ways, role)
                 self._branch = outer | branch
+                self._is_picked |= self._repeats and not all(map(_tests_role, ways))
                 add(option)
-                self._branch = outer
+                self._branch, self._is_picked = outer, is_picked
 
     def _add_conditions(self, ways: Iterable[Way], role: str) -> None:
         """Text that is there only on some requests changes as often as what decides it."""
         for way in ways:
-            causes = () if way.test is None else causes_of(way.test())
+            test = None if way.test is None else way.test()
+            if not isinstance(test, Unknown):
+                continue
+            causes = test.causes
             if role == "tools":
                 origins = (Origin.INPUT, Origin.COUNTER, Origin.LIVE, Origin.RANDOM)
                 picks = [_as_selection(cause) for cause in causes if _selects(cause, *origins)]
-                self._add_causes(picks[:1], role)
+                self._add_causes([pick._replace(span=test.span) for pick in picks[:1]], role)
             else:
                 drawn = (c for c in causes if c.origin is Origin.RANDOM and not c.is_guess)
                 self._add_causes(drawn, role)
@@ -302,8 +330,12 @@ class Layout:
     def _add(
         self, kind: Kind, role: str, span: Span, text: str, causes: Iterable[Cause] = ()
     ) -> None:
-        repeats = self._repeats and (kind is not Kind.MARKER or not self._branch)
+        repeats = self._repeats and not self._is_picked
         self.parts.append(Part(kind, role, span, self._branch, text, tuple(causes), repeats))
+
+
+def _tests_role(way: Way) -> bool:
+    return way.test is not None and getattr(way.test(), "path", "") == "role?"
 
 
 def _is_sent(key: str) -> bool:

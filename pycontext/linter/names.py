@@ -95,6 +95,7 @@ FIXED_TEXT = re.compile(
     rf"|(?:system|base|static)_(?:prompt|message)|system|persona|preamble|examples|faq){FORM}$"
 )
 SYSTEM_PROMPT = re.compile(r"(?:^|_)sys(?:tem)?_?(?:prompt|instructions?)(?:_|$)")
+SPEAKS = re.compile(r"You(?: are|'re) (?:an?|the|[A-Z{$])|Your (?:task|job|role|goal) is")
 ADDRESSES_A_MODEL = re.compile(
     r"(?:^|[.!:>\n\"'`] *)(?:You(?: are|'re) (?:an?|the|[A-Z{$]\S*,?) |Your (?:task|job|role|goal) is"
     r"|Act as |As an AI)"
@@ -112,10 +113,12 @@ def last_word(path: str) -> str:
     return words(path.rpartition(".")[2])
 
 
+@lru_cache(maxsize=8192)
 def is_history(path: str) -> bool:
     return HISTORY.search(words(path)) is not None
 
 
+@lru_cache(maxsize=8192)
 def is_fixed_text(path: str) -> bool:
     name = path.rpartition(".")[2]
     return FIXED_TEXT.search(words(name)) is not None or (name.isupper() and len(name) > 3)

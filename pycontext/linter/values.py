@@ -1,12 +1,17 @@
 """What is known of a value without running anything. Templates and code both evaluate to these."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from pycontext.linter import names
 from pycontext.linter.prompt import Cause, Origin
 from pycontext.linter.source import Span
 
-HEAVIEST = 1500
+HEAVIEST = 3000
+WIDEST = 10
+LIGHT = 24
+WORDS = re.compile(r"\w\w[ :=]")
 
 
 class Value:
@@ -14,6 +19,8 @@ class Value:
 
     weight = 1
     """Its leaves, counting shared ones each time, which bounds any walk over it."""
+    width = 1
+    """The options that it stands for."""
     causes: tuple[Cause, ...] = ()
 
     def children(self) -> Iterable["Value"]:
@@ -103,6 +110,15 @@ class Unknown(Value):
     pieces: Value | None = None
     """Of a file's path."""
 
+    is_argument = False
+    """It comes from a parameter whose callers are out of sight."""
+
+    @property
+    def is_blank(self) -> bool:
+        return not (
+            self.causes or self.is_document or self.assigned or self.stops_at or self.pieces
+        ) and not (self.path.isupper() or self.path.endswith("?"))
+
     def get(self, key: str) -> Value | None:
         return self.assigned[key]() if key in self.assigned else None
 
@@ -110,13 +126,18 @@ class Unknown(Value):
         return () if self.pieces is None else (self.pieces,)
 
 
+def _within_weight(items: Iterable[Value]) -> tuple[tuple[Value, ...], int]:
+    kept, weight = [], 1
+    for item in items:
+        if weight + item.weight <= HEAVIEST:
+            kept.append(item)
+            weight += item.weight
+    return tuple(kept), weight
+
+
 class Text(Value):
     def __init__(self, items: Iterable[Value]) -> None:
-        self.items = tuple(items)
-        self.weight = sum(item.weight for item in self.items)
-        if self.weight > 2 * HEAVIEST:
-            self.items = self.items[: HEAVIEST * len(self.items) // self.weight]
-            self.weight = sum(item.weight for item in self.items)
+        self.items, self.weight = _within_weight(items)
 
     def children(self) -> Iterable[Value]:
         return self.items
@@ -124,8 +145,7 @@ class Text(Value):
 
 class Seq(Value):
     def __init__(self, items: Iterable[Value], causes: Iterable[Cause] = ()) -> None:
-        text = Text(items)
-        self.items, self.weight = text.items, text.weight
+        self.items, self.weight = _within_weight(items)
         self.causes = tuple(causes)
 
     def children(self) -> Iterable[Value]:
@@ -185,10 +205,11 @@ class Way(NamedTuple):
 class Either(Value):
     def __init__(self, options: Iterable[tuple[tuple[Way, ...], Value]]) -> None:
         self.options = tuple(options)
-        self.weight = sum(value.weight for _, value in self.options)
-        if self.weight > HEAVIEST:
+        self.weight = 1 + sum(value.weight for _, value in self.options)
+        if self.weight > HEAVIEST // 2:
             self.options = self.options[:1]
-            self.weight = self.options[0][1].weight
+            self.weight = 1 + self.options[0][1].weight
+        self.width = sum(value.width for _, value in self.options)
 
     def children(self) -> Iterable[Value]:
         return [value for _, value in self.options]
@@ -196,7 +217,7 @@ class Either(Value):
     def get(self, key: str) -> Value | None:
         found = [(ways, value.get(key)) for ways, value in self.options]
         fields = [(ways, field) for ways, field in found if field is not None]
-        return Either(fields) if fields else None
+        return either(fields) if fields else None
 
 
 class Marker(Value):
@@ -218,12 +239,33 @@ class Template(Value):
         return (self.render(self.bindings),)
 
 
+def either(options: Iterable[tuple[tuple[Way, ...], Value]]) -> Value:
+    """Options that nothing is known of are as good as one, which keeps long functions cheap."""
+    kept: list[tuple[tuple[Way, ...], Value]] = []
+    blank: list[tuple[tuple[Way, ...], Unknown]] = []
+    width = 0
+    for ways, value in options:
+        if isinstance(value, Unknown) and value.is_blank:
+            blank.append((ways, value))
+        elif value is not NOTHING and (not kept or width + value.width <= WIDEST):
+            kept.append((ways, value))
+            width += value.width
+    if blank:
+        telling = next((each for each in blank if names.is_history(each[1].path)), blank[0])
+        if not kept:
+            return telling[1]
+        kept.append(telling)
+    if not kept:
+        return NOTHING
+    return kept[0][1] if len(kept) == 1 and not kept[0][0] else Either(kept)
+
+
 def one_of(values: Iterable[Value]) -> Value:
     """Any one of them, for a reason that is not known."""
     options = [value for value in values if value is not NOTHING]
     if len(options) <= 1:
         return options[0] if options else NOTHING
-    return Either(((Way(id(options[0]), index),), value) for index, value in enumerate(options))
+    return either(((Way(id(options[0]), index),), value) for index, value in enumerate(options))
 
 
 def only_if(ways: tuple[Way, ...], value: Value) -> Value:
@@ -233,7 +275,7 @@ def only_if(ways: tuple[Way, ...], value: Value) -> Value:
 def for_each_option(value: Value, change: Callable[[Value], Value]) -> Value:
     if not isinstance(value, Either):
         return change(value)
-    return Either((ways, for_each_option(option, change)) for ways, option in value.options)
+    return either((ways, for_each_option(option, change)) for ways, option in value.options)
 
 
 def options_of(value: Value) -> Iterator[Value]:
@@ -254,11 +296,11 @@ def walk(value: Value, *, into_maps: bool = False) -> Iterator[Value]:
             pending.extend(reversed(list(inner)))
 
 
-def causes_of(*values: Value) -> tuple[Cause, ...]:
+def causes_of(*values: Value, into_maps: bool = True) -> tuple[Cause, ...]:
     """The first of each kind, from anywhere inside."""
     first: dict[object, Cause] = {}
     for value in values:
-        for inner in walk(value, into_maps=True):
+        for inner in walk(value, into_maps=into_maps):
             for cause in inner.causes:
                 first.setdefault((cause.origin, cause.changes, cause.is_guess), cause)
     return tuple(first.values())
@@ -299,6 +341,20 @@ def rewrite(value: Value, change: Callable[[Value], Value]) -> Value:
     return change(value)
 
 
+def moved(value: Value, span: Span) -> Value:
+    """A changing value is reported where it meets words, and not inside a helper that wraps it."""
+    if isinstance(value, Unknown):
+        return value.but(span=span)
+    if not 1 < value.weight <= LIGHT:
+        return value
+    inside = list(walk(value))
+    if any(isinstance(v, Map) or (isinstance(v, Literal) and WORDS.search(v.text)) for v in inside):
+        return value
+    if not any(isinstance(each, Unknown) and each.causes for each in inside):
+        return value
+    return rewrite(value, lambda v: v.but(span=span) if isinstance(v, Unknown) else v)
+
+
 def without(value: Value, origin: Origin) -> Value:
     def drop(inner: Value) -> Value:
         kept = tuple(cause for cause in inner.causes if cause.origin is not origin)
@@ -324,7 +380,8 @@ def element_of(collection: Value, span: Span) -> Value:
                 element_of(item, span) if isinstance(item, Spread | Each) else item
                 for item in collection.items
             ]
-            return items[0] if len(items) == 1 else Either(((), item) for item in items[:40])
+            found = either(((), item) for item in items)
+            return Unknown("[]", span) if found is NOTHING else found
         case Spread():
             return element_of(collection.value, span)
         case Each():

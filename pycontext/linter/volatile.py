@@ -78,6 +78,18 @@ def _calls() -> list[tuple[re.Pattern[str], Meaning]]:
     return [(re.compile(pattern), meaning) for pattern, meaning in CALLS]
 
 
+@lru_cache(maxsize=8192)
+def may_be_volatile(path: str) -> bool:
+    """Whether its arguments are worth a look."""
+    patterns = (CLOCKS_WITHOUT_ARGUMENTS, RUNS_A_COMMAND)
+    return bool(
+        _meaning(path)
+        or path == "time.strftime"
+        or any(pattern.fullmatch(path) for pattern in patterns)
+        or LOOKS_UP.search(words(path.rpartition(".")[2]))
+    )
+
+
 def cause_of_call(path: str, arguments: list[Value], span: Span) -> Cause | None:
     if (meaning := _meaning(path)) is not None:
         return Cause(*meaning, span)

@@ -38,15 +38,17 @@ from pycontext.linter.values import (
     Value,
     causes_of,
     for_each_option,
+    either,
+    moved,
     one_of,
     only_if,
     options_of,
     ready,
     without,
 )
-from pycontext.linter.volatile import cause_of_call
+from pycontext.linter.volatile import cause_of_call, may_be_volatile
 
-MOST_NODES = 6000
+MOST_NODES = 1200
 DEEPEST_CALL = 8
 BUILDS_A_PROMPT = re.compile(r"prompt|message|instruction|tool|template", re.IGNORECASE)
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
@@ -58,10 +60,11 @@ class Evaluator:
     def __init__(self, project: Project, templates: Templates, visited: set[ast.AST]) -> None:
         self.templates = templates
         self.visited = visited
+        self.senders: set[ast.AST] = set()
         self.used_unknown_arguments = False
         self._project = project
         self._tops: dict[object, Place] = {}
-        self._nodes = 0
+        self.nodes_left = MOST_NODES
 
     def top(self, module: Module) -> Place:
         if module.file.path not in self._tops:
@@ -70,14 +73,13 @@ class Evaluator:
         return self._tops[module.file.path]
 
     def evaluate(self, node: ast.AST, place: Place) -> Value:
-        self._nodes += 1
-        if self._nodes > MOST_NODES:
+        self.nodes_left -= 1
+        if self.nodes_left < 0:
             return Unknown("", place.span(node))
         match node:
             case ast.Name():
                 span = place.span(node)
-                value = variables.look_up(node.id, place, span)
-                return value.but(span=span) if isinstance(value, Unknown) else value
+                return moved(variables.look_up(node.id, place, span), span)
             case ast.Constant():
                 is_text = isinstance(node.value, str)
                 return (
@@ -111,7 +113,7 @@ class Evaluator:
             case ast.IfExp():
                 arms = enumerate((node.body, node.orelse))
                 live = [(i, arm) for i, arm in arms if not variables.is_false(node.test, i, place)]
-                return Either(
+                return either(
                     ((place.way(node, i, node.test),), place.value(arm)) for i, arm in live
                 )
             case ast.BoolOp() | ast.Compare() | ast.UnaryOp():
@@ -137,7 +139,7 @@ class Evaluator:
             value = variables.replayed(variable, place, stored)
         else:
             value = stored()
-        return value.but(span=span) if isinstance(value, Unknown) else value
+        return moved(value, span)
 
     def field(self, value: Value, name: str, place: Place, span: Span) -> Value:
         match value:
@@ -162,6 +164,8 @@ class Evaluator:
                     return NOTHING if not value.rest else Unknown(name, span)
                 value = sources[0] if sources else Unknown(f"{kind}()" if kind else "", span)
         found = operations.field(value, name, span, self.templates.known)
+        if name == "length" and isinstance(found, Unknown):
+            found = found.but(path="len()")
         if (
             isinstance(value, Unknown)
             and isinstance(found, Unknown)
@@ -169,7 +173,7 @@ class Evaluator:
             and not value.causes
         ):
             return found.but(causes=tuple(cause.at_most(place.cap) for cause in found.causes))
-        return found.but(path="len()") if name == "length" and isinstance(found, Unknown) else found
+        return found
 
     def _exported(self, module: Module, name: str, span: Span) -> Value:
         top, path = self.top(module), module.file.path
@@ -374,7 +378,9 @@ class Evaluator:
         if ages := [side for side in sides if history.tells_age(side)]:
             return ages[0].but(path="?", causes=())
         plain = [side for side in sides if not isinstance(side, Map | Seq) or side.causes]
-        return without(operations.derived("?", span, *plain), Origin.UNORDERED)
+        is_of_role = isinstance(node, ast.Compare) and dotted(node.left).endswith("role")
+        path = "role?" if is_of_role else "?"
+        return without(operations.derived(path, span, *plain), Origin.UNORDERED)
 
     def _comprehension(
         self, node: Comprehension, loops: Sequence[ast.comprehension], place: Place
@@ -398,7 +404,9 @@ class Evaluator:
             made: Value = history.mapped(
                 Spread(self._comprehension(node, loops[1:], inside)), over, place, node
             )
-        elif isinstance(result, ast.Name) and result.id in own:
+        elif (isinstance(result, ast.Name) and result.id in own) or history.is_plain_copy(
+            over, place
+        ):
             made = over
         else:
             made = history.mapped(inside.value(result), over, place, node)
@@ -425,7 +433,11 @@ class Evaluator:
                 keywords |= spread.entries
                 is_complete &= not spread.rest
         return Arguments(
-            [place.later(each) for each in node.args], keywords, place.span(node), is_complete
+            [place.later(each) for each in node.args],
+            keywords,
+            place.span(node),
+            is_complete,
+            [dotted(each) for each in node.args[:2]],
         )
 
     def _call(self, node: ast.Call, place: Place) -> Value:
@@ -475,6 +487,8 @@ class Evaluator:
         return self._with_name(library.method(subject, name, arguments, place), spelt, place)
 
     def _volatile(self, path: str, arguments: Arguments, place: Place) -> Value | None:
+        if not may_be_volatile(path):
+            return None
         values = arguments.values()
         if (cause := cause_of_call(path, values, arguments.span)) is None:
             return None
@@ -501,16 +515,15 @@ class Evaluator:
             case Function():
                 result = self._returned(callee, arguments, place)
                 name = name_of(callee.node)
-                if (
-                    BUILDS_A_PROMPT.search(name)
-                    or not name
-                    or any(
-                        c.origin is not Origin.INPUT and not c.is_guess for c in causes_of(result)
-                    )
-                ):
+                if BUILDS_A_PROMPT.search(name) or not name:
                     return result
                 looked_up = self._volatile(spelt or name, arguments, place)
-                return looked_up or self._with_name(result, name, place)
+                if looked_up is None or any(
+                    cause.origin is not Origin.INPUT and not cause.is_guess
+                    for cause in causes_of(result)
+                ):
+                    return self._with_name(result, name, place)
+                return looked_up
             case Class():
                 return Instance(callee, callee.node.name, arguments, place.cap)
             case Unknown():
@@ -544,8 +557,7 @@ class Evaluator:
         ]
         if not options:
             return Unknown(f"{name_of(function.node)}()", arguments.span)
-        result = options[0][1] if len(options) == 1 and not options[0][0] else Either(options)
-        return result.but(span=arguments.span) if isinstance(result, Unknown) else result
+        return moved(either(options), arguments.span)
 
     def enter(self, function: Function, arguments: Arguments | None, cap: Changes) -> Place:
         """The end of its body. Without `arguments`, only their names and types are known."""
@@ -619,9 +631,11 @@ class Evaluator:
                 "frozenset",
             ):
                 return Unknown(name, span, [Cause(Origin.UNORDERED, Changes.PROCESS, span)])
-            unknown = variables.named(
-                Unknown("" if name.startswith("$") else name, span), name, place
-            )
+            unseen = Unknown("" if name.startswith("$") else name, span).but(is_argument=True)
+            unknown = variables.named(unseen, name, place)
+            if not unknown.causes and _is_sent_as_newest(name, place):
+                asked = Cause(Origin.INPUT, Changes.REQUEST, span, is_guess=True)
+                return unknown.but(causes=(asked.at_most(place.cap),))
             if (
                 isinstance(annotation, ast.Name)
                 and annotation.id[:1].isupper()
@@ -632,3 +646,14 @@ class Evaluator:
             return unknown
 
         return Lazy(value)
+
+
+def _is_sent_as_newest(name: str, place: Place) -> bool:
+    """A parameter that is the whole of a user's message is the request, whatever its name."""
+    text = place.frame.text
+    as_content = rf"(?:[\"']user[\"'],\s*[\"']?content[\"']?\s*[:=]|HumanMessage\((?:content=)?)\s*{re.escape(name)}\s*[,}})]"
+    return (
+        not names.is_fixed_text(name)
+        and "prompt" not in name.lower()
+        and re.search(as_content, text) is not None
+    )

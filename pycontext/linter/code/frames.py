@@ -1,13 +1,15 @@
 """The calls that are being followed, and the values that only code has."""
 
 import ast
+import re
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from pycontext.linter.code.modules import Module
 from pycontext.linter.code.scope import Arm, Scope, Step
-from pycontext.linter.code.syntax import Definition
+from pycontext.linter.code.syntax import Definition, lines_of
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.templates.dialects import Templates
@@ -19,6 +21,9 @@ class Run(Protocol):
 
     templates: Templates
     visited: set[ast.AST]
+    nodes_left: int
+    senders: set[ast.AST]
+    """The functions on the way to the call that sends the prompt."""
 
     def evaluate(self, node: ast.AST, place: "Place") -> Value: ...
     def call(self, callee: Value, arguments: "Arguments", place: "Place") -> Value: ...
@@ -43,13 +48,15 @@ class Frame:
     owner: "Class | None" = None
     memo: dict[object, Value] = field(default_factory=dict)
 
-    @property
-    def scope(self) -> Scope:
-        return self.module.scope_of(self.node)
+    def __post_init__(self) -> None:
+        self.scope = self.module.scope_of(self.node)
 
     @property
     def text(self) -> str:
         return self.module.text_of(self.node)
+
+    def mentions(self, pattern: re.Pattern[str]) -> bool:
+        return self.module.has(pattern, self.node)
 
 
 class Place(NamedTuple):
@@ -101,6 +108,8 @@ class Arguments(NamedTuple):
     span: Span
     is_complete: bool = True
     """Nothing unknown was spread into them."""
+    spellings: Sequence[str] = ()
+    """How each positional one is written, where it is a name."""
 
     def at(self, index: int, *names: str) -> Value:
         if index < len(self.positional):

@@ -3,7 +3,7 @@
 import ast
 import re
 
-from pycontext.linter import operations
+from pycontext.linter import names, operations
 from pycontext.linter.code.frames import Place
 from pycontext.linter.code.syntax import dotted, expressions, name_of
 from pycontext.linter.prompt import Origin
@@ -26,6 +26,10 @@ from pycontext.linter.values import (
 
 BATCHED = re.compile(r"compact|summar|condens|compress|reset|recover|overflow|retry", re.IGNORECASE)
 MENTIONS_MARKERS = re.compile(r"cache_?(?:control|point|breakpoint)", re.IGNORECASE)
+COUNTS_BACK = re.compile(r"(?:len\([\w.]+\)|\.length) *-")
+MAY_EDIT = re.compile(
+    rf"{COUNTS_BACK.pattern}|ache_?[cC]ontrol|cachePoint|now\(|Date\(\)|time\(\)|uuid"
+)
 ORDERINGS = (ast.Gt, ast.GtE, ast.Lt, ast.LtE)
 # Dropping this many messages, or keeping this share of the limit, only makes room for one turn.
 ONE_TURN = 4
@@ -148,13 +152,27 @@ def is_older(value: Value) -> bool:
     )
 
 
+def has_history(value: Value) -> bool:
+    lists = (value, *(each.over if isinstance(each, Each) else each for each in value.children()))
+    return any(
+        isinstance(each, Unknown) and (each.is_grown or names.is_history(each.path))
+        for each in lists
+    ) or any(has_history(each) for each in lists[1:] if isinstance(each, Spread | Seq | Either))
+
+
+def is_plain_copy(over: Value, place: Place) -> bool:
+    """Whether a loop over a history can only convert it, so that its body need not be read."""
+    return has_history(over) and not is_older(over) and not place.frame.mentions(MAY_EDIT)
+
+
 def mapped(element: Value, over: Value, place: Place, node: ast.AST) -> Each:
     """A message whose form depends on its age changes after it was sent."""
+    choices = walk(element, into_maps=True) if place.frame.mentions(COUNTS_BACK) else ()
     ways = (
         way
-        for inner in walk(element, into_maps=True)
-        if isinstance(inner, Either)
-        for arms, _ in inner.options
+        for each in choices
+        if isinstance(each, Either)
+        for arms, _ in each.options
         for way in arms
     )
     if is_older(over) or any(way.test is not None and tells_age(way.test()) for way in ways):
@@ -166,6 +184,6 @@ def edited(value: Value, place: Place, node: ast.AST) -> Value:
     is_rare = _is_named_batched(place) or any(
         not isinstance(each, Const) or each.value > 20 for each in _limits(place)
     )  # type: ignore[operator]
-    if is_rare or MENTIONS_MARKERS.search(place.frame.text):
+    if is_rare or place.frame.mentions(MENTIONS_MARKERS):
         return value
     return with_cause(value, place.cause(Origin.EDIT, node))

@@ -7,6 +7,7 @@ from pycontext.linter import clocks, names, operations
 from pycontext.linter.code import history
 from pycontext.linter.code.frames import Arguments, Function, Place
 from pycontext.linter.code.mutations import added, as_items, is_list
+from pycontext.linter.code.variables import nth
 from pycontext.linter.layout import ROLES, has_messages
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.templates.dialects import Dialect
@@ -79,6 +80,11 @@ KEEPS_SUBJECT = frozenset(
         "catch",
     ]
 )
+ASKS = ("query", "question", "text", "input", "message")
+# Of what goes into an unknown function, only the request and the history are followed.
+WORTH_A_LOOK = re.compile(
+    r"quer|question|input|text|message|msg|history|conversation|turns|prompt", re.IGNORECASE
+)
 SET_OPERATIONS = ("union", "intersection", "difference", "symmetric_difference")
 WINDOWS = re.compile(
     r"(?:^|_)(?:trim_messages|take_right|get_last_n_messages)$|buffer_window_memory$"
@@ -117,14 +123,9 @@ def sdk_value(path: str, arguments: Arguments, place: Place) -> Value | None:
     if found := MESSAGE_TEMPLATE.search(name):
         return message(found[1], Lazy(lambda: template(first("template", "prompt"))), arguments)
     if name.endswith("messages_placeholder"):
-        return Spread(
-            template(
-                Literal(
-                    f"{{{getattr(first('variable_name', 'variableName'), 'text', 'history')}}}",
-                    arguments.span,
-                )
-            )
-        )
+        variable = getattr(first("variable_name", "variableName"), "text", "history")
+        slot = template(Literal(f"{{{variable}}}", arguments.span))
+        return Seq([Literal("placeholder", arguments.span), slot])
     if re.search(r"prompt_template(?:_from_(?:messages|template))?$", name) and re.search(
         r"(?:^|\.)[A-Z]", path
     ):
@@ -316,7 +317,12 @@ def function(path: str, arguments: Arguments, place: Place) -> Value:
 
 def _converted(path: str, word: str, arguments: Arguments, place: Place) -> Value:
     span, name = arguments.span, path.rpartition(".")[2]
-    values = arguments.values()
+    is_conversion = CONVERTS.search(word) is not None or name in ("Date", "dayjs", "moment")
+    if is_conversion or operations.ORDERS.fullmatch(word) or name in ("gather", "zip"):
+        values = arguments.values()
+    else:
+        given = zip(arguments.positional, arguments.spellings, strict=False)
+        values = [each() for each, spelt in given if not spelt or WORTH_A_LOOK.search(spelt)]
     subject = values[0] if values else NOTHING
     if operations.ORDERS.fullmatch(word):
         return without(subject, Origin.UNORDERED)
@@ -324,7 +330,6 @@ def _converted(path: str, word: str, arguments: Arguments, place: Place) -> Valu
         return operations.serialised(subject)
     if name in ("gather", "chain", "zip"):
         return Seq([Spread(each) for each in values if not isinstance(each, Map)])
-    is_conversion = CONVERTS.search(word) is not None or name in ("Date", "dayjs", "moment")
     is_history = isinstance(subject, Unknown) and names.is_history(subject.path)
     if (
         values
@@ -343,13 +348,8 @@ def _converted(path: str, word: str, arguments: Arguments, place: Place) -> Valu
                 [c for c in subject.causes if c.origin in (Origin.WINDOW, Origin.EDIT)],
             )
         return operations.applied(name, subject, values[1:], span)
-    asked = [
-        c
-        for each in values
-        for v in (each.fields() if isinstance(each, Map) else [each])
-        for c in v.causes
-        if c.origin is Origin.INPUT
-    ]
+    values += [each() for key, each in arguments.keywords.items() if key in ASKS]
+    asked = [cause for cause in causes_of(*values, into_maps=False) if cause.origin is Origin.INPUT]
     return Unknown(f"{path}()", span, asked[:1])
 
 
@@ -397,13 +397,18 @@ def method(subject: Value, name: str, arguments: Arguments, place: Place) -> Val
         )
 
     match name:
-        case "join":
+        case "join" if not getattr(subject, "path", "").endswith("path"):
             items, separator = (
                 (arguments.at(0), subject) if is_python else (subject, arguments.at(0))
             )
             return operations.joined(listed(items), separator)
         case "map" | "flatMap":
             over = listed(subject)
+            callback = arguments.at(0)
+            if history.is_plain_copy(
+                over, callback.outer if isinstance(callback, Function) else place
+            ):
+                return over
             item = element_of(over, span)
             element = apply(arguments.at(0), item, Unknown("[]", span), over)
             return (
@@ -431,6 +436,8 @@ def method(subject: Value, name: str, arguments: Arguments, place: Place) -> Val
                     *(each if isinstance(each, Map) else Spread(each) for each in rest),
                 ]
             )
+        case "at" if isinstance(end := arguments.at(0), history.FromEnd):
+            return nth(subject, -1, span) if not history.tells_age(end) else Unknown("[]", span)
         case "slice":
             return history.sliced(subject, arguments.at(0), arguments.at(1), place, span)
         case "get" if isinstance(key := arguments.at(0), Literal):

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -20,7 +20,7 @@ PYTHON = (".py",)
 SCRIPTS = (".ts", ".tsx", ".js", ".mjs", ".cjs", ".jsx", ".mts", ".cts")
 MODULES_KEPT = 400
 FOLDERS_UP = 8
-CHANGES = (
+CHANGES = re.compile(
     r"(?:\[[^\n]*?])*(?:\s*(?::[^=\n]+)?(?:[-+|]|\?\?|\|\|)?=(?![=>])|\+\+|\[[^\n]*:[^\n]*]"
     r"|\.(?:append|push|extend|add|set|update|insert|unshift|pop|popleft|shift|splice|sort)\b)"
 )
@@ -34,6 +34,8 @@ class Module:
         self.faulty_line: int | None = None
         self.sites: list[Any] | None = None
         self._scopes: dict[ast.AST, Scope] = {}
+        self._lines: dict[re.Pattern[str], list[int]] = {}
+        self._matches: dict[object, bool] = {}
         self._changes: dict[str, list[int]] = {}
         self._make_tree: Callable[[], ast.Module]
         if self.is_python:
@@ -52,19 +54,38 @@ class Module:
             self._scopes[node] = Scope(node, is_python=self.is_python)
         return self._scopes[node]
 
-    @cached_property
-    def lowered(self) -> str:
-        """With the same offsets as the text, which `str.lower` does not promise."""
-        return self.file.text.encode("ascii", "replace").lower().decode()
+    def lines_with_words(self, words: Iterable[str]) -> list[int]:
+        """In any letter case. `bytes.find` is many times faster than one pattern for all."""
+        text = self.file.text.encode("ascii", "replace").lower()
+        offsets = []
+        for word in map(str.encode, words):
+            at = -1
+            while (at := text.find(word, at + 1)) >= 0:
+                offsets.append(at)
+        return sorted(map(self.file.line_at, offsets))
 
-    def lines_with(self, pattern: re.Pattern[str], *, ignoring_case: bool = False) -> list[int]:
-        found = pattern.finditer(self.lowered if ignoring_case else self.file.text)
-        return [self.file.line_at(each.start()) for each in found]
+    def lines_with(self, pattern: re.Pattern[str]) -> list[int]:
+        if pattern not in self._lines:
+            found = pattern.finditer(self.file.text)
+            self._lines[pattern] = [self.file.line_at(each.start()) for each in found]
+        return self._lines[pattern]
+
+    def has(self, pattern: re.Pattern[str], node: ast.AST) -> bool:
+        """A look at the text, which costs far less than evaluating it."""
+        if (pattern, node) not in self._matches:
+            self._matches[pattern, node] = pattern.search(self.text_of(node)) is not None
+        return self._matches[pattern, node]
 
     def lines_changing(self, name: str) -> list[int]:
         """A quick look, so that only these functions need reading."""
         if name not in self._changes:
-            self._changes[name] = self.lines_with(re.compile(re.escape(name) + CHANGES))
+            text, lines = self.file.text, []
+            at = text.find(name)
+            while at >= 0:
+                if CHANGES.match(text, at + len(name)):
+                    lines.append(self.file.line_at(at))
+                at = text.find(name, at + 1)
+            self._changes[name] = lines
         return self._changes[name]
 
     def text_of(self, node: ast.AST) -> str:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable
+
 
 from pycontext.linter import names, operations
 from pycontext.linter.code import history
@@ -10,13 +10,14 @@ from pycontext.linter.code.frames import Instance, Place
 from pycontext.linter.code.scope import Action, Event, Key
 from pycontext.linter.code.syntax import dotted, expressions
 from pycontext.linter.layout import CONTENT_KEYS, message_of
-from pycontext.linter.prompt import Changes, Origin
+from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
     NOTHING,
     Const,
     Each,
     Either,
+    Lazy,
     Literal,
     Map,
     Marker,
@@ -27,6 +28,7 @@ from pycontext.linter.values import (
     Value,
     Way,
     causes_of,
+    either,
     for_each_option,
     only_if,
     options_of,
@@ -36,6 +38,7 @@ from pycontext.linter.values import (
     without,
 )
 
+GROWS_IN_USE = re.compile(r"(?:^|_)(?:notes|facts|todos?|memory|memories|observations|findings)$")
 APPENDS = ("append", "push", "add", "write", "extend", "writelines")
 REMOVES_MARKERS = re.compile(
     r"(?:pop\(|\bdel |delete |!==? ?|omit).{0,60}cache_?control|cache_?control: _|= undefined",
@@ -60,6 +63,12 @@ def added(left: Value, right: Value) -> Value:
     return Text([left, right])
 
 
+def _ends_in_history(value: Value) -> bool:
+    last = value.items[-1] if isinstance(value, Seq) and value.items else value
+    last = last.value if isinstance(last, Spread) else last
+    return isinstance(last, Unknown) and names.is_history(last.path)
+
+
 class Mutation:
     """`ways` are the conditions that the event has. `is_past` is for earlier calls and turns."""
 
@@ -72,7 +81,7 @@ class Mutation:
 
     def applied_to(self, value: Value, name: str) -> Value:
         event, module = self._event, self._place.frame.module
-        is_marking = history.MENTIONS_MARKERS.search(module.text_of(event.step.node))
+        is_marking = event.keys and module.has(history.MENTIONS_MARKERS, event.step.node)
         is_into_item = event.action is Action.EDIT or any(
             not isinstance(key, str) or key.startswith("[") for key in event.keys[:1]
         )
@@ -114,7 +123,12 @@ class Mutation:
     def _marks_every_item(self) -> bool:
         step = self._event.step
         loops = [loop for loop in step.loops if isinstance(loop.node, ast.For)]
-        if not loops or any(arm.step.is_in(loops[0]) for arm in step.arms):
+        tests = [
+            self._place.at(arm.step).value(arm.test)
+            for arm in step.arms
+            if loops and arm.test and arm.step.is_in(loops[0])
+        ]
+        if not loops or not all(getattr(test, "path", "") == "role?" for test in tests):
             return False
         source = self._place.frame.module.file.lines[loops[0].node.lineno - 1]  # type: ignore[attr-defined]
         over = self._place.at(loops[0]).value(loops[0].node.iter)  # type: ignore[attr-defined]
@@ -177,13 +191,15 @@ class Mutation:
         if isinstance(value, Seq | Each | Text | Literal | Const):
             return value
         known = self._place.frame.run
-        old = value.get(key) or (
-            NOTHING
-            if isinstance(value, Map) and not rest and self._event.action is Action.ASSIGN
-            else None
-        )
-        inner = old or known.field(value, key, self._place, self._span)
-        entry = {key: _once(lambda: self._inside(inner, rest, key))}
+
+        def changed() -> Value:
+            is_new = isinstance(value, Map) and not rest and self._event.action is Action.ASSIGN
+            old = value.get(key) or (
+                NOTHING if is_new else known.field(value, key, self._place, self._span)
+            )
+            return self._inside(old, rest, key)
+
+        entry = {key: Lazy(changed)}
         if isinstance(value, Map):
             return value.but(entries={**value.entries, **entry})
         return (
@@ -200,8 +216,18 @@ class Mutation:
                 else value
             )
         items = list(as_items(value).items)
-        if index != 0 or isinstance(value, Map | Literal | Text):
+        if index < 0 or isinstance(value, Map | Literal | Text):
             return value
+        if index > 0:
+            written = (
+                self._place.value(self._event.node)
+                if self._event.action is Action.ASSIGN
+                else NOTHING
+            )
+            is_fresh = any(
+                c.changes is Changes.REQUEST and not c.is_guess for c in causes_of(written)
+            )
+            return history.edited(value, self._place, self._event.step.node) if is_fresh else value
         if not items or isinstance(items[0], Spread | Each):
             # The first message of a history that is out of sight is its system prompt.
             role, content = Literal("system", self._span), Unknown("system", self._span)
@@ -251,7 +277,7 @@ class Mutation:
         if not otherwise:
             choice = Way(id(new), 0)
             ways, otherwise = (*ways, choice), (choice._replace(index=1),)
-        return Either([(ways, new), (otherwise, old)])
+        return either([(ways, new), (otherwise, old)])
 
     def _augmented(self, value: Value, node: ast.AugAssign, name: str) -> Value:
         more = self._place.value(node.value)
@@ -274,9 +300,14 @@ class Mutation:
         return Text([value, self._repeated(more)])
 
     def _grown(self, name: str) -> Value:
-        return Unknown(name, self._span).but(
-            is_grown=not name.startswith("self.") and bool(self._place.frame.anchor)
-        )
+        """What earlier turns added. A registry also grows, but not while it is in use."""
+        frame = self._place.frame
+        is_in_use = frame.node in frame.run.senders
+        causes = []
+        if is_in_use or GROWS_IN_USE.search(names.words(name)):
+            causes = [Cause(Origin.LIVE, Changes.REQUEST, self._span, is_guess=not is_in_use)]
+        is_local = not name.startswith("self.") and frame.anchor is not None
+        return Unknown(name, self._span, causes).but(is_grown=is_local)
 
     def _repeated(self, item: Value) -> Value:
         """Under its conditions, and once for each pass of the loops that the use is not in."""
@@ -324,7 +355,24 @@ class Mutation:
         def argument(index: int) -> Value:
             return place.value(call.args[index]) if index < len(call.args) else NOTHING
 
-        if method in APPENDS and not isinstance(value, Map):
+        if method in APPENDS and (source := self._copied_history()) is not None:
+            items = as_items(value)
+            is_there = any(getattr(item, "value", None) is source for item in items.items)
+            value = items if is_there else Seq([*items.items, Spread(source)], items.causes)
+        elif (
+            method in APPENDS
+            and self._is_past
+            and not place.frame.mentions(history.MENTIONS_MARKERS)
+        ):
+            value = value if isinstance(value, Map) else self._appended(value, NOTHING, name)
+        elif (
+            method in APPENDS
+            and _ends_in_history(value)
+            and not place.frame.mentions(history.MENTIONS_MARKERS)
+            and not isinstance(call.args[:1] and call.args[0], ast.Dict)
+        ):
+            pass  # What comes behind a history is new in any case.
+        elif method in APPENDS and not isinstance(value, Map):
             for index in range(len(call.args)):
                 item = (
                     Spread(argument(index))
@@ -355,6 +403,19 @@ class Mutation:
             value = value.but(rest=(*value.rest, self._repeated(argument(1))))
         return value
 
+    def _copied_history(self) -> Value | None:
+        anchor = self._place.frame.anchor
+        for loop in self._event.step.loops[:1]:
+            if isinstance(loop.node, ast.For | ast.AsyncFor) and not (
+                anchor and anchor.is_in(loop)
+            ):
+                key = (loop.node, "over")
+                if key not in self._place.frame.memo:
+                    self._place.frame.memo[key] = self._place.at(loop).value(loop.node.iter)
+                if history.is_plain_copy(over := self._place.frame.memo[key], self._place):
+                    return over
+        return None
+
     def _updated(self, value: Value, more: Value) -> Value:
         if isinstance(value, Map) and isinstance(more, Map):
             return value.but(entries={**value.entries, **more.entries}, rest=value.rest + more.rest)
@@ -369,19 +430,3 @@ class Mutation:
             at = min(position, next(spreads, at))
         guarded = [only_if(self._ways, each) for each in new]
         return Seq([*items.items[:at], *guarded, *items.items[at:]], items.causes) if new else value
-
-
-def _once(compute: Callable[[], Value]) -> Callable[[], Value]:
-    from pycontext.linter.values import Lazy
-
-    return Lazy(compute)
-
-
-def in_arrival_order(value: Value, span: Span) -> Value:
-    from pycontext.linter.prompt import Cause
-
-    return with_cause(value, Cause(Origin.UNORDERED, Changes.REQUEST, span))
-
-
-def shuffled(value: Value, span: Span) -> Value:
-    return operations.applied("shuffle", value, [], span)

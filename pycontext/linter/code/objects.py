@@ -164,7 +164,7 @@ def _methods_touching(kinds: list[Class], name: str, instance: Instance) -> Iter
                 method = Function(node, place, kind)
                 method.receiver = instance
                 yield method
-                inside = kind.frame.run.enter(method, None, Changes.REQUEST)
-                yield from (
-                    each for _, each in variables.functions_on(lines, inside, f"{SELF}.{name}")
-                )
+                if kind.frame.module.scope_of(node).functions:
+                    inside = kind.frame.run.enter(method, None, Changes.REQUEST)
+                    inner = variables.functions_changing(f"{SELF}.{name}", inside)
+                    yield from (each for _, each in inner)

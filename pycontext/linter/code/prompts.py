@@ -14,7 +14,7 @@ from pycontext.linter.code.modules import Module, Project
 from pycontext.linter.code.mutations import is_list
 from pycontext.linter.code.sites import Level, Site, Strength
 from pycontext.linter.code.syntax import Definition, dotted, expressions, name_of
-from pycontext.linter.layout import Layout, has_messages
+from pycontext.linter.layout import Layout, has_messages, opens_with_system
 from pycontext.linter.prompt import Changes, Prompt
 from pycontext.linter.templates.dialects import Templates
 from pycontext.linter.values import (
@@ -29,7 +29,8 @@ from pycontext.linter.values import (
     walk,
 )
 
-MOST_CALLERS = 6
+NODES_FOR_TOOLS = 300
+MOST_CALLERS = 4
 DEEPEST_CALLER = 2
 USES_A_MODEL = re.compile(
     r"openai|anthropic|langchain|litellm|genai|gemini|bedrock|ollama|llm|ai-sdk|agent|claude|gpt|[\"']ai[\"']",
@@ -39,6 +40,7 @@ MAY_CHANGE = re.compile(
     r"now\(|today\(|new Date\(\)|time\(\)|uuid|random|\[-\w|slice\(-|listdir|search\(",
     re.IGNORECASE,
 )
+MAY_CHANGE_WORDS = ("now(", "today(", "new date()", "uuid", "random", "[-", "slice(-", "listdir")
 HISTORY_KEYS = ("history", "chat_history", "message_history")
 NESTED_KEYS = ("config", "generation_config", "tool_config", "options")
 
@@ -48,9 +50,7 @@ class CodePrompts:
         self._project = project
         self._templates = templates
         self._sinks = sinks
-        self._sink_words = "|".join(
-            re.escape(max(re.split(r"[*?.]", each.lower()), key=len)) for each in sinks
-        )
+        self._sink_words = [max(re.split(r"[*?.]", each.lower()), key=len) for each in sinks]
 
     def of(self, module: Module) -> Iterator[Prompt]:
         visited: set[ast.AST] = set()
@@ -69,10 +69,10 @@ class CodePrompts:
             if site.strength is not Strength.API
         ]
         for site, prompts in routes:
-            was_reached = site.node in visited
+            was_reached = site.node in visited and not isinstance(site.node, ast.Call)
             for layout, is_open in prompts:
                 lines = {(part.span.file.path, part.span.line) for part in layout.parts}
-                if not lines or (was_reached and site.strength > Strength.API and lines & covered):
+                if not lines or (was_reached and lines & covered):
                     continue
                 covered |= lines
                 name = ".".join(
@@ -104,7 +104,13 @@ class CodePrompts:
             return
         through = []
         if run.used_unknown_arguments and site.strength <= Strength.REQUEST:
+            has_guess = alone is not None and any(
+                c.is_guess for p in alone[0].parts for c in p.causes
+            )
             for chain in self._callers(module, site.levels, DEEPEST_CALLER):
+                texts = (module.text_of(call.levels[-1].node) for call in chain)
+                if not has_guess and not any(map(MAY_CHANGE.search, texts)):
+                    continue
                 run = Evaluator(self._project, self._templates, visited)
                 if (place := _through(run, module, chain, site)) is not None:
                     through.append(_Reader(site, place).read())
@@ -140,19 +146,20 @@ class CodePrompts:
         self, module: Module, visited: set[ast.AST]
     ) -> Iterator[tuple[Site, tuple[Layout, bool]]]:
         """Through the project's own wrapper in another file, from functions that have something volatile."""
-        changing = (
-            module.lines_with(MAY_CHANGE)
-            if sites.PROMPT_WORDS.search(module.lowered)
-            or re.search(r"llm|model|chat", module.lowered)
-            else []
-        )
+        changing = module.lines_with_words(MAY_CHANGE_WORDS)
+        if not changing or not module.lines_with_words(
+            ("llm", "model", "chat", "prompt", "you are", "system")
+        ):
+            return
         functions = {
             levels[-1].node: levels[:-1]
             for levels, _ in sites.statements_on(module, changing)
             if isinstance(levels[-1].node, Definition)
         }
         for function, above in functions.items():
-            for step in module.scope_of(function).steps:
+            for step in (
+                module.scope_of(function).steps if module.has(CALLS_WRAPPER, function) else ()
+            ):
                 for node in expressions(step.node):
                     if (
                         isinstance(node, ast.Call)
@@ -184,6 +191,11 @@ class CodePrompts:
 
 WRAPPER = re.compile(
     r"(?:^|[._])a?(?:ask|chat|complet|generat|call|send|invoke|run|query|llm|respond|reply|answer|stream|infer|predict|prompt)\w*$|(?i:llm|model|claude|gpt)\w*$"
+)
+
+
+CALLS_WRAPPER = re.compile(
+    r"(?:ask|chat|complet|generat|call|send|invoke|run|query|llm|respond|reply|answer|stream|infer|predict|rompt|odel|LLM|laude|gpt)\w*\("
 )
 
 
@@ -235,6 +247,7 @@ def _place_of(run: Evaluator, module: Module, site: Site) -> Place:
     place = _descend(top, site.levels[1:])
     if site.strength <= Strength.REQUEST:
         place.frame.anchor = place.step
+        run.senders.add(place.frame.node)
     if len(site.levels) == 1 and (
         site.strength is Strength.API
         or (isinstance(site.node, ast.Call) and sites.MODEL_METHOD.search(dotted(site.node.func)))
@@ -263,6 +276,7 @@ def _through(run: Evaluator, module: Module, calls: list[Site], site: Site) -> P
         index = nodes.index(callee.node)
         place = _descend(inside.at(target.levels[index].step), target.levels[index + 1 :])
         place.frame.anchor = place.step
+        run.senders.add(place.frame.node)
     return place
 
 
@@ -300,6 +314,11 @@ class _Reader:
             return _by_word(place.value(node), self._span)
         arguments = run.arguments_of(node, place)
         callee = dotted(node.func)
+        if callee.endswith(("bind_tools", "bindTools")) and arguments.positional:
+            return {
+                "tools": arguments.positional[0],
+                "messages": ready(Unknown("messages", self._span)),
+            }
         if isinstance(node.func, ast.Attribute) and node.func.attr.endswith(
             ("invoke", "stream", "batch")
         ):
@@ -309,8 +328,7 @@ class _Reader:
         fields = {names.words(key): thunk for key, thunk in arguments.keywords.items()}
         for thunk, given in list(zip(arguments.positional, node.args, strict=True))[:4]:
             value = thunk()
-            if callee.endswith(("bind_tools", "bindTools")):
-                return {"tools": thunk, "messages": ready(Unknown("messages", self._span))}
+
             if (inner := _by_word(value, self._span)) and not has_messages(Seq([value])):
                 fields = inner | fields
             elif is_list(value) or names.is_history(dotted(given)):
@@ -343,10 +361,12 @@ class _Reader:
             fields, systems, messages
         ):
             return None
-        layout = self._layout
+        layout, run = self._layout, self._place.frame.run
         for key in ("tools", "functions"):
             if key in fields:
+                run.nodes_left, left = NODES_FOR_TOOLS, run.nodes_left
                 layout.add_text(library.listed(self._called(fields[key]())), "tools")
+                run.nodes_left = max(left, NODES_FOR_TOOLS)
         for system in systems:
             layout.add_text(system, "system")
         if "previous_response_id" in fields or "conversation" in fields:
@@ -375,7 +395,7 @@ class _Reader:
         self, fields: Mapping[str, Thunk], systems: list[Value], messages: Mapping[str, Value]
     ) -> bool:
         if any(map(sites.CLEAR_KEYS.fullmatch, fields)) or any(
-            has_messages(each, "system") for each in messages.values()
+            opens_with_system(each) for each in messages.values()
         ):
             return True
         is_named = not sites.MODEL_KEYS.isdisjoint(fields) or (
@@ -412,7 +432,7 @@ class _Reader:
             )
             name = site.variable
             is_named = sites.BUILDER_NAME.search(names.words(name)) is not None
-        if is_list(value) and has_messages(value, "system"):
+        if is_list(value) and opens_with_system(value):
             self._layout.add_messages(value)
             return all(part.role == "system" for part in self._layout.parts)
         if library.has_template(value) and not is_named:

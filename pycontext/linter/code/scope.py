@@ -3,6 +3,7 @@
 import ast
 from collections import defaultdict
 from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 from pycontext.linter.code.syntax import SELF, Declaration, Definition, Import, expressions, key_of
@@ -126,6 +127,20 @@ class Scope:
         self.own -= self._outer
         self.events = dict(self.events)
 
+    @cached_property
+    def functions(self) -> list[tuple[Step, Definition]]:
+        """Those written inside this one. Python's lambdas are left out: they assign nothing."""
+        return [
+            (step, node)
+            for step in self.steps
+            for node in (
+                (step.node,)
+                if self._is_python or isinstance(step.node, Definition)
+                else expressions(step.node)
+            )
+            if isinstance(node, Definition)
+        ]
+
     def _block(self, body: list[ast.stmt], arms: tuple[Arm, ...], loops: tuple[Step, ...]) -> None:
         for node in body:
             step = Step(len(self.steps), node, arms, loops)
@@ -221,7 +236,7 @@ class Scope:
             return
         name, keys = variable
         self.events[name].append(Event(action, step, node, keys, picks))
-        if keys and action is not Action.CALL:
+        if keys and action is not Action.CALL and (step.loops or "cache" in str(keys[-1])):
             for holder in self._holders(name, 3):
                 self.events[holder].append(Event(Action.EDIT, step, target, keys))
 

@@ -13,9 +13,18 @@ from pycontext.linter.code.scope import Action, Step
 from pycontext.linter.code.syntax import Definition, dotted, expressions, lines_of, name_of
 
 # Lower case, for a search of the lowered text. A file without any of these has no prompt.
-PROMPT_WORDS = re.compile(
-    r"system|sys_?prompt|instruction|developer|preamble|backstory|messages|contents|you are|prompt"
-    r"|invoke|tools|responses\.|generate_?content"
+PROMPT_WORDS = (
+    *("system", "sys_prompt", "instruction", "developer", "preamble", "backstory", "you are"),
+    *("messages", "contents", "prompt", "invoke(", "bind_tools", "bindtools", "completion"),
+    *(
+        "responses.",
+        "converse",
+        "generate",
+        "streamtext",
+        "streamobject",
+        "start_chat",
+        "startchat",
+    ),
 )
 API = re.compile(
     r"(?:^|\.)(?:(?:completions|messages|responses|chats)\.(?:create|stream|parse|tool_runner)"
@@ -34,7 +43,8 @@ MODEL_KEYS = frozenset(
     ("model", "model_id", "llm", "tools", "max_tokens", "temperature", "anthropic_version")
 )
 SYSTEM_ROLE = re.compile(
-    r"[\"'](?:system|developer)[\"']|\.(?:system|SYSTEM|System)\b|System(?:Message|Prompt)|from_system|PromptTemplate"
+    r"role[\"']?\s*[:=]\s*(?:[\"'](?:system|developer)[\"']|[\w.]+\.(?i:system|developer)\b)"
+    r"|[(\[]\s*[\"']system[\"'],|\.(?:from_)?system(?:_message)?\(|System(?:Message|PromptPart)\(|PromptTemplate[.(]"
 )
 BUILDER_NAME = re.compile(
     r"(?:^|_)(?:sys(?:tem)?_?(?:prompt|instructions?|message|blocks|content|text)|instructions)(?:_|$)"
@@ -85,13 +95,21 @@ def statements_on(
             if is_hit(step.node):
                 levels = (*above, Level(node, step))
                 is_definition = isinstance(step.node, Definition | ast.ClassDef)
-                found = [step.node] if is_definition else [each for each in expressions(step.node)]
+                found = [step.node] if is_definition else _calls_and_functions(step, is_hit)
                 yield levels, found
                 for inner in found:
                     if isinstance(inner, Definition | ast.ClassDef) and is_hit(inner):
                         yield from inside(inner, levels)
 
     return inside(module.tree, ()) if lines else iter(())
+
+
+def _calls_and_functions(step: Step, is_hit: Callable[[ast.AST], bool]) -> list[ast.AST]:
+    """A statement with a block is on the lines of its header only."""
+    if isinstance(step.node, ast.Try | ast.Import | ast.ImportFrom | ast.Raise | ast.Assert):
+        return []
+    found = expressions(step.node, is_hit)
+    return [each for each in found if isinstance(each, ast.Call | ast.Dict | Definition)]
 
 
 def keys_of(node: ast.AST) -> list[str]:
@@ -104,10 +122,13 @@ def keys_of(node: ast.AST) -> list[str]:
     return [*first, *(names.words(each.arg) for each in node.keywords if each.arg)]
 
 
-def find_sites(module: Module, is_sink: Callable[[str], bool], sink_words: str) -> list[Site]:
-    pattern = re.compile(f"{PROMPT_WORDS.pattern}|{sink_words}") if sink_words else PROMPT_WORDS
+def find_sites(
+    module: Module, is_sink: Callable[[str], bool], sink_words: Sequence[str]
+) -> list[Site]:
     sites = []
-    for levels, nodes in statements_on(module, module.lines_with(pattern, ignoring_case=True)):
+    for levels, nodes in statements_on(
+        module, module.lines_with_words((*PROMPT_WORDS, *sink_words))
+    ):
         passed = set()
         for node in nodes:
             if isinstance(node, ast.Call | ast.Dict) and node not in passed:
@@ -158,12 +179,12 @@ def _request_strength(
             and not is_request
             and not re.search(r"(?:^|\.)(?:append|extend|push|len|insert|isinstance)$", callee)
         ):
-            is_request = SYSTEM_ROLE.search(
-                module.text_of(
-                    node if any(isinstance(each, ast.List) for each in node.args) else function
-                )
-            ) is not None and not isinstance(function, ast.Module)
-    return Strength.REQUEST if is_request and not LOGS.search(callee) else None
+            is_inline = any(isinstance(each, ast.List) for each in node.args) or isinstance(
+                function, ast.Module
+            )
+            is_request = module.has(SYSTEM_ROLE, node if is_inline else function)
+    is_sent = is_request and not LOGS.search(callee) and not callee.endswith(("Event", "Error"))
+    return Strength.REQUEST if is_sent else None
 
 
 def is_builder(node: ast.AST) -> bool:
@@ -175,13 +196,16 @@ def is_builder(node: ast.AST) -> bool:
 
 
 def _may_build(node: Definition, module: Module) -> bool:
-    if is_builder(node):
-        return True
-    text = module.text_of(node)
-    return bool(
-        ("ystem" in text or "SYSTEM" in text or "developer" in text or "Template" in text)
-        and SYSTEM_ROLE.search(text)
-    ) or ("You" in text and names.ADDRESSES_A_MODEL.search(text) is not None)
+    returns = dotted(getattr(node, "returns", None) or node) or getattr(
+        getattr(node, "returns", None), "value", ""
+    )
+    if (
+        returns is None
+        or returns in ("bool", "int", "float")
+        or name_of(node).startswith(("is_", "has_"))
+    ):
+        return False
+    return is_builder(node) or any(module.has(each, node) for each in (SYSTEM_ROLE, names.SPEAKS))
 
 
 def _variables(module: Module, levels: tuple[Level, ...]) -> Iterator[Site]:
@@ -196,10 +220,7 @@ def _variables(module: Module, levels: tuple[Level, ...]) -> Iterator[Site]:
     name = dotted(target).partition(".[")[0]
     events = module.scope_of(holder).events.get(name, ())
     if any(each.step is step and each.action is not Action.PASS for each in events):
-        text = module.text_of(node)
-        if (
-            BUILDER_NAME.search(names.words(name))
-            or SYSTEM_ROLE.search(text)
-            or names.ADDRESSES_A_MODEL.search(text)
+        if BUILDER_NAME.search(names.words(name)) or any(
+            module.has(each, node) for each in (SYSTEM_ROLE, names.SPEAKS)
         ):
             yield Site(Strength.VARIABLE, levels, node, name)

@@ -1,9 +1,10 @@
 """Python's `ast` is the tree for both languages. These are the nodes that JavaScript adds."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+INSIDE = (ast.expr, ast.keyword, ast.comprehension, ast.withitem, ast.FunctionDef)
 SELF = "self"
 
 
@@ -51,17 +52,22 @@ def key_of(index: ast.expr) -> str | int | ast.Slice:
     return f"[{dotted(index)}]"
 
 
-def expressions(node: ast.AST) -> Iterator[ast.AST]:
+def expressions(
+    node: ast.AST, is_wanted: Callable[[ast.AST], bool] | None = None
+) -> Iterator[ast.AST]:
     """Everything in a statement or an expression, short of blocks and the bodies of functions."""
-    pending = list(ast.iter_child_nodes(node))
+    pending = [node]
     while pending:
-        child = pending.pop()
-        if isinstance(child, Definition):
-            if isinstance(child, ast.Lambda) or getattr(child, "is_inline", False):
-                yield child
-        elif not isinstance(child, ast.stmt | ast.excepthandler | ast.match_case):
-            yield child
-            pending.extend(ast.iter_child_nodes(child))
+        parent = pending.pop()
+        for name in parent._fields:
+            found = getattr(parent, name, None)
+            for child in found if isinstance(found, list) else (found,):
+                if isinstance(child, ast.stmt) and not getattr(child, "is_inline", False):
+                    break
+                if isinstance(child, INSIDE) and (is_wanted is None or is_wanted(child)):
+                    yield child
+                    if not isinstance(child, Definition | ast.Name | ast.Constant):
+                        pending.append(child)
 
 
 def name_of(node: ast.AST) -> str:

@@ -3,12 +3,13 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from pycontext.linter import names
 from pycontext.linter.code.frames import Arguments, Class, Frame, Function, Place
 from pycontext.linter.code.mutations import Mutation
 from pycontext.linter.code.scope import LAST, Action, Event, Step
-from pycontext.linter.code.syntax import Definition, dotted, expressions, lines_of, name_of
+from pycontext.linter.code.syntax import SELF, Definition, dotted, expressions, lines_of, name_of
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
@@ -16,6 +17,7 @@ from pycontext.linter.values import (
     Either,
     Map,
     Seq,
+    Spread,
     Text,
     Thunk,
     Unknown,
@@ -25,6 +27,7 @@ from pycontext.linter.values import (
     with_cause,
 )
 
+MOST_WRITERS = 8
 SETS_UP = re.compile(
     r"init|setup|start|reset|load|open|create|connect|new|begin|configure", re.IGNORECASE
 )
@@ -66,8 +69,11 @@ def _from_star_import(name: str, place: Place, span: Span) -> Value:
 def replayed(name: str, place: Place, base: Thunk | None, *, from_inside: bool = False) -> Value:
     frame, here = place.frame, place.step
     events = frame.scope.events.get(name, [])
+    if not events and base is not None and not frame.scope.functions:
+        return base()
     earlier = [e for e in events if e.step.order < here.order or e.action is Action.DEFINE]
-    key = (name, here.order if events or from_inside else -1, place.cap, from_inside)
+    is_simple = not here.arms and not here.loops and not frame.scope.functions
+    key = (name, -len(earlier) if is_simple else here.order + 1, place.cap, from_inside)
     if key in frame.memo:
         return frame.memo[key]
     frame.memo[key] = Unknown(name, place.span(here.node))
@@ -92,7 +98,7 @@ def replayed(name: str, place: Place, base: Thunk | None, *, from_inside: bool =
     )
 
     value = base() if not certain and base is not None else None
-    inner = list(_inner_functions(name, place)) if name in frame.scope.own else []
+    inner = list(functions_changing(name, place)) if name in frame.scope.own else []
 
     def after_inner(value: Value | None, until: int) -> Value | None:
         """A callback runs where it is written, or later."""
@@ -256,15 +262,18 @@ def picked(value: Value, picks: Iterable[str | int], place: Place, span: Span) -
         if isinstance(pick, str):
             value = place.frame.run.field(value, pick, place, span)
         else:
-            value = for_each_option(value, lambda option, at=pick: _nth(option, at, span))  # type: ignore[misc]
+            value = for_each_option(value, lambda option, at=pick: nth(option, at, span))  # type: ignore[misc]
     return value
 
 
-def _nth(value: Value, index: int, span: Span) -> Value:
+def nth(value: Value, index: int, span: Span) -> Value:
     if isinstance(value, Seq) and -len(value.items) <= index < len(value.items):
         passed = value.items[: index + 1] if index >= 0 else value.items[index:]
         if all(not item.children() or isinstance(item, Text | Either | Seq) for item in passed):
             return value.items[index]
+    lists = (value, *(each.value for each in value.children() if isinstance(each, Spread)))
+    if index == -1 and any(isinstance(v, Unknown) and names.is_history(v.path) for v in lists):
+        return Unknown("[]", span, [Cause(Origin.INPUT, Changes.REQUEST, span)])
     if isinstance(value, Unknown) and not names.is_history(value.path):
         return value.but(path="[]" if value.path.startswith("[]") else f"{value.path}.[]")
     return Unknown("[]", span)
@@ -318,39 +327,22 @@ def _after_pass(value: Value, event: Event, place: Place, mutation: Mutation) ->
     return mutation.or_else(replayed(name, inside, lambda: value), value)
 
 
-def _inner_functions(name: str, place: Place) -> Iterator[tuple[int, Function]]:
-    """Those that may change a variable of this frame."""
+def functions_changing(name: str, place: Place) -> Iterator[tuple[int, Function]]:
+    """The inner functions that may change a variable, each with the order of its statement."""
     frame = place.frame
-    lines = frame.module.lines_changing(name)
-    first, last = lines_of(frame.node)
-    lines = [line for line in lines if first <= line <= last]
-    if lines:
-        yield from functions_on(lines, place, name)
-
-
-def functions_on(lines: list[int], place: Place, name: str) -> Iterator[tuple[int, Function]]:
-    """Each with the order of the statement that it is written in."""
-    frame = place.frame
-
-    def is_hit(node: ast.AST) -> bool:
+    if not frame.scope.functions:
+        return
+    lines = frame.module.lines_changing(name.removeprefix(SELF))
+    for step, node in frame.scope.functions if lines else ():
         first, last = lines_of(node)
-        return any(first <= line <= last for line in lines)
-
-    for step in frame.scope.steps:
-        if not is_hit(step.node) or (
-            step.order >= place.step.order and not isinstance(step.node, Definition)
-        ):
-            continue
-        found = [step.node] if isinstance(step.node, Definition) else expressions(step.node)
-        for node in found:
-            if (
-                isinstance(node, Definition)
-                and is_hit(node)
-                and name not in frame.module.scope_of(node).own
-            ):
-                function = Function(node, place.at(step))
+        is_there = step.order < place.step.order or step.node is node
+        if is_there and any(first <= line <= last for line in lines):
+            scope = frame.module.scope_of(node)
+            function = Function(node, place.at(step))
+            if name in scope.events and name not in scope.own:
                 yield step.order, function
-                deeper = functions_on(lines, frame.run.enter(function, None, place.cap), name)
+            if scope.functions and name not in scope.own:
+                deeper = functions_changing(name, frame.run.enter(function, None, place.cap))
                 yield from ((step.order, each) for _, each in deeper)
 
 
@@ -364,7 +356,7 @@ def changed_by(
     is_past: bool,  # type: ignore[type-arg]
 ) -> Value:
     """With what other functions do to it, whenever it is that they run."""
-    for function in functions:
+    for function in islice(functions, MOST_WRITERS):
         run = function.outer.frame.run
         inside = run.enter(function, None, Changes.REQUEST)
         if SETS_UP.search(name_of(function.node)):

@@ -9,7 +9,7 @@ from pycontext.linter.rules.rule import Fault, Severity
 # Sizes are in characters. They tell instructions from labels and closing phrases.
 DOCUMENT_SIZE = 2000
 A_SENTENCE = 40
-A_PARAGRAPH = 120
+A_PARAGRAPH = 80
 A_PASSAGE = 240
 LONGEST_NAME = 40
 

@@ -26,7 +26,7 @@ USER_KEY = re.compile(r"(?:\w+_)?(?:user|human|instance)(?:_(?:prompt|message))?
 PROMPT_KEY = re.compile(r"(?:\w+_)?prompt(?:_template|_text)?")
 TEXT_KEYS = ("template", "text", "content", "prompt")
 MODEL_KEY = re.compile(
-    r"(?:^|_)(?:model|llm|temperature|max_tokens|agents?|prompts?|backstory)(?:_|$)"
+    r"(?:^|_)(?:model|llm|temperature|max_tokens|agents?|prompts|sys(?:tem)?_prompt|backstory)(?:_|$)"
 )
 SHORTEST_PROMPT = 40
 MOST_VALUES = 50_000
@@ -88,7 +88,14 @@ class _Finder:
             if (
                 isinstance(text, Literal)
                 and len(text.text) >= SHORTEST_PROMPT
-                and ((is_named and " " in text.text) or (is_for_a_model and _speaks(text)))
+                and (
+                    (
+                        is_named
+                        and " " in text.text
+                        and (is_for_a_model or len(text.text) > 4 * SHORTEST_PROMPT)
+                    )
+                    or (is_for_a_model and _speaks(text))
+                )
             ):
                 layout = Layout()
                 layout.add_text(self._templates.within(text), "")

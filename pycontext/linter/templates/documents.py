@@ -63,6 +63,9 @@ def is_prompt(file: SourceFile, text: str) -> bool:
         # A page about prompts quotes them; a prompt speaks from its first lines.
         opening = opening.partition("```")[0]
         return bool(names.ADDRESSES_A_MODEL.search(opening)) and "docs" not in path.parts[-4:]
+    quoted = re.findall(r"`[$]?\{[^`\n]*}`", text)
+    if is_prose and len(quoted) > 1 and not names.ADDRESSES_A_MODEL.search(opening):
+        return False
     if MAIL.search(opening) and not PROMPT_WORDS.search(names.words(path.name)):
         return False
     if is_named_a_prompt(path) or roles.has_roles(text):

@@ -32,4 +32,4 @@ def unbound(path: str, span: Span, known: names.Names) -> Value:
     cause = known.cause(name, span, is_placeholder=True)
     if cause is None and rest and (cause := known.cause(root, span)) is not None:
         return clocks.coarsened(Unknown(name, span, [cause]), clocks.precision(rest, []))
-    return Unknown(name, span, [cause] if cause else [])
+    return Unknown(name, span, [cause] if cause else []).but(is_argument=True)
