@@ -1,7 +1,7 @@
 """Lays the values of a request out as a prompt, in the order in which a cache sees them."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from pycontext.linter import names
 from pycontext.linter.prompt import Branch, Cause, Changes, Kind, Origin, Part, Prompt, can_meet
@@ -15,6 +15,7 @@ from pycontext.linter.values import (
     Marker,
     Seq,
     Spread,
+    Template,
     Unknown,
     Value,
     Way,
@@ -99,6 +100,8 @@ class Layout:
         self._is_picked = False
         """Under a condition that may hold for few of a list's items."""
         self._last_argument: int | None = None
+        self.has_arguments = False
+        """Some of it comes from callers that are out of sight."""
 
     def prompt(self, name: str, *, is_open: bool) -> Prompt:
         run = Changes.REQUEST if self._history_outlives_loop else Changes.CONVERSATION
@@ -157,6 +160,8 @@ class Layout:
                 self._add_causes(value.causes, "user")
                 for item in value.items:
                     self._add_item(item)
+            case Template():
+                self.add_text(value, "")
             case _:
                 self._add_item(value)
 
@@ -223,6 +228,7 @@ class Layout:
         if drawn:
             self._add(Kind.VALUE, "user", history.span, history.path, drawn)
             return
+        self.has_arguments |= history.is_argument
         self._history_outlives_loop |= not history.is_grown
         causes = [cause for cause in history.causes if cause.origin in STRUCTURAL]
         self._add(Kind.HISTORY, "user", history.span, history.path, causes)
@@ -239,19 +245,29 @@ class Layout:
         for part in inner.parts:
             for cause in part.causes:
                 is_fresh = cause.origin in (Origin.CLOCK, Origin.RANDOM) and not cause.is_guess
-                if is_fresh and cause.changes is Changes.REQUEST and part.role != "system":
+                if (
+                    is_fresh
+                    and cause.changes is Changes.REQUEST
+                    and cause not in causes_of(each.over)
+                ):
                     self._add_causes([Cause(Origin.EDIT, cause.changes, part.span)], "user")
         self.add_messages(each.over)
         self.parts += [part for part in inner.parts if part.kind is Kind.MARKER][:1]
 
     def _add_each(self, each: Each, role: str) -> None:
-        for source in walk(each.over):
+        for source in _lists_in(each.over):
             if isinstance(source, Unknown):
                 self._add_unknown(source, role)
             else:
                 self._add_causes(source.causes, role)
         repeats, self._repeats = self._repeats, not _is_bounded(each.over)
+        start = len(self.parts)
         self.add_text(each.element, role)
+        if not self._repeats:
+            markers = [
+                p for p in self.parts[start:] if p.kind is Kind.MARKER and p.branch == self._branch
+            ]
+            self.parts += markers[:1] * (len(list(each.over.children())) - 1)
         self._repeats = repeats
 
     def _add_fields(self, block: Map, role: str) -> None:
@@ -275,11 +291,17 @@ class Layout:
         self._depth -= 1
 
     def _add_unknown(self, value: Unknown, role: str) -> None:
+        self.has_arguments |= value.is_argument
         causes = value.causes
         if role == "tools":
             # Whatever picks or builds tools from the request makes them vary.
-            picks = [_as_selection(cause) for cause in causes if _selects(cause, Origin.INPUT)]
-            seen = (c for c in causes if not c.is_guess and c.origin is not Origin.INPUT)
+            asked = (cause for cause in causes if _selects(cause, Origin.INPUT))
+            picks = [_as_selection(cause)._replace(span=value.span) for cause in asked]
+            seen = (
+                c
+                for c in causes
+                if c.origin is Origin.SELECTION or not (c.is_guess or c.origin is Origin.INPUT)
+            )
             causes = (*picks, *(_as_selection(c) if value.is_grown else c for c in seen))
         elif not causes and self.parts and self.parts[-1].kind is Kind.TEXT:
             is_constant = value.path.rpartition(".")[2].isupper() or value.is_document
@@ -332,6 +354,15 @@ class Layout:
     ) -> None:
         repeats = self._repeats and not self._is_picked
         self.parts.append(Part(kind, role, span, self._branch, text, tuple(causes), repeats))
+
+
+def _lists_in(collection: Value) -> Iterator[Value]:
+    """The collection and those that it is made from, without their items."""
+    yield collection
+    inner = [collection.over] if isinstance(collection, Each) else collection.children()
+    for each in inner:
+        if not isinstance(collection, Seq) or isinstance(each, Spread | Each):
+            yield from _lists_in(each)
 
 
 def _tests_role(way: Way) -> bool:

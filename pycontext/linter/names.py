@@ -26,11 +26,11 @@ PERSON = (
 MEANINGS: list[tuple[str, Meaning]] = [
     (
         rf"(?:\w+_)?{NOW}_(?:date_?(?:and_)?)?time(?:_?stamp)?|(?:{NOW}_?)?now|(?:date_?)?time_now"
-        r"|time_?stamp|date_?time|time_of_day|clock|time",
+        r"|time_?stamp|time_of_day",
         (Origin.CLOCK, Changes.REQUEST),
     ),
     (
-        rf"(?:\w+_)?{NOW}_(?:date|day|weekday)|today(?:s?_date)?|date(?:_today)?|weekday|day_of_week",
+        rf"(?:\w+_)?{NOW}_(?:date|day|weekday)|today(?:s?_date)?|date_today",
         (Origin.CLOCK, Changes.DAY),
     ),
     (
@@ -44,7 +44,7 @@ MEANINGS: list[tuple[str, Meaning]] = [
     ),
     (
         r"(?:current_)?(?:turn|step|iteration|attempt|round)_(?:number|num|no|count|counter|index|idx)"
-        r"|current_(?:turn|iteration|attempt|round)|turn|iteration|(?:message|token|call)_count"
+        r"|current_(?:turn|iteration|attempt|round)|(?:message|token|call)_count"
         r"|(?:tokens?|steps|turns|budget|time|calls|iterations|context)_(?:remaining|left|used)"
         r"|(?:remaining|used)_(?:tokens?|steps|turns|budget|time|calls|iterations)|elapsed(?:_\w+)?",
         (Origin.COUNTER, Changes.REQUEST),
@@ -71,7 +71,9 @@ MEANINGS: list[tuple[str, Meaning]] = [
 # In code these could be anything. A placeholder of such a name is filled for each call.
 PLACEHOLDER_MEANINGS: list[tuple[str, Meaning]] = [
     (r"context|documents|chunks|snippets|memory", (Origin.LIVE, Changes.REQUEST)),
-    (r"step|attempt", (Origin.COUNTER, Changes.REQUEST)),
+    (r"date_?time|clock|time", (Origin.CLOCK, Changes.REQUEST)),
+    (r"date|weekday|day_of_week", (Origin.CLOCK, Changes.DAY)),
+    (r"step|attempt|turn|iteration", (Origin.COUNTER, Changes.REQUEST)),
     (
         r"input|message|text|(?:ticket|email|review|article|message)(?:_(?:body|subject|content))?",
         (Origin.INPUT, Changes.REQUEST),

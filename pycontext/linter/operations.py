@@ -62,16 +62,16 @@ def field(value: Value, name: str, span: Span, known: names.Names) -> Value:
             if name in MEASURES
             else Unknown(name, span)
         )
-    path = f"{value.path}.{name}"
-    result = value.but(path=path, span=span)
     if name in MEASURES:
         return measured(value, span)
-    if any(not cause.is_guess for cause in value.causes):
-        assert isinstance(result, Unknown)
-        return clocks.coarsened(result, clocks.precision(name, []))
-    if (named := None if value.is_import else known.cause(path, span)) is not None:
-        return result.but(causes=(named,))
-    assert isinstance(result, Unknown)
+    path = f"{value.path}.{name}"
+    causes = value.causes
+    if all(cause.is_guess for cause in causes):
+        # What has fields is no number or id, whatever it is called.
+        kinds = () if names.is_fixed_text(name) else (Origin.INPUT, Origin.LIVE, Origin.CLOCK)
+        named = None if value.is_import or "[]" in path else known.cause(path, span)
+        causes = (named,) if named else tuple(each for each in causes if each.origin in kinds)
+    result = value.but(path=path, span=span, causes=causes, assigned={}, pieces=None)
     return clocks.coarsened(result, clocks.precision(name, []))
 
 

@@ -45,6 +45,8 @@ class Reader:
             return Reading([], [], error)
         except RecursionError:
             return Reading([], [], ParseError("it is nested too deeply"))
+        except Exception as error:  # Our own fault, which must not block a commit of other files.
+            return Reading([], [], ParseError(f"pycontext failed on it: {error!r}"))
 
     def statement_of(self, span: Span) -> tuple[int, int]:
         """The first and last line."""

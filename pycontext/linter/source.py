@@ -61,6 +61,10 @@ class Span(NamedTuple):
         start, end = self.column, self.column + self.width
         return len(line[:start].decode(errors="ignore")), len(line[:end].decode(errors="ignore"))
 
+    @property
+    def text(self) -> str:
+        return self.file.lines[self.line - 1][slice(*self.characters)]
+
 
 class Files:
     """The files of a project, as they are now or as they were at some commit."""

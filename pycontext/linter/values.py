@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from pycontext.linter import names
 from pycontext.linter.prompt import Cause, Origin
@@ -30,7 +30,7 @@ class Value:
         """The field of that name, if it is known to have one."""
         return None
 
-    def but(self, **fields: object) -> "Value":
+    def but(self, **fields: object) -> Self:
         changed = object.__new__(type(self))
         changed.__dict__ = self.__dict__ | fields
         return changed

@@ -14,6 +14,13 @@ RANDOM = (Origin.RANDOM, Changes.REQUEST)
 LIVE = (Origin.LIVE, Changes.REQUEST)
 UNORDERED = (Origin.UNORDERED, Changes.REQUEST)
 
+LISTS_FILES = re.compile(
+    r"os\.(?:listdir|scandir|walk)|glob\.i?glob|.*\.(?:iterdir|r?glob|readdir(?:Sync)?)"
+)
+OWN_FOLDERS = re.compile(
+    r"skill|prompt|rule|plugin|template|example|agent|command|tool|schema|config|extension|log|session",
+    re.IGNORECASE,
+)
 CALLS: list[tuple[str, Meaning]] = [
     (
         r"(?:.*\.)?(?:datetime|Timestamp)\.today|(?:.*\.)?(?:utc_?)?now|Temporal\.Now\.\w*(?:Time|nstant)\w*",
@@ -35,7 +42,7 @@ CALLS: list[tuple[str, Meaning]] = [
     (r"(?:ai\.generateId|.*cuid2\.createId)|secrets\.(?:token_\w+|choice|rand\w+)", RANDOM),
     (r"(?:numpy\.)?random\.(?:rand\w*|choices?|sample|uniform|permutation|getrandbits)", RANDOM),
     (r"(?:lodash[\w-]*|_)[./](?:sample|sampleSize|shuffle|random|uniqueId)", RANDOM),
-    (r"os\.(?:listdir|scandir|walk)|glob\.i?glob|.*\.(?:iterdir|r?glob|readdir(?:Sync)?)", LIVE),
+    (LISTS_FILES.pattern, LIVE),
     (
         r"psutil\.\w+|shutil\.disk_usage|os\.(?:getloadavg|freemem|loadavg|uptime)|process\.memoryUsage",
         LIVE,
@@ -105,6 +112,14 @@ def cause_of_call(path: str, arguments: list[Value], span: Span) -> Cause | None
     is_lookup = arguments and LOOKS_UP.search(words(path.rpartition(".")[2]))
     if is_lookup and not path.startswith(("re.", "regex.")):
         asks = any(c.origin is Origin.INPUT for each in arguments for c in each.causes)
-        if asks or STORES.search(words(path)):
+        is_fixed = all(isinstance(each, Literal) for each in arguments)
+        if asks or (STORES.search(words(path.rpartition(".")[0])) and not is_fixed):
             return Cause(*LIVE, span, is_guess=not asks)
     return None
+
+
+def of_listing(cause: Cause, cap: Changes) -> Cause:
+    """An application's own folders hold the same files from one call to the next."""
+    if cap is Changes.PROCESS or OWN_FOLDERS.search(cause.span.text):
+        return cause._replace(changes=Changes.DEPLOYMENT)
+    return cause

@@ -37,8 +37,8 @@ from pycontext.linter.values import (
     Unknown,
     Value,
     causes_of,
-    for_each_option,
     either,
+    for_each_option,
     moved,
     one_of,
     only_if,
@@ -46,7 +46,7 @@ from pycontext.linter.values import (
     ready,
     without,
 )
-from pycontext.linter.volatile import cause_of_call, may_be_volatile
+from pycontext.linter.volatile import LISTS_FILES, cause_of_call, may_be_volatile, of_listing
 
 MOST_NODES = 1200
 DEEPEST_CALL = 8
@@ -60,8 +60,8 @@ class Evaluator:
     def __init__(self, project: Project, templates: Templates, visited: set[ast.AST]) -> None:
         self.templates = templates
         self.visited = visited
-        self.senders: set[ast.AST] = set()
-        self.used_unknown_arguments = False
+        self.senders: dict[ast.AST, Frame] = {}
+        self.nodes_used = 0
         self._project = project
         self._tops: dict[object, Place] = {}
         self.nodes_left = MOST_NODES
@@ -74,12 +74,20 @@ class Evaluator:
 
     def evaluate(self, node: ast.AST, place: Place) -> Value:
         self.nodes_left -= 1
+        self.nodes_used += 1
         if self.nodes_left < 0:
             return Unknown("", place.span(node))
         match node:
             case ast.Name():
                 span = place.span(node)
-                return moved(variables.look_up(node.id, place, span), span)
+                value = variables.look_up(node.id, place, span)
+                # What a wrapper only hands on is its caller's to fix.
+                frame = place.frame
+                is_handed_on = frame.caller and frame.anchor and node.id in frame.arguments
+                is_seen = is_handed_on and any(
+                    not c.is_guess for c in causes_of(value, into_maps=False)
+                )
+                return value if is_seen else moved(value, span)
             case ast.Constant():
                 is_text = isinstance(node.value, str)
                 return (
@@ -181,6 +189,9 @@ class Evaluator:
             inner = self._project.imported(self._project.python_module(path.parent, name, 1))
             if inner is not None:
                 return Namespace(inner)
+        own = top.frame.scope.own
+        if name not in own and "exports" in own:
+            return self.field(variables.look_up("exports", top, span), name, top, span)
         return variables.look_up(name, top, span, from_inside=True)
 
     def imported(self, node: ast.AST, pick: str | int, place: Place) -> Value:
@@ -373,7 +384,8 @@ class Evaluator:
             ):
                 return only_if((place.way(node, 0, node.values[0]),), sides[-1])
             if not tests:
-                return one_of(sides)
+                # An id that is made up only where one is missing says little of the usual case.
+                return one_of([sides[0], *(without(each, Origin.RANDOM) for each in sides[1:])])
             sides = list(tests)
         if ages := [side for side in sides if history.tells_age(side)]:
             return ages[0].but(path="?", causes=())
@@ -478,6 +490,8 @@ class Evaluator:
         if isinstance(subject, Instance | Class | Namespace) or subject.get(name) is not None:
             callee = self.field(subject, name, place, span)
             return self.call(callee, arguments, place, spelt)
+        if isinstance(subject, Map) and getattr(subject, "kind", "").endswith("DateTimeFormat"):
+            return library.intl_formatted(subject, name, arguments)
         if isinstance(subject, Map) and (kind := getattr(subject, "kind", "")):
             subject = Unknown(f"{kind}()", span)
         if isinstance(subject, Unknown) and not any(not cause.is_guess for cause in subject.causes):
@@ -492,6 +506,8 @@ class Evaluator:
         values = arguments.values()
         if (cause := cause_of_call(path, values, arguments.span)) is None:
             return None
+        if LISTS_FILES.fullmatch(path):
+            cause = of_listing(cause, place.cap)
         value = Unknown(f"{path}()", arguments.span, [cause.at_most(place.cap)])
         is_formatted = path.endswith("strftime")
         return (
@@ -617,7 +633,7 @@ class Evaluator:
             name, span = parameter.arg, place.span(parameter)
             if thunk is not None:
                 return variables.named(thunk(), name, place)
-            self.used_unknown_arguments = True
+
             outer, annotation = place.frame.outer, parameter.annotation
             assert outer is not None
             if (

@@ -2,14 +2,13 @@
 
 import ast
 import re
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from pycontext.linter.code.modules import Module
-from pycontext.linter.code.scope import Arm, Scope, Step
-from pycontext.linter.code.syntax import Definition, lines_of
+from pycontext.linter.code.scope import Arm, Step
+from pycontext.linter.code.syntax import Definition
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.templates.dialects import Templates
@@ -22,7 +21,7 @@ class Run(Protocol):
     templates: Templates
     visited: set[ast.AST]
     nodes_left: int
-    senders: set[ast.AST]
+    senders: dict[ast.AST, "Frame"]
     """The functions on the way to the call that sends the prompt."""
 
     def evaluate(self, node: ast.AST, place: "Place") -> Value: ...

@@ -207,6 +207,8 @@ def _effects(node: Node) -> list[ast.stmt]:
         assignment = _at(node, ast.Assign([target], value))
         if _text(_field(node, "left")).startswith(("exports.", "module.exports.")):
             return [_at(node, Declaration([_at(node, ast.Name(target.attr))], value))]
+        if _text(_field(node, "left")) == "module.exports":
+            return [_at(node, Declaration([_at(node, ast.Name("exports"))], value))]
         if operator:
             return [_at(node, ast.If(_at(node, ast.UnaryOp(ast.Not(), target)), [assignment], []))]
         return [assignment]
@@ -383,6 +385,8 @@ def _operation(node: Node, kind: str) -> ast.expr:
             return _call(node)
         case "string":
             return ast.Constant(_unescaped(_text(node)[1:-1]))
+        case "regex":  # Read as the plain text that most of those in `replace` stand for.
+            return ast.Constant(_text(node.child_by_field_name("pattern")).replace("\\", ""))
         case "template_string":
             return _template(node)
         case "object":

@@ -295,6 +295,9 @@ def function(path: str, arguments: Arguments, place: Place) -> Value:
                     arguments.at(9, "default_factory"), Arguments((), {}, span), place
                 )
             return arguments.at(0, "default")
+        case "DateTimeFormat":
+            options = arguments.at(1)
+            return Map(options.entries if isinstance(options, Map) else {}, span).but(kind=path)
         case "cast":
             return arguments.at(1)
         case "list" if not arguments.positional:
@@ -492,19 +495,10 @@ def method(subject: Value, name: str, arguments: Arguments, place: Place) -> Val
     if name in SET_OPERATIONS and is_python:
         return unordered(as_items(subject), arguments, place)
     if (
-        name == "format"
-        and isinstance(subject, Unknown)
-        and "DateTimeFormat" in getattr(subject, "kind", subject.path)
-    ):
-        moment = arguments.at(0)
-        return (
-            clocks.coarsened(moment, subject.precision) if isinstance(moment, Unknown) else moment
-        )  # type: ignore[attr-defined]
-    if (
         isinstance(subject, Unknown)
         and not subject.causes
         and name not in KEEPS_SUBJECT
-        and name not in operations.TRIMS
+        and (name not in operations.TRIMS or (subject.is_import and arguments.positional))
     ):
         if subject.is_document or operations.ORDERS.fullmatch(word):
             return subject
@@ -512,6 +506,13 @@ def method(subject: Value, name: str, arguments: Arguments, place: Place) -> Val
     return operations.applied(
         name, subject, [a for a in arguments.values() if not isinstance(a, Function)], span
     )
+
+
+def intl_formatted(options: Map, name: str, arguments: Arguments) -> Value:
+    moment = arguments.at(0)
+    if name != "format" or not isinstance(moment, Unknown):
+        return Unknown("", arguments.span)
+    return clocks.coarsened(moment, clocks.of_options(options) or Changes.DAY)
 
 
 def listed(value: Value) -> Value:

@@ -20,6 +20,8 @@ PYTHON = (".py",)
 SCRIPTS = (".ts", ".tsx", ".js", ".mjs", ".cjs", ".jsx", ".mts", ".cts")
 MODULES_KEPT = 400
 FOLDERS_UP = 8
+LONG_LINE = 300
+SMALLEST_BUNDLE = 20_000
 CHANGES = re.compile(
     r"(?:\[[^\n]*?])*(?:\s*(?::[^=\n]+)?(?:[-+|]|\?\?|\|\|)?=(?![=>])|\+\+|\[[^\n]*:[^\n]*]"
     r"|\.(?:append|push|extend|add|set|update|insert|unshift|pop|popleft|shift|splice|sort)\b)"
@@ -40,6 +42,11 @@ class Module:
         self._make_tree: Callable[[], ast.Module]
         if self.is_python:
             self.tree = parse_python(file)
+        elif (
+            len(file.text) > max(SMALLEST_BUNDLE, LONG_LINE * file.text.count("\n"))
+            and file.text.count(";") > 100
+        ):
+            self.tree = ast.Module([], [])  # Minified, and so nobody's to fix.
         else:
             from pycontext.linter.code import javascript
 
@@ -82,14 +89,19 @@ class Module:
             text, lines = self.file.text, []
             at = text.find(name)
             while at >= 0:
-                if CHANGES.match(text, at + len(name)):
+                if CHANGES.match(text, at + len(name)) or text.endswith("assign(", 0, at):
                     lines.append(self.file.line_at(at))
                 at = text.find(name, at + 1)
             self._changes[name] = lines
         return self._changes[name]
 
     def text_of(self, node: ast.AST) -> str:
-        return self.file.between(*lines_of(node))
+        """Its whole lines, unless they are long."""
+        first, last = lines_of(node)
+        text = self.file.between(first, last)
+        if first == last and len(text) > LONG_LINE:
+            return text[getattr(node, "col_offset", 0) : getattr(node, "end_col_offset", None)]
+        return text
 
     def statement_at(self, line: int) -> tuple[int, int]:
         """The first and last line of the innermost one."""
@@ -122,6 +134,10 @@ def parse_python(file: SourceFile) -> ast.Module:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(file.text)
     except SyntaxError as error:
+        from pycontext.linter.code.newer_python import downgraded
+
+        with suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
+            return ast.parse(downgraded(file.text))
         raise ParseError(error.msg, error.lineno) from error
     except (MemoryError, RecursionError) as error:
         raise ParseError("it is nested too deeply") from error

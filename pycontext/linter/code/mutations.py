@@ -3,15 +3,13 @@
 import ast
 import re
 
-
-from pycontext.linter import names, operations
+from pycontext.linter import names
 from pycontext.linter.code import history
 from pycontext.linter.code.frames import Instance, Place
 from pycontext.linter.code.scope import Action, Event, Key
 from pycontext.linter.code.syntax import dotted, expressions
 from pycontext.linter.layout import CONTENT_KEYS, message_of
 from pycontext.linter.prompt import Cause, Changes, Origin
-from pycontext.linter.source import Span
 from pycontext.linter.values import (
     NOTHING,
     Const,
@@ -34,7 +32,6 @@ from pycontext.linter.values import (
     options_of,
     ready,
     walk,
-    with_cause,
     without,
 )
 
@@ -168,7 +165,10 @@ class Mutation:
             ]
         is_by_age = any(history.tells_age(each) or history.is_older(each) for each in tests)
         written = place.value(step.node.value) if isinstance(step.node, ast.Assign) else NOTHING
-        is_fresh = any(c.origin is Origin.CLOCK and not c.is_guess for c in causes_of(written))
+        is_fresh = any(
+            c.origin is Origin.CLOCK and c not in causes_of(value) and not c.is_guess
+            for c in causes_of(written)
+        )
         is_blanked = isinstance(written, Literal) and re.search(
             "clear|remov|omit|prun|elid|trunc|hidden", written.text
         )
@@ -304,9 +304,10 @@ class Mutation:
         frame = self._place.frame
         is_in_use = frame.node in frame.run.senders
         causes = []
+        is_local = not name.startswith("self.") and frame.anchor is not None
+        is_in_use &= is_local or "tool" not in name.lower()
         if is_in_use or GROWS_IN_USE.search(names.words(name)):
             causes = [Cause(Origin.LIVE, Changes.REQUEST, self._span, is_guess=not is_in_use)]
-        is_local = not name.startswith("self.") and frame.anchor is not None
         return Unknown(name, self._span, causes).but(is_grown=is_local)
 
     def _repeated(self, item: Value) -> Value:
@@ -329,12 +330,13 @@ class Mutation:
         items = as_items(value)
         if not self._is_past:
             return Seq([*items.items, self._repeated(item)], items.causes)
-        last = items.items[-1] if items.items else None
+        earlier, last = items.items[:-1], items.items[-1] if items.items else NOTHING
+        grown = self._grown(name)
         if isinstance(last, Spread) and isinstance(last.value, Unknown):
-            grown = []
+            grown = last.value.but(causes=(*last.value.causes, *grown.causes))
         else:
-            grown = [Spread(self._grown(name))]
-        return Seq([*items.items, *grown, *self._lasting_markers(item)], items.causes)
+            earlier = items.items
+        return Seq([*earlier, Spread(grown), *self._lasting_markers(item)], items.causes)
 
     def _lasting_markers(self, item: Value) -> list[Value]:
         """One that is stored with each new message is still there on every later turn."""
@@ -419,7 +421,11 @@ class Mutation:
     def _updated(self, value: Value, more: Value) -> Value:
         if isinstance(value, Map) and isinstance(more, Map):
             return value.but(entries={**value.entries, **more.entries}, rest=value.rest + more.rest)
-        return value
+        return (
+            value.but(rest=(*value.rest, more))
+            if isinstance(value, Map) and more is not NOTHING
+            else value
+        )
 
     def _inserted(self, value: Value, index: Value, new: list[Value]) -> Value:
         items = as_items(value)

@@ -4,7 +4,6 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
 
 from pycontext.linter import names
 from pycontext.linter.code import library, objects, sites, variables
@@ -21,6 +20,7 @@ from pycontext.linter.values import (
     Literal,
     Map,
     Seq,
+    Template,
     Thunk,
     Unknown,
     Value,
@@ -30,7 +30,8 @@ from pycontext.linter.values import (
 )
 
 NODES_FOR_TOOLS = 300
-MOST_CALLERS = 4
+NODES_OF_A_WRAPPER = 100
+MOST_CALLERS = 12
 DEEPEST_CALLER = 2
 USES_A_MODEL = re.compile(
     r"openai|anthropic|langchain|litellm|genai|gemini|bedrock|ollama|llm|ai-sdk|agent|claude|gpt|[\"']ai[\"']",
@@ -41,16 +42,21 @@ MAY_CHANGE = re.compile(
     re.IGNORECASE,
 )
 MAY_CHANGE_WORDS = ("now(", "today(", "new date()", "uuid", "random", "[-", "slice(-", "listdir")
+NAMES_A_SYSTEM_MESSAGE = re.compile(
+    r"(?:(?:build|get|make|create|render|compose|construct|default|base)_)?system"
+)
 HISTORY_KEYS = ("history", "chat_history", "message_history")
 NESTED_KEYS = ("config", "generation_config", "tool_config", "options")
 
 
+Reading = tuple[Layout, bool]
+
+
 class CodePrompts:
-    def __init__(self, project: Project, templates: Templates, sinks: Sequence[str]) -> None:
+    def __init__(self, project: Project, templates: Templates, sinks: sites.Sinks) -> None:
         self._project = project
         self._templates = templates
         self._sinks = sinks
-        self._sink_words = [max(re.split(r"[*?.]", each.lower()), key=len) for each in sinks]
 
     def of(self, module: Module) -> Iterator[Prompt]:
         visited: set[ast.AST] = set()
@@ -83,64 +89,42 @@ class CodePrompts:
 
     def _sites(self, module: Module) -> list[Site]:
         if module.sites is None:
-            module.sites = sites.find_sites(module, self._is_sink, self._sink_words)
+            module.sites = sites.find_sites(module, self._sinks)
         return module.sites
 
-    def _is_sink(self, callee: str) -> bool:
-        return any(
-            fnmatchcase(callee, each)
-            or fnmatchcase(callee, f"*.{each}")
-            or each.endswith(f".{callee}")
-            for each in self._sinks
-        )
-
     def _routes(
-        self, module: Module, site: Site, visited: set[ast.AST]
-    ) -> Iterator[tuple[Layout, bool]]:
-        """Through each caller in the file, if the prompt depends on arguments; else on its own."""
+        self, module: Module, site: Site, visited: set[ast.AST], calls: Sequence[Site] = ()
+    ) -> Iterator[Reading]:
+        """Through each caller in the file, while the prompt depends on arguments."""
         run = Evaluator(self._project, self._templates, visited)
-        alone = _Reader(site, _place_of(run, module, site)).read()
-        if alone is None and site.strength is not Strength.API:
+        place = _through(run, module, calls, site) if calls else _place_of(run, module, site)
+        reading = place and _Reader(site, place).read()
+        if reading is None:
             return
-        through = []
-        if run.used_unknown_arguments and site.strength <= Strength.REQUEST:
-            has_guess = alone is not None and any(
-                c.is_guess for p in alone[0].parts for c in p.causes
-            )
-            for chain in self._callers(module, site.levels, DEEPEST_CALLER):
-                texts = (module.text_of(call.levels[-1].node) for call in chain)
-                if not has_guess and not any(map(MAY_CHANGE.search, texts)):
-                    continue
-                run = Evaluator(self._project, self._templates, visited)
-                if (place := _through(run, module, chain, site)) is not None:
-                    through.append(_Reader(site, place).read())
-        yield from filter(None, through or [alone])
+        further: list[Reading] = []
+        if (
+            reading[0].has_arguments
+            and site.strength <= Strength.REQUEST
+            and len(calls) < DEEPEST_CALLER
+        ):
+            is_cheap = run.nodes_used < NODES_OF_A_WRAPPER
+            for call in self._callers(module, (calls[0] if calls else site).levels):
+                if is_cheap or module.has(MAY_CHANGE, call.levels[-1].node):
+                    further += self._routes(module, site, visited, [call, *calls])
+        yield from further or [reading]
 
-    def _callers(self, module: Module, levels: tuple[Level, ...], depth: int) -> list[list[Site]]:
-        """Chains of calls that lead to the function, outermost first."""
-        name = next(
-            (
-                name
-                for level in reversed(levels)
-                if isinstance(level.node, Definition) and (name := name_of(level.node))
-            ),
-            "",
-        )
-        if not name or not depth or name == "__init__":
-            return []
-        lines = module.lines_with(re.compile(rf"(?<!def ){re.escape(name)}\("))
-        chains = []
-        for above, nodes in sites.statements_on(module, lines):
-            for node in nodes:
-                if (
-                    isinstance(node, ast.Call)
-                    and dotted(node.func).rpartition(".")[2] == name
-                    and above[-1].node is not levels[-1].node
-                ):
-                    call = Site(Strength.API, above, node)
-                    further = self._callers(module, above, depth - 1)
-                    chains += [[*chain, call] for chain in further] or [[call]]
-        return chains[:MOST_CALLERS]
+    def _callers(self, module: Module, levels: tuple[Level, ...]) -> list[Site]:
+        functions = (level.node for level in reversed(levels) if isinstance(level.node, Definition))
+        name = next(filter(None, map(name_of, functions)), "__init__")
+        lines = [] if name == "__init__" else module.lines_with_words([f"{name.lower()}("])
+        return [
+            Site(Strength.API, above, node)
+            for above, nodes in sites.statements_on(module, lines[: 2 * MOST_CALLERS])
+            for node in nodes
+            if isinstance(node, ast.Call)
+            and dotted(node.func).rpartition(".")[2] == name
+            and above[-1].node is not levels[-1].node
+        ][:MOST_CALLERS]
 
     def _forwarded(
         self, module: Module, visited: set[ast.AST]
@@ -247,7 +231,7 @@ def _place_of(run: Evaluator, module: Module, site: Site) -> Place:
     place = _descend(top, site.levels[1:])
     if site.strength <= Strength.REQUEST:
         place.frame.anchor = place.step
-        run.senders.add(place.frame.node)
+        run.senders[place.frame.node] = place.frame
     if len(site.levels) == 1 and (
         site.strength is Strength.API
         or (isinstance(site.node, ast.Call) and sites.MODEL_METHOD.search(dotted(site.node.func)))
@@ -256,7 +240,7 @@ def _place_of(run: Evaluator, module: Module, site: Site) -> Place:
     return place
 
 
-def _through(run: Evaluator, module: Module, calls: list[Site], site: Site) -> Place | None:
+def _through(run: Evaluator, module: Module, calls: Sequence[Site], site: Site) -> Place | None:
     place = _place_of(run, module, calls[0])
     for call, target in zip(calls, [*calls[1:], site], strict=True):
         assert isinstance(call.node, ast.Call)
@@ -276,7 +260,7 @@ def _through(run: Evaluator, module: Module, calls: list[Site], site: Site) -> P
         index = nodes.index(callee.node)
         place = _descend(inside.at(target.levels[index].step), target.levels[index + 1 :])
         place.frame.anchor = place.step
-        run.senders.add(place.frame.node)
+        run.senders[place.frame.node] = place.frame
     return place
 
 
@@ -326,6 +310,9 @@ class _Reader:
             if library.has_template(chain):
                 return {"messages": ready(library.rendered(chain, arguments, place, None))}
         fields = {names.words(key): thunk for key, thunk in arguments.keywords.items()}
+        if self._site.arguments:
+            given = {**dict(enumerate(arguments.positional)), **arguments.named()}
+            return {part: given[key] for part, key in self._site.arguments.items() if key in given}
         for thunk, given in list(zip(arguments.positional, node.args, strict=True))[:4]:
             value = thunk()
 
@@ -341,7 +328,7 @@ class _Reader:
                     fields["system"], fields["prompt"] = fields["prompt"], thunk
                 else:
                     fields.setdefault("system" if is_system else "prompt", thunk)
-        if "prompt" in fields and re.search(r"[aA]gent$", callee) and "system" not in fields:
+        if "prompt" in fields and re.search(r"Agent$|_agent$", callee) and "system" not in fields:
             fields["system"] = fields.pop("prompt")
         return fields
 
@@ -435,8 +422,11 @@ class _Reader:
         if is_list(value) and opens_with_system(value):
             self._layout.add_messages(value)
             return all(part.role == "system" for part in self._layout.parts)
-        if library.has_template(value) and not is_named:
-            self._layout.add_messages(value)
+        if not is_named and any(isinstance(each, Template) for each in walk(value)):
+            if is_list(value) and has_messages(value):
+                self._layout.add_messages(value)
+            elif not is_list(value):
+                self._layout.add_text(value, "")
             return False
         texts = [
             inner.text for inner in walk(value, into_maps=is_named) if isinstance(inner, Literal)
@@ -447,7 +437,11 @@ class _Reader:
         )
         uses_a_model = USES_A_MODEL.search(place.frame.module.file.text) is not None
         is_system = is_clear or (
-            is_named and (speaks or (uses_a_model and "system" in name.lower()))
+            is_named
+            and (
+                speaks
+                or (uses_a_model and NAMES_A_SYSTEM_MESSAGE.match(names.words(name)) is not None)
+            )
         )
         if isinstance(value, Map | Instance) and not has_messages(Seq([value])):
             return None

@@ -6,7 +6,15 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from pycontext.linter.code.syntax import SELF, Declaration, Definition, Import, expressions, key_of
+from pycontext.linter.code.syntax import (
+    SELF,
+    Declaration,
+    Definition,
+    Import,
+    dotted,
+    expressions,
+    key_of,
+)
 
 Key = str | int | ast.Slice
 YIELDED = "<yielded>"
@@ -147,7 +155,8 @@ class Scope:
             self.steps.append(step)
             match node:
                 case ast.If():
-                    ways = [Arm(step, way, node.test) for way in (0, 1)]
+                    is_check = bool(node.body) and isinstance(node.body[-1], ast.Raise)
+                    ways = [Arm(step, way, None if is_check else node.test) for way in (0, 1)]
                     self._walrus(node.test, step)
                     for way, block in zip(ways, (node.body, node.orelse), strict=True):
                         self._block(block, (*step.arms, way), loops)
@@ -260,6 +269,9 @@ class Scope:
             self._bind(YIELDED, Event(Action.CALL, step, ast.copy_location(call, node)))
         if not isinstance(node, ast.Call):
             return
+        if dotted(node.func) == "Object.assign" and len(node.args) > 1 and not is_used:
+            update = ast.Call(ast.Attribute(node.args[0], "update"), node.args[1:], [])
+            node = ast.copy_location(update, node)
         if isinstance(node.func, ast.Attribute) and (not is_used or node.func.attr in REMOVERS):
             self._add(node.func.value, Action.CALL, step, node)
         for index, argument in enumerate(() if is_used else node.args):

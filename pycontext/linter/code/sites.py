@@ -3,14 +3,15 @@
 import ast
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum, auto
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pycontext.linter import names
 from pycontext.linter.code.modules import Module
 from pycontext.linter.code.scope import Action, Step
-from pycontext.linter.code.syntax import Definition, dotted, expressions, lines_of, name_of
+from pycontext.linter.code.syntax import Definition, Import, dotted, expressions, lines_of, name_of
 
 # Lower case, for a search of the lowered text. A file without any of these has no prompt.
 PROMPT_WORDS = (
@@ -47,12 +48,16 @@ SYSTEM_ROLE = re.compile(
     r"|[(\[]\s*[\"']system[\"'],|\.(?:from_)?system(?:_message)?\(|System(?:Message|PromptPart)\(|PromptTemplate[.(]"
 )
 BUILDER_NAME = re.compile(
-    r"(?:^|_)(?:sys(?:tem)?_?(?:prompt|instructions?|message|blocks|content|text)|instructions)(?:_|$)"
+    r"(?:^|_)(?:sys(?:tem)?_?(?:prompt|instructions?|message|blocks|content|text)|instructions)s?"
+    r"(?:_(?:text|str|string|template|content|blocks?|message|parts|sections|lines|body|base|v\d+|async|sync|(?:for|with|from)_\w+))?$"
 )
 LOGS = re.compile(
     r"(?:^|[._])(?:log\w*|console|print|span|trace\w*|emit|capture|assert\w*|expect|telemetry)\b",
     re.IGNORECASE,
 )
+
+
+Sinks = Mapping[str, Mapping[str, str | int]]
 
 
 class Strength(IntEnum):
@@ -76,6 +81,8 @@ class Site(NamedTuple):
     levels: tuple[Level, ...]
     node: ast.AST
     variable: str = ""
+    arguments: Mapping[str, str | int] = {}
+    """For one of the user's own sinks: the keyword or position of each part."""
 
 
 def statements_on(
@@ -122,24 +129,34 @@ def keys_of(node: ast.AST) -> list[str]:
     return [*first, *(names.words(each.arg) for each in node.keywords if each.arg)]
 
 
-def find_sites(
-    module: Module, is_sink: Callable[[str], bool], sink_words: Sequence[str]
-) -> list[Site]:
+def find_sites(module: Module, sinks: Sinks) -> list[Site]:
+    own_words = [max(re.split(r"[*?.]", each.lower()), key=len) for each in sinks]
+    lines = module.lines_with_words((*PROMPT_WORDS, *own_words))
+    origins = _origins(module) if lines else {}
+    aliases = [
+        alias
+        for alias, path in origins.items()
+        if not path.endswith(alias) and (API.search(path) or _sink(path, sinks) is not None)
+    ]
+    lines = sorted(lines + module.lines_with_words(f"{each.lower()}(" for each in aliases))
     sites = []
-    for levels, nodes in statements_on(
-        module, module.lines_with_words((*PROMPT_WORDS, *sink_words))
-    ):
-        passed = set()
+    for levels, nodes in statements_on(module, lines):
+        passed: set[ast.AST] = set()
         for node in nodes:
             if isinstance(node, ast.Call | ast.Dict) and node not in passed:
-                if (
-                    strength := _request_strength(node, module, levels[-1].node, is_sink)
+                root, dot, rest = (
+                    dotted(node.func) if isinstance(node, ast.Call) else ""
+                ).partition(".")
+                callee = origins.get(root, root) + dot + rest
+                if (arguments := _sink(callee, sinks)) is not None:
+                    sites.append(Site(Strength.API, levels, node, arguments=arguments))
+                elif (
+                    strength := _request_strength(node, callee, module, levels[-1].node)
                 ) is not None:
                     sites.append(Site(strength, levels, node))
-                if isinstance(node, ast.Call) and (
-                    strength is not None or LOGS.search(dotted(node.func))
-                ):
-                    passed.update(node.args[:1] if strength is not None else expressions(node))
+                    passed.update(getattr(node, "args", ())[:1])
+                elif callee and LOGS.search(callee):
+                    passed.update(expressions(node))
             elif isinstance(node, Definition) and _may_build(node, module):
                 end = module.scope_of(node).end
                 sites.append(Site(Strength.RESULT, (*levels, Level(node, end)), node))
@@ -147,17 +164,41 @@ def find_sites(
     return sorted(sites, key=lambda site: site.strength)
 
 
+def _origins(module: Module) -> dict[str, str]:
+    """The dotted name of each thing that the file imports."""
+    origins = {}
+    for step in module.scope_of(module.tree).steps:
+        if isinstance(node := step.node, ast.ImportFrom | ast.Import):
+            package = f"{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
+            origins |= {each.asname or each.name: package + each.name for each in node.names}
+        elif isinstance(node, Import):
+            origins |= {
+                alias: name for alias, name in node.names.items() if name not in ("", "default")
+            }
+    return origins
+
+
+def _sink(callee: str, sinks: Sinks) -> Mapping[str, str | int] | None:
+    for pattern, arguments in sinks.items():
+        if (
+            fnmatchcase(callee, pattern)
+            or fnmatchcase(callee, f"*.{pattern}")
+            or (callee and pattern.endswith(f".{callee}"))
+        ):
+            return arguments
+    return None
+
+
 def _request_strength(
-    node: ast.Call | ast.Dict, module: Module, function: ast.AST, is_sink: Callable[[str], bool]
+    node: ast.Call | ast.Dict, callee: str, module: Module, function: ast.AST
 ) -> Strength | None:
-    callee = dotted(node.func) if isinstance(node, ast.Call) else ""
-    if callee and (API.search(callee) or is_sink(callee)):
+    if API.search(callee):
         return Strength.API
     keys = keys_of(node)
     if not keys and not callee:
         return None
     is_for_a_model = not MODEL_KEYS.isdisjoint(keys) or re.search(
-        r"[aA]gent|[aA]ssistant", callee.rpartition(".")[2]
+        r"Agent|_agent$|[aA]ssistant", callee.rpartition(".")[2]
     )
     has_prompt = any(
         SYSTEM_KEYS.fullmatch(key) or key in (*MESSAGE_KEYS[:2], "prompt") for key in keys
@@ -172,7 +213,8 @@ def _request_strength(
             ("bind_tools", "bindTools")
         )
         has_list = "messages" in keys or any(
-            isinstance(each, ast.List) or names.is_history(dotted(each)) for each in node.args
+            isinstance(each, ast.List | ast.BinOp) or names.is_history(dotted(each))
+            for each in node.args
         )
         if (
             has_list

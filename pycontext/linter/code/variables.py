@@ -28,9 +28,6 @@ from pycontext.linter.values import (
 )
 
 MOST_WRITERS = 8
-SETS_UP = re.compile(
-    r"init|setup|start|reset|load|open|create|connect|new|begin|configure", re.IGNORECASE
-)
 RUNS_AT_ONCE = r"(?:Promise\.all\w*|gather|create_task|start_soon|\.submit|Thread|[Pp]ool\.map|executor\.map|pMap)\("
 
 
@@ -93,7 +90,11 @@ def replayed(name: str, place: Place, base: Thunk | None, *, from_inside: bool =
             e
             for e in events
             if any(e.step.is_in(loop) for loop in turns)
-            and (e.step.order >= here.order or e.action in (Action.CALL, Action.AUGMENT))
+            and (
+                e.step.order >= here.order
+                or e.action in (Action.CALL, Action.AUGMENT)
+                or "cache" in str(e.keys[-1:])
+            )
         ]
     )
 
@@ -290,7 +291,13 @@ def named(value: Value, name: str, place: Place) -> Value:
         return value
     if value.is_import and not value.path.endswith(")"):
         return value
-    if not value.causes and (cause := known.cause(name, value.span)) is not None:
+    # A timestamp that is taken from something else is that thing's, and stays as it is.
+    is_stored = (
+        names.words(name) == "timestamp"
+        and value.path not in (name, "")
+        and not value.path.endswith(")")
+    )
+    if not value.causes and not is_stored and (cause := known.cause(name, value.span)) is not None:
         return value.but(path=name, causes=(cause.at_most(place.cap),), is_import=False)
     is_telling = names.is_history(name) or names.is_fixed_text(name) or not value.path
     return (
@@ -317,10 +324,8 @@ def _after_pass(value: Value, event: Event, place: Place, mutation: Mutation) ->
     keywords = {each.arg: place.later(each.value) for each in call.keywords if each.arg}
     inside = run.enter(callee, Arguments(given, keywords, place.span(call)), place.cap)
     inside.frame.caller = place
-    name = next(
-        (n for n, thunk in inside.frame.arguments.items() if thunk is given[int(event.picks[0])]),
-        "",
-    )
+    parameters = [each.arg for each in callee.node.args.args][callee.owner is not None :]
+    name = "".join(parameters[int(event.picks[0]) :][:1])
     events = inside.frame.scope.events.get(name, ())
     if not events or any(each.replaces for each in events):
         return value
@@ -359,18 +364,17 @@ def changed_by(
     for function in islice(functions, MOST_WRITERS):
         run = function.outer.frame.run
         inside = run.enter(function, None, Changes.REQUEST)
-        if SETS_UP.search(name_of(function.node)):
-            inside = inside.capped(Changes.CONVERSATION)
+        is_called = function.node in run.senders or any(
+            f"{name_of(function.node)}(" in each.text
+            for each in run.senders.values()
+            if name_of(function.node)
+        )
         for event in inside.frame.scope.events.get(name, ()):
             memo[key] = before = value
             at = inside.at(event.step).capped(_cap_of(name, event))
-            if (
-                event.replaces
-                and not _mentions(event.node, name)
-                and is_past
-                and not name.startswith("self.")
-                and event.step.arms
-            ):
+            # How often a setter runs is not known, unless the sending function calls it.
+            is_set = event.replaces and not _mentions(event.node, name)
+            if is_past and is_set and not is_called:
                 at = at.capped(Changes.CONVERSATION)
             at = at._replace(locals={name: lambda before=before: before})  # type: ignore[misc]
             mutation = Mutation(event, at, inside.ways(event.step.arms), is_past=is_past)

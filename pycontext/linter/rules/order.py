@@ -1,6 +1,8 @@
 """The question that most rules ask: does this changing part stand ahead of something reusable?"""
 
+import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from pycontext.linter.prompt import Cause, Changes, Kind, Origin, Part, Prompt
@@ -10,7 +12,8 @@ from pycontext.linter.rules.rule import Fault, Severity
 DOCUMENT_SIZE = 2000
 A_SENTENCE = 40
 A_PARAGRAPH = 80
-A_PASSAGE = 240
+A_PASSAGE = 280
+INSTRUCTIONS = ("system", "tools")
 LONGEST_NAME = 40
 
 HOW_OFTEN = {
@@ -40,10 +43,14 @@ class Exposure(NamedTuple):
 
     def fault(self, what: str, fix: str = "") -> Fault:
         name = self.part.text.removeprefix("self.")
-        is_telling = self.cause.is_guess and 0 < len(name) <= LONGEST_NAME and "[" not in name
+        is_telling = (
+            self.cause.is_guess and 0 < len(name) <= LONGEST_NAME and re.fullmatch(r"[\w.]+", name)
+        )
         subject = f"{what} (`{name}`)" if is_telling else what
         message = f"{subject} {HOW_OFTEN[self.cause.changes]}, and stands ahead of {self.lost}."
-        return Fault(self.part.span, self.severity, message, fix or self.fix, self.cause.span)
+        is_order = self.cause.origin in (Origin.UNORDERED, Origin.SELECTION)
+        span = self.cause.span if is_order else self.part.span
+        return Fault(span, self.severity, message, fix or self.fix, self.cause.span)
 
 
 def size(parts: list[Part]) -> int:
@@ -51,77 +58,97 @@ def size(parts: list[Part]) -> int:
     return sum(texts) + DOCUMENT_SIZE * sum(part.kind is Kind.DOCUMENT for part in parts)
 
 
+def longest_run(parts: list[Part]) -> int:
+    """Words between placeholders are a form's labels, and do not add up to instructions."""
+    runs = groupby(parts, lambda part: part.kind is Kind.VALUE)
+    return max((size(list(run)) for _, run in runs), default=0)
+
+
 def exposures(prompt: Prompt, origin: Origin) -> Iterator[Exposure]:
     for index, part in enumerate(prompt.parts):
         causes = [c for c in part.causes if c.origin is origin and c.changes > Changes.DEPLOYMENT]
         if causes and (found := _exposure(prompt, index, max(causes, key=lambda c: c.changes))):
             yield found
+            is_minor = part.role not in INSTRUCTIONS or found.cause.changes is not Changes.REQUEST
+            if is_minor and not part.branch:
+                return  # Moving the fixed text up mends the later ones too.
 
 
 def _exposure(prompt: Prompt, index: int, cause: Cause) -> Exposure | None:
     part = prompt.parts[index]
     ahead, behind = prompt.around(index)
-    if any(each.kind is Kind.HISTORY for each in ahead):
+    if _has(ahead, Kind.HISTORY):
         return None
-    markers = [at for at, each in enumerate(behind) if each.kind is Kind.MARKER]
-    if markers:
-        behind = behind[: markers[-1]]
-    elif any(each.kind is Kind.MARKER for each in ahead) and not (
-        prompt.is_open and part.role == "tools"
-    ):
+    is_marked = _has(behind, Kind.MARKER)
+    if is_marked:
+        behind = behind[: max(at for at, each in enumerate(behind) if each.kind is Kind.MARKER)]
+    elif _has(ahead, Kind.MARKER):
         return None
 
-    def exposed(lost: str, fix: str, is_certain: bool = True) -> Exposure:
-        return Exposure(
-            part, cause, lost, OUT_OF_TOOLS if part.role == "tools" else fix, is_certain
-        )
-
-    is_instruction = part.role in ("system", "tools")
-    is_seen = not cause.is_guess or cause.origin in (Origin.CLOCK, Origin.RANDOM, Origin.COUNTER)
-    has_history = any(each.kind is Kind.HISTORY for each in behind)
-    moves_within_conversation = (
+    # A name such as `now` leaves no doubt. One such as `context` does.
+    is_plain = not cause.is_guess or cause.origin not in (
+        Origin.INPUT,
+        Origin.LIVE,
+        Origin.SELECTION,
+    )
+    is_frequent = (
         cause.changes in (Changes.REQUEST, Changes.DAY) or cause.origin is Origin.UNORDERED
     )
-    if has_history and moves_within_conversation and _is_resent_anew(part, cause, behind):
-        return exposed("the whole history", TO_NEWEST, is_seen or cause.origin is Origin.INPUT)
-    if part.role == "tools" and moves_within_conversation:
-        return exposed("the rest of the prompt", TO_NEWEST, is_seen)
-
-    # Whatever stands behind other per-request text is lost to that, and is reported there.
-    fixed_ahead, fixed_behind = size([p for p in ahead if p.role != "tools"]), size(behind)
-    is_chance = cause.origin not in (Origin.INPUT, Origin.LIVE) or not cause.is_guess
-    if (
-        markers
-        and (is_instruction or fixed_behind >= A_PARAGRAPH)
-        and (is_chance or cause.changes is Changes.REQUEST)
-    ):
-        has_own_entry = any(each.kind is Kind.MARKER for each in ahead)
-        if cause.changes is Changes.REQUEST or not has_own_entry:
-            if moves_within_conversation or fixed_behind >= A_SENTENCE:
-                return exposed(
-                    "a cache marker, so the entry that it writes is not read", BEHIND_MARKER
-                )
-    if is_chance and (is_instruction or not part.role) and moves_within_conversation:
-        is_much = fixed_behind >= (A_SENTENCE if is_instruction else A_PARAGRAPH)
-    elif is_chance and is_instruction:
-        is_much = fixed_behind >= max(A_PARAGRAPH, fixed_ahead)
-    else:
-        is_much = fixed_behind >= max(A_PARAGRAPH if is_instruction else A_PASSAGE, fixed_ahead)
-    if is_much:
-        fix = TO_NEWEST if is_instruction and cause.changes is Changes.REQUEST else BEHIND_TEXT
-        return exposed("fixed text", fix, is_seen and part.role != "user")
-    if prompt.is_open and is_seen and cause.changes is Changes.REQUEST:
-        return exposed("any history that follows", TO_NEWEST, False)
+    if part.role == "tools":
+        return (
+            Exposure(part, cause, "the rest of the prompt", OUT_OF_TOOLS, is_plain)
+            if is_frequent
+            else None
+        )
+    if is_frequent and _has(behind, Kind.HISTORY) and _changes_in_conversation(part, cause, behind):
+        return Exposure(
+            part, cause, "the whole history", TO_NEWEST, is_plain or cause.origin is Origin.INPUT
+        )
+    if is_marked and _spoils_marker(part, cause, ahead, behind):
+        return Exposure(
+            part, cause, "a cache marker whose entry is then not read", BEHIND_MARKER, True
+        )
+    if _is_ahead_of_text(part, ahead, behind, is_plain=is_plain, is_frequent=is_frequent):
+        is_in_system = part.role == "system" and cause.changes is Changes.REQUEST
+        fix = TO_NEWEST if is_in_system else BEHIND_TEXT
+        return Exposure(part, cause, "fixed text", fix, is_plain and part.role != "user")
+    if prompt.is_open and is_plain and cause.changes is Changes.REQUEST:
+        return Exposure(part, cause, "any history that follows", TO_NEWEST, False)
     return None
 
 
-def _is_resent_anew(part: Part, cause: Cause, behind: list[Part]) -> bool:
+def _has(parts: list[Part], kind: Kind) -> bool:
+    return any(part.kind is kind for part in parts)
+
+
+def _changes_in_conversation(part: Part, cause: Cause, behind: list[Part]) -> bool:
     """A task that opens a conversation stays the same for all of it, whatever it is called."""
-    if not cause.is_guess or cause.origin is not Origin.INPUT:
-        return not cause.is_guess or cause.origin is not Origin.LIVE or not _history_is_own(behind)
+    if cause.origin not in (Origin.INPUT, Origin.LIVE):
+        return True
+    if part.role == "user" and (cause.is_guess or cause.origin is Origin.INPUT):
+        return False
+    if cause.origin is Origin.LIVE or not cause.is_guess:
+        return True
     history = next(at for at, each in enumerate(behind) if each.kind is Kind.HISTORY)
     return any(each.text == part.text and each.kind is Kind.VALUE for each in behind[history:])
 
 
-def _history_is_own(behind: list[Part]) -> bool:
-    return False
+def _spoils_marker(part: Part, cause: Cause, ahead: list[Part], behind: list[Part]) -> bool:
+    if part.role != "system":
+        return cause.changes is Changes.REQUEST and size(behind) >= A_PARAGRAPH
+    if cause.changes is Changes.REQUEST:
+        return not (cause.is_guess and _has(behind, Kind.HISTORY)) or size(behind) >= A_PARAGRAPH
+    # A second marker behind a personal block is the usual way to cache that too.
+    return not _has(ahead, Kind.MARKER) and cause.changes is not Changes.CONVERSATION
+
+
+def _is_ahead_of_text(
+    part: Part, ahead: list[Part], behind: list[Part], *, is_plain: bool, is_frequent: bool
+) -> bool:
+    if is_plain and is_frequent and part.role != "user":
+        return size(behind) >= (A_SENTENCE if part.role == "system" else A_PARAGRAPH)
+    # Where most of the fixed text comes first, the author has seen to it.
+    reused = size([each for each in ahead if each.role != "tools"])
+    if part.role == "system":
+        return size(behind) >= max(A_PARAGRAPH, reused)
+    return longest_run(behind) >= max(A_PASSAGE, reused)

@@ -72,6 +72,8 @@ def is_prompt(file: SourceFile, text: str) -> bool:
         return True
     speaks = names.ADDRESSES_A_MODEL.search(opening) or SAYS_WHAT_YOU_DO.search(opening)
     evidence = len({word.lower() for word in MODEL_WORDS.findall(text)})
+    if not is_prose and re.fullmatch(r"(?:\w+_)?(?:system|instructions)", names.words(path.stem)):
+        return True
     is_named = SYSTEM_WORDS.search(names.words(path.stem)) is not None
     return evidence + 2 * bool(speaks) + is_named + bool(
         names.ADDRESSES_A_MODEL.search(opening)

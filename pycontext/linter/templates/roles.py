@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pycontext.linter.layout import ROLES
-from pycontext.linter.prompt import Kind, Part, Prompt
+from pycontext.linter.names import ADDRESSES_A_MODEL
+from pycontext.linter.prompt import Changes, Kind, Origin, Part, Prompt
 from pycontext.linter.values import Literal
 
 ROLE = "(system|developer|user|human|assistant)"
@@ -24,7 +25,18 @@ def has_roles(text: str) -> bool:
 def with_roles(prompt: Prompt, role: str) -> Prompt:
     """Splits the text at each mark. `role` holds until the first."""
     parts = tuple(_split(prompt.parts, role))
-    return replace(prompt, parts=parts, is_open=all(part.role == "system" for part in parts))
+    is_open = all(part.role == "system" for part in parts)
+    if not any(part.role for part in parts) and _is_standing_instruction(parts):
+        parts = tuple(part._replace(role="system") for part in parts)
+    return replace(prompt, parts=parts, is_open=is_open)
+
+
+def _is_standing_instruction(parts: tuple[Part, ...]) -> bool:
+    """It tells the model who it is, and has no place for the request."""
+    opening = "".join(part.text for part in parts if part.kind is Kind.TEXT)[:200]
+    causes = (cause for part in parts for cause in part.causes)
+    asks = any(c.origin is Origin.INPUT and c.changes is Changes.REQUEST for c in causes)
+    return not asks and ADDRESSES_A_MODEL.search(opening) is not None
 
 
 def _role(mark: re.Match[str]) -> str:
