@@ -1,7 +1,7 @@
 """The analysis of a log."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Unpack
@@ -30,8 +30,12 @@ from pycontext.analysis.result import (
 )
 from pycontext.caches.rules import builtin_table
 from pycontext.files import StrPath, replacing
-from pycontext.logs.sources import Logs, find_sources, refuse_to_overwrite
+from pycontext.linter.result import SourceLine
+from pycontext.logs.sources import Logs, Source, find_sources, refuse_to_overwrite
 from pycontext.settings import Options, Settings
+
+Trace = Callable[[_core.BreakGroup], SourceLine | None]
+BREAKS_TRACED = 50
 
 
 def analyze(
@@ -40,13 +44,15 @@ def analyze(
     per_request: StrPath | None = None,
     group_by: str | Sequence[str] = (),
     capacity_curve: bool = False,
+    source: StrPath | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Analysis:
     """Counts a log's tokens, replays it through a prefix cache, and finds what broke the cache.
 
     `logs` are files, folders, globs or "-", or else the requests themselves as dicts. `group_by`
-    names fields of the log, such as "metadata.team".
+    names fields of the log, such as "metadata.team". `source` is the application's folder, in which
+    each break's line is looked for.
 
     >>> analyze("requests.jsonl", model="Qwen/Qwen3-4B").cache.hit_rate
     """
@@ -55,6 +61,8 @@ def analyze(
     if per_request is not None:
         refuse_to_overwrite(sources, per_request)
     fields = [group_by] if isinstance(group_by, str) else list(group_by)
+
+    trace = _no_source if source is None else _tracer(source, sources)
 
     def consume(log: LogPass) -> Analysis:
         if settings.model is not None:
@@ -71,11 +79,27 @@ def analyze(
                     print(json.dumps(_row(log, row)), file=rows)
                 if curve is not None:
                     curve.simulation.add(calls)
-            result = _result(log, analysis, fields)
+            result = _result(log, analysis, fields, trace)
         advice = advice_for(result, analysis.composition)
         return replace(result, advice=advice, capacity_curve=curve.points() if curve else None)
 
     return run_pass(sources, settings, progress, consume)
+
+
+def _no_source(group: _core.BreakGroup) -> None:
+    return None
+
+
+def _tracer(folder: StrPath, logs: list[Source]) -> Trace:
+    from pycontext.linter.tracing import Change, Tracer
+
+    tracer = Tracer(folder, [each.name for each in logs])
+
+    def trace(group: _core.BreakGroup) -> SourceLine | None:
+        text, lead = group.excerpt.after, group.excerpt.lead
+        return tracer.trace(Change(group.cause, text[:lead], text[lead:]))
+
+    return trace
 
 
 def _row(log: LogPass, row: _core.Row) -> dict[str, object]:
@@ -99,7 +123,7 @@ def _row(log: LogPass, row: _core.Row) -> dict[str, object]:
     }
 
 
-def _result(log: LogPass, analysis: _core.Analysis, fields: list[str]) -> Analysis:
+def _result(log: LogPass, analysis: _core.Analysis, fields: list[str], trace: Trace) -> Analysis:
     by_model = analysis.totals_by_model
     if not by_model:
         raise log.nothing_usable()
@@ -118,7 +142,11 @@ def _result(log: LogPass, analysis: _core.Analysis, fields: list[str]) -> Analys
     block_sizes = {rules.values["block_size"] for rules, _ in caches if rules.is_engine}
     hit = sum(each.ledger.hit for each in everything)
     models = [_model(log, name, each) for name, each in by_model.items()]
-    breaks = [_break(log, group) for group in analysis.breaks.values()]
+    groups = sorted(analysis.breaks.values(), key=lambda each: -each.lost_tokens)
+    breaks = [
+        _break(log, each, trace(each) if rank < BREAKS_TRACED else None)
+        for rank, each in enumerate(groups)
+    ]
     uses = {log.shown(name): use for name, use in analysis.composition.tools.items()}
     tools, unknown_tools = breakdowns.tools_of(uses)
     return Analysis(
@@ -138,7 +166,7 @@ def _result(log: LogPass, analysis: _core.Analysis, fields: list[str]) -> Analys
             rules_as_of=builtin_table()["as_of"].isoformat(),
         ),
         misses=Misses(*_column_sums(each.ledger.misses for each in everything)),
-        breaks=sorted(breaks, key=lambda each: -each.lost_tokens),
+        breaks=breaks,
         cost=_cost([each.money for each in everything]),
         reported=_reported(log, analysis.reported),
         advice=[],
@@ -189,7 +217,7 @@ def _cost(monies: list[_core.Money]) -> Cost | None:
     )
 
 
-def _break(log: LogPass, group: _core.BreakGroup) -> Break:
+def _break(log: LogPass, group: _core.BreakGroup, source: SourceLine | None) -> Break:
     rewritten = group.rewritten
     excerpt = group.excerpt if rewritten is None else log.models.compare_prompts(*rewritten)
     example = Example(
@@ -210,6 +238,7 @@ def _break(log: LogPass, group: _core.BreakGroup) -> Break:
         fix=fix_for(group.cause, group.section),
         example=example,
         hidden=[Hidden(cause, log.shown(path)) for cause, path in group.hidden.items()],
+        source=source,
     )
 
 

@@ -11,6 +11,7 @@ from pycontext.analysis.breakdowns import (
     UnknownTool,
 )
 from pycontext.analysis.figures import Note, Share, Tokens
+from pycontext.linter.result import SourceLine
 from pycontext.logs.scanning import SkippedLine
 
 
@@ -76,6 +77,8 @@ class Break:
     example: Example
     hidden: list[Hidden]
     """Later differences, which will show once this one is fixed."""
+    source: SourceLine | None
+    """None unless it was asked for, and found."""
 
 
 @dataclass(frozen=True)

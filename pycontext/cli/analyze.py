@@ -22,7 +22,7 @@ def _rate(text: str) -> float:
 def analyze(
     logs: Annotated[
         list[str],
-        typer.Argument(metavar="LOG...", help="Files, folders, globs, or - for standard input."),
+        typer.Argument(metavar="LOG...", help=shared.LOGS_HELP),
     ],
     model: shared.Model = None,
     chat_template: shared.ChatTemplate = None,
@@ -45,6 +45,10 @@ def analyze(
     ] = None,
     html: Annotated[
         str | None, typer.Option(metavar="FILE", help="Also write a page to send to others.")
+    ] = None,
+    source: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="Find the line in this folder that wrote each break."),
     ] = None,
     group_by: Annotated[
         list[str] | None,
@@ -95,6 +99,7 @@ def analyze(
             per_request=per_request,
             group_by=group_by or (),
             capacity_curve=html is not None,
+            source=source,
             progress=progress,
             **options,
         )

@@ -7,6 +7,8 @@ import typer
 from pycontext.config import load_config
 from pycontext.settings import CACHES, Options
 
+LOGS_HELP = "Files, folders, globs, or - for standard input."
+
 Model = Annotated[
     str | None,
     typer.Option(

@@ -11,9 +11,7 @@ from pycontext.report.json import as_json
 def simulate(
     logs: Annotated[
         list[str],
-        typer.Argument(
-            metavar="LOG_OR_TRACE...", help="Files, folders, globs, or - for standard input."
-        ),
+        typer.Argument(metavar="LOG_OR_TRACE...", help=shared.LOGS_HELP),
     ],
     capacity: Annotated[
         list[str] | None,

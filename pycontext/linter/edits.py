@@ -12,7 +12,7 @@ from pycontext.linter.result import Edit
 from pycontext.linter.rules import edits
 from pycontext.linter.rules.rule import Fault, Rule
 from pycontext.linter.source import SourceFile, Span
-from pycontext.linter.templates.documents import DIALECTS, body_of
+from pycontext.linter.templates.documents import DIALECTS
 from pycontext.linter.values import Literal
 from pycontext.logs.single import read_request, single_source
 from pycontext.settings import Settings
@@ -114,29 +114,32 @@ def _span_at(part: Part, index: int) -> Span:
 def _line_endings(old: Prompt, new: Prompt) -> Iterator[_Difference]:
     """In a file that is sent as it is. A programming language or a data format settles them."""
     earlier = {part.span.file.path: part.span.file for part in old.parts}
+    changed: dict[SourceFile, dict[int, tuple[str, str]]] = {}
     index = 0
     for part in new.parts:
-        file = part.span.file
-        is_whole = part.is_read or file.path.suffix.lower() in DIALECTS
-        if is_whole and (before := earlier.pop(file.path, None)) is not None:
-            for offset, was, now in _ending_changes(before, file):
-                start = file.offset_of(part.span)
-                yield _Difference(
-                    index + max(offset - start, 0), file.span_at(offset, " "), was, now
-                )
-                break
-        index += len(_piece(part))
+        file, text = part.span.file, _piece(part)
+        if (part.is_read or file.path.suffix.lower() in DIALECTS) and file.path in earlier:
+            if file not in changed:
+                changed[file] = _ending_changes(earlier[file.path], file)
+            if 0 in changed[file] and file.offset_of(part.span) == 0:
+                yield _Difference(index, file.span_at(0, " "), *changed[file][0])
+            for line, found in enumerate(re.finditer("\n", text), part.span.line):
+                if line in changed[file]:
+                    span = file.span_at(len(file.between(1, line)) - 1, " ")
+                    yield _Difference(index + found.start(), span, *changed[file][line])
+                    return
+        index += len(text)
 
 
-def _ending_changes(old: SourceFile, new: SourceFile) -> Iterator[tuple[int, str, str]]:
+def _ending_changes(old: SourceFile, new: SourceFile) -> dict[int, tuple[str, str]]:
+    """By line, with the byte-order mark as line 0."""
     before, after = (each.content.decode(errors="replace") for each in (old, new))
-    if before.startswith("\ufeff") != after.startswith("\ufeff"):
-        yield 0, before[:1], after[:1]
-    first_line = body_of(new).span.line
     endings = [re.findall(r"\r\n?|\n", text) for text in (before, after)]
-    for line, (was, now) in enumerate(zip(*endings, strict=False), 1):
-        if was != now and line >= first_line:
-            yield len(new.between(1, line)) - 1, was[0], now[0]
+    pairs = enumerate(zip(*endings, strict=False), 1)
+    changes = {line: (was[0], now[0]) for line, (was, now) in pairs if was != now}
+    if before.startswith("\ufeff") != after.startswith("\ufeff"):
+        changes[0] = (before[:1], after[:1])
+    return changes
 
 
 def _estimate(text: str) -> int:

@@ -1,8 +1,9 @@
 """What `lint` returns. The JSON output has the same names."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from pycontext.linter.rules.rule import Severity
+Severity = Literal["error", "warning", "note"]
 
 
 @dataclass(frozen=True)
@@ -52,3 +53,11 @@ class Lint:
     unparsed: list[Unparsed]
     failed: bool
     """Whether the command exits 1."""
+
+
+@dataclass(frozen=True)
+class SourceLine(Location):
+    """Where a break that was seen in a log comes from."""
+
+    basis: Literal["text", "rule"]
+    """The fixed text around the change is there; or else `lint` has one finding of its kind."""

@@ -104,6 +104,8 @@ def _print_break(console: Console, found: Break, exact: bool, *, quotes: bool) -
             _labels(example), example.before, example.after, example.lead, console.width
         ):
             console.print(line)
+    if found.source is not None:
+        console.print(f"  {explanation.written_at(found)}", soft_wrap=True)
     console.print(Padding.indent(Text(found.fix, style="cyan"), 2))
     if quotes and found.hidden:
         console.print(Padding.indent(explanation.hidden_behind(found), 2))

@@ -19,6 +19,13 @@ def explain(found: Break, *, exact: bool) -> str:
     )
 
 
+def written_at(found: Break) -> str:
+    if (source := found.source) is None:
+        return ""
+    place = f"{harmless(source.file)}:{source.line}"
+    return f"Written at {place}" if source.basis == "text" else f"Probably from {place}"
+
+
 def hidden_behind(found: Break) -> str:
     listed = ", ".join(
         f"{each.cause} in {harmless(each.path)[:LONGEST_PATH]}" for each in found.hidden

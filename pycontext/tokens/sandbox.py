@@ -3,6 +3,7 @@
 import json
 import sys
 from datetime import UTC, datetime
+from functools import cache
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -63,6 +64,7 @@ class SandboxedTemplate:
             ) from error
         except RecursionError as error:
             raise InputError("the chat template is nested too deeply") from error
+        self._line_of = cache(self._template.get_corresponding_lineno)
 
     def render(self, variables: str, microseconds: int | None) -> tuple[str | None, str]:
         """The text, or nothing and why the template failed."""
@@ -92,13 +94,13 @@ class SandboxedTemplate:
 
         given = {"strftime_now": datetime(2026, 1, 1).strftime, **self._constants, **variables}
         writer: Any = self._template.root_render_func(self._template.new_context(given))
-        line_of = self._template.get_corresponding_lineno
+
         tracer = sys.gettrace()
         sys.settrace(
             lambda frame, *_: count_line if "__jinja_template__" in frame.f_globals else None
         )
         try:
-            return [(text, line_of(writer.gi_frame.f_lineno)) for text in writer]
+            return [(text, self._line_of(writer.gi_frame.f_lineno)) for text in writer]
         except Exception as error:
             raise InputError(str(error) or type(error).__name__) from error
         finally:

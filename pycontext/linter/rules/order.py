@@ -6,7 +6,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from pycontext.linter.prompt import Cause, Changes, Kind, Origin, Part, Prompt
-from pycontext.linter.rules.rule import Fault, Severity
+from pycontext.linter.result import Severity
+from pycontext.linter.rules.rule import Fault
 
 # Sizes are in characters. They tell instructions from labels and closing phrases.
 DOCUMENT_SIZE = 2000

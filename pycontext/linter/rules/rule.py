@@ -1,12 +1,11 @@
 """What a rule is, and what it finds."""
 
 from collections.abc import Callable, Iterable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from pycontext.linter.prompt import Prompt
+from pycontext.linter.result import Severity
 from pycontext.linter.source import Span
-
-Severity = Literal["error", "warning", "note"]
 
 
 class Fault(NamedTuple):

@@ -1,0 +1,193 @@
+"""Finds the line of source that wrote a change which was seen in a log."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from pycontext.errors import InputError
+from pycontext.files import StrPath
+from pycontext.linter.discovery import Patterns, absolute, find_files, shown
+from pycontext.linter.prompt import Kind, Part, Prompt
+from pycontext.linter.reader import SUFFIXES, Reader, is_readable
+from pycontext.linter.result import SourceLine
+from pycontext.linter.rules import RULES
+from pycontext.linter.settings import LintSettings
+from pycontext.linter.source import Files, ParseError, SourceFile
+
+OTHER_LANGUAGES = (
+    ".go",
+    ".java",
+    ".kt",
+    ".rb",
+    ".rs",
+    ".cs",
+    ".php",
+    ".swift",
+    ".ex",
+    ".scala",
+    ".erb",
+)
+WORD = re.compile(r"[^\W\d_]+")
+ESCAPE = re.compile(r"\\[nrt]")
+# Between fixed words and a value there is only punctuation, and then a way to put a value in.
+SLOT_BEHIND = re.compile(
+    r"[^\w{$%]{0,24}?(\{[{%]?-? *[\w}:.]|\$[\w{]|%[\w(]|<%|[\"'`]\s*[+,]\s*[^\s\"'`])"
+)
+SLOT_AHEAD = re.compile(
+    r"(?:[\w)\]] *-?[}%]?}|\{}|\$\w+|%[sdv]|\)s|%>|[\w)]\s*[+,]\s*f?[\"'`])[^\w}]{0,24}$"
+)
+TEST_PATH = re.compile(r"(?:^|[/._])(?:tests?|spec|fixtures|examples?|docs)(?:[/._]|$)")
+
+WRITTEN_VALUES = ("timestamp", "identifier", "counter", "content-order", "key-order", "unknown")
+EDITED_TEXT = ("system-edit", "whitespace", "unicode", "tool-change")
+RULE_CAUSES = {"tool-order": "key-order", "reasoning-dropped": "history-edited"}
+# Scores count letters. The value's own start, such as a weekday, may be a few words.
+WORDS_OF_A_VALUE = 10
+WORDS_OF_CODE = 4
+FEWEST_LETTERS = 10
+MOST_LETTERS = 80
+NEARBY = 40
+
+
+class Change(NamedTuple):
+    cause: str
+    ahead: str
+    behind: str
+    """From the first character that differs."""
+
+
+class _Match(NamedTuple):
+    score: int
+    path: Path
+    line: int
+
+
+def _words(text: str) -> list[str]:
+    return WORD.findall(ESCAPE.sub("  ", text))
+
+
+def _letters_shared(logged: Sequence[str], written: Sequence[str]) -> int:
+    """Behind the first word, the source may have a little code between one piece and the next."""
+    letters = at = 0
+    for word in logged:
+        window = written[at : at + (WORDS_OF_CODE if letters else 1)]
+        if word not in window or letters >= MOST_LETTERS:
+            break
+        at += window.index(word) + 1
+        letters += len(word)
+    return letters
+
+
+def _agreement(logged: Sequence[str], written: Sequence[str]) -> int:
+    """Both run away from the change. The logged words may start with some of the value."""
+    skips = range(min(WORDS_OF_A_VALUE, len(logged)))
+    return max((_letters_shared(logged[skip:], written) for skip in skips), default=0)
+
+
+class Tracer:
+    def __init__(self, folder: StrPath, logs: Iterable[str]) -> None:
+        """Raises InputError."""
+        if not Path(folder).exists():
+            raise InputError(f"--source: there is no folder {folder}")
+        wanted = (*SUFFIXES, *OTHER_LANGUAGES)
+        found = find_files(
+            [folder], lambda name: name.lower().endswith(wanted), Patterns(Path(), ())
+        )
+        skipped = set(map(absolute, logs))
+        self._paths = [path for path in found if path not in skipped]
+
+    def trace(self, change: Change) -> SourceLine | None:
+        ahead, behind = _words(change.ahead)[::-1], _words(change.behind)
+        flagged = self._flagged(RULE_CAUSES.get(change.cause, change.cause))
+        matches = []
+        if change.cause in (*WRITTEN_VALUES, *EDITED_TEXT):
+            is_value = change.cause in WRITTEN_VALUES
+            matches += [m for file in self._files for m in _in_text(file, change, ahead, behind)]
+            matches += [
+                m for each in self._prompts for m in _in_prompt(each, ahead, behind) if is_value
+            ]
+
+        def rank(match: _Match) -> tuple[bool, int]:
+            is_flagged = (match.path, match.line) in flagged
+            return not TEST_PATH.search(shown(match.path)), match.score + NEARBY * is_flagged
+
+        best_score = max((match.score for match in matches), default=0)
+        if good := [
+            match for match in matches if match.score >= max(FEWEST_LETTERS, best_score // 2)
+        ]:
+            best = max(good, key=rank)
+            return SourceLine(shown(best.path), best.line, "text")
+        if len(flagged) == 1:
+            ((path, line),) = flagged
+            return SourceLine(shown(path), line, "rule")
+        return None
+
+    @cached_property
+    def _files(self) -> list[SourceFile]:
+        files = []
+        for path in self._paths:
+            with suppress(ParseError):
+                files.append(Files().read(path))
+        return files
+
+    @cached_property
+    def _prompts(self) -> list[Prompt]:
+        reader = Reader(Files(), LintSettings())
+        readable = (path for path in self._paths if is_readable(path.name))
+        return [prompt for path in readable for prompt in reader.read(path).prompts]
+
+    def _flagged(self, cause: str) -> set[tuple[Path, int]]:
+        checks = [rule.check for rule in RULES.values() if rule.cause == cause and rule.check]
+        faults = (fault for check in checks for prompt in self._prompts for fault in check(prompt))
+        return {(fault.span.file.path, fault.span.line) for fault in faults}
+
+
+def _in_text(
+    file: SourceFile, change: Change, ahead: list[str], behind: list[str]
+) -> Iterator[_Match]:
+    """In any language, since only the words and a sign of a value beside them are needed."""
+    near = {*ahead[:WORDS_OF_A_VALUE], *behind[:WORDS_OF_A_VALUE]}
+    if sum(len(word) for word in near if word in file.text) < FEWEST_LETTERS // 2:
+        return
+    text = ESCAPE.sub("  ", file.text)
+    found = list(WORD.finditer(text))
+    words = [each[0] for each in found]
+    starts_a_line = (
+        not WORD.search(change.ahead.rpartition("\n")[2][:-1]) and change.behind[:1].strip()
+    )
+    for at in (at for at, word in enumerate(words) if word in near):
+        start, end = found[at].span()
+        backwards, forwards = words[max(at - NEARBY, 0) : at + 1][::-1], words[at : at + NEARBY]
+        if change.cause in EDITED_TEXT:
+            # The change may be in the middle of a word.
+            letters = max(_letters_shared(ahead[skip:], backwards) for skip in (0, 1))
+            end = found[min(at + 1, len(found) - 1)].start() if starts_a_line else end
+        else:
+            slot = SLOT_BEHIND.match(text, end)
+            letters, end = (_agreement(ahead, backwards), slot.start(1)) if slot else (0, end)
+            slot = SLOT_AHEAD.search(text, max(start - NEARBY, 0), start)
+            if slot is not None:
+                yield _Match(_agreement(behind, forwards), file.path, file.line_at(slot.start()))
+        if letters:
+            sequel = max(_agreement(behind, forwards[skip:]) for skip in range(1, NEARBY // 2))
+            yield _Match(letters + sequel, file.path, file.line_at(end))
+
+
+def _in_prompt(prompt: Prompt, ahead: list[str], behind: list[str]) -> Iterator[_Match]:
+    """The text on either side of a value may come from other files."""
+
+    def fixed(parts: Iterable[Part]) -> Iterator[list[str]]:
+        for part in parts:
+            if part.kind is not Kind.TEXT and not part.is_read:
+                return
+            yield _words(part.text)
+
+    for index, part in enumerate(prompt.parts):
+        if part.kind is Kind.VALUE:
+            before = [word for each in fixed(prompt.parts[:index][::-1][:6]) for word in each[::-1]]
+            after = [word for each in fixed(prompt.parts[index + 1 :][:6]) for word in each]
+            score = _agreement(ahead, before) + _agreement(behind, after)
+            yield _Match(score, part.span.file.path, part.span.line)

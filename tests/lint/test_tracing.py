@@ -1,0 +1,113 @@
+"""`analyze --source`."""
+
+import json
+import random
+import uuid
+
+import pytest
+
+import pycontext
+
+HANDBOOK = " ".join(
+    f"Rule {n}: weigh the {thing} before it leaves the yard."
+    for n, thing in enumerate(["gravel", "timber", "slate", "sand"] * 20)
+)
+
+
+def log(system_of, turns=4):
+    history, requests = [], []
+    for turn in range(turns):
+        history.append({"role": "user", "content": f"Where is load {turn}? " * 30})
+        messages = [{"role": "system", "content": system_of(turn)}, *history]
+        requests.append({"model": "m", "messages": messages})
+        history.append({"role": "assistant", "content": f"Load {turn} is on its way. " * 30})
+    return requests
+
+
+def clock(turn):
+    return f"You run the depot.\nYard clock: Thursday 10:0{turn}:11\n{HANDBOOK}"
+
+
+@pytest.fixture
+def traced(tmp_path, monkeypatch):
+    def run(requests, files):
+        for name, text in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text)
+        monkeypatch.chdir(tmp_path)
+        source = pycontext.analyze(requests, source=".").breaks[0].source
+        return source and (source.file, source.line, source.basis)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line"),
+    [
+        ("a.py", 'x = 1\ns = f"""You run the depot.\nYard clock: {stamp()}\n{BOOK}"""', 3),
+        ("a.py", 's = "You run the depot.\\n"\ns += "Yard clock: " + stamp()\ns += BOOK', 2),
+        ("a.py", 's = (\n"You run the depot.\\n"\n"Yard clock: %s\\n"\n) % stamp()', 3),
+        ("a.ts", "const s = [\n'You run the depot.',\n`Yard clock: ${at}`,\nBOOK].join('\\n')", 3),
+        ("a.go", 'package a\nvar s = fmt.Sprintf("You run the depot.\\nYard clock: %s\\n", t)', 2),
+        ("a.j2", "You run the depot.\nYard clock: {{ at }}\n{% include 'book' %}", 2),
+        ("a.yaml", "a: 1\ntext: |\n  You run the depot.\n  Yard clock: {at}\n", 4),
+    ],
+)
+def test_a_value_is_traced_by_the_words_in_front_of_it(traced, name, text, line):
+    others = {
+        "book.md": HANDBOOK,
+        "README.md": "You run the depot.\nYard clock: shown at the gate.",
+        "tests/test_a.py": 'assert s == f"You run the depot.\\nYard clock: {t}\\n"',
+        "logs.py": 'log.info(f"Yard clock: {t}")',
+    }
+    assert traced(log(clock), {name: text, **others}) == (name, line, "text")
+
+
+def test_a_value_at_the_very_start_is_traced_by_what_follows(traced):
+    chance = random.Random(1)
+    requests = log(
+        lambda _: f"[{uuid.UUID(int=chance.getrandbits(128))}] You run the depot. {HANDBOOK}"
+    )
+    files = {"a.rb": 'x = 1\ns = "[#{id}] You run the depot. #{book}"'}
+    assert traced(requests, files) == ("a.rb", 2, "text")
+
+
+def test_the_text_around_a_value_may_be_in_another_file(traced):
+    code = 'BOOK = open("book.md").read()\ndef f(h, x):\n    s = BOOK + str(x)\n'
+    code += '    c.messages.create(model="m", system=s, messages=h)\n'
+    requests = log(lambda turn: f"{HANDBOOK} 10:0{turn}:11")
+    assert traced(requests, {"a.py": code, "book.md": HANDBOOK}) == ("a.py", 3, "text")
+
+
+def test_an_edit_is_traced_to_the_text_itself(traced):
+    old, new = (
+        f"You run the depot.\nClose at dusk.\n{each} visitors.\n{HANDBOOK}"
+        for each in ("Greet", "Count")
+    )
+    requests = log(lambda turn: old if turn < 3 else new, turns=5)
+    assert traced(requests, {"system.md": new}) == ("system.md", 3, "text")
+
+
+def test_a_break_without_text_goes_by_the_only_finding_of_its_kind(traced):
+    requests = log(lambda _: HANDBOOK, turns=6)
+    for request in requests:
+        request["messages"][1:] = request["messages"][1:][-5:]
+    code = 'def f(h):\n    c.messages.create(model="m", system=S, messages=h[-5:])\n'
+    assert traced(requests, {"a.py": code}) == ("a.py", 2, "rule")
+    assert traced(requests, {"b.py": code}) is None
+
+
+def test_other_source_gives_no_line(traced):
+    assert traced(log(clock), {"a.py": 's = f"You bake bread. Oven: {t}"'}) is None
+
+
+def test_the_command_shows_it_and_does_not_search_the_log(cli, tmp_path):
+    (tmp_path / "log.json").write_text(json.dumps(log(clock)))
+    (tmp_path / "a.py").write_text('s = f"You run the depot.\\nYard clock: {t}\\n{BOOK}"')
+    assert (
+        "Written at a.py:1"
+        in cli("analyze", "log.json", "--source", ".", "--html", "p.html").stdout
+    )
+    assert "Written at a.py:1" in (tmp_path / "p.html").read_text()
+    missing = cli("analyze", "log.json", "--source", "nowhere")
+    assert (missing.returncode, "no folder nowhere" in missing.stderr) == (2, True)
