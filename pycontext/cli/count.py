@@ -1,25 +1,26 @@
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 import pycontext
-from pycontext.cli.options import ChatTemplate, Json, Model, with_config
+from pycontext.cli import options
 from pycontext.report.json import as_json
 
 
-def count(
-    request: Annotated[
-        str, typer.Argument(help="A JSON file with one request, or - for standard input.")
-    ],
-    model: Model = None,
-    chat_template: ChatTemplate = None,
-    json: Json = False,
-) -> None:
-    """Show what fills one request, and what each part and tool costs."""
+@click.command()
+@click.argument("request")
+@options.model
+@options.chat_template
+@options.json
+def count(request: str, json: bool, **given: Any) -> None:
+    """Show what fills one request, and what each part and tool costs.
+
+    REQUEST is a JSON file with one request, or - for standard input.
+    """
     from pycontext.report.count import print_count
     from pycontext.report.terminal import make_console
 
-    result = pycontext.count(request, **with_config(model=model, chat_template=chat_template))
+    result = pycontext.count(request, **options.with_config(given))
     if json:
         print(as_json(result))
     else:

@@ -1,31 +1,32 @@
-from typing import Annotated
+import sys
+from typing import Any
 
-import typer
+import click
 
 import pycontext
-from pycontext.cli.options import BlockSize, Cache, ChatTemplate, Json, Model, with_config
+from pycontext.cli import options
 from pycontext.report.json import as_json
 
 
-def diff(
-    a: Annotated[str, typer.Argument(help="The request or text file that is sent first.")],
-    b: Annotated[str, typer.Argument(help="The one that follows it.")],
-    model: Model = None,
-    chat_template: ChatTemplate = None,
-    cache: Cache = None,
-    block_size: BlockSize = None,
-    json: Json = False,
-) -> None:
-    """Find where two requests or text files first differ. Exit 1 on a break."""
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@options.model
+@options.chat_template
+@options.cache
+@options.block_size
+@options.json
+def diff(a: str, b: str, json: bool, **given: Any) -> None:
+    """Find where two requests or text files first differ. Exit 1 on a break.
+
+    A is the one that is sent first.
+    """
     from pycontext.report.diff import print_diff
     from pycontext.report.terminal import make_console
 
-    options = with_config(
-        model=model, chat_template=chat_template, cache=cache, block_size=block_size
-    )
-    result = pycontext.diff(a, b, **options)
+    result = pycontext.diff(a, b, **options.with_config(given))
     if json:
         print(as_json(result))
     else:
         print_diff(make_console(), result)
-    raise typer.Exit(1 if result.is_break else 0)
+    sys.exit(int(result.is_break))

@@ -1,51 +1,62 @@
 """The options that several commands take."""
 
-from typing import Annotated, Any, cast
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-import typer
+import click
 
 from pycontext.config import load_config
-from pycontext.settings import CACHES, Options
+from pycontext.settings import CACHES
 
-LOGS_HELP = "Files, folders, globs, or - for standard input."
+F = TypeVar("F", bound=Callable[..., Any])
 
-Model = Annotated[
-    str | None,
-    typer.Option(
-        metavar="ID|DIR",
-        help="The tokenizer: a hub id, a folder or an OpenAI model. Without it, an estimate.",
-    ),
-]
-ChatTemplate = Annotated[
-    str | None, typer.Option(metavar="FILE", help="A Jinja template to use instead of the model's.")
-]
-BlockSize = Annotated[
-    int | None,
-    typer.Option(metavar="N", help="Tokens in a block.  [default: 64, or a trace's own]"),
-]
-Cache = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME", help=f"{', '.join(CACHES)}.  [default: auto, by each request's model]"
-    ),
-]
-KvCacheDtype = Annotated[
-    str | None,
-    typer.Option(
-        metavar="TYPE", help="For a capacity in GiB: auto (16 bits), fp8, fp4 or float32."
-    ),
-]
-ReorderWindow = Annotated[
-    str | None,
-    typer.Option(
-        metavar="TIME", help="How far out of order lines on a pipe may be.  [default: 15m]"
-    ),
-]
-Jobs = Annotated[int | None, typer.Option(metavar="N", help="1 keeps the pass on one thread.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+model = click.option(
+    "--model",
+    metavar="ID|DIR",
+    help="The tokenizer: a hub id, a folder or an OpenAI model. Without it, an estimate.",
+)
+chat_template = click.option(
+    "--chat-template", metavar="FILE", help="A Jinja template to use instead of the model's."
+)
+block_size = click.option(
+    "--block-size",
+    type=int,
+    metavar="N",
+    help="Tokens in a block.  [default: 64, or a trace's own]",
+)
+cache = click.option(
+    "--cache",
+    metavar="NAME",
+    help=f"{', '.join(CACHES)}.  [default: auto, by each request's model]",
+)
+capacity = click.option(
+    "--capacity", metavar="SIZE", help="An engine's size, such as 2M or 40GiB.  [default: no limit]"
+)
+ttl = click.option("--ttl", metavar="TIME", help="One lifetime for all entries, such as 1h.")
+kv_cache_dtype = click.option(
+    "--kv-cache-dtype",
+    metavar="TYPE",
+    help="For a capacity in GiB: auto (16 bits), fp8, fp4 or float32.",
+)
+reorder_window = click.option(
+    "--reorder-window",
+    metavar="TIME",
+    help="How far out of order lines on a pipe may be.  [default: 15m]",
+)
+jobs = click.option("--jobs", type=int, metavar="N", help="1 keeps the pass on one thread.")
+json = click.option("--json", is_flag=True, help="Print the result as JSON.")
 
 
-def with_config(**given: Any) -> Options:
+def of_a_pass(command: F) -> F:
+    """Those of every command that replays a log."""
+    for option in (jobs, reorder_window, kv_cache_dtype, block_size, cache, chat_template, model):
+        command = option(command)
+    return command
+
+
+def with_config(given: dict[str, Any]) -> Any:
     """The config file's settings, overridden by the options that were given."""
-    chosen = {name: value for name, value in given.items() if value is not None}
-    return cast(Options, {**load_config(), **chosen})
+    return {
+        **load_config(),
+        **{name: value for name, value in given.items() if value not in (None, ())},
+    }

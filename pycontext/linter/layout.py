@@ -311,6 +311,7 @@ class Layout:
             self._history_outlives_loop |= not value.is_grown
             windows = [cause for cause in causes if cause.origin is Origin.WINDOW]
             self._add(Kind.HISTORY, role, value.span, value.path, windows)
+            self.parts[-1] = self.parts[-1]._replace(is_text=True)
         else:
             is_fixed = value.is_document or role == "tools" or names.is_fixed_text(value.path)
             kind = Kind.DOCUMENT if is_fixed and not causes else Kind.VALUE

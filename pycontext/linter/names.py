@@ -25,7 +25,7 @@ PERSON = (
 )
 MEANINGS: list[tuple[str, Meaning]] = [
     (
-        rf"(?:\w+_)?{NOW}_(?:date_?(?:and_)?)?time(?:_?stamp)?|(?:{NOW}_?)?now|(?:date_?)?time_now"
+        rf"(?:\w+_)?{NOW}_(?:date_?(?:and_)?)?time(?:_?stamp)?|(?:\w+_|{NOW})?(?<!for_)(?<!buy_)(?<!not_)now|(?:date_?)?time_now"
         r"|time_?stamp|time_of_day",
         (Origin.CLOCK, Changes.REQUEST),
     ),
@@ -51,7 +51,7 @@ MEANINGS: list[tuple[str, Meaning]] = [
     ),
     (
         r"git_(?:status|diff|log)|(?:dir|directory|folder|file|workspace|project|repo)_(?:listing|tree)"
-        r"|(?:directory|folder)_(?:structure|contents)|(?:open|modified|changed|recent)_(?:files|tabs)"
+        r"|\w*dir_ls|(?:directory|folder)_(?:structure|contents)|(?:open|modified|changed|recent)_(?:files|tabs)"
         r"|(?:\w+_)?memories|memory_context|(?:retrieved|recalled|relevant|similar)(?:_\w+)?"
         r"|(?:search|retrieval|rag)_(?:results|context|hits)|passages|context_(?:str|docs|chunks)"
         r"|todos|todo_list",

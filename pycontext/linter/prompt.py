@@ -81,6 +81,8 @@ class Part(NamedTuple):
     causes: tuple[Cause, ...] = ()
     repeats: bool = False
     """It is there once for each of any number of items."""
+    is_text: bool = False
+    """A history that is written out inside one message."""
     is_read: bool = False
     """A document whose text was found in the project."""
 

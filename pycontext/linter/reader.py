@@ -58,7 +58,9 @@ class Reader:
         module = self._project.module(path)
         line = module.faulty_line
         error = None if line is None else ParseError("invalid syntax; the rest was checked", line)
-        return Reading(list(self._code.of(module)), [], error)
+        prompts = list(self._code.of(module))
+        module.check_syntax()
+        return Reading(prompts, [], error)
 
     def _read_text(self, path: Path) -> Reading:
         suffix = path.suffix.lower()

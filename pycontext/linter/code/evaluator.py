@@ -332,6 +332,8 @@ class Evaluator:
                     if c.origin is not Origin.COUNTER or not isinstance(node.op, ast.FloorDiv)
                 ),
             )
+        if isinstance(right, history.FromEnd) and isinstance(node.op, ast.Add):
+            return right
         if isinstance(left, history.FromEnd):
             return (
                 history.from_end(Unknown("", span), span)
@@ -392,7 +394,13 @@ class Evaluator:
         plain = [side for side in sides if not isinstance(side, Map | Seq) or side.causes]
         is_of_role = isinstance(node, ast.Compare) and dotted(node.left).endswith("role")
         path = "role?" if is_of_role else "?"
-        return without(operations.derived(path, span, *plain), Origin.UNORDERED)
+        test = operations.derived(path, span, *plain)
+        if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.NotEq):
+            # A counter equals a number on one turn only.
+            test.causes = tuple(
+                c._replace(is_guess=True) if c.origin is Origin.COUNTER else c for c in test.causes
+            )
+        return without(test, Origin.UNORDERED)
 
     def _comprehension(
         self, node: Comprehension, loops: Sequence[ast.comprehension], place: Place
@@ -541,7 +549,9 @@ class Evaluator:
                     return self._with_name(result, name, place)
                 return looked_up
             case Class():
-                return Instance(callee, callee.node.name, arguments, place.cap)
+                # Only where the call is seen is it known that the object is made anew for it.
+                cap = place.cap if self.senders else min(place.cap, Changes.CONVERSATION)
+                return Instance(callee, callee.node.name, arguments, cap)
             case Unknown():
                 made = library.sdk_value(callee.path, arguments, place) or self._volatile(
                     callee.path, arguments, place

@@ -30,6 +30,10 @@ COUNTS_BACK = re.compile(r"(?:len\([\w.]+\)|\.length) *-")
 MAY_EDIT = re.compile(
     rf"{COUNTS_BACK.pattern}|ache_?[cC]ontrol|cachePoint|now\(|Date\(\)|time\(\)|uuid"
 )
+NEWEST_ROWS = re.compile(
+    r"(?:desc\b|DESC\b|order_by\([\"']-|ascending: false)[^;]{0,160}?(?:(?:limit\(|LIMIT |take: |\[:)(?![012]\b))"
+    r"|l[rR]ange\([^;\n]*, -(?![12]\b)\w+, -1\)"
+)
 ORDERINGS = (ast.Gt, ast.GtE, ast.Lt, ast.LtE)
 # Dropping this many messages, or keeping this share of the limit, only makes room for one turn.
 ONE_TURN = 4
@@ -100,6 +104,19 @@ def newest(value: Value, count: Value, place: Place, span: Span) -> Value:
     if _is_named_batched(place) or not all(_is_near(limit, count) for limit in _limits(place)):
         return value
     return operations.newest(value, count, span) if place.cap.name in ("REQUEST", "RUN") else value
+
+
+def newest_rows(query: ast.AST, place: Place) -> Value | None:
+    """A window that a database cuts. Its query is known by its spelling alone."""
+    module = place.frame.module
+    if not isinstance(query, ast.Call | ast.Await | ast.Subscript | ast.ListComp) or not module.has(
+        NEWEST_ROWS, query
+    ):
+        return None
+    if not re.search("messag|histor|chat|conversation|turn", module.text_of(query), re.IGNORECASE):
+        return None
+    span = place.span(query)
+    return newest(Unknown("history", span), Unknown("", span), place, span)
 
 
 def without_oldest(value: Value, count: Value, place: Place, span: Span) -> Value:

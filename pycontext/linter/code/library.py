@@ -556,6 +556,9 @@ def kept_if(items: Value, test: Value, place: Place) -> Value:
 
 def replaced(subject: Value, arguments: Arguments, apply: Callable[..., Value]) -> Value:
     old, new = arguments.at(0), arguments.at(1)
+    pieces = [each for each in walk(old) if not isinstance(each, Text)]
+    if all(isinstance(each, Literal) for each in pieces):
+        old = Literal("".join(getattr(each, "text", "") for each in pieces), arguments.span)
     new = apply(new) if isinstance(new, Function) else new
     is_found = False
 
@@ -577,4 +580,4 @@ def replaced(subject: Value, arguments: Arguments, apply: Callable[..., Value]) 
 
     result = rewrite(subject, replace)
     is_unseen = any(isinstance(inner, Unknown) and not inner.causes for inner in walk(subject))
-    return Text([subject, new]) if not is_found and is_unseen and new.causes else result
+    return Text([subject, new]) if not is_found and is_unseen and causes_of(new) else result

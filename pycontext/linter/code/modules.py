@@ -4,6 +4,7 @@ import ast
 import json
 import os
 import re
+import symtable
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -18,7 +19,7 @@ from pycontext.linter.templates.data_files import without_comments
 
 PYTHON = (".py",)
 SCRIPTS = (".ts", ".tsx", ".js", ".mjs", ".cjs", ".jsx", ".mts", ".cts")
-MODULES_KEPT = 400
+MODULES_KEPT = 150
 FOLDERS_UP = 8
 LONG_LINE = 300
 SMALLEST_BUNDLE = 20_000
@@ -30,7 +31,6 @@ CHANGES = re.compile(
 
 class Module:
     def __init__(self, file: SourceFile) -> None:
-        """Raises ParseError."""
         self.file = file
         self.is_python = file.path.suffix.lower() in PYTHON
         self.faulty_line: int | None = None
@@ -41,7 +41,7 @@ class Module:
         self._changes: dict[str, list[int]] = {}
         self._make_tree: Callable[[], ast.Module]
         if self.is_python:
-            self.tree = parse_python(file)
+            self._make_tree = lambda: parse_python(file)
         elif (
             len(file.text) > max(SMALLEST_BUNDLE, LONG_LINE * file.text.count("\n"))
             and file.text.count(";") > 100
@@ -52,6 +52,15 @@ class Module:
 
             self._make_tree, self.faulty_line = javascript.parse(file)
 
+    def check_syntax(self) -> None:
+        """Raises ParseError. A symbol table is quicker to make than a tree of Python objects."""
+        if self.is_python and "tree" not in vars(self):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    symtable.symtable(self.file.text, "", "exec")
+            except (SyntaxError, MemoryError, RecursionError):
+                self.tree = self._make_tree()
+
     @cached_property
     def tree(self) -> ast.Module:
         return self._make_tree()
@@ -61,14 +70,23 @@ class Module:
             self._scopes[node] = Scope(node, is_python=self.is_python)
         return self._scopes[node]
 
-    def lines_with_words(self, words: Iterable[str]) -> list[int]:
-        """In any letter case. `bytes.find` is many times faster than one pattern for all."""
-        text = self.file.text.encode("ascii", "replace").lower()
-        offsets = []
+    @cached_property
+    def _lowered(self) -> bytes:
+        return self.file.text.encode("ascii", "replace").lower()
+
+    def lines_with_words(
+        self, words: Iterable[str], around: re.Pattern[bytes] | None = None
+    ) -> list[int]:
+        """In any letter case. `bytes.find` is many times faster than one pattern for all.
+
+        `around` must then match where the word starts.
+        """
+        text, offsets = self._lowered, []
         for word in map(str.encode, words):
             at = -1
             while (at := text.find(word, at + 1)) >= 0:
-                offsets.append(at)
+                if around is None or around.match(text, at):
+                    offsets.append(at)
         return sorted(map(self.file.line_at, offsets))
 
     def lines_with(self, pattern: re.Pattern[str]) -> list[int]:
@@ -155,7 +173,8 @@ class Project:
 
     def imported(self, path: Path | None) -> Module | None:
         with suppress(ParseError):
-            return path and self.module(path)
+            module = path and self.module(path)
+            return module if module and module.tree else None
         return None
 
     def _python_module(self, folder: Path, name: str, level: int) -> Path | None:

@@ -36,6 +36,9 @@ from pycontext.linter.values import (
 )
 
 GROWS_IN_USE = re.compile(r"(?:^|_)(?:notes|facts|todos?|memory|memories|observations|findings)$")
+MAY_CHANGE_OLD = re.compile(
+    r": ?-|, -|now\(|Date\(|time\(|clear|remov|omit|prun|elid|trunc|hidden|old", re.IGNORECASE
+)
 APPENDS = ("append", "push", "add", "write", "extend", "writelines")
 REMOVES_MARKERS = re.compile(
     r"(?:pop\(|\bdel |delete |!==? ?|omit).{0,60}cache_?control|cache_?control: _|= undefined",
@@ -151,7 +154,13 @@ class Mutation:
             "reasoning_content",
         ):
             return value
-        tests = [place.at(arm.step).value(arm.test) for arm in step.arms if arm.test is not None]
+        loop = step.loops[-1]
+        if not place.frame.module.has(MAY_CHANGE_OLD, loop.node) and not place.frame.mentions(
+            history.COUNTS_BACK
+        ):
+            return value
+        arms = (arm for arm in step.arms if arm.step.is_in(step.loops[0]))
+        tests = [place.at(arm.step).value(arm.test) for arm in arms if arm.test is not None]
         for loop in step.loops:
             over = (
                 loop.node.iter

@@ -11,8 +11,9 @@ from pycontext.linter.code.evaluator import Evaluator
 from pycontext.linter.code.frames import Arguments, Class, Function, Instance, Place
 from pycontext.linter.code.modules import Module, Project
 from pycontext.linter.code.mutations import is_list
+from pycontext.linter.code.scope import Scope
 from pycontext.linter.code.sites import Level, Site, Strength
-from pycontext.linter.code.syntax import Definition, dotted, expressions, name_of
+from pycontext.linter.code.syntax import Definition, dotted, name_of
 from pycontext.linter.layout import Layout, has_messages, opens_with_system
 from pycontext.linter.prompt import Changes, Prompt
 from pycontext.linter.templates.dialects import Templates
@@ -31,6 +32,8 @@ from pycontext.linter.values import (
 
 NODES_FOR_TOOLS = 300
 NODES_OF_A_WRAPPER = 100
+SHORTEST_TEMPLATE = 300
+NEAR_LINES = 30
 MOST_CALLERS = 12
 DEEPEST_CALLER = 2
 USES_A_MODEL = re.compile(
@@ -44,6 +47,10 @@ MAY_CHANGE = re.compile(
 MAY_CHANGE_WORDS = ("now(", "today(", "new date()", "uuid", "random", "[-", "slice(-", "listdir")
 NAMES_A_SYSTEM_MESSAGE = re.compile(
     r"(?:(?:build|get|make|create|render|compose|construct|default|base)_)?system"
+)
+MAY_BE_SENT = re.compile(
+    r"prompt|system|messag|msg|history|conversation|turns|instruction|params|payload|body",
+    re.IGNORECASE,
 )
 HISTORY_KEYS = ("history", "chat_history", "message_history")
 NESTED_KEYS = ("config", "generation_config", "tool_config", "options")
@@ -126,32 +133,29 @@ class CodePrompts:
             and above[-1].node is not levels[-1].node
         ][:MOST_CALLERS]
 
-    def _forwarded(
-        self, module: Module, visited: set[ast.AST]
-    ) -> Iterator[tuple[Site, tuple[Layout, bool]]]:
-        """Through the project's own wrapper in another file, from functions that have something volatile."""
-        changing = module.lines_with_words(MAY_CHANGE_WORDS)
-        if not changing or not module.lines_with_words(
-            ("llm", "model", "chat", "prompt", "you are", "system")
+    def _forwarded(self, module: Module, visited: set[ast.AST]) -> Iterator[tuple[Site, Reading]]:
+        """Through the project's own wrapper in another file, from functions with a volatile call."""
+        if not module.lines_with_words(
+            ("llm", "openai", "anthropic", "claude", "chat", "prompt", "you are")
         ):
             return
-        functions = {
-            levels[-1].node: levels[:-1]
-            for levels, _ in sites.statements_on(module, changing)
-            if isinstance(levels[-1].node, Definition)
-        }
-        for function, above in functions.items():
-            for step in (
-                module.scope_of(function).steps if module.has(CALLS_WRAPPER, function) else ()
-            ):
-                for node in expressions(step.node):
-                    if (
-                        isinstance(node, ast.Call)
-                        and node.args + node.keywords
-                        and WRAPPER.search(dotted(node.func))
-                    ):
-                        call = Site(Strength.API, (*above, Level(function, step)), node)
-                        yield from self._into_wrapper(module, call, visited)
+        changing = module.lines_with_words(MAY_CHANGE_WORDS)
+        near = sorted({line + step for line in changing for step in range(-5, NEAR_LINES)})
+        lines = [
+            line
+            for line in near
+            if 0 < line <= len(module.file.lines)
+            and CALLS_WRAPPER.search(module.file.lines[line - 1])
+        ]
+        for levels, nodes in sites.statements_on(module, lines):
+            scope = module.scope_of(levels[-1].node)
+            for node in nodes:
+                if isinstance(node, ast.Call) and WRAPPER.search(dotted(node.func)):
+                    given = (*node.args, *(each.value for each in node.keywords))
+                    if any(_is_built(each, scope) for each in given):
+                        yield from self._into_wrapper(
+                            module, Site(Strength.API, levels, node), visited
+                        )
 
     def _into_wrapper(
         self, module: Module, call: Site, visited: set[ast.AST]
@@ -179,8 +183,25 @@ WRAPPER = re.compile(
 
 
 CALLS_WRAPPER = re.compile(
-    r"(?:ask|chat|complet|generat|call|send|invoke|run|query|llm|respond|reply|answer|stream|infer|predict|rompt|odel|LLM|laude|gpt)\w*\("
+    r"(?:ask|chat|complet|generat|call|send|invoke|run|query|llm|respond|reply|answer|stream|infer"
+    r"|predict|rompt|odel|LLM|laude|gpt)\w*\("
 )
+
+
+def _is_built(node: ast.AST, scope: Scope | None) -> bool:
+    """Whether it is text or a list that this function puts together."""
+    if isinstance(node, ast.Name) and scope is not None:
+        return any(
+            _is_built(event.node, None) for event in scope.events.get(node.id, ()) if event.replaces
+        )
+    if isinstance(node, ast.Dict):
+        return any(_is_built(each, scope) for each in node.values)
+    if isinstance(node, ast.Call):
+        return dotted(node.func).endswith(
+            (".join", ".format", ".slice", "dedent", ".strip", ".render", ".replace")
+        )
+    is_cut = isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Slice)
+    return is_cut or isinstance(node, ast.JoinedStr | ast.BinOp | ast.List)
 
 
 def _descend(place: Place, levels: Sequence[Level]) -> Place:
@@ -237,6 +258,12 @@ def _place_of(run: Evaluator, module: Module, site: Site) -> Place:
         or (isinstance(site.node, ast.Call) and sites.MODEL_METHOD.search(dotted(site.node.func)))
     ):
         return place._replace(cap=Changes.REQUEST)  # A script sends its prompt once in each run.
+    if (
+        name_of(place.frame.node) == "main"
+        and site.strength is not Strength.API
+        and not place.step.loops
+    ):
+        return place.capped(Changes.CONVERSATION)
     return place
 
 
@@ -314,8 +341,16 @@ class _Reader:
             given = {**dict(enumerate(arguments.positional)), **arguments.named()}
             return {part: given[key] for part, key in self._site.arguments.items() if key in given}
         for thunk, given in list(zip(arguments.positional, node.args, strict=True))[:4]:
+            is_built_here = isinstance(
+                given, ast.List | ast.BinOp | ast.JoinedStr | ast.Dict | ast.Constant
+            )
+            if not (
+                is_built_here
+                or self._site.strength is Strength.API
+                or MAY_BE_SENT.search(dotted(given))
+            ):
+                continue
             value = thunk()
-
             if (inner := _by_word(value, self._span)) and not has_messages(Seq([value])):
                 fields = inner | fields
             elif is_list(value) or names.is_history(dotted(given)):
@@ -414,9 +449,9 @@ class _Reader:
             name, is_named = name_of(site.node), sites.is_builder(site.node)
         else:
             end = place.step._replace(order=place.frame.scope.end.order, loops=())
-            value = variables.replayed(
-                site.variable, place.at(end), place.frame.arguments.get(site.variable)
-            )
+            root, *fields = re.split(r"(?<!^self)\.", site.variable)
+            value = variables.replayed(root, place.at(end), place.frame.arguments.get(root))
+            value = variables.picked(value, fields, place, self._span)
             name = site.variable
             is_named = sites.BUILDER_NAME.search(names.words(name)) is not None
         if is_list(value) and opens_with_system(value):
@@ -445,9 +480,17 @@ class _Reader:
         )
         if isinstance(value, Map | Instance) and not has_messages(Seq([value])):
             return None
-        if not is_system and not (speaks and (uses_a_model or "prompt" in name.lower())):
+        is_long = (
+            sites.PROMPT_NAME.search(names.words(name))
+            and sum(map(len, texts)) >= SHORTEST_TEMPLATE
+        )
+        if (
+            not is_system
+            and not is_long
+            and not (speaks and (uses_a_model or "prompt" in name.lower()))
+        ):
             return None
-        if site.strength is Strength.VARIABLE and isinstance(value, Literal):
+        if site.variable and isinstance(value, Literal):
             value = run.templates.within(value)
         self._layout.add_text(value, "system" if is_system else "")
         return is_system

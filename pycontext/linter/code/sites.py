@@ -10,22 +10,33 @@ from typing import NamedTuple
 
 from pycontext.linter import names
 from pycontext.linter.code.modules import Module
-from pycontext.linter.code.scope import Action, Step
+from pycontext.linter.code.scope import Step
 from pycontext.linter.code.syntax import Definition, Import, dotted, expressions, lines_of, name_of
 
-# Lower case, for a search of the lowered text. A file without any of these has no prompt.
+# A statement is looked at only if it has one of these words, in one of these settings.
 PROMPT_WORDS = (
-    *("system", "sys_prompt", "instruction", "developer", "preamble", "backstory", "you are"),
-    *("messages", "contents", "prompt", "invoke(", "bind_tools", "bindtools", "completion"),
+    *("sys", "instruction", "developer", "preamble", "backstory", "you", "messages", "contents"),
     *(
+        "prompt",
+        "invoke(",
+        "bind",
+        "completion",
         "responses.",
         "converse",
         "generate",
-        "streamtext",
-        "streamobject",
-        "start_chat",
-        "startchat",
+        "stream",
+        "chat",
     ),
+)
+PROMPT_SETTINGS = re.compile(
+    rb"sys(?:tem)?_?(?:prompt|instruction|message|blocks|content|text)|(?<![\w.])system(?: *[=:]|,| *}|\n)"
+    rb"|(?<=[\"'])(?:system|developer)[\"']|(?<=role\.)(?:system|developer)|(?<=message\.)system|(?<=from_)system"
+    rb"|instructions?[\"']? *[=:,}(]|(?<=\.)instructions|(?:preamble|backstory) *[=:]"
+    rb"|(?<=[\"'`\n])you(?: are|'re|r (?:task|job|role|goal))|(?<=[\"'`\n>.] )you are|(?<=    )you are"
+    rb"|messages(?:[\"']? *[=:,})]|\.(?:create|stream|parse|tool_runner|insert|unshift))|contents[\"']? *[=:]"
+    rb"|prompt(?:_?template|_tmpl| \+=|[\"']? *[:=,})]|\()|invoke\(|bind_?tools|completions?[.(]|completion as"
+    rb"|responses\.(?:create|stream|parse)|converse|generate_?(?:content|text|object)|stream(?:text|object)"
+    rb"|(?<=[._])(?:chat|stream|generate)\(|(?<=start)chat"
 )
 API = re.compile(
     r"(?:^|\.)(?:(?:completions|messages|responses|chats)\.(?:create|stream|parse|tool_runner)"
@@ -51,6 +62,9 @@ BUILDER_NAME = re.compile(
     r"(?:^|_)(?:sys(?:tem)?_?(?:prompt|instructions?|message|blocks|content|text)|instructions)s?"
     r"(?:_(?:text|str|string|template|content|blocks?|message|parts|sections|lines|body|base|v\d+|async|sync|(?:for|with|from)_\w+))?$"
 )
+PROMPT_NAME = re.compile(r"(?:^|_)prompt(?:_te?mpl(?:ate)?)?$")
+PLACEHOLDER = re.compile(r"\{\{? ?[a-zA-Z_]")
+MAY_BE_FILLED = re.compile(r"(?:now|today|uuid4|Date)\(")
 LOGS = re.compile(
     r"(?:^|[._])(?:log\w*|console|print|span|trace\w*|emit|capture|assert\w*|expect|telemetry)\b",
     re.IGNORECASE,
@@ -65,8 +79,10 @@ class Strength(IntEnum):
 
     API = auto()
     REQUEST = auto()
+    START = auto()
     RESULT = auto()
     VARIABLE = auto()
+    CONSTANT = auto()
 
 
 class Level(NamedTuple):
@@ -131,7 +147,9 @@ def keys_of(node: ast.AST) -> list[str]:
 
 def find_sites(module: Module, sinks: Sinks) -> list[Site]:
     own_words = [max(re.split(r"[*?.]", each.lower()), key=len) for each in sinks]
-    lines = module.lines_with_words((*PROMPT_WORDS, *own_words))
+    lines = module.lines_with_words(PROMPT_WORDS, PROMPT_SETTINGS) + module.lines_with_words(
+        own_words
+    )
     origins = _origins(module) if lines else {}
     aliases = [
         alias
@@ -252,17 +270,30 @@ def _may_build(node: Definition, module: Module) -> bool:
 
 def _variables(module: Module, levels: tuple[Level, ...]) -> Iterator[Site]:
     holder, step = levels[-1]
-    node = step.node
-    if isinstance(node, ast.Assign | ast.AnnAssign) and not isinstance(node.value, Definition):
-        target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-    elif isinstance(node, ast.Expr) and dotted(node.value).endswith((".insert()", ".unshift()")):
-        target = node.value.func.value  # type: ignore[attr-defined]
-    else:
-        return
-    name = dotted(target).partition(".[")[0]
-    events = module.scope_of(holder).events.get(name, ())
-    if any(each.step is step and each.action is not Action.PASS for each in events):
-        if BUILDER_NAME.search(names.words(name)) or any(
-            module.has(each, node) for each in (SYSTEM_ROLE, names.SPEAKS)
+    match node := step.node:
+        case (
+            ast.Assign(targets=[target, *_])
+            | ast.AnnAssign(target=target)
+            | ast.AugAssign(target=target)
         ):
-            yield Site(Strength.VARIABLE, levels, node, name)
+            if isinstance(node.value, Definition):
+                return
+        case ast.Expr(value=ast.Call(func=ast.Attribute(value=target, attr="insert" | "unshift"))):
+            pass
+        case _:
+            return
+    name = dotted(target).partition(".[")[0]
+    word = names.words(name)
+    is_template = PROMPT_NAME.search(word) and (
+        module.has(MAY_BE_FILLED, holder)
+        if isinstance(holder, Definition)
+        else module.has(PLACEHOLDER, node)
+    )
+    is_prompt = BUILDER_NAME.search(word) or any(
+        module.has(each, node) for each in (SYSTEM_ROLE, names.SPEAKS)
+    )
+    if name and not name.startswith(".") and (is_prompt or is_template):
+        strength = Strength.VARIABLE if isinstance(holder, Definition) else Strength.CONSTANT
+        yield Site(
+            Strength.START if name_of(holder) == "__init__" else strength, levels, node, name
+        )

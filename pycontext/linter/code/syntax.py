@@ -75,4 +75,7 @@ def name_of(node: ast.AST) -> str:
 
 
 def lines_of(node: ast.AST) -> tuple[int, int]:
-    return getattr(node, "lineno", 1), getattr(node, "end_lineno", None) or 1 << 30
+    top = (getattr(node, "decorator_list", None) or [node])[0]
+    return getattr(top, "lineno", None) or getattr(node, "lineno", 1), getattr(
+        node, "end_lineno", None
+    ) or 1 << 30

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from pycontext.linter import names
+from pycontext.linter.code import history
 from pycontext.linter.code.frames import Arguments, Class, Frame, Function, Place
 from pycontext.linter.code.mutations import Mutation
 from pycontext.linter.code.scope import LAST, Action, Event, Step
@@ -128,7 +129,7 @@ def replayed(name: str, place: Place, base: Thunk | None, *, from_inside: bool =
 def _after_past(
     value: Value | None, name: str, past: list[Event], place: Place, key: object
 ) -> Value | None:
-    for event in past if value is not None else ():
+    for event in _distinct(past) if value is not None and place.frame.run.nodes_left > 0 else ():
         assert value is not None
         place.frame.memo[key] = value
         at = place.at(event.step)
@@ -138,6 +139,15 @@ def _after_past(
             value, name, event, at, Mutation(event, at, ways, is_past=True), is_past=True
         )
     return value
+
+
+def _distinct(past: list[Event]) -> list[Event]:
+    """On earlier turns, one append is as good as many."""
+    first: dict[object, Event] = {}
+    for event in past:
+        is_call = event.action in (Action.CALL, Action.PASS)
+        first.setdefault((dotted(event.node), event.keys) if is_call else event.step.order, event)
+    return list(first.values())[:MOST_WRITERS]
 
 
 def _cap_of(name: str, event: Event) -> Changes:
@@ -185,7 +195,11 @@ def _after(
     *,
     is_past: bool = False,
 ) -> Value:
-    place.frame.run.visited.add(event.step.node)
+    run = place.frame.run
+    run.visited.add(event.step.node)
+    run.nodes_left -= 1
+    if run.nodes_left < 0 and value is not None and not event.replaces:
+        return value
     if event.replaces:
         new = named(_bound(event, place), name, place)
         if (
@@ -231,6 +245,8 @@ def _bound(event: Event, place: Place) -> Value:
             frame.owner if isinstance(frame.node, ast.ClassDef) else None,
         )
     if event.action is Action.ASSIGN:
+        if (rows := history.newest_rows(node, place)) is not None:
+            return rows
         value = place.value(node)
         if isinstance(value, Function) and value.node is node:
             value = value.but(outer=place.at(frame.scope.end))
@@ -374,7 +390,7 @@ def changed_by(
             at = inside.at(event.step).capped(_cap_of(name, event))
             # How often a setter runs is not known, unless the sending function calls it.
             is_set = event.replaces and not _mentions(event.node, name)
-            if is_past and is_set and not is_called:
+            if is_set and not is_called:
                 at = at.capped(Changes.CONVERSATION)
             at = at._replace(locals={name: lambda before=before: before})  # type: ignore[misc]
             mutation = Mutation(event, at, inside.ways(event.step.arms), is_past=is_past)

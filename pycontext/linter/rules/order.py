@@ -14,6 +14,7 @@ DOCUMENT_SIZE = 2000
 A_SENTENCE = 40
 A_PARAGRAPH = 80
 A_PASSAGE = 280
+A_PAGE = 1000
 INSTRUCTIONS = ("system", "tools")
 LONGEST_NAME = 40
 
@@ -48,7 +49,9 @@ class Exposure(NamedTuple):
             self.cause.is_guess and 0 < len(name) <= LONGEST_NAME and re.fullmatch(r"[\w.]+", name)
         )
         subject = f"{what} (`{name}`)" if is_telling else what
-        message = f"{subject} {HOW_OFTEN[self.cause.changes]}, and stands ahead of {self.lost}."
+        is_choice = self.cause.origin is Origin.SELECTION
+        how_often = "changes from turn to turn" if is_choice else HOW_OFTEN[self.cause.changes]
+        message = f"{subject} {how_often}, and stands ahead of {self.lost}."
         is_order = self.cause.origin in (Origin.UNORDERED, Origin.SELECTION)
         span = self.cause.span if is_order else self.part.span
         return Fault(span, self.severity, message, fix or self.fix, self.cause.span)
@@ -112,7 +115,11 @@ def _exposure(prompt: Prompt, index: int, cause: Cause) -> Exposure | None:
     if _is_ahead_of_text(part, ahead, behind, is_plain=is_plain, is_frequent=is_frequent):
         is_in_system = part.role == "system" and cause.changes is Changes.REQUEST
         fix = TO_NEWEST if is_in_system else BEHIND_TEXT
-        return Exposure(part, cause, "fixed text", fix, is_plain and part.role != "user")
+        # Without the call in sight, live state may well be one snapshot for each conversation.
+        is_snapshot = prompt.is_open and cause.origin is Origin.LIVE
+        return Exposure(
+            part, cause, "fixed text", fix, is_plain and part.role != "user" and not is_snapshot
+        )
     if prompt.is_open and is_plain and cause.changes is Changes.REQUEST:
         return Exposure(part, cause, "any history that follows", TO_NEWEST, False)
     return None
@@ -151,5 +158,5 @@ def _is_ahead_of_text(
     # Where most of the fixed text comes first, the author has seen to it.
     reused = size([each for each in ahead if each.role != "tools"])
     if part.role == "system":
-        return size(behind) >= max(A_PARAGRAPH, reused)
+        return size(behind) >= max(A_PARAGRAPH, min(reused // 2, A_PAGE) if is_frequent else reused)
     return longest_run(behind) >= max(A_PASSAGE, reused)

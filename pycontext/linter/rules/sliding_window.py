@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from pycontext.linter.prompt import Changes, Kind, Origin, Prompt
+from pycontext.linter.prompt import Changes, Kind, Origin, Part, Prompt
+from pycontext.linter.result import Severity
 from pycontext.linter.rules.rule import Fault, Rule
 
 DOC = """\
@@ -34,10 +35,20 @@ def check(prompt: Prompt) -> Iterator[Fault]:
         for cause in part.causes:
             if cause.origin is Origin.WINDOW and cause.changes is Changes.REQUEST:
                 ahead, behind = prompt.around(index)
-                is_history = any(p.kind is Kind.HISTORY for p in (part, *behind[:3]))
-                # Behind the older messages, the newest are no window.
-                if is_history and not any(each.kind is Kind.HISTORY for each in ahead):
-                    yield Fault(cause.span, "error", MESSAGE, FIX)
+                if (severity := _severity(ahead, [part, *behind])) is not None:
+                    yield Fault(cause.span, severity, MESSAGE, FIX)
+
+
+def _severity(ahead: list[Part], rest: list[Part]) -> Severity | None:
+    history = next((part for part in rest[:4] if part.kind is Kind.HISTORY), None)
+    # Behind the older messages of the same list, the newest are no window.
+    if history is None or any(p.kind is Kind.HISTORY and p.text == history.text for p in ahead):
+        return None
+    if not history.is_text:
+        return "error"
+    # Without a question behind it, a transcript is there to be titled or summed up, once.
+    asks = any(cause.origin is Origin.INPUT for part in rest for cause in part.causes)
+    return "warning" if asks else None
 
 
 RULE = Rule("sliding-window", "history-truncated", DOC, check)
