@@ -9,7 +9,8 @@ from pycontext.errors import InputError
 from pycontext.linter.rules.rule import Fault
 from pycontext.linter.source import ParseError, SourceFile, Span
 from pycontext.linter.templates.data_files import read_json
-from pycontext.linter.values import Literal, walk
+from pycontext.linter.values import Literal
+from pycontext.linter.walks import walk
 
 Message = dict[str, Any]
 LOOPS_OVER_MESSAGES = re.compile(r"\{%[-+]?\s*for\b[^%]*messages")

@@ -4,7 +4,8 @@ import re
 
 from pycontext.linter.names import words
 from pycontext.linter.prompt import Cause, Changes, Origin
-from pycontext.linter.values import Const, Literal, Map, Unknown, Value, walk
+from pycontext.linter.values import Const, Literal, Map, Unknown, Value
+from pycontext.linter.walks import walk
 
 DATE_ONLY = re.compile(
     r"(?:(?:to|get)_)?(?:utc_|locale_|iso_?|plain_)?(?:date|day|weekday|hours?|ordinal|calendar)"

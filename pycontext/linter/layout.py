@@ -7,6 +7,7 @@ from pycontext.linter import names
 from pycontext.linter.prompt import Branch, Cause, Changes, Kind, Origin, Part, Prompt, can_meet
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
+    ROLE_TEST,
     Const,
     Each,
     Either,
@@ -19,10 +20,9 @@ from pycontext.linter.values import (
     Unknown,
     Value,
     Way,
-    causes_of,
     options_of,
-    walk,
 )
+from pycontext.linter.walks import causes_of, walk
 
 MOST_PARTS = 2000
 DEEPEST_FIELD = 8
@@ -367,7 +367,7 @@ def _lists_in(collection: Value) -> Iterator[Value]:
 
 
 def _tests_role(way: Way) -> bool:
-    return way.test is not None and getattr(way.test(), "path", "") == "role?"
+    return way.test is not None and getattr(way.test(), "path", "") == ROLE_TEST
 
 
 def _is_sent(key: str) -> bool:

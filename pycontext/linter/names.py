@@ -138,6 +138,7 @@ class Names:
 
     def __init__(self, volatile: Mapping[str, Changes]) -> None:
         self._volatile = volatile
+        self.has_own = bool(volatile)
 
     def declared(self, path: str, span: Span) -> Cause | None:
         for pattern, changes in self._volatile.items():

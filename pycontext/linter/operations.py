@@ -9,6 +9,8 @@ from pycontext.linter import clocks, names
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
+    ITEM,
+    LENGTH,
     Const,
     Each,
     Either,
@@ -19,11 +21,9 @@ from pycontext.linter.values import (
     Text,
     Unknown,
     Value,
-    causes_of,
     for_each_option,
-    with_cause,
-    without,
 )
+from pycontext.linter.walks import causes_of, with_cause, without
 
 SHORTEST_WINDOW = 3
 HOLE = "\0"
@@ -56,20 +56,16 @@ def field(value: Value, name: str, span: Span, known: names.Names) -> Value:
         return found
     if isinstance(value, Const):
         return value
-    if not isinstance(value, Unknown):
-        return (
-            without(derived("", span, value), Origin.UNORDERED)
-            if name in MEASURES
-            else Unknown(name, span)
-        )
     if name in MEASURES:
         return measured(value, span)
+    if not isinstance(value, Unknown):
+        return Unknown(name, span)
     path = f"{value.path}.{name}"
     causes = value.causes
     if all(cause.is_guess for cause in causes):
         # What has fields is no number or id, whatever it is called.
         kinds = () if names.is_fixed_text(name) else (Origin.INPUT, Origin.LIVE, Origin.CLOCK)
-        named = None if value.is_import or "[]" in path else known.cause(path, span)
+        named = None if value.is_import or ITEM in path else known.cause(path, span)
         causes = (named,) if named else tuple(each for each in causes if each.origin in kinds)
     result = value.but(path=path, span=span, causes=causes, assigned={}, pieces=None)
     return clocks.coarsened(result, clocks.precision(name, []))
@@ -82,16 +78,16 @@ def measured(value: Value, span: Span) -> Unknown:
         isinstance(each, Unknown) and (each.is_grown or names.is_history(each.path))
         for each in lists
     ):
-        return Unknown("", span, [Cause(Origin.COUNTER, Changes.REQUEST, span)])
+        return Unknown(LENGTH, span, [Cause(Origin.COUNTER, Changes.REQUEST, span)])
     kept = (cause for cause in value.causes if cause.origin in (Origin.LIVE, Origin.INPUT))
-    return Unknown("", span, kept)
+    return Unknown(LENGTH, span, kept)
 
 
 def newest(value: Value, count: Value, span: Span) -> Value:
     """The last `count` items."""
     size = count.value if isinstance(count, Const) else SHORTEST_WINDOW
     if not isinstance(size, int) or size < SHORTEST_WINDOW:
-        return Seq([Unknown("[]", span)])
+        return Seq([Unknown(ITEM, span)])
     if isinstance(value, Literal | Text):
         return value
     return with_cause(value, Cause(Origin.WINDOW, Changes.REQUEST, span))

@@ -1,17 +1,20 @@
 """What is known of a value without running anything. Templates and code both evaluate to these."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from types import MappingProxyType
 from typing import NamedTuple, Self
 
 from pycontext.linter import names
-from pycontext.linter.prompt import Cause, Origin
+from pycontext.linter.prompt import Cause
 from pycontext.linter.source import Span
 
 HEAVIEST = 3000
 WIDEST = 10
-LIGHT = 24
-WORDS = re.compile(r"\w\w[ :=]")
+# The paths of values that have no name of their own.
+ITEM = "[]"
+LENGTH = "len()"
+TEST = "?"
+ROLE_TEST = "role?"
 
 
 class Value:
@@ -94,30 +97,37 @@ class Literal(Value):
 class Unknown(Value):
     """Its content is not in the source. `path` is the dotted name that it goes by."""
 
-    def __init__(self, path: str, span: Span, causes: Iterable[Cause] = ()) -> None:
-        self.path = path
-        self.span = span
-        self.causes = tuple(causes)
-
     is_document = False
     """It was read from a file."""
     is_grown = False
     """It stands for what earlier passes of the calling loop appended."""
     is_import = False
-    assigned: Mapping[str, Thunk] = {}
+    is_argument = False
+    """It comes from a parameter whose callers are out of sight."""
+    assigned: Mapping[str, Thunk] = MappingProxyType({})
     stops_at: "Unknown | None" = None
     """It is a list without its newest items."""
     pieces: Value | None = None
     """Of a file's path."""
 
-    is_argument = False
-    """It comes from a parameter whose callers are out of sight."""
+    def __init__(self, path: str, span: Span, causes: Iterable[Cause] = ()) -> None:
+        self.path = path
+        self.span = span
+        self.causes = tuple(causes)
+
+    @property
+    def is_item(self) -> bool:
+        return self.path.startswith(ITEM)
+
+    @property
+    def is_test(self) -> bool:
+        """The result of a comparison or a call, and not just something that may be there."""
+        return self.path.endswith((TEST, "()"))
 
     @property
     def is_blank(self) -> bool:
-        return not (
-            self.causes or self.is_document or self.assigned or self.stops_at or self.pieces
-        ) and not (self.path.isupper() or self.path.endswith("?"))
+        is_known = self.causes or self.is_document or self.assigned or self.stops_at or self.pieces
+        return not (is_known or self.path.isupper() or self.path.endswith(TEST))
 
     def get(self, key: str) -> Value | None:
         return self.assigned[key]() if key in self.assigned else None
@@ -177,6 +187,9 @@ class Each(Value):
 
 class Map(Value):
     """A dict, an object, or the keywords that an unknown class was made with."""
+
+    kind = ""
+    """That class."""
 
     def __init__(
         self, entries: Mapping[str, Thunk], span: Span, rest: Iterable[Value] = ()
@@ -284,108 +297,3 @@ def options_of(value: Value) -> Iterator[Value]:
             yield from options_of(option)
     else:
         yield value
-
-
-def walk(value: Value, *, into_maps: bool = False) -> Iterator[Value]:
-    pending, seen = [value], {}
-    while pending and len(seen) < HEAVIEST:
-        if id(found := pending.pop()) not in seen:
-            seen[id(found)] = found
-            yield found
-            inner = found.fields() if into_maps and isinstance(found, Map) else found.children()
-            pending.extend(reversed(list(inner)))
-
-
-def causes_of(*values: Value, into_maps: bool = True) -> tuple[Cause, ...]:
-    """The first of each kind, from anywhere inside."""
-    first: dict[object, Cause] = {}
-    for value in values:
-        for inner in walk(value, into_maps=into_maps):
-            for cause in inner.causes:
-                first.setdefault((cause.origin, cause.changes, cause.is_guess), cause)
-    return tuple(first.values())
-
-
-def with_cause(value: Value, cause: Cause) -> Value:
-    def add(option: Value) -> Value:
-        if isinstance(option, Unknown | Seq | Map):
-            return option.but(causes=(*option.causes, cause))
-        return option if isinstance(option, Const) else Seq([Spread(option)], [cause])
-
-    return for_each_option(value, add)
-
-
-def rewrite(value: Value, change: Callable[[Value], Value]) -> Value:
-    """Applies `change` to everything inside, innermost first. Fields wait until they are read."""
-
-    def inner(child: Value) -> Value:
-        return rewrite(child, change)
-
-    def later(entry: Thunk) -> Thunk:
-        return Lazy(lambda: inner(entry()))
-
-    match value:
-        case Text():
-            value = Text(map(inner, value.items))
-        case Seq():
-            value = Seq(map(inner, value.items), value.causes)
-        case Spread():
-            value = Spread(inner(value.value))
-        case Each():
-            value = Each(inner(value.element), inner(value.over))
-        case Either():
-            value = Either((ways, inner(option)) for ways, option in value.options)
-        case Map():
-            entries = {key: later(entry) for key, entry in value.entries.items()}
-            value = value.but(entries=entries, rest=tuple(map(inner, value.rest)))
-    return change(value)
-
-
-def moved(value: Value, span: Span) -> Value:
-    """A changing value is reported where it meets words, and not inside a helper that wraps it."""
-    if isinstance(value, Unknown):
-        return value.but(span=span)
-    if not 1 < value.weight <= LIGHT:
-        return value
-    inside = list(walk(value))
-    if any(isinstance(v, Map) or (isinstance(v, Literal) and WORDS.search(v.text)) for v in inside):
-        return value
-    if not any(isinstance(each, Unknown) and each.causes for each in inside):
-        return value
-    return rewrite(value, lambda v: v.but(span=span) if isinstance(v, Unknown) else v)
-
-
-def without(value: Value, origin: Origin) -> Value:
-    def drop(inner: Value) -> Value:
-        kept = tuple(cause for cause in inner.causes if cause.origin is not origin)
-        return inner if len(kept) == len(inner.causes) else inner.but(causes=kept)
-
-    return rewrite(value, drop)
-
-
-def bind(value: Value, bindings: Mapping[str, Thunk]) -> Value:
-    def add(inner: Value) -> Value:
-        if isinstance(inner, Template):
-            return inner.but(bindings={**bindings, **inner.bindings})
-        return inner
-
-    return rewrite(value, add)
-
-
-def element_of(collection: Value, span: Span) -> Value:
-    """Stands for every item. Their order is the collection's affair, and not the item's."""
-    match collection:
-        case Seq():
-            items = [
-                element_of(item, span) if isinstance(item, Spread | Each) else item
-                for item in collection.items
-            ]
-            found = either(((), item) for item in items)
-            return Unknown("[]", span) if found is NOTHING else found
-        case Spread():
-            return element_of(collection.value, span)
-        case Each():
-            return collection.element
-        case Either():
-            return for_each_option(collection, lambda option: element_of(option, span))
-    return Unknown("[]", span)

@@ -6,7 +6,8 @@ from functools import lru_cache
 from pycontext.linter.names import Meaning, words
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
-from pycontext.linter.values import Literal, Value, walk
+from pycontext.linter.values import Literal, Value
+from pycontext.linter.walks import walk
 
 TIME = (Origin.CLOCK, Changes.REQUEST)
 DATE = (Origin.CLOCK, Changes.DAY)
@@ -17,6 +18,7 @@ UNORDERED = (Origin.UNORDERED, Changes.REQUEST)
 LISTS_FILES = re.compile(
     r"os\.(?:listdir|scandir|walk)|glob\.i?glob|.*\.(?:iterdir|r?glob|readdir(?:Sync)?)"
 )
+# An application's own folders hold the same files from one call to the next.
 OWN_FOLDERS = re.compile(
     r"skill|prompt|rule|plugin|template|example|agent|command|tool|schema|config|extension|log|session",
     re.IGNORECASE,
@@ -98,6 +100,8 @@ def may_be_volatile(path: str) -> bool:
 
 
 def cause_of_call(path: str, arguments: list[Value], span: Span) -> Cause | None:
+    if LISTS_FILES.fullmatch(path) and OWN_FOLDERS.search(span.text):
+        return Cause(Origin.LIVE, Changes.DEPLOYMENT, span)
     if (meaning := _meaning(path)) is not None:
         return Cause(*meaning, span)
     is_bare = len(arguments) == (1 if path == "time.strftime" else 0)
@@ -116,10 +120,3 @@ def cause_of_call(path: str, arguments: list[Value], span: Span) -> Cause | None
         if asks or (STORES.search(words(path.rpartition(".")[0])) and not is_fixed):
             return Cause(*LIVE, span, is_guess=not asks)
     return None
-
-
-def of_listing(cause: Cause, cap: Changes) -> Cause:
-    """An application's own folders hold the same files from one call to the next."""
-    if cap is Changes.PROCESS or OWN_FOLDERS.search(cause.span.text):
-        return cause._replace(changes=Changes.DEPLOYMENT)
-    return cause

@@ -15,7 +15,8 @@ from pycontext.linter.prompt import Kind
 from pycontext.linter.source import Files, SourceFile
 from pycontext.linter.templates.data_files import read_json
 from pycontext.linter.templates.dialects import Templates
-from pycontext.linter.values import Literal, walk
+from pycontext.linter.values import Literal
+from pycontext.linter.walks import walk
 from tests.lint.test_cases import CASES
 
 SPELLINGS = {

@@ -6,18 +6,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from pycontext.linter.code.modules import Module
+from pycontext.linter.code.modules import Module, Project
 from pycontext.linter.code.scope import Arm, Step
-from pycontext.linter.code.syntax import Definition
+from pycontext.linter.code.syntax import Definition, dotted
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.templates.dialects import Templates
-from pycontext.linter.values import NOTHING, Lazy, Map, Thunk, Unknown, Value, Way
+from pycontext.linter.values import NOTHING, Const, Lazy, Literal, Map, Thunk, Unknown, Value, Way
 
 
 class Run(Protocol):
     """The evaluator, as the parts that it calls on know it."""
 
+    project: Project
     templates: Templates
     visited: set[ast.AST]
     nodes_left: int
@@ -26,9 +27,7 @@ class Run(Protocol):
 
     def evaluate(self, node: ast.AST, place: "Place") -> Value: ...
     def call(self, callee: Value, arguments: "Arguments", place: "Place") -> Value: ...
-    def enter(
-        self, function: "Function", arguments: "Arguments | None", cap: Changes
-    ) -> "Place": ...
+    def top(self, module: Module) -> "Place": ...
     def field(self, value: Value, name: str, place: "Place", span: Span) -> Value: ...
     def imported(self, node: ast.AST, pick: str | int, place: "Place") -> Value: ...
 
@@ -78,6 +77,34 @@ class Place(NamedTuple):
     def at(self, step: Step) -> "Place":
         return Place(self.frame, step, self.cap)
 
+    def knowing(self, variables: Mapping[str, Thunk]) -> "Place":
+        return self._replace(locals={**self.locals, **variables})
+
+    def field(self, value: Value, name: str, span: Span) -> Value:
+        return self.frame.run.field(value, name, self, span)
+
+    def call(self, callee: Value, arguments: "Arguments", cap: Changes | None = None) -> Value:
+        return self.frame.run.call(callee, arguments, self._replace(cap=cap or self.cap))
+
+    def ends(self, cut: ast.Slice) -> tuple[Value, Value]:
+        start, stop = (
+            NOTHING if end is None else self.value(end) for end in (cut.lower, cut.upper)
+        )
+        return start, stop
+
+    def rules_out(self, test: ast.expr | None, way: int) -> bool:
+        """Only by a flag that the caller was seen to set."""
+        while isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+            test, way = test.operand, 1 - way
+        if not (
+            isinstance(test, ast.Name) and self.frame.caller and test.id in self.frame.arguments
+        ):
+            return False
+        return isinstance(flag := self.value(test), Const) and bool(flag.value) == bool(way)
+
+    def can_take(self, arms: Sequence[Arm]) -> bool:
+        return not any(self.at(arm.step).rules_out(arm.test, arm.way) for arm in arms)
+
     def capped(self, cap: Changes) -> "Place":
         return self._replace(cap=min(self.cap, cap))
 
@@ -91,8 +118,7 @@ class Place(NamedTuple):
     def way(self, condition: ast.AST, index: int, test: ast.expr | None) -> Way:
         def compared() -> Value:
             value = NOTHING if test is None else self.value(test)
-            is_test = isinstance(value, Unknown) and value.path.endswith(("?", "()"))
-            return value if is_test else NOTHING
+            return value if isinstance(value, Unknown) and value.is_test else NOTHING
 
         # The thunk keeps the frame alive, so no other can come to have its id.
         return Way(hash((id(self.frame), id(condition))), index, Lazy(compared))
@@ -115,6 +141,15 @@ class Arguments(NamedTuple):
             return self.positional[index]()
         return next((self.keywords[name]() for name in names if name in self.keywords), NOTHING)
 
+    def main(self, *names: str) -> Value:
+        """The first, or the keyword or field that takes its place."""
+        given = self.named()
+        return next((given[name]() for name in names if name in given), None) or self.at(0)
+
+    def text(self, keyword: str) -> str:
+        value = self.keywords[keyword]() if keyword in self.keywords else None
+        return value.text if isinstance(value, Literal) else ""
+
     def values(self) -> list[Value]:
         named = [Map(self.keywords, self.span)] if self.keywords else []
         return [*(each() for each in self.positional), *named]
@@ -130,15 +165,22 @@ class Function(Value):
         self.node = node
         self.outer = outer
         self.owner = owner
+        self.receiver: Value | None = None
 
-    receiver: Value | None = None
+    @property
+    def decorators(self) -> list[str]:
+        listed = getattr(self.node, "decorator_list", ())
+        return [dotted(each).removesuffix("()").rpartition(".")[2] for each in listed]
 
 
 class Class(Value):
     def __init__(self, node: ast.ClassDef, outer: Place) -> None:
         self.node = node
-        self.frame = Frame(outer.frame.run, outer.frame.module, node, outer)
-        self.frame.owner = self
+        self.outer = outer
+        self.frame = Frame(outer.frame.run, outer.frame.module, node, outer, owner=self)
+
+    def end(self, cap: Changes) -> Place:
+        return Place(self.frame, self.frame.scope.end, cap)
 
 
 class Instance(Value):

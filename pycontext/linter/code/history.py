@@ -2,13 +2,17 @@
 
 import ast
 import re
+from collections.abc import Iterator
 
 from pycontext.linter import names, operations
 from pycontext.linter.code.frames import Place
+from pycontext.linter.code.scope import Event, Step
 from pycontext.linter.code.syntax import dotted, expressions, name_of
-from pycontext.linter.prompt import Origin
+from pycontext.linter.layout import CONTENT_KEYS
+from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
+    ITEM,
     NOTHING,
     Const,
     Each,
@@ -20,24 +24,30 @@ from pycontext.linter.values import (
     Unknown,
     Value,
     for_each_option,
-    walk,
-    with_cause,
 )
+from pycontext.linter.walks import causes_of, walk, with_cause
 
 BATCHED = re.compile(r"compact|summar|condens|compress|reset|recover|overflow|retry", re.IGNORECASE)
+ASKS_IF_FULL = re.compile("should|need|exceed|over|too")
 MENTIONS_MARKERS = re.compile(r"cache_?(?:control|point|breakpoint)", re.IGNORECASE)
 COUNTS_BACK = re.compile(r"(?:len\([\w.]+\)|\.length) *-")
 MAY_EDIT = re.compile(
     rf"{COUNTS_BACK.pattern}|ache_?[cC]ontrol|cachePoint|now\(|Date\(\)|time\(\)|uuid"
 )
+BLANKED = re.compile("clear|remov|omit|prun|elid|trunc|hidden", re.IGNORECASE)
+MAY_CHANGE_OLD = re.compile(rf": ?-|, -|now\(|Date\(|time\(|old|{BLANKED.pattern}", re.IGNORECASE)
 NEWEST_ROWS = re.compile(
-    r"(?:desc\b|DESC\b|order_by\([\"']-|ascending: false)[^;]{0,160}?(?:(?:limit\(|LIMIT |take: |\[:)(?![012]\b))"
-    r"|l[rR]ange\([^;\n]*, -(?![12]\b)\w+, -1\)"
+    r"(?:desc\b|DESC\b|order_by\([\"']-|ascending: false)[^;]{0,160}?"
+    r"(?:limit\(|LIMIT |take: |\[:)(?![012]\b)|l[rR]ange\([^;\n]*, -(?![12]\b)\w+, -1\)"
 )
+OF_MESSAGES = re.compile("messag|histor|chat|conversation|turn", re.IGNORECASE)
+SENT_KEYS = (*CONTENT_KEYS, "output", "result", "reasoning_content")
 ORDERINGS = (ast.Gt, ast.GtE, ast.Lt, ast.LtE)
 # Dropping this many messages, or keeping this share of the limit, only makes room for one turn.
 ONE_TURN = 4
 NEARLY_ALL = 0.8
+# An edit that waits for no more messages than this happens on nearly every turn.
+FEW_MESSAGES = 20
 
 
 class FromEnd(Unknown):
@@ -51,48 +61,55 @@ class Stride(Unknown):
 
 
 def from_end(count: Value, span: Span) -> Value:
-    if isinstance(count, Stride):
-        return count
-    return FromEnd("", span).but(count=count)
+    return count if isinstance(count, Stride) else FromEnd("", span).but(count=count)
 
 
 def tells_age(value: Value) -> bool:
     """Whether it parts old messages from new ones. Singling out the last is another matter."""
-    return isinstance(value, FromEnd) and not (
-        isinstance(value.count, Const) and value.count.value == 1
+    return isinstance(value, FromEnd) and _number(value.count) != 1
+
+
+def has_history(value: Value) -> bool:
+    if isinstance(value, Unknown):
+        return value.is_grown or names.is_history(value.path)
+    return any(map(has_history, [value.over] if isinstance(value, Each) else value.children()))
+
+
+def is_plain_copy(over: Value, place: Place) -> bool:
+    """Whether a loop over a history can only convert it, so that its body need not be read."""
+    return has_history(over) and not _is_older(over) and not place.frame.mentions(MAY_EDIT)
+
+
+def _number(value: Value) -> float | None:
+    return (
+        value.value if isinstance(value, Const) and isinstance(value.value, int | float) else None
     )
+
+
+def _tests(step: Step) -> Iterator[tuple[Step, ast.expr]]:
+    yield from ((arm.step, arm.test) for arm in step.arms if arm.test is not None)
+    yield from ((loop, loop.node.test) for loop in step.loops if isinstance(loop.node, ast.While))
 
 
 def _limits(place: Place) -> list[Value]:
     """What a size is compared with, on the way to this place."""
-    limits = []
+    limits: list[Value] = []
     for each in place.callers():
-        tests = [(arm.step, arm.test) for arm in each.step.arms if arm.test is not None]
-        tests += [
-            (loop, loop.node.test) for loop in each.step.loops if isinstance(loop.node, ast.While)
-        ]
-        for step, test in tests:
-            for node in (test, *expressions(test)):
-                if isinstance(node, ast.Compare) and isinstance(node.ops[0], ORDERINGS):
-                    sides = [each.at(step).value(side) for side in (node.left, node.comparators[0])]
-                    if not any(isinstance(side, FromEnd) for side in sides):
-                        limits.append(
-                            sides[0] if dotted(node.comparators[0]) == "len()" else sides[1]
-                        )
-                elif isinstance(node, ast.Call) and re.search(
-                    "should|need|exceed|over|too", dotted(node)
-                ):
-                    limits.append(Unknown(dotted(node), each.span(node)))
-    return [
-        limit for limit in limits if not (isinstance(limit, Const) and limit.value in (0, 1, 2, 3))
-    ]
+        for step, node in (
+            (s, n) for s, test in _tests(each.step) for n in (test, *expressions(test))
+        ):
+            if isinstance(node, ast.Call) and ASKS_IF_FULL.search(dotted(node)):
+                limits.append(Unknown(dotted(node), each.span(node)))
+            elif isinstance(node, ast.Compare) and isinstance(node.ops[0], ORDERINGS):
+                sides = [each.at(step).value(side) for side in (node.left, node.comparators[0])]
+                if not any(isinstance(side, FromEnd) for side in sides):
+                    limits.append(sides[dotted(node.comparators[0]) != "len()"])
+    return [limit for limit in limits if _number(limit) not in range(ONE_TURN)]
 
 
 def _is_near(limit: Value, kept: Value) -> bool:
-    if isinstance(limit, Const) and isinstance(kept, Const):
-        high, low = limit.value, kept.value
-        is_number = isinstance(high, int | float) and isinstance(low, int | float)
-        return is_number and low >= min(NEARLY_ALL * high, high - 2)  # type: ignore[operator]
+    if (high := _number(limit)) is not None and (low := _number(kept)) is not None:
+        return low >= min(NEARLY_ALL * high, high - 2)
     return isinstance(limit, Unknown) and isinstance(kept, Unknown) and limit.path == kept.path
 
 
@@ -101,37 +118,32 @@ def _is_named_batched(place: Place) -> bool:
 
 
 def newest(value: Value, count: Value, place: Place, span: Span) -> Value:
-    if _is_named_batched(place) or not all(_is_near(limit, count) for limit in _limits(place)):
-        return value
-    return operations.newest(value, count, span) if place.cap.name in ("REQUEST", "RUN") else value
+    is_batched = _is_named_batched(place) or not all(_is_near(at, count) for at in _limits(place))
+    return value if is_batched or place.cap < Changes.RUN else operations.newest(value, count, span)
 
 
 def newest_rows(query: ast.AST, place: Place) -> Value | None:
     """A window that a database cuts. Its query is known by its spelling alone."""
-    module = place.frame.module
-    if not isinstance(query, ast.Call | ast.Await | ast.Subscript | ast.ListComp) or not module.has(
-        NEWEST_ROWS, query
+    is_query = isinstance(query, ast.Call | ast.Await | ast.Subscript | ast.ListComp)
+    if not is_query or not all(
+        place.frame.module.has(p, query) for p in (NEWEST_ROWS, OF_MESSAGES)
     ):
-        return None
-    if not re.search("messag|histor|chat|conversation|turn", module.text_of(query), re.IGNORECASE):
         return None
     span = place.span(query)
     return newest(Unknown("history", span), Unknown("", span), place, span)
 
 
 def without_oldest(value: Value, count: Value, place: Place, span: Span) -> Value:
-    """A few at a time, while the list is over one limit."""
-    limits = _limits(place)
-    is_few = (
-        isinstance(count, Const) and isinstance(count.value, int) and 0 < count.value <= ONE_TURN
-    )
-    if not (
-        is_few
-        and limits
-        and all(_is_near(limits[0], each) and _is_near(each, limits[0]) for each in limits)
-    ):
+    """It slides if that is down to one limit, or a few at a time while it is over one."""
+    if isinstance(count, FromEnd):
+        return newest(value, count.count, place, span)
+    if not 0 < (_number(count) or 0) <= ONE_TURN or _is_named_batched(place):
         return value
-    return value if _is_named_batched(place) else operations.newest(value, Unknown("", span), span)
+    limits = _limits(place)
+    is_one = limits and all(
+        _is_near(limits[0], each) and _is_near(each, limits[0]) for each in limits
+    )
+    return operations.newest(value, Unknown("", span), span) if is_one else value
 
 
 def sliced(value: Value, start: Value, stop: Value, place: Place, span: Span) -> Value:
@@ -139,18 +151,19 @@ def sliced(value: Value, start: Value, stop: Value, place: Place, span: Span) ->
         return for_each_option(value, lambda option: sliced(option, start, stop, place, span))
     if isinstance(value, Literal | Text | Const):
         return value
-    if isinstance(value, Unknown) and any(cause.origin is Origin.CLOCK for cause in value.causes):
+    if any(cause.origin is Origin.CLOCK for cause in value.causes):
         return operations.applied("slice", value, [start, stop], span)
     if isinstance(start, FromEnd) and (stop is NOTHING or isinstance(stop, FromEnd)):
         return newest(value, start.count, place, span)
-    if isinstance(start, Const) and isinstance(start.value, int) and isinstance(value, Seq):
-        items = value.items
-        if not any(isinstance(item, Spread | Each) for item in items[: start.value]):
-            value = Seq(items[start.value :], value.causes)
+    first = int(_number(start) or 0)
+    if isinstance(value, Seq) and not any(
+        isinstance(i, Spread | Each) for i in value.items[:first]
+    ):
+        value = Seq(value.items[first:], value.causes)
     if isinstance(stop, FromEnd):
         return _as_older(value, stop)
-    if isinstance(stop, Const) and stop.value in (1, 2) and isinstance(value, Seq | Unknown):
-        return Seq(list(value.children())[: int(stop.value)] or [Unknown("[]", span)])
+    if (last := int(_number(stop) or 0)) in (1, 2):
+        return Seq(list(value.children())[:last] or [Unknown(ITEM, span)])
     return value
 
 
@@ -163,44 +176,63 @@ def _as_older(value: Value, end: FromEnd) -> Value:
     return value.but(stops_at=end) if isinstance(value, Unknown) else value
 
 
-def is_older(value: Value) -> bool:
-    return any(
-        isinstance(inner, Unknown) and tells_age(inner.stops_at or NOTHING) for inner in walk(value)
-    )
-
-
-def has_history(value: Value) -> bool:
-    lists = (value, *(each.over if isinstance(each, Each) else each for each in value.children()))
-    return any(
-        isinstance(each, Unknown) and (each.is_grown or names.is_history(each.path))
-        for each in lists
-    ) or any(has_history(each) for each in lists[1:] if isinstance(each, Spread | Seq | Either))
-
-
-def is_plain_copy(over: Value, place: Place) -> bool:
-    """Whether a loop over a history can only convert it, so that its body need not be read."""
-    return has_history(over) and not is_older(over) and not place.frame.mentions(MAY_EDIT)
+def _is_older(value: Value) -> bool:
+    return any(isinstance(v, Unknown) and tells_age(v.stops_at or NOTHING) for v in walk(value))
 
 
 def mapped(element: Value, over: Value, place: Place, node: ast.AST) -> Each:
     """A message whose form depends on its age changes after it was sent."""
-    choices = walk(element, into_maps=True) if place.frame.mentions(COUNTS_BACK) else ()
-    ways = (
-        way
-        for each in choices
-        if isinstance(each, Either)
-        for arms, _ in each.options
-        for way in arms
-    )
-    if is_older(over) or any(way.test is not None and tells_age(way.test()) for way in ways):
+    inside = walk(element, into_maps=True) if place.frame.mentions(COUNTS_BACK) else ()
+    options = (option for each in inside if isinstance(each, Either) for option in each.options)
+    tests = (way.test() for ways, _ in options for way in ways if way.test is not None)
+    if _is_older(over) or any(map(tells_age, tests)):
         over = edited(over, place, node)
     return Each(element, over)
 
 
-def edited(value: Value, place: Place, node: ast.AST) -> Value:
-    is_rare = _is_named_batched(place) or any(
-        not isinstance(each, Const) or each.value > 20 for each in _limits(place)
-    )  # type: ignore[operator]
-    if is_rare or place.frame.mentions(MENTIONS_MARKERS):
+def kept_if(items: Value, test: Value, place: Place) -> Value:
+    """A filter that reads the request, or an item's age, keeps other items on each turn."""
+    if tells_age(test):
+        return edited(items, place, place.step.node)
+    if isinstance(test, Unknown) and test.is_test:
+        for cause in test.causes:
+            is_of_turn = cause.origin in (Origin.INPUT, Origin.COUNTER, Origin.LIVE)
+            if is_of_turn and cause.changes is Changes.REQUEST:
+                return with_cause(
+                    items, Cause(Origin.SELECTION, cause.changes, test.span, cause.is_guess)
+                )
+    return items
+
+
+def changed_in_loop(value: Value, event: Event, place: Place) -> Value:
+    """Only what goes by a message's age, stamps it or blanks it changes one that was sent."""
+    step, frame = event.step, place.frame
+    if not step.loops or event.keys[-1] not in SENT_KEYS:
         return value
-    return with_cause(value, place.cause(Origin.EDIT, node))
+    if not frame.module.has(MAY_CHANGE_OLD, step.loops[-1].node) and not frame.mentions(
+        COUNTS_BACK
+    ):
+        return value
+    headers = [(loop, loop.node.iter) for loop in step.loops if isinstance(loop.node, ast.For)]
+    headers += [(at, test) for at, test in _tests(step) if at.is_within(step.loops[0])]
+    bounds = (
+        place.at(at).value(node)
+        for at, header in headers
+        for node in (header, *expressions(header))
+        if isinstance(node, ast.expr)
+    )
+    written = place.value(step.node.value) if isinstance(step.node, ast.Assign) else NOTHING
+    clocks = (c for c in causes_of(written) if c.origin is Origin.CLOCK and not c.is_guess)
+    is_edit = (
+        (isinstance(written, Literal) and BLANKED.search(written.text))
+        or any(clock not in causes_of(value) for clock in clocks)
+        or any(tells_age(each) or _is_older(each) for each in bounds)
+    )
+    return edited(value, place, step.node) if is_edit else value
+
+
+def edited(value: Value, place: Place, node: ast.AST) -> Value:
+    if _is_named_batched(place) or place.frame.mentions(MENTIONS_MARKERS):
+        return value
+    is_rare = any((_number(each) or FEW_MESSAGES + 1) > FEW_MESSAGES for each in _limits(place))
+    return value if is_rare else with_cause(value, place.cause(Origin.EDIT, node))

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
 
 from pycontext.linter.code.scope import Scope
 from pycontext.linter.code.syntax import Definition, expressions, lines_of
@@ -34,9 +33,9 @@ class Module:
         self.file = file
         self.is_python = file.path.suffix.lower() in PYTHON
         self.faulty_line: int | None = None
-        self.sites: list[Any] | None = None
+
         self._scopes: dict[ast.AST, Scope] = {}
-        self._lines: dict[re.Pattern[str], list[int]] = {}
+
         self._matches: dict[object, bool] = {}
         self._changes: dict[str, list[int]] = {}
         self._make_tree: Callable[[], ast.Module]
@@ -74,6 +73,9 @@ class Module:
     def _lowered(self) -> bytes:
         return self.file.text.encode("ascii", "replace").lower()
 
+    def has_any(self, words: Iterable[str]) -> bool:
+        return any(word.encode() in self._lowered for word in words)
+
     def lines_with_words(
         self, words: Iterable[str], around: re.Pattern[bytes] | None = None
     ) -> list[int]:
@@ -89,12 +91,6 @@ class Module:
                     offsets.append(at)
         return sorted(map(self.file.line_at, offsets))
 
-    def lines_with(self, pattern: re.Pattern[str]) -> list[int]:
-        if pattern not in self._lines:
-            found = pattern.finditer(self.file.text)
-            self._lines[pattern] = [self.file.line_at(each.start()) for each in found]
-        return self._lines[pattern]
-
     def has(self, pattern: re.Pattern[str], node: ast.AST) -> bool:
         """A look at the text, which costs far less than evaluating it."""
         if (pattern, node) not in self._matches:
@@ -107,7 +103,10 @@ class Module:
             text, lines = self.file.text, []
             at = text.find(name)
             while at >= 0:
-                if CHANGES.match(text, at + len(name)) or text.endswith("assign(", 0, at):
+                is_whole = name[0] == "." or not text[at - 1 : at].isidentifier()
+                if is_whole and (
+                    CHANGES.match(text, at + len(name)) or text.endswith("assign(", 0, at)
+                ):
                     lines.append(self.file.line_at(at))
                 at = text.find(name, at + 1)
             self._changes[name] = lines

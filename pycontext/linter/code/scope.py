@@ -1,6 +1,7 @@
 """What each statement of one function does to its variables, and under which conditions."""
 
 import ast
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from enum import Enum, auto
 from functools import cached_property
@@ -14,9 +15,11 @@ from pycontext.linter.code.syntax import (
     dotted,
     expressions,
     key_of,
+    lines_of,
 )
 
 Key = str | int | ast.Slice
+Pick = str | int
 YIELDED = "<yielded>"
 LAST = 1 << 30
 REMOVERS = ("pop", "popleft", "shift", "splice")
@@ -37,6 +40,10 @@ class Step(NamedTuple):
 
     def is_in(self, loop: "Step") -> bool:
         return any(each.order == loop.order for each in self.loops)
+
+    def is_within(self, loop: "Step") -> bool:
+        """Its header counts too."""
+        return self.order == loop.order or self.is_in(loop)
 
     def arms_beyond(self, other: "Step") -> list[Arm] | None:
         """What else must hold for this to run, if `other` does. None if it cannot."""
@@ -68,7 +75,7 @@ class Event(NamedTuple):
     """The value, the call or the statement."""
     keys: tuple[Key, ...] = ()
     """The way from the variable to what is changed."""
-    picks: tuple[str | int, ...] = ()
+    picks: tuple[Pick, ...] = ()
     """The way from the value to the part of it that is assigned."""
 
     @property
@@ -90,10 +97,10 @@ def variable_of(node: ast.AST) -> tuple[str, tuple[Key, ...]] | None:
 
 
 def picks_of(
-    target: ast.AST, picks: tuple[str | int, ...] = ()
-) -> list[tuple[ast.AST, tuple[str | int, ...]]]:
+    target: ast.AST, picks: tuple[Pick, ...] = ()
+) -> list[tuple[ast.AST, tuple[Pick, ...]]]:
     """The single targets in a pattern."""
-    pairs: list[tuple[ast.AST, tuple[str | int, ...]]]
+    pairs: list[tuple[ast.AST, tuple[Pick, ...]]]
     if isinstance(target, ast.Tuple | ast.List):
         pairs = [(each, (index,)) for index, each in enumerate(target.elts)]
     elif isinstance(target, ast.Dict):
@@ -131,7 +138,7 @@ class Scope:
         if isinstance(node, ast.Lambda):
             self._block([ast.copy_location(ast.Return(node.body), node)], (), ())
         else:
-            self._block(node.body, (), ())  # type: ignore[attr-defined]
+            self._block(getattr(node, "body", []), (), ())
         self.own -= self._outer
         self.events = dict(self.events)
 
@@ -148,6 +155,21 @@ class Scope:
             )
             if isinstance(node, Definition)
         ]
+
+    def functions_on(self, lines: list[int]) -> list[tuple[Step, Definition]]:
+        """Those of them that have one of the lines, which are in order."""
+        if not lines:
+            return []
+        ranges = zip(self.functions, self._function_lines, strict=True)
+        return [
+            each
+            for each, (first, last) in ranges
+            if bisect_left(lines, first) < bisect_right(lines, last)
+        ]
+
+    @cached_property
+    def _function_lines(self) -> list[tuple[int, int]]:
+        return [lines_of(node) for _, node in self.functions]
 
     def _block(self, body: list[ast.stmt], arms: tuple[Arm, ...], loops: tuple[Step, ...]) -> None:
         for node in body:
@@ -239,7 +261,7 @@ class Scope:
         action: Action,
         step: Step,
         node: ast.AST,
-        picks: tuple[str | int, ...] = (),
+        picks: tuple[Pick, ...] = (),
     ) -> None:
         if (variable := variable_of(target)) is None:
             return

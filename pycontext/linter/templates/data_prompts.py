@@ -11,7 +11,8 @@ from pycontext.linter.templates import roles
 from pycontext.linter.templates.data_files import READERS
 from pycontext.linter.templates.dialects import Templates
 from pycontext.linter.templates.documents import is_named_a_prompt
-from pycontext.linter.values import Literal, Map, Seq, Value, walk
+from pycontext.linter.values import Literal, Map, Seq, Value
+from pycontext.linter.walks import walk
 
 # Most data files have nothing to do with models, and need not even parse.
 HAS_PROMPT_KEY = re.compile(

@@ -8,7 +8,8 @@ from pycontext.linter.names import Names
 from pycontext.linter.source import Files, ParseError
 from pycontext.linter.templates import format_strings
 from pycontext.linter.templates.handlebars import handlebars
-from pycontext.linter.values import Literal, Value, rewrite
+from pycontext.linter.values import Literal, Value
+from pycontext.linter.walks import rewrite
 
 Dialect = OneOf["jinja", "handlebars", "braces", "percents", "dollars"]
 

@@ -9,6 +9,7 @@ from pycontext.linter.prompt import Origin
 from pycontext.linter.source import Files, ParseError, Span
 from pycontext.linter.templates.placeholders import Bindings, look_up, unbound
 from pycontext.linter.values import (
+    ITEM,
     Each,
     Either,
     Literal,
@@ -17,9 +18,9 @@ from pycontext.linter.values import (
     Unknown,
     Value,
     Way,
-    element_of,
     ready,
 )
+from pycontext.linter.walks import element_of
 
 DEEPEST_PARTIAL = 3
 WORD = re.compile(r"""\s*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([()])|([^\s()=]+)(=?))""")
@@ -182,7 +183,7 @@ class _Renderer:
         path = re.sub(r"^(?:\.\./|@root\.|@(?=\w+\.))+|[][]", "", word).replace("/", ".")
         is_of_item = self._loops > 0 and path == word and path.partition(".")[0] not in bindings
         if is_of_item or word.partition(".")[0] in LOOP_VARIABLES:
-            return Unknown("[]", span)
+            return Unknown(ITEM, span)
         return look_up(path, span, bindings, self._known)
 
     def _partial(self, name: str, span: Span, bindings: Bindings) -> Value:

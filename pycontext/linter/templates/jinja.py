@@ -12,6 +12,7 @@ from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Files, ParseError, Span
 from pycontext.linter.templates.placeholders import look_up, unbound
 from pycontext.linter.values import (
+    ITEM,
     NOTHING,
     Const,
     Each,
@@ -25,11 +26,11 @@ from pycontext.linter.values import (
     Unknown,
     Value,
     Way,
-    element_of,
     one_of,
     ready,
 )
 from pycontext.linter.volatile import cause_of_call
+from pycontext.linter.walks import element_of
 
 DEEPEST_INCLUDE = 4
 MOST_NODES = 20_000
@@ -125,7 +126,7 @@ class _Renderer:
             case nodes.For():
                 over = self._value(node.iter, scope)
                 span = self._span(node, "for")
-                inner = {**scope, "loop": ready(Unknown("[]", span))}
+                inner = {**scope, "loop": ready(Unknown(ITEM, span))}
                 _assign(node.target, element_of(over, span), inner)
                 return Each(self.all(node.body, inner), over)
             case nodes.Assign():
@@ -216,7 +217,7 @@ class _Renderer:
         subject, cut = self._value(node.node, scope), node.arg
         span = subject.span if isinstance(subject, Unknown) else self._span(node, "[")
         if not isinstance(cut, nodes.Slice):
-            return operations.derived("[]", span, subject)
+            return operations.derived(ITEM, span, subject)
         if isinstance(cut.start, nodes.Neg) and cut.stop is None:
             return operations.newest(subject, self._value(cut.start.node, scope), span)
         ends = [

@@ -19,7 +19,7 @@ def look_up(path: str, span: Span, bindings: Bindings, known: names.Names) -> Va
     if not isinstance(value, Unknown):
         return value
     # The placeholder's name is one more thing known of a value that came from out of sight.
-    is_anonymous = not (value.causes or value.is_document or value.path.startswith("[]"))
+    is_anonymous = not (value.causes or value.is_document or value.is_item)
     if is_anonymous and not names.is_fixed_text(value.path) and not names.is_history(value.path):
         return unbound(path, span, known)
     return value.but(span=span)

@@ -1,0 +1,38 @@
+"""Whether a statement adds to a collection from one of several tasks that run at once."""
+
+import ast
+import re
+
+from pycontext.linter.code.frames import Frame
+from pycontext.linter.code.scope import Action, Event
+from pycontext.linter.code.syntax import dotted, lines_of, name_of
+
+STARTS_TASKS = r"(?:Promise\.all\w*|gather|create_task|start_soon|\.submit|Thread|[Pp]ool\.map|executor\.map|pMap)\("
+ADDS = ("push", "append", "extend", "set", "update")
+# A slot of its own keeps each result in its place.
+FIXED_KEY = re.compile(r"\[(?:i|idx|index)]|\w+")
+
+
+def arrives(event: Event, frame: Frame) -> bool:
+    if not _adds(event):
+        return False
+    node, file = frame.node, frame.module.file
+    is_async = isinstance(node, ast.AsyncFunctionDef) or getattr(node, "is_async", False)
+    if name := re.escape(name_of(node)):
+        is_started = re.search(rf"{STARTS_TASKS}[^;]{{0,160}}?\b{name}\b", file.text)
+        unawaited = rf"(?<!await )(?<!await self\.)(?<!def )\b{name}\(.*\bfor\b"
+        return bool(is_started or (is_async and re.search(unawaited, file.text)))
+    first = lines_of(node)[0]
+    ahead = file.between(max(first - 1, 1), first)
+    waits = is_async and "await" in file.between(first, lines_of(event.step.node)[0])
+    return ".then(" in ahead or bool(
+        waits and re.search(r"\.(?:map|forEach|flatMap)\(|pMap", ahead)
+    )
+
+
+def _adds(event: Event) -> bool:
+    if event.action is Action.ASSIGN:
+        return len(event.keys) == 1 and not FIXED_KEY.fullmatch(str(event.keys[0]))
+    if event.action is Action.CALL and isinstance(event.node, ast.Call):
+        return dotted(event.node.func).rpartition(".")[2] in ADDS
+    return event.action is Action.AUGMENT

@@ -1,0 +1,156 @@
+"""Calls: into the project's own functions, or to what is known of the others."""
+
+import ast
+import re
+
+from pycontext.linter import clocks, volatile
+from pycontext.linter.code import filling, functions, imports, methods, objects, sdks, variables
+from pycontext.linter.code.containers import merged
+from pycontext.linter.code.entering import enter
+from pycontext.linter.code.frames import Arguments, Class, Function, Instance, Namespace, Place
+from pycontext.linter.code.scope import YIELDED
+from pycontext.linter.code.syntax import SELF, dotted, name_of
+from pycontext.linter.prompt import Changes, Origin
+from pycontext.linter.values import (
+    Either,
+    Literal,
+    Map,
+    Thunk,
+    Unknown,
+    Value,
+    either,
+    for_each_option,
+    options_of,
+)
+from pycontext.linter.walks import causes_of, moved
+
+DEEPEST_CALL = 8
+BUILDS_A_PROMPT = re.compile(r"prompt|message|instruction|tool|template", re.IGNORECASE)
+
+
+def arguments_of(node: ast.Call, place: Place) -> Arguments:
+    span = place.span(node)
+    keywords: dict[str, Thunk] = {}
+    is_complete = not any(isinstance(each, ast.Starred) for each in node.args)
+    for each in node.keywords:
+        if each.arg is not None:
+            keywords[each.arg] = place.later(each.value)
+        else:
+            spread = merged([place.value(each.value)], span)
+            keywords |= spread.entries
+            is_complete &= not spread.rest
+    positional = [place.later(each) for each in node.args]
+    return Arguments(positional, keywords, span, is_complete, list(map(dotted, node.args[:2])))
+
+
+def evaluate_call(node: ast.Call, place: Place) -> Value:
+    arguments, spelt = arguments_of(node, place), dotted(node.func)
+    span = arguments.span
+    if (declared := place.frame.run.templates.known.declared(spelt, span)) is not None:
+        return Unknown(f"{spelt}()", span, [declared.at_most(place.cap)])
+    if spelt == "require" and isinstance(source := arguments.at(0), Literal):
+        return imports.from_script(source.text, "", place, span)
+    if spelt in ("map", "filter") and place.frame.module.is_python:
+        return methods.method(arguments.at(1), spelt, arguments, place)
+    if (made := sdks.sdk_value(spelt, arguments, place)) is not None:
+        return made
+    if not isinstance(node.func, ast.Attribute):
+        return call(place.value(node.func), arguments, place)
+    name, owner = node.func.attr, place.frame.owner
+    if dotted(node.func.value) in ("super", "super()") and owner is not None:
+        member = objects.class_member(objects.lineage(owner)[1:], name, place.cap)
+        if not isinstance(member, Function):
+            return call(Unknown(f"super.{name}", span), arguments, place)
+        return call(member.but(receiver=variables.look_up(SELF, place, span)), arguments, place)
+    subject = place.value(node.func.value)
+    objects_with_fields = Instance | Class | Namespace | Unknown | Map
+    if not any(isinstance(each, objects_with_fields) for each in options_of(subject)):
+        return methods.method(subject, name, arguments, place)
+    return for_each_option(subject, lambda each: _method(each, name, spelt, arguments, place))
+
+
+def call(callee: Value, arguments: Arguments, place: Place, spelt: str = "") -> Value:
+    match callee:
+        case Either():
+            return for_each_option(callee, lambda each: call(each, arguments, place, spelt))
+        case Function():
+            return _own_function(callee, spelt, arguments, place)
+        case Class():
+            # Only where the request is seen is it known that the object is made anew for it.
+            cap = place.cap if place.frame.run.senders else min(place.cap, Changes.CONVERSATION)
+            return Instance(callee, callee.node.name, arguments, cap)
+        case Unknown(is_document=True):
+            return filling.rendered(callee, arguments, place, None)
+        case Unknown(path=path):
+            known = sdks.sdk_value(path, arguments, place) or _volatile(path, arguments, place)
+            return known or _with_name(functions.function(path, arguments, place), path, place)
+        case _ if filling.has_template(callee):
+            return filling.rendered(callee, arguments, place, None)
+    return callee if isinstance(callee, Literal) else Unknown("", arguments.span)
+
+
+def _method(subject: Value, name: str, spelt: str, arguments: Arguments, place: Place) -> Value:
+    span = arguments.span
+    if isinstance(subject, Instance | Class | Namespace) or subject.get(name) is not None:
+        return call(place.field(subject, name, span), arguments, place, spelt)
+    if isinstance(subject, Map) and subject.kind.endswith("DateTimeFormat"):
+        return methods.formatted_by_intl(subject, name, arguments)
+    if isinstance(subject, Map) and subject.kind:
+        subject = Unknown(f"{subject.kind}()", span)
+    if isinstance(subject, Unknown) and all(cause.is_guess for cause in subject.causes):
+        for path in dict.fromkeys((f"{subject.path}.{name}", spelt)):
+            if (value := _volatile(path, arguments, place)) is not None:
+                return value
+    return _with_name(methods.method(subject, name, arguments, place), spelt, place)
+
+
+def _volatile(path: str, arguments: Arguments, place: Place) -> Value | None:
+    if not volatile.may_be_volatile(path):
+        return None
+    values = arguments.values()
+    if (cause := volatile.cause_of_call(path, values, arguments.span)) is None:
+        return None
+    value = Unknown(f"{path}()", arguments.span, [cause.at_most(place.cap)])
+    if path.endswith("strftime"):
+        return clocks.coarsened(value, clocks.precision("format", values))
+    return value
+
+
+def _with_name(value: Value, spelt: str, place: Place) -> Value:
+    """`get_current_time()` says what it gives, even from out of sight."""
+    if isinstance(value, Unknown) and not value.causes and value.path.endswith("()"):
+        cause = place.frame.run.templates.known.cause(spelt.rpartition(".")[2], value.span)
+        if cause is not None and (cause.origin is not Origin.INPUT or "get" in spelt):
+            return value.but(causes=(cause.at_most(place.cap),))
+    return value
+
+
+def _own_function(function: Function, spelt: str, arguments: Arguments, place: Place) -> Value:
+    """Where its body shows nothing that changes, a name such as `recall` still may."""
+    result, name = _returned(function, arguments, place), name_of(function.node)
+    if not name or BUILDS_A_PROMPT.search(name):
+        return result
+    by_name = _volatile(spelt or name, arguments, place)
+    if by_name is None or any(
+        c.origin is not Origin.INPUT and not c.is_guess for c in causes_of(result)
+    ):
+        return _with_name(result, name, place)
+    return by_name
+
+
+def _returned(function: Function, arguments: Arguments, place: Place) -> Value:
+    unknown = Unknown(f"{name_of(function.node)}()", arguments.span)
+    callers = place.callers()
+    if len(callers) > DEEPEST_CALL or any(each.frame.node is function.node for each in callers):
+        return unknown
+    place.frame.run.visited.add(function.node)
+    inside = enter(function, arguments, place.cap)
+    inside.frame.caller = place
+    if YIELDED in inside.frame.scope.events:
+        return variables.replayed(YIELDED, inside, None)
+    options = [
+        (inside.ways(step.arms), inside.at(step).value(step.node.value))
+        for step in inside.frame.scope.returns
+        if isinstance(step.node, ast.Return) and step.node.value and inside.can_take(step.arms)
+    ]
+    return moved(either(options), arguments.span) if options else unknown

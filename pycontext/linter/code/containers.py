@@ -1,0 +1,114 @@
+"""Lists, sets and dicts."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from pycontext.linter import names
+from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.source import Span
+from pycontext.linter.values import (
+    ITEM,
+    NOTHING,
+    Const,
+    Each,
+    Either,
+    Lazy,
+    Literal,
+    Map,
+    Seq,
+    Spread,
+    Text,
+    Thunk,
+    Unknown,
+    Value,
+    for_each_option,
+    one_of,
+    options_of,
+    ready,
+)
+from pycontext.linter.walks import element_of
+
+
+def is_list(value: Value) -> bool:
+    return any(isinstance(option, Seq | Each) for option in options_of(value))
+
+
+def as_items(value: Value) -> Seq:
+    if isinstance(value, Seq):
+        return value
+    return Seq([] if isinstance(value, Const) else [Spread(value)])
+
+
+def added(left: Value, right: Value) -> Value:
+    """`+` on two lists or two texts."""
+    if is_list(left) or is_list(right):
+        return Seq([Spread(left), Spread(right)])
+    return Text([left, right])
+
+
+def listed(value: Value) -> Value:
+    """A dict's values stand for its keys and items too."""
+
+    def values(option: Value) -> Value:
+        if not isinstance(option, Map):
+            return option
+        known = [entry() for entry in option.entries.values()]
+        return Seq([*known, *map(Spread, option.rest)], option.causes)
+
+    return for_each_option(value, values)
+
+
+def unordered(items: Seq, span: Span) -> Value:
+    """Each Python process hashes strings its own way. Numbers come out alike in all."""
+    is_numbers = bool(items.items) and all(isinstance(item, Const) for item in items.items)
+    if is_numbers or (len(items.items) == 1 and isinstance(items.items[0], Literal)):
+        return items
+    return Seq(items.items, [Cause(Origin.UNORDERED, Changes.PROCESS, span)])
+
+
+def merged(parts: Iterable[Value], span: Span) -> Map:
+    def optional(choice: Value, key: str, earlier: Thunk) -> Value:
+        return one_of([choice.get(key) or NOTHING, earlier()])
+
+    entries: dict[str, Thunk] = {}
+    rest: list[Value] = []
+    for part in parts:
+        if isinstance(part, Map):
+            entries |= part.entries
+            rest += [*part.rest, *([Seq((), part.causes)] if part.causes else [])]
+        elif isinstance(part, Either):
+            maps = (option for option in options_of(part) if isinstance(option, Map))
+            for key in dict.fromkeys(key for each in maps for key in each.entries):
+                entries[key] = Lazy(partial(optional, part, key, entries.get(key, ready(NOTHING))))
+        elif part is not NOTHING:
+            rest.append(part)
+    return Map(entries, span, rest)
+
+
+def nth(value: Value, index: int, span: Span) -> Value:
+    if isinstance(value, Either):
+        return for_each_option(value, lambda option: nth(option, index, span))
+    if isinstance(value, Seq) and -len(value.items) <= index < len(value.items):
+        passed = value.items[: index + 1] if index >= 0 else value.items[index:]
+        if not any(isinstance(item, Spread | Each) for item in passed):
+            return value.items[index]
+    lists = (value, *(each.value for each in value.children() if isinstance(each, Spread)))
+    if any(isinstance(each, Unknown) and names.is_history(each.path) for each in lists):
+        newest = [Cause(Origin.INPUT, Changes.REQUEST, span)] if index == -1 else []
+        return Unknown(ITEM, span, newest)
+    if isinstance(value, Unknown):
+        return value.but(path=ITEM if value.is_item else f"{value.path}.{ITEM}")
+    return Unknown(ITEM, span)
+
+
+def item_by_key(collection: Value, key: Value, span: Span) -> Value:
+    """Which item it is changes as often as the key does."""
+    chosen = [
+        cause
+        for cause in key.causes
+        if cause.changes is Changes.REQUEST
+        and (cause.origin is Origin.INPUT or (cause.origin is Origin.RANDOM and not cause.is_guess))
+    ]
+    if chosen or (isinstance(collection, Map) and not collection.entries):
+        return Unknown("", span, chosen)
+    return element_of(listed(collection), span)

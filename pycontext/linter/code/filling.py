@@ -1,0 +1,72 @@
+"""Templates that code fills."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from pycontext.linter import names
+from pycontext.linter.code.frames import Arguments, Function, Place
+from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.templates.dialects import Dialect
+from pycontext.linter.values import Lazy, Literal, Template, Text, Thunk, Unknown, Value
+from pycontext.linter.walks import bind, causes_of, rewrite, walk
+
+
+def has_template(value: Value) -> bool:
+    return any(isinstance(inner, Template) for inner in walk(value, into_maps=True))
+
+
+def on_each_use(function: Value, place: Place) -> Value:
+    """An SDK calls a function that it was given on every request."""
+    arguments = Arguments((), {}, place.span(place.step.node), is_complete=False)
+    return place.call(function, arguments, cap=Changes.REQUEST)
+
+
+def filled(value: Value, given: Mapping[str, Thunk], place: Place) -> Value:
+    bindings = {key: Lazy(partial(_resolved, thunk, place)) for key, thunk in given.items()}
+    return bind(value, bindings) if bindings else value
+
+
+def _resolved(thunk: Thunk, place: Place) -> Value:
+    found = thunk()
+    if not isinstance(found, Unknown):
+        return on_each_use(found, place) if isinstance(found, Function) else found
+    if "retriever" in found.path.lower():
+        return Unknown(found.path, found.span, [Cause(Origin.LIVE, Changes.REQUEST, found.span)])
+    is_function = found.is_import and not found.path.endswith(")")
+    return (
+        on_each_use(found, place) if is_function and not names.is_fixed_text(found.path) else found
+    )
+
+
+def rendered(value: Value, arguments: Arguments, place: Place, dialect: Dialect | None) -> Value:
+    named = arguments.named()
+    positional = {str(index): each for index, each in enumerate(arguments.positional)}
+    if not has_template(value):
+        value = place.frame.run.templates.within(value, dialect)
+    if has_template(value) or not any(isinstance(inner, Unknown) for inner in walk(value)):
+        return filled(value, {**positional, **named}, place)
+    # The template is out of sight, so the values are put where they would do the least harm.
+    return Text([value, *(each() for each in (named or positional).values())])
+
+
+def replaced(subject: Value, old: Value, new: Value) -> Value:
+    pieces = [each for each in walk(old) if not isinstance(each, Text)]
+    texts = [each.text for each in pieces if isinstance(each, Literal)]
+    slot = "".join(texts) if len(texts) == len(pieces) else ""
+
+    def has_slot(inner: Value) -> bool:
+        return bool(slot) and isinstance(inner, Literal) and slot in inner.text
+
+    def replace(inner: Value) -> Value:
+        if not isinstance(inner, Literal) or not has_slot(inner):
+            return inner
+        if isinstance(new, Literal):
+            return inner.but(text=inner.text.replace(slot, new.text))
+        at = inner.text.index(slot)
+        here = new.but(span=inner.span_of(at, slot)) if isinstance(new, Unknown) else new
+        return Text([inner.cut(0, at), here, inner.cut(at + len(slot), len(inner.text))])
+
+    if any(map(has_slot, walk(subject))):
+        return rewrite(subject, replace)
+    is_unseen = any(isinstance(inner, Unknown) and not inner.causes for inner in walk(subject))
+    return Text([subject, new]) if is_unseen and causes_of(new) else subject

@@ -1,0 +1,162 @@
+"""What functions that are not the project's own do to values."""
+
+import re
+
+from pycontext.linter import names, operations
+from pycontext.linter.code import containers, filling, history, loading
+from pycontext.linter.code.frames import Arguments, Function, Place
+from pycontext.linter.layout import has_messages
+from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.templates.dialects import Dialect
+from pycontext.linter.values import (
+    NOTHING,
+    Const,
+    Literal,
+    Map,
+    Seq,
+    Spread,
+    Text,
+    Unknown,
+    Value,
+    ready,
+)
+from pycontext.linter.walks import causes_of, without
+
+READS = re.compile(
+    r"(?:^|_)(?:read(?:_(?:text|file|file_sync|text_file))?|open|get_template)$|load_(?:prompt|template)"
+)
+CONVERTS = re.compile(
+    r"(?:^|_)(?:str|string|repr|int|float|number|round|floor|list|tuple|iter|next|reversed|enumerate"
+    r"|copy|deepcopy|clone|p?format\w*|render\w*|dedent|cleandoc|strip\w*|indent|fill|wrap|trim\w*"
+    r"|escape|sanitize\w*|normalize\w*|truncate\w*|shorten|serialize\w*|convert\w*|to_\w+|resolve"
+    r"|freeze|from|from_text|values|keys|entries|outdent|one_line|encode|decode|bytes|hex|abs|ceil"
+    r"|all|dayjs|moment)$|^date$"
+)
+SERIALISES = ("dumps", "dump", "stringify", "str", "repr", "pformat")
+# Of what goes into any other function, only the request and the history are followed.
+WORTH_A_LOOK = re.compile(
+    r"quer|question|input|text|message|msg|history|conversation|turns|prompt", re.IGNORECASE
+)
+ASKS = ("query", "question", "text", "input", "message")
+
+
+def function(path: str, arguments: Arguments, place: Place) -> Value:
+    name, span = path.rpartition(".")[2], arguments.span
+    found = (
+        _container(name, arguments, place)
+        or _number(path, name, arguments)
+        or _text(path, name, arguments, place)
+    )
+    if found is not None:
+        return found
+    if name in ("field", "Field", "PrivateAttr"):
+        if (factory := arguments.keywords.get("default_factory")) is None:
+            return arguments.at(0, "default")
+        return place.call(factory(), Arguments((), {}, span))
+    if name == "cast":
+        return arguments.at(1)
+    if name == "DateTimeFormat":
+        return containers.merged([arguments.at(1)], span).but(kind=path)
+    is_class = name[:1].isupper() and name not in ("String", "Date")
+    if is_class and (arguments.keywords or isinstance(arguments.at(0), Map)):
+        made = Map(arguments.named(), span).but(kind=path)
+        return made.but(entries={"cachePoint": ready(made)}) if name == "CachePoint" else made
+    return _converted(name, arguments) or _opaque(path, arguments)
+
+
+def _container(name: str, arguments: Arguments, place: Place) -> Value | None:
+    span = arguments.span
+    match name:
+        case "set" | "frozenset" if place.frame.module.is_python:
+            return containers.unordered(containers.as_items(arguments.at(0)), span)
+        case "Set" | "StringIO" | "Array":
+            return containers.as_items(arguments.at(0))
+        case "list" if not arguments.positional:
+            return Seq([])
+        case "dict" | "Map" | "OrderedDict" | "assign" | "fromEntries":
+            return containers.merged(arguments.values(), span)
+        case "defaultdict":
+            return Map({}, span)
+        case "deque":
+            limit = arguments.at(1, "maxlen")
+            items = Seq(
+                [*containers.as_items(arguments.at(0)).items, Spread(Unknown("history", span))]
+            )
+            return items if limit is NOTHING else operations.newest(items, limit, span)
+        case "gather" | "chain" | "zip":
+            return Seq([Spread(each()) for each in arguments.positional])
+    return None
+
+
+def _number(path: str, name: str, arguments: Arguments) -> Value | None:
+    span = arguments.span
+    match name:
+        case "len" | "sum":
+            return operations.measured(arguments.at(0), span)
+        case "max" | "min":
+            values = arguments.values()
+            ends = [each for each in values if isinstance(each, history.FromEnd | history.Stride)]
+            return (
+                ends[0]
+                if ends
+                else without(operations.derived("", span, *values), Origin.UNORDERED)
+            )
+        case "floor" | "ceil" | "trunc":
+            is_stride = not arguments.at(0).causes or isinstance(arguments.at(0), history.Stride)
+            return history.Stride("", span) if is_stride else None
+        case "count" if path == "itertools.count":
+            return Unknown("", span, [Cause(Origin.COUNTER, Changes.REQUEST, span)])
+    return None
+
+
+def _text(path: str, name: str, arguments: Arguments, place: Place) -> Value | None:
+    span = arguments.span
+    match name:
+        case "Template" | "from_string" | "compile" | "renderString" if not path.startswith("re."):
+            dialects: dict[str, Dialect] = {"string": "dollars", "jinja2": "jinja"}
+            source = arguments.at(0, "source", "template")
+            parsed = place.frame.run.templates.within(source, dialects.get(path.partition(".")[0]))
+            return filling.filled(parsed, containers.merged([arguments.at(1)], span).entries, place)
+        case "render" | "render_template" | "render_template_string":
+            if not isinstance(source := arguments.at(0), Literal | Text):
+                return None
+            if isinstance(source, Literal) and re.fullmatch(r"[\w./-]+", source.text):
+                source = loading.document([source], place, span)
+            given = arguments._replace(positional=arguments.positional[1:])
+            return filling.rendered(source, given, place, None)
+        case "Path" | "URL" | "joinpath" | "with_name" | "files":
+            return loading.file_path(arguments.values(), span)
+        case "join" | "resolve" if "path" in path.lower():
+            return loading.file_path(arguments.values(), span)
+    is_reading = READS.search(names.words(name))
+    return loading.document([arguments.at(0)], place, span) if is_reading else None
+
+
+def _converted(name: str, arguments: Arguments) -> Value | None:
+    word = names.words(name)
+    if word in SERIALISES:
+        return operations.serialised(arguments.at(0))
+    if not arguments.positional or not (CONVERTS.search(word) or operations.ORDERS.fullmatch(word)):
+        return None
+    subject, *others = arguments.values()
+    if isinstance(subject, Map) and operations.ORDERS.fullmatch(word):
+        subject = containers.listed(subject)
+    if isinstance(subject, Map | Const | Function):
+        return None
+    return operations.applied(name, subject, others, arguments.span)
+
+
+def _opaque(path: str, arguments: Arguments) -> Value:
+    given = zip(arguments.positional, arguments.spellings, strict=False)
+    values = [each() for each, spelt in given if not spelt or WORTH_A_LOOK.search(spelt)]
+    subject = values[0] if values else NOTHING
+    if containers.is_list(subject) and has_messages(subject):
+        return subject
+    if isinstance(subject, Unknown) and names.is_history(subject.path):
+        if names.is_history(path.rpartition(".")[2]):
+            return subject
+        cuts = [cause for cause in subject.causes if cause.origin in (Origin.WINDOW, Origin.EDIT)]
+        return Unknown(f"{path}()", arguments.span, cuts)
+    values += [each() for key, each in arguments.keywords.items() if key in ASKS]
+    asked = [cause for cause in causes_of(*values, into_maps=False) if cause.origin is Origin.INPUT]
+    return Unknown(f"{path}()", arguments.span, asked[:1])

@@ -1,0 +1,29 @@
+"""Text that code reads from a file."""
+
+import re
+
+from pycontext.linter.code.frames import Place
+from pycontext.linter.source import Span
+from pycontext.linter.values import Literal, Text, Unknown, Value
+from pycontext.linter.walks import walk
+
+NO_PART_OF_A_PATH = re.compile(r"|utf-?8|r[bt]?|\.+/?|.*\n.*|.{200,}", re.DOTALL)
+
+
+def file_path(pieces: list[Value], span: Span) -> Value:
+    return Unknown("path", span).but(pieces=Text(pieces))
+
+
+def document(path: list[Value], place: Place, span: Span) -> Value:
+    """A file of the project is read, and any other is taken for fixed text."""
+    literals = (inner for each in path for inner in walk(each) if isinstance(inner, Literal))
+    pieces = [
+        each.text.removeprefix("./")
+        for each in literals
+        if not each.is_file and not NO_PART_OF_A_PATH.fullmatch(each.text)
+    ]
+    files, here = place.frame.run.templates.files, place.frame.module.file
+    for start in range(len(pieces)):
+        if (file := files.beside(here, "/".join(pieces[start:]).replace("../", ""))) is not None:
+            return Literal(file.text, file.span_at(0), is_file=True)
+    return Unknown("", span).but(is_document=True)

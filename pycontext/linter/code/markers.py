@@ -1,0 +1,65 @@
+"""Cache markers that a statement puts on the messages of a list."""
+
+import ast
+import re
+
+from pycontext.linter.code import history
+from pycontext.linter.code.containers import as_items
+from pycontext.linter.code.frames import Place
+from pycontext.linter.code.scope import Action, Event
+from pycontext.linter.layout import message_of
+from pycontext.linter.prompt import Origin
+from pycontext.linter.values import ROLE_TEST, Marker, Seq, Unknown, Value, Way, only_if
+from pycontext.linter.walks import causes_of
+
+REMOVES = re.compile(
+    r"(?:pop\(|\bdel |delete |!==? ?|omit).{0,60}cache_?control|cache_?control: _|= undefined",
+    re.IGNORECASE,
+)
+TAKES_A_FEW = re.compile(r"^.*(?:\[.*:.*]|slice|range)|\bbreak\b")
+
+
+def is_marking(event: Event, place: Place) -> bool:
+    module, statement = place.frame.module, event.step.node
+    return event.action is not Action.DELETE and module.has(history.MENTIONS_MARKERS, statement)
+
+
+def _are_never_removed(place: Place) -> bool:
+    return not place.frame.module.has(REMOVES, place.frame.module.tree)
+
+
+def marked(
+    value: Value, event: Event, place: Place, ways: tuple[Way, ...], *, is_past: bool
+) -> Value:
+    is_gone = is_past and not _are_never_removed(place)
+    if is_gone or place.frame.module.has(REMOVES, event.step.node):
+        return value
+    items = as_items(value)
+    marker = Marker(place.span(event.node), repeats=is_past or _marks_every_message(place))
+    is_on_first = event.keys[0] == 0 and event.action is not Action.EDIT
+    at = 1 if is_on_first else len(items.items)
+    return Seq([*items.items[:at], only_if(ways, marker), *items.items[at:]], items.causes)
+
+
+def _marks_every_message(place: Place) -> bool:
+    loop = next((each for each in place.step.loops if isinstance(each.node, ast.For)), None)
+    if (
+        loop is None
+        or not isinstance(loop.node, ast.For)
+        or place.frame.module.has(TAKES_A_FEW, loop.node)
+    ):
+        return False
+    tests = [
+        place.at(a.step).value(a.test) for a in place.step.arms if a.test and a.step.is_in(loop)
+    ]
+    over = place.at(loop).value(loop.node.iter)
+    is_cut = any(cause.origin is Origin.WINDOW for cause in causes_of(over))
+    is_by_role = all(isinstance(test, Unknown) and test.path == ROLE_TEST for test in tests)
+    return is_by_role and not is_cut and history.has_history(over)
+
+
+def stored_with(message: Value, event: Event, place: Place) -> list[Value]:
+    """One that is stored with each new message is still there on every later turn."""
+    if is_marking(event, place) and message_of(message) and _are_never_removed(place):
+        return [Marker(place.span(event.node), repeats=True)]
+    return []

@@ -1,0 +1,148 @@
+"""What the methods of strings, lists, dicts and unknown objects do to them."""
+
+import re
+
+from pycontext.linter import clocks, names, operations
+from pycontext.linter.code import containers, filling, history, loading
+from pycontext.linter.code.frames import Arguments, Function, Place
+from pycontext.linter.code.functions import function
+from pycontext.linter.prompt import Changes, Origin
+from pycontext.linter.values import (
+    ITEM,
+    TEST,
+    Each,
+    Either,
+    Literal,
+    Map,
+    Seq,
+    Spread,
+    Text,
+    Unknown,
+    Value,
+    ready,
+)
+from pycontext.linter.walks import element_of, without
+
+FILLS = re.compile(
+    r"a?(?:format(?:_map|_messages|_prompt)?|render(?:_async)?|(?:safe_)?substitute|partial|invoke)"
+)
+KEEPS_SUBJECT = re.compile(
+    r"copy|flat|getvalue|reverse|toReversed|toString|valueOf|to_messages|toChatMessages|model_dump"
+    r"|dict|with_config|pipe|bind|catch"
+)
+TESTS = ("includes", "has", "startswith", "startsWith", "endswith", "test", "some", "every")
+SET_OPERATIONS = ("union", "intersection", "difference", "symmetric_difference")
+
+
+def method(subject: Value, name: str, arguments: Arguments, place: Place) -> Value:
+    found = (
+        _with_callback(subject, name, arguments, place)
+        or _of_a_container(subject, name, arguments, place)
+        or _of_text(subject, name, arguments, place)
+    )
+    if found is not None:
+        return found
+    if isinstance(subject, Unknown) and not subject.causes:
+        is_trim = name in operations.TRIMS and not (subject.is_import and arguments.positional)
+        is_order = operations.ORDERS.fullmatch(names.words(name))
+        if subject.is_document or is_trim or is_order or KEEPS_SUBJECT.fullmatch(name):
+            return subject
+        return function(f"{subject.path}.{name}", arguments, place)
+    plain = [each for each in arguments.values() if not isinstance(each, Function)]
+    return operations.applied(name, subject, plain, arguments.span)
+
+
+def formatted_by_intl(options: Map, name: str, arguments: Arguments) -> Value:
+    if name != "format" or not isinstance(moment := arguments.at(0), Unknown):
+        return Unknown("", arguments.span)
+    return clocks.coarsened(moment, clocks.of_options(options) or Changes.DAY)
+
+
+def _with_callback(subject: Value, name: str, arguments: Arguments, place: Place) -> Value | None:
+    span = arguments.span
+    any_item = Unknown(ITEM, span)
+
+    def apply(*given: Value) -> Value:
+        return place.call(arguments.at(0), Arguments(list(map(ready, given)), {}, span, False))
+
+    match name:
+        case "map" | "flatMap":
+            over, callback = containers.listed(subject), arguments.at(0)
+            if history.is_plain_copy(
+                over, callback.outer if isinstance(callback, Function) else place
+            ):
+                return over
+            item = element_of(over, span)
+            element = apply(item, any_item, over)
+            return (
+                over if element is item else history.mapped(element, over, place, place.step.node)
+            )
+        case "reduce":
+            element = apply(Literal("", span), element_of(subject, span))
+            if not isinstance(element, Text | Seq):
+                return Unknown("", span)
+            return containers.added(arguments.at(1), Each(element, subject))
+        case "filter":
+            return history.kept_if(subject, apply(any_item, any_item, subject), place)
+        case "then":
+            return apply(subject)
+    return None
+
+
+def _of_a_container(subject: Value, name: str, arguments: Arguments, place: Place) -> Value | None:
+    span = arguments.span
+    match name:
+        case "concat":
+            rest = arguments.values()
+            if isinstance(subject, Literal | Text):
+                return Text([subject, *rest])
+            return Seq([Spread(subject), *(v if isinstance(v, Map) else Spread(v) for v in rest)])
+        case "at" if isinstance(end := arguments.at(0), history.FromEnd):
+            return (
+                Unknown(ITEM, span) if history.tells_age(end) else containers.nth(subject, -1, span)
+            )
+        case "slice":
+            return history.sliced(subject, arguments.at(0), arguments.at(1), place, span)
+        case "get" if isinstance(key := arguments.at(0), Literal):
+            return place.field(subject, key.text, span)
+        case "get" | "setdefault" | "find" | "at" | "pop" if not isinstance(subject, Unknown):
+            return containers.item_by_key(subject, arguments.at(0), span)
+        case "keys" if isinstance(subject, Map):
+            return Seq([Unknown(ITEM, span)], subject.causes)
+        case "values" | "items" | "keys" | "entries":
+            is_static = isinstance(subject, Unknown) and subject.path == "Object"
+            return containers.listed(arguments.at(0) if is_static else subject)
+        case _ if name in TESTS:
+            plain = (each for each in arguments.values() if not isinstance(each, Function))
+            return without(operations.derived(TEST, span, subject, *plain), Origin.UNORDERED)
+        case _ if name in SET_OPERATIONS and place.frame.module.is_python:
+            return containers.unordered(containers.as_items(subject), span)
+    return None
+
+
+def _of_text(subject: Value, name: str, arguments: Arguments, place: Place) -> Value | None:
+    span, is_python = arguments.span, place.frame.module.is_python
+    unknown = subject if isinstance(subject, Unknown) else None
+    match name:
+        case "join" if not (unknown and unknown.path.endswith("path")):
+            items, separator = (
+                (arguments.at(0), subject) if is_python else (subject, arguments.at(0))
+            )
+            return operations.joined(containers.listed(items), separator)
+        case "replace" | "replaceAll" if not subject.causes and len(arguments.positional) > 1:
+            new = arguments.at(1)
+            if isinstance(new, Function):
+                new = place.call(new, Arguments((), {}, span, is_complete=False))
+            return filling.replaced(subject, arguments.at(0), new)
+        case "read_text" | "read" | "text" if not isinstance(subject, Literal):
+            is_read = unknown and (unknown.is_document or (name != "read_text" and unknown.causes))
+            return subject if is_read else loading.document([subject], place, span)
+    word = names.words(name)
+    if not FILLS.fullmatch(word) or subject.causes:
+        return None
+    is_text = isinstance(subject, Literal | Text | Either)
+    is_text |= unknown is not None and (unknown.is_document or names.is_fixed_text(unknown.path))
+    if not filling.has_template(subject) and (not is_text or "invoke" in word):
+        return None
+    is_format = word.startswith("format") and is_python
+    return filling.rendered(subject, arguments, place, "braces" if is_format else None)

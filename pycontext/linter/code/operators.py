@@ -1,0 +1,171 @@
+"""Operators and comprehensions."""
+
+import ast
+from collections.abc import Sequence
+from functools import partial
+
+from pycontext.linter import names, operations
+from pycontext.linter.code import containers, filling, history, variables
+from pycontext.linter.code.frames import Arguments, Place
+from pycontext.linter.code.history import FromEnd, Stride
+from pycontext.linter.code.loading import file_path
+from pycontext.linter.code.scope import picks_of
+from pycontext.linter.code.syntax import dotted
+from pycontext.linter.prompt import Origin
+from pycontext.linter.source import Span
+from pycontext.linter.values import (
+    ITEM,
+    LENGTH,
+    ROLE_TEST,
+    TEST,
+    Const,
+    Lazy,
+    Literal,
+    Map,
+    Seq,
+    Spread,
+    Template,
+    Text,
+    Unknown,
+    Value,
+    one_of,
+    only_if,
+    options_of,
+    ready,
+)
+from pycontext.linter.walks import causes_of, without
+
+Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+LARGEST_FOLDED = 1 << 30
+
+
+def binary(node: ast.BinOp, place: Place) -> Value:
+    left, right, span = place.value(node.left), place.value(node.right), place.span(node)
+    is_python = place.frame.module.is_python
+    options = (*options_of(left), *options_of(right))
+    has_text = any(isinstance(each, Literal | Text | Template) for each in options)
+    is_set = any(cause.origin is Origin.UNORDERED for cause in (*left.causes, *right.causes))
+    is_set = is_python and (is_set or "keys()" in dotted(node.left) + dotted(node.right))
+    match node.op:
+        case ast.Add() if has_text or containers.is_list(left) or containers.is_list(right):
+            return containers.added(left, right)
+        case ast.Mod() if has_text and is_python:
+            given = right.children() if isinstance(node.right, ast.Tuple) else [right]
+            arguments = Arguments(list(map(ready, given)), {}, span)
+            return filling.rendered(left, arguments, place, "percents")
+        case ast.Div() if has_text:
+            return file_path([left, right], span)
+        case ast.BitOr() | ast.BitAnd() | ast.Sub() | ast.BitXor() if is_set:
+            if isinstance(left, Seq) and left.causes:
+                return left
+            return containers.unordered(Seq([Spread(left), Spread(right)]), span)
+        case ast.BitOr():
+            return _piped(left, right, place, span)
+        case ast.Mult() if has_text:
+            return left
+    return _arithmetic(node, left, right, span)
+
+
+def _piped(left: Value, right: Value, place: Place, span: Span) -> Value:
+    """Two dicts, or two links of a LangChain chain."""
+    if filling.has_template(right):
+        return filling.filled(right, left.entries, place) if isinstance(left, Map) else right
+    return (
+        containers.merged([left, right], span) if isinstance(left, Map) and not left.kind else left
+    )
+
+
+def _arithmetic(node: ast.BinOp, left: Value, right: Value, span: Span) -> Value:
+    one, other = (side.value if isinstance(side, Const) else None for side in (left, right))
+    if isinstance(one, int) and isinstance(other, int) and abs(one * other) < LARGEST_FOLDED:
+        results = {ast.Add: one + other, ast.Sub: one - other, ast.Mult: one * other}
+        return Const(results.get(type(node.op), one // (other or 1)))
+    causes = causes_of(left, right)
+    is_sum, is_difference = isinstance(node.op, ast.Add), isinstance(node.op, ast.Sub)
+    if isinstance(node.op, ast.FloorDiv):
+        return Stride("", span, (cause for cause in causes if cause.origin is not Origin.COUNTER))
+    if (
+        isinstance(node.op, ast.Mod | ast.Div)
+        or isinstance(left, Stride)
+        or isinstance(right, Stride)
+    ):
+        return Stride("", span, causes)
+    if is_sum and isinstance(ends := right if isinstance(right, FromEnd) else left, FromEnd):
+        return ends
+    if isinstance(left, FromEnd):
+        return history.from_end(Unknown("", span), span)
+    if is_difference and isinstance(left, Unknown) and left.path == LENGTH:
+        return history.from_end(right, span).but(causes=causes)
+    is_number = any(isinstance(side, Const) for side in (left, right))
+    is_number |= any(cause.origin is Origin.COUNTER for cause in causes)
+    if is_sum and not is_number and "delta" not in dotted(node.right).lower():
+        # Two texts or two lists. A list of lists reads as either.
+        is_text = not causes and not any(
+            names.is_history(getattr(s, "path", "")) for s in (left, right)
+        )
+        return Text([left, right]) if is_text else Seq([Spread(left), Spread(right)])
+    is_nudged = (is_sum or is_difference) and isinstance(right, Const)
+    return Unknown(left.path if is_nudged and isinstance(left, Unknown) else "", span, causes)
+
+
+def logical(node: ast.BoolOp | ast.Compare | ast.UnaryOp, place: Place) -> Value:
+    span = place.span(node)
+    if isinstance(node, ast.UnaryOp):
+        operand = place.value(node.operand)
+        return history.from_end(operand, span) if isinstance(node.op, ast.USub) else operand
+    if isinstance(node, ast.Compare):
+        return _comparison(node, place)
+    sides = [place.value(each) for each in node.values]
+    tests: list[Value] = [s for s in sides if isinstance(s, Unknown) and s.path.endswith(TEST)]
+    if isinstance(node.op, ast.And) and not (tests and isinstance(sides[-1], Unknown)):
+        return only_if((place.way(node, 0, node.values[0]),), sides[-1])
+    if tests:
+        return _test(TEST, tests, span)
+    # An id that is made up only where one is missing says little of the usual case.
+    return one_of([sides[0], *(without(each, Origin.RANDOM) for each in sides[1:])])
+
+
+def _comparison(node: ast.Compare, place: Place) -> Value:
+    span, operator = place.span(node), node.ops[0]
+    sides = [place.value(each) for each in (node.left, *node.comparators)]
+    is_presence = any(isinstance(side, Const) and not side.value for side in sides)
+    if is_presence and not isinstance(operator, ast.Eq | ast.Gt):
+        return Unknown(TEST, span)
+    test = _test(ROLE_TEST if dotted(node.left).endswith("role") else TEST, sides, span)
+    if not isinstance(operator, ast.Eq | ast.NotEq):
+        return test
+    # A counter equals a number on one turn only.
+    causes = (c._replace(is_guess=True) if c.origin is Origin.COUNTER else c for c in test.causes)
+    return test.but(causes=tuple(causes))
+
+
+def _test(path: str, sides: list[Value], span: Span) -> Value:
+    if ages := [side for side in sides if history.tells_age(side)]:
+        return ages[0].but(path=TEST, causes=())
+    plain = [side for side in sides if not isinstance(side, Map | Seq) or side.causes]
+    return without(operations.derived(path, span, *plain), Origin.UNORDERED)
+
+
+def comprehension(node: Comprehension, loops: Sequence[ast.comprehension], place: Place) -> Value:
+    loop, span = loops[0], place.span(node)
+    over = containers.listed(place.value(loop.iter))
+    own = {
+        dotted(target): Lazy(partial(variables.item_of, loop.iter, picks, place, is_calling=False))
+        for target, picks in picks_of(loop.target)
+    }
+    inside = place.knowing(own)
+    # A filter matters only for what it reads besides the item.
+    blind = place.knowing(dict.fromkeys(own, ready(Unknown(ITEM, span))))
+    for test in loop.ifs:
+        over = history.kept_if(over, blind.value(test), place)
+    result = node.value if isinstance(node, ast.DictComp) else node.elt
+    if len(loops) > 1:
+        element = Spread(comprehension(node, loops[1:], inside))
+        made: Value = Seq([history.mapped(element, over, place, node)])
+    elif dotted(result) in own or history.is_plain_copy(over, place):
+        made = over
+    else:
+        made = Seq([history.mapped(inside.value(result), over, place, node)])
+    if isinstance(node, ast.SetComp):
+        return containers.unordered(containers.as_items(made), span)
+    return Map({}, span, [made]) if isinstance(node, ast.DictComp) else made

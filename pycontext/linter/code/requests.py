@@ -1,0 +1,220 @@
+"""Lays out what one site sends or builds."""
+
+import ast
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from pycontext.linter import names
+from pycontext.linter.code import containers, filling, sites, variables
+from pycontext.linter.code.calls import arguments_of
+from pycontext.linter.code.containers import is_list
+from pycontext.linter.code.frames import Arguments, Function, Instance, Place
+from pycontext.linter.code.sites import Site, Strength
+from pycontext.linter.code.syntax import Definition, dotted, name_of
+from pycontext.linter.layout import Layout, has_messages, opens_with_system
+from pycontext.linter.source import Span
+from pycontext.linter.values import (
+    Literal,
+    Map,
+    Seq,
+    Template,
+    Thunk,
+    Unknown,
+    Value,
+    for_each_option,
+    ready,
+)
+from pycontext.linter.walks import walk
+
+NODES_FOR_TOOLS = 300
+SHORTEST_TEMPLATE = 300
+MESSAGE_KEYS = (
+    "history",
+    "chat_history",
+    "message_history",
+    *sites.MESSAGE_KEYS,
+    "prompt",
+    "message",
+)
+NESTED_KEYS = ("config", "generation_config", "tool_config", "options")
+USES_A_MODEL = re.compile(
+    r"openai|anthropic|langchain|litellm|genai|gemini|bedrock|ollama|llm|ai-sdk|agent|claude|gpt"
+    r"|[\"']ai[\"']",
+    re.IGNORECASE,
+)
+MAY_BE_SENT = re.compile(
+    r"prompt|system|messag|msg|history|conversation|turns|instruction|params|payload|body",
+    re.IGNORECASE,
+)
+NAMES_A_SYSTEM_MESSAGE = re.compile(
+    r"(?:(?:build|get|make|create|render|compose|construct|default|base)_)?system"
+)
+Fields = dict[str, Thunk]
+
+
+class Reading(NamedTuple):
+    layout: Layout
+    is_open: bool
+    """Messages may follow."""
+
+
+def read(site: Site, place: Place) -> Reading | None:
+    """None if it turns out to be no prompt."""
+    return _built(site, place) if site.strength > Strength.REQUEST else _request(site, place)
+
+
+def _by_word(value: Value, span: Span) -> Fields:
+    is_made = isinstance(value, Instance) and value.arguments
+    given = is_made.keywords if is_made else containers.merged([value], span).entries
+    return {names.words(key): thunk for key, thunk in given.items()}
+
+
+def _fields(site: Site, place: Place) -> Fields:
+    node, span = site.node, place.span(site.node)
+    if not isinstance(node, ast.Call):
+        return _by_word(place.value(node), span)
+    arguments, callee = arguments_of(node, place), dotted(node.func)
+    if site.arguments:
+        given: dict[str | int, Thunk] = {
+            **dict(enumerate(arguments.positional)),
+            **arguments.named(),
+        }
+        return {part: given[key] for part, key in site.arguments.items() if key in given}
+    if callee.endswith(("bind_tools", "bindTools")) and arguments.positional:
+        return {"tools": arguments.positional[0], "messages": ready(Unknown("messages", span))}
+    if isinstance(node.func, ast.Attribute) and callee.endswith(("invoke", "stream", "batch")):
+        chain = place.value(node.func.value)
+        if filling.has_template(chain):
+            return {"messages": ready(filling.rendered(chain, arguments, place, None))}
+    fields = {names.words(key): thunk for key, thunk in arguments.keywords.items()}
+    for thunk, argument in zip(arguments.positional, node.args[:4], strict=False):
+        is_plain = isinstance(argument, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
+        if site.strength is Strength.API or not is_plain or MAY_BE_SENT.search(dotted(argument)):
+            takes_text = site.strength is Strength.API or sites.MODEL_METHOD.search(callee)
+            fields = _with_positional(fields, thunk(), dotted(argument), span, bool(takes_text))
+    if "prompt" in fields and "system" not in fields and callee.endswith(("Agent", "_agent")):
+        fields["system"] = fields.pop("prompt")
+    return fields
+
+
+def _with_positional(
+    fields: Fields, value: Value, spelt: str, span: Span, takes_text: bool
+) -> Fields:
+    if (inner := _by_word(value, span)) and not has_messages(Seq([value])):
+        return inner | fields
+    if is_list(value) or names.is_history(spelt):
+        return {"messages": ready(value)} | fields
+    if not takes_text or isinstance(value, Function):
+        return fields
+    if "system" in spelt.lower():
+        return {"system": ready(value)} | fields
+    if "prompt" in fields and "system" not in fields:  # Of two texts, the instructions come first.
+        return fields | {"system": fields["prompt"], "prompt": ready(value)}
+    return {"prompt": ready(value)} | fields
+
+
+def _request(site: Site, place: Place) -> Reading | None:
+    run, span = place.frame.run, place.span(site.node)
+
+    def called(value: Value) -> Value:
+        return for_each_option(
+            value, lambda v: filling.on_each_use(v, place) if isinstance(v, Function) else v
+        )
+
+    fields = _fields(site, place)
+    for key in NESTED_KEYS:
+        if key in fields:
+            fields = _by_word(fields[key](), span) | fields
+    systems = [called(thunk()) for key, thunk in fields.items() if sites.SYSTEM_KEYS.fullmatch(key)]
+    messages = {key: fields[key]() for key in MESSAGE_KEYS if key in fields}
+    if site.strength is not Strength.API and not _is_for_a_model(
+        site, place, fields, systems, messages
+    ):
+        return None
+    layout = Layout()
+    for tools in (fields[key] for key in ("tools", "functions") if key in fields):
+        run.nodes_left, left = NODES_FOR_TOOLS, run.nodes_left
+        layout.add_text(containers.listed(called(tools())), "tools")
+        run.nodes_left = max(left, NODES_FOR_TOOLS)
+    for system in systems:
+        layout.add_text(system, "system")
+    if "previous_response_id" in fields or "conversation" in fields:
+        layout.add_messages(Unknown("history", span))
+    for key, value in messages.items():
+        if _is_one_message(key, value):
+            layout.add_text(value, "user")
+        else:
+            layout.add_messages(value)
+    if "cache_control" in fields:
+        layout.add_marker_of(Map({"cache_control": fields["cache_control"]}, span), "user")
+    return Reading(layout, not messages or all(p.role in ("system", "tools") for p in layout.parts))
+
+
+def _is_one_message(key: str, value: Value) -> bool:
+    if key not in ("prompt", "message", "input", "contents") or is_list(value):
+        return False
+    path = value.path if isinstance(value, Unknown) else ""
+    return not names.is_history(path) and names.last_word(path) not in ("contents", "items")
+
+
+def _is_for_a_model(
+    site: Site, place: Place, fields: Fields, systems: list[Value], messages: Mapping[str, Value]
+) -> bool:
+    if any(map(sites.CLEAR_KEYS.fullmatch, fields)) or any(
+        map(opens_with_system, messages.values())
+    ):
+        return True
+    if not systems and not messages:
+        return False
+    if not sites.MODEL_KEYS.isdisjoint(fields) or (systems and "messages" in fields):
+        return True
+    is_named = re.search(r"llm|model|chain|agent|chat|assistant", dotted(site.node).lower())
+    return bool(is_named) and place.frame.module.has(USES_A_MODEL, place.frame.module.tree)
+
+
+def _result(site: Site, place: Place) -> Value:
+    frame, span = place.frame, place.span(site.node)
+    if isinstance(site.node, Definition) and frame.outer is not None:
+        is_method = isinstance(frame.outer.frame.node, ast.ClassDef)
+        function = Function(site.node, frame.outer, frame.owner if is_method else None)
+        return frame.outer.call(function, Arguments((), {}, span, is_complete=False), cap=place.cap)
+    end = place.at(place.step._replace(order=frame.scope.end.order, loops=()))
+    root, *fields = re.split(r"(?<!^self)\.", site.variable)
+    value = variables.replayed(root, end, frame.arguments.get(root))
+    return variables.picked(value, fields, place, span)
+
+
+def _built(site: Site, place: Place) -> Reading | None:
+    value, layout = _result(site, place), Layout()
+    name = names.words(site.variable or name_of(site.node))
+    is_named = sites.BUILDER_NAME.search(name) is not None or sites.is_builder(site.node)
+    if is_list(value) and opens_with_system(value):
+        layout.add_messages(value)
+        return Reading(layout, all(part.role == "system" for part in layout.parts))
+    if not is_named and any(isinstance(each, Template) for each in walk(value)):
+        if has_messages(value) or not is_list(value):
+            layout.add_messages(value if is_list(value) else Template(lambda _: value))
+        return Reading(layout, False)
+    if isinstance(value, Map | Instance) and not has_messages(Seq([value])):
+        return None
+    if (role := _role_of_text(value, name, place, is_named=is_named)) is None:
+        return None
+    if site.variable and isinstance(value, Literal):
+        value = place.frame.run.templates.within(value)
+    layout.add_text(value, role)
+    return Reading(layout, role == "system")
+
+
+def _role_of_text(value: Value, name: str, place: Place, *, is_named: bool) -> str | None:
+    """Empty for a prompt of unknown role, and None for text that is no prompt."""
+    texts = [each.text for each in walk(value, into_maps=is_named) if isinstance(each, Literal)]
+    speaks = any(names.ADDRESSES_A_MODEL.search(text) for text in texts)
+    uses_a_model = place.frame.module.has(USES_A_MODEL, place.frame.module.tree)
+    is_decorated = is_named and not sites.BUILDER_NAME.search(name)
+    if is_decorated or (is_named and (names.SYSTEM_PROMPT.search(name) or speaks)):
+        return "system"
+    if is_named and uses_a_model and NAMES_A_SYSTEM_MESSAGE.match(name):
+        return "system"
+    is_long = sites.PROMPT_NAME.search(name) and sum(map(len, texts)) >= SHORTEST_TEMPLATE
+    return "" if is_long or (speaks and (uses_a_model or "prompt" in name)) else None

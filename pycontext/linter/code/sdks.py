@@ -1,0 +1,73 @@
+"""The SDKs' messages and templates. They are known by name, whoever defines them."""
+
+import re
+
+from pycontext.linter import names
+from pycontext.linter.code import filling, history
+from pycontext.linter.code.containers import is_list
+from pycontext.linter.code.frames import Arguments, Place
+from pycontext.linter.layout import ROLES, message_of
+from pycontext.linter.templates.dialects import Dialect
+from pycontext.linter.values import Lazy, Literal, Map, Seq, Thunk, Unknown, Value, ready
+from pycontext.linter.walks import rewrite
+
+MESSAGE = re.compile(
+    r"(?:^|_)(system|developer|human|user|ai|assistant|tool)_(?:message|prompt_part|content)(?:_param)?$"
+    r"|messages?_(?:from_)?(system|user|assistant)(?:_message)?$"
+)
+MESSAGE_TEMPLATE = re.compile(r"(system|human|ai)_message_prompt_template(?:_from_template)?$")
+PROMPT_TEMPLATE = re.compile(r"prompt_template(?:_from_(?:messages|template))?$")
+WINDOW = re.compile(
+    r"(?:^|_)(?:trim_messages|take_right|get_last_n_messages)$|buffer_window_memory$"
+)
+OF_A_CLASS = re.compile(r"(?:^|\.)[A-Z]\w*(?:\.\w+)?$")
+DIALECTS: dict[str, Dialect] = {"jinja2": "jinja", "mustache": "handlebars"}
+
+
+def sdk_value(path: str, arguments: Arguments, place: Place) -> Value | None:
+    name, span = names.words(path), arguments.span
+    if WINDOW.search(name) and arguments.text("strategy") in ("", "last"):
+        subject = arguments.at(0, "messages")
+        if not is_list(subject) and not isinstance(subject, Unknown):
+            subject = Unknown("history", span)
+        return history.newest(subject, Unknown("", span), place, span)
+    if not OF_A_CLASS.search(path):
+        return None
+    if found := MESSAGE.search(name):
+        return _message(
+            found[1] or found[2], Lazy(lambda: arguments.main("content", "parts")), arguments
+        )
+    if found := MESSAGE_TEMPLATE.search(name):
+        content = Lazy(lambda: _template(arguments.main("template", "prompt"), arguments, place))
+        return _message(found[1], content, arguments)
+    if name.endswith("messages_placeholder"):
+        variable = arguments.main("variable_name", "variableName")
+        slot = Literal(f"{{{variable.text if isinstance(variable, Literal) else 'history'}}}", span)
+        return Seq([Literal("placeholder", span), _template(slot, arguments, place)])
+    return _prompt_template(arguments, place) if PROMPT_TEMPLATE.search(name) else None
+
+
+def _message(role: str, content: Thunk, arguments: Arguments) -> Map:
+    label = Literal(ROLES.get(role, role), arguments.span)
+    return Map({**arguments.named(), "role": ready(label), "content": content}, arguments.span)
+
+
+def _template(text: Value, arguments: Arguments, place: Place) -> Value:
+    dialect = DIALECTS.get(arguments.text("template_format"), "braces")
+    parsed = place.frame.run.templates.within(text, dialect)
+    named = arguments.named()
+    given = named.get("partial_variables") or named.get("partialVariables")
+    partials = given and given()
+    return filling.filled(parsed, partials.entries, place) if isinstance(partials, Map) else parsed
+
+
+def _prompt_template(arguments: Arguments, place: Place) -> Value:
+    """Of its messages, only the pairs are templates."""
+
+    def parse(value: Value) -> Value:
+        if not isinstance(value, Seq) or message_of(value) is None:
+            return value
+        return Seq([value.items[0], _template(value.items[1], arguments, place)])
+
+    content = arguments.main("messages", "template")
+    return rewrite(content, parse) if is_list(content) else _template(content, arguments, place)

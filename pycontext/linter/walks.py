@@ -1,0 +1,135 @@
+"""What is asked of, or done to, a value as a whole."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+
+from pycontext.linter.prompt import Cause, Origin
+from pycontext.linter.source import Span
+from pycontext.linter.values import (
+    HEAVIEST,
+    ITEM,
+    NOTHING,
+    Const,
+    Each,
+    Either,
+    Lazy,
+    Literal,
+    Map,
+    Seq,
+    Spread,
+    Template,
+    Text,
+    Thunk,
+    Unknown,
+    Value,
+    either,
+    for_each_option,
+)
+
+LIGHT = 24
+WORDS = re.compile(r"\w\w[ :=]")
+
+
+def walk(value: Value, *, into_maps: bool = False) -> Iterator[Value]:
+    pending, seen = [value], {}
+    while pending and len(seen) < HEAVIEST:
+        if id(found := pending.pop()) not in seen:
+            seen[id(found)] = found
+            yield found
+            inner = found.fields() if into_maps and isinstance(found, Map) else found.children()
+            pending.extend(reversed(list(inner)))
+
+
+def causes_of(*values: Value, into_maps: bool = True) -> tuple[Cause, ...]:
+    """The first of each kind, from anywhere inside."""
+    first: dict[object, Cause] = {}
+    for value in values:
+        for inner in walk(value, into_maps=into_maps):
+            for cause in inner.causes:
+                first.setdefault((cause.origin, cause.changes, cause.is_guess), cause)
+    return tuple(first.values())
+
+
+def with_cause(value: Value, cause: Cause) -> Value:
+    def add(option: Value) -> Value:
+        if isinstance(option, Unknown | Seq | Map):
+            return option.but(causes=(*option.causes, cause))
+        return option if isinstance(option, Const) else Seq([Spread(option)], [cause])
+
+    return for_each_option(value, add)
+
+
+def rewrite(value: Value, change: Callable[[Value], Value]) -> Value:
+    """Applies `change` to everything inside, innermost first. Fields wait until they are read."""
+
+    def inner(child: Value) -> Value:
+        return rewrite(child, change)
+
+    def later(entry: Thunk) -> Thunk:
+        return Lazy(lambda: inner(entry()))
+
+    match value:
+        case Text():
+            value = Text(map(inner, value.items))
+        case Seq():
+            value = Seq(map(inner, value.items), value.causes)
+        case Spread():
+            value = Spread(inner(value.value))
+        case Each():
+            value = Each(inner(value.element), inner(value.over))
+        case Either():
+            value = Either((ways, inner(option)) for ways, option in value.options)
+        case Map():
+            entries = {key: later(entry) for key, entry in value.entries.items()}
+            value = value.but(entries=entries, rest=tuple(map(inner, value.rest)))
+    return change(value)
+
+
+def moved(value: Value, span: Span) -> Value:
+    """A changing value is reported where it meets words, and not inside a helper that wraps it."""
+    if isinstance(value, Unknown):
+        return value.but(span=span)
+    if not 1 < value.weight <= LIGHT:
+        return value
+    inside = list(walk(value))
+    if any(isinstance(v, Map) or (isinstance(v, Literal) and WORDS.search(v.text)) for v in inside):
+        return value
+    if not any(isinstance(each, Unknown) and each.causes for each in inside):
+        return value
+    return rewrite(value, lambda v: v.but(span=span) if isinstance(v, Unknown) else v)
+
+
+def without(value: Value, origin: Origin) -> Value:
+    def drop(inner: Value) -> Value:
+        kept = tuple(cause for cause in inner.causes if cause.origin is not origin)
+        return inner if len(kept) == len(inner.causes) else inner.but(causes=kept)
+
+    return rewrite(value, drop)
+
+
+def bind(value: Value, bindings: Mapping[str, Thunk]) -> Value:
+    def add(inner: Value) -> Value:
+        if isinstance(inner, Template):
+            return inner.but(bindings={**bindings, **inner.bindings})
+        return inner
+
+    return rewrite(value, add)
+
+
+def element_of(collection: Value, span: Span) -> Value:
+    """Stands for every item. Their order is the collection's affair, and not the item's."""
+    match collection:
+        case Seq():
+            items = [
+                element_of(item, span) if isinstance(item, Spread | Each) else item
+                for item in collection.items
+            ]
+            found = either(((), item) for item in items)
+            return Unknown(ITEM, span) if found is NOTHING else found
+        case Spread():
+            return element_of(collection.value, span)
+        case Each():
+            return collection.element
+        case Either():
+            return for_each_option(collection, lambda option: element_of(option, span))
+    return Unknown(ITEM, span)
