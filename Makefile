@@ -52,7 +52,9 @@ sanitize: $(VENV)/.test
 clean:
 	rm -rf $(VENV) build
 
+# An editable install compiles nothing, and a commit hook should not start by doing so.
 build: $(VENV)/.built
+	@$(BIN)/python -m compileall -q pycontext
 
 $(VENV)/.tools:
 	$(PYTHON) -m venv $(VENV)

@@ -8,6 +8,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--log", type=Path, action="append", help="bench: a log of your own to measure"
     )
+    parser.addoption("--tree", type=Path, action="append", help="bench: a folder to lint")
     parser.addoption("--trace-file", type=Path, help="bench: a Mooncake trace to repeat")
     parser.addoption("--model", help="bench: a hub id or folder to count with")
 

@@ -1,7 +1,6 @@
 """Reading and writing the user's small files, with errors that name them."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +23,8 @@ def read_text(path: StrPath) -> str:
 @contextmanager
 def replacing(path: StrPath) -> Iterator[TextIO]:
     """Opens a file that takes the place of `path` only once it is whole."""
+    import tempfile
+
     target = Path(path)
     try:
         if target.exists() and not target.is_file():

@@ -22,6 +22,11 @@ def folded(text: str) -> str:
     return re.sub("-+", "-", unicodedata.normalize("NFKD", text))
 
 
+def shared_length(one: str, other: str) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (mine, theirs) in pairs if mine != theirs), min(len(one), len(other)))
+
+
 def describe(character: str) -> str:
     """Tells apart two characters that look alike."""
     if not character:

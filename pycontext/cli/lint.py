@@ -88,4 +88,5 @@ def lint(
         print(report.as_github(result))
     else:
         print(report.as_text(result, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
+    gc.freeze()  # Spares a last collection, of what is about to go anyway.
     sys.exit(int(result.failed))

@@ -1,20 +1,22 @@
 """Renders growing conversations in a model's own template, to see where it rewrites them."""
 
-import os
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from pycontext.errors import InputError
+from pycontext.linter.lazy import regex
 from pycontext.linter.rules.rule import Fault
 from pycontext.linter.source import ParseError, SourceFile, Span
 from pycontext.linter.templates.data_files import read_json
 from pycontext.linter.values import Literal
 from pycontext.linter.walks import walk
+from pycontext.spelling import shared_length
 
 Message = dict[str, Any]
-LOOPS_OVER_MESSAGES = re.compile(r"\{%[-+]?\s*for\b[^%]*messages")
-OF_A_MODEL = re.compile(r"add_generation_prompt|[be]os_token|<\|\w+\|>|\[INST]")
+LOOPS_OVER_MESSAGES = regex(r"\{%[-+]?\s*for\b[^%]*messages")
+OF_A_MODEL = regex(r"add_generation_prompt|[be]os_token|<\|\w+\|>|\[INST]")
 TOKENS = {"bos_token": "<s>", "eos_token": "</s>", "pad_token": "<pad>", "unk_token": "<unk>"}
 # Every piece of text has this in it, which tells content from the template's own markers.
 SAID = "Qz"
@@ -98,7 +100,7 @@ def check(template: Literal) -> Iterator[Fault]:
             reason = str(error) if reason is None else reason
             continue
         reason = ""
-        for earlier, later in zip(prompts, prompts[1:], strict=False):
+        for earlier, later in pairwise(prompts):
             if (found := _rewrite(earlier, later)) is not None and found[0] not in seen:
                 seen.add(found[0])
                 message = f"As the conversation goes on, the template {found[0]}."
@@ -112,7 +114,7 @@ def _rewrite(
 ) -> tuple[str, int] | None:
     """What happens, and the line that wrote the text that does not last."""
     before, after = ("".join(text for text, _ in each) for each in (earlier, later))
-    shared = len(os.path.commonprefix([before, after]))
+    shared = shared_length(before, after)
     start = before.rfind(SAID, max(shared - len(SAID), 0), shared + len(SAID) - 1)
     lost = re.search(rf"{SAID}([a-z]+)", before[shared if start < 0 else start :])
     if lost is None:

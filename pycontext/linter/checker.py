@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pycontext.linter import suppression
 from pycontext.linter.discovery import Patterns, absolute, shown
-from pycontext.linter.prompt import Prompt
+from pycontext.linter.prompt import Kind, Prompt
 from pycontext.linter.reader import Reader
 from pycontext.linter.result import Edit, Finding, Location, Unparsed
 from pycontext.linter.rules import RULES, chat_template
@@ -19,7 +19,7 @@ class Checker:
     def __init__(self, settings: LintSettings, earlier: Files | None, revision: str) -> None:
         self._rules = settings.rules()
         self._reader = Reader(Files(), settings)
-        self._earlier = earlier and Reader(earlier, settings)
+        self._earlier = None if earlier is None else Reader(earlier, settings)
         self._revision = revision
         root = absolute(settings.root)
         self.excluded = Patterns(root, settings.exclude)
@@ -32,9 +32,9 @@ class Checker:
         prompts, rewrites, error = self._reader.read(path)
         found: list[tuple[Rule, Fault, Edit | None]] = [
             (rule, fault, None)
-            for prompt in prompts
+            for prompt in filter(_may_have_faults, prompts)
             for rule in RULES.values()
-            if rule.check is not None and _may_have_faults(prompt)
+            if rule.check is not None
             for fault in rule.check(prompt)
         ]
         found += [(chat_template.RULE, fault, None) for fault in rewrites]
@@ -43,7 +43,7 @@ class Checker:
 
             found += changes(self._earlier.read(path).prompts, prompts, self._revision)
         findings = [_finding(*each) for each in found if self._is_wanted(each[0].name, each[1])]
-        return findings, error and Unparsed(shown(path), error.line, str(error))
+        return findings, None if error is None else Unparsed(shown(path), error.line, str(error))
 
     def _is_wanted(self, rule: str, fault: Fault) -> bool:
         path = str(fault.span.file.path)
@@ -56,7 +56,7 @@ class Checker:
 
 
 def _may_have_faults(prompt: Prompt) -> bool:
-    return any(part.causes or part.kind.name == "MARKER" for part in prompt.parts)
+    return any(part.causes or part.kind is Kind.MARKER for part in prompt.parts)
 
 
 def _finding(rule: Rule, fault: Fault, edit: Edit | None) -> Finding:

@@ -2,19 +2,20 @@
 
 import re
 
+from pycontext.linter.lazy import regex
 from pycontext.linter.names import words
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.values import Const, Literal, Map, Unknown, Value
 from pycontext.linter.walks import walk
 
-DATE_ONLY = re.compile(
+DATE_ONLY = regex(
     r"(?:(?:to|get)_)?(?:utc_|locale_|iso_?|plain_)?(?:date|day|weekday|hours?|ordinal|calendar)"
     r"(?:_string|_name)?|(?:start|end)_of(?:_day)?|floor|format_date|date_format"
 )
-RARE = re.compile(
+RARE = regex(
     r"(?:get_)?(?:utc_)?(?:full_)?(?:year|month)|tz(?:info|name)|utcoffset|(?:get_)?time_?zone\w*"
 )
-FORMATS = re.compile(r"strftime\w*|(?:to_)?format\w*|dateformat|date|to_locale_\w*string|now")
+FORMATS = regex(r"strftime\w*|(?:to_)?format\w*|dateformat|date|to_locale_\w*string|now")
 
 
 def of_format(pattern: str) -> Changes | None:

@@ -91,8 +91,10 @@ def _walk(
 
     def is_left_out(path: str) -> bool:
         verdicts = (each.verdict(path) for each in reversed(ignored))
-        return excluded.verdict(path) or next(
-            (each for each in verdicts if each is not None), False
+        return (
+            path.endswith(GENERATED)
+            or excluded.verdict(path)
+            or next((each for each in verdicts if each is not None), False)
         )
 
     for entry in entries:
@@ -100,6 +102,5 @@ def _walk(
             is_foreign = entry.name in NEVER_ENTERED or Path(entry.path, "pyvenv.cfg").exists()
             if not is_foreign and not is_left_out(f"{entry.path}/"):
                 yield from _walk(Path(entry.path), is_wanted, excluded, ignored)
-        elif is_wanted(entry.name) and not entry.name.endswith(GENERATED):
-            if entry.is_file() and not is_left_out(entry.path):
-                yield Path(entry.path)
+        elif is_wanted(entry.name) and entry.is_file() and not is_left_out(entry.path):
+            yield Path(entry.path)

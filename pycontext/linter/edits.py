@@ -1,6 +1,5 @@
 """Compares each prompt with what it was at a commit."""
 
-import os
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ from pycontext.linter.templates.documents import DIALECTS
 from pycontext.linter.values import Literal
 from pycontext.logs.single import read_request, single_source
 from pycontext.settings import Settings
-from pycontext.spelling import describe, folded
+from pycontext.spelling import describe, folded, shared_length
 from pycontext.tokens.counters import Counters
 
 SLOT = "\0"
@@ -31,7 +30,7 @@ class Change(NamedTuple):
 
 
 class _Difference(NamedTuple):
-    index: int
+    at: int
     """In the characters of the fixed text."""
     span: Span
     old: str
@@ -68,9 +67,9 @@ def _change(old: Prompt, new: Prompt, revision: str) -> Change | None:
     found = [*_line_endings(old, new), *([] if before == after else [_difference(before, new)])]
     if not found:
         return None
-    first = min(found, key=lambda each: each.index)
-    offset = len(after[: first.index].replace(SLOT, "").encode(errors="replace"))
-    edit = Edit(offset, _estimate(after[first.index :].replace(SLOT, " ")))
+    first = min(found, key=lambda each: each.at)
+    offset = len(after[: first.at].replace(SLOT, "").encode(errors="replace"))
+    edit = Edit(offset, _estimate(after[first.at :].replace(SLOT, " ")))
     cost = f"~{edit.cold_tokens:,} tokens behind it, and any history, go cold on deployment."
     if _plain(before) != _plain(after):
         message = f"The prompt differs from {revision} at byte {offset:,}: {cost}"
@@ -84,7 +83,7 @@ def _change(old: Prompt, new: Prompt, revision: str) -> Change | None:
 
 def _difference(before: str, new: Prompt) -> _Difference:
     after = _text(new)
-    index = left = len(os.path.commonprefix([before, after]))
+    index = left = shared_length(before, after)
     parts = [part for part in new.parts if _piece(part)] or list(new.parts)
     for part in parts:
         if left < len(_piece(part)) or part is parts[-1]:

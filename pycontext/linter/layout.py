@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from pycontext.linter import names
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Branch, Cause, Changes, Kind, Origin, Part, Prompt, can_meet
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
@@ -37,7 +38,7 @@ ROLES = {
     "model": "assistant",
 }
 CONTENT_KEYS = ("content", "parts", "text", "source", "data", "template")
-MARKER_KEY = re.compile(r"cache_?control|cache_?point|prompt_?cache_?breakpoint", re.IGNORECASE)
+MARKER_KEY = regex(r"cache_?control|cache_?point|prompt_?cache_?breakpoint", re.IGNORECASE)
 MARKER_HOLDERS = (
     "providerOptions",
     "providerMetadata",
@@ -281,12 +282,9 @@ class Layout:
             keys = [key for key in block.entries if key in CONTENT_KEYS]
             if role == "tools" or not keys:
                 keys = [key for key in block.entries if _is_sent(key)]
-            for value in (*(block.entries[key]() for key in keys), *block.rest):
-                if (
-                    not any(isinstance(option, Map) for option in options_of(value))
-                    or value not in block.rest
-                ):
-                    self.add_text(value, role)
+            unnamed = [v for v in block.rest if not any(isinstance(o, Map) for o in options_of(v))]
+            for value in (*(block.entries[key]() for key in keys), *unnamed):
+                self.add_text(value, role)
             self.add_marker_of(block, role)
         self._depth -= 1
 
@@ -322,7 +320,7 @@ class Layout:
     def _add_options(self, either: Either, add: Callable[[Value], None], role: str = "") -> None:
         outer, is_picked = self._branch, self._is_picked
         for ways, option in either.options:
-            branch = frozenset((way.condition, way.index) for way in ways)
+            branch = frozenset((way.condition, way.arm) for way in ways)
             if can_meet(outer, branch):
                 if role in ("tools", "system"):
                     self._add_conditions(ways, role)

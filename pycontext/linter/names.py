@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 
 Meaning = tuple[Origin, Changes]
 
 # Objects that only carry values, so that `state.timestamp` means what `timestamp` does.
-CARRIER = re.compile(
+CARRIER = regex(
     r"(?:(?:self|this|cls|ctx|context|state|inputs?|vars|variables|params|args|kwargs|options|opts"
     r"|props|data|env|environment|sys|system|runtime|req|request|body|json|payload|session|deps"
     r"|meta|metadata|run|agent|info)_)*"
@@ -82,25 +83,26 @@ PLACEHOLDER_MEANINGS: list[tuple[str, Meaning]] = [
 ]
 LABELS: list[tuple[str, Meaning]] = [
     (
-        r"(?:current|local|utc) (?:date(?: and |/| & | )?)?time(?:stamp)?|the time|time now|right now",
+        r"(?:current|local|utc) (?:date(?: and |/| & | )?)?time(?:stamp)?"
+        r"|the time|time now|right now",
         (Origin.CLOCK, Changes.REQUEST),
     ),
     (r"today(?:'s date)?|current date", (Origin.CLOCK, Changes.DAY)),
     (r"(?:request|trace|correlation)[ _-]id", (Origin.RANDOM, Changes.REQUEST)),
 ]
-HISTORY = re.compile(
+HISTORY = regex(
     r"(?:^|_)(?:history|messages|msgs|conversation|turns|dialog(?:ue)?|scratchpad|chat_log)"
     rf"{FORM}$"
 )
-FIXED_TEXT = re.compile(
+FIXED_TEXT = regex(
     r"(?:^|_)(?:instructions?|rules|polic(?:y|ies)|guide(?:lines)?|handbook|manual|rubric|playbook"
     rf"|(?:system|base|static)_(?:prompt|message)|system|persona|preamble|examples|faq){FORM}$"
 )
-SYSTEM_PROMPT = re.compile(r"(?:^|_)sys(?:tem)?_?(?:prompt|instructions?)(?:_|$)")
-SPEAKS = re.compile(r"You(?: are|'re) (?:an?|the|[A-Z{$])|Your (?:task|job|role|goal) is")
-ADDRESSES_A_MODEL = re.compile(
-    r"(?:^|[.!:>\n\"'`] *)(?:You(?: are|'re) (?:an?|the|[A-Z{$]\S*,?) |Your (?:task|job|role|goal) is"
-    r"|Act as |As an AI)"
+SYSTEM_PROMPT = regex(r"(?:^|_)sys(?:tem)?_?(?:prompt|instructions?)(?:_|$)")
+SPEAKS = regex(r"You(?: are|'re) (?:an?|the|[A-Z{$])|Your (?:task|job|role|goal) is")
+ADDRESSES_A_MODEL = regex(
+    r"(?:^|[.!:>\n\"'`] *)(?:You(?: are|'re) (?:an?|the|[A-Z{$]\S*,?) "
+    r"|Your (?:task|job|role|goal) is|Act as |As an AI)"
 )
 
 

@@ -1,11 +1,11 @@
 """Fields, slices and methods, as templates and both programming languages have them."""
 
 import inspect
-import re
 import textwrap
 from collections.abc import Callable
 
 from pycontext.linter import clocks, names
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
@@ -27,7 +27,7 @@ from pycontext.linter.walks import causes_of, with_cause, without
 
 SHORTEST_WINDOW = 3
 HOLE = "\0"
-ORDERS = re.compile(r"(?:to_|dict)?sort(?:ed)?(?:_\w+)?|order_by|sort\w+")
+ORDERS = regex(r"(?:to_|dict)?sort(?:ed)?(?:_\w+)?|order_by|sort\w+")
 MEASURES = frozenset(("len", "length", "size", "count", "sum", "min", "max", "any", "all"))
 TRIMS: dict[str, Callable[[str], str]] = {
     "strip": str.strip,
@@ -137,7 +137,7 @@ def trimmed(value: Value, name: str) -> Value:
 
 
 def applied(name: str, value: Value, arguments: list[Value], span: Span) -> Value:
-    """A method or a filter of which nothing more is known than that it keeps its subject's sense."""
+    """A method or a filter. One that is not known is taken to keep its subject's sense."""
     if isinstance(value, Either):
         return for_each_option(value, lambda option: applied(name, option, arguments, span))
     if name in TRIMS and not arguments:

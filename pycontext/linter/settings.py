@@ -1,6 +1,5 @@
 """The `lint` table of the config, and its checks."""
 
-import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypedDict
@@ -88,6 +87,8 @@ class LintSettings:
 
 def check_rule(name: str) -> None:
     if name not in RULES:
+        import difflib
+
         near = difflib.get_close_matches(name.lower(), RULES, 1, 0.4)
         hint = f"did you mean {near[0]}?" if near else f"the rules are {', '.join(RULES)}"
         raise InputError(f"there is no rule {name!r}; {hint}")

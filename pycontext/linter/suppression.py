@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable
 
+from pycontext.linter.lazy import regex
 from pycontext.linter.source import Span
 
-DIRECTIVE = re.compile(r"pycontext: *ignore(-file)?(?![\w-])(?: *\[([^]\n]*)])?", re.IGNORECASE)
-OPENS_A_COMMENT = re.compile(r"\s*(?:#|//|/?\*|\{#-?|\{\{~?!(?:--)?|<!--)\s*")
+DIRECTIVE = regex(r"pycontext: *ignore(-file)?(?![\w-])(?: *\[([^]\n]*)])?", re.IGNORECASE)
+OPENS_A_COMMENT = regex(r"\s*(?:#|//|/?\*|\{#-?|\{\{~?!(?:--)?|<!--)\s*")
 Statements = Callable[[Span], tuple[int, int]]
 
 

@@ -1,6 +1,5 @@
 """Finds the line of source that wrote a change which was seen in a log."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from pycontext.errors import InputError
 from pycontext.files import StrPath
 from pycontext.linter.discovery import Patterns, absolute, find_files, shown
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Kind, Part, Prompt
 from pycontext.linter.reader import SUFFIXES, Reader, is_readable
 from pycontext.linter.result import SourceLine
@@ -30,16 +30,16 @@ OTHER_LANGUAGES = (
     ".scala",
     ".erb",
 )
-WORD = re.compile(r"[^\W\d_]+")
-ESCAPE = re.compile(r"\\[nrt]")
+WORD = regex(r"[^\W\d_]+")
+ESCAPE = regex(r"\\[nrt]")
 # Between fixed words and a value there is only punctuation, and then a way to put a value in.
-SLOT_BEHIND = re.compile(
+SLOT_BEHIND = regex(
     r"[^\w{$%]{0,24}?(\{[{%]?-? *[\w}:.]|\$[\w{]|%[\w(]|<%|[\"'`]\s*[+,]\s*[^\s\"'`])"
 )
-SLOT_AHEAD = re.compile(
+SLOT_AHEAD = regex(
     r"(?:[\w)\]] *-?[}%]?}|\{}|\$\w+|%[sdv]|\)s|%>|[\w)]\s*[+,]\s*f?[\"'`])[^\w}]{0,24}$"
 )
-TEST_PATH = re.compile(r"(?:^|[/._])(?:tests?|spec|fixtures|examples?|docs)(?:[/._]|$)")
+TEST_PATH = regex(r"(?:^|[/._])(?:tests?|spec|fixtures|examples?|docs)(?:[/._]|$)")
 
 WRITTEN_VALUES = ("timestamp", "identifier", "counter", "content-order", "key-order", "unknown")
 EDITED_TEXT = ("system-edit", "whitespace", "unicode", "tool-change")

@@ -210,7 +210,7 @@ class Way(NamedTuple):
     """One arm of a condition."""
 
     condition: int
-    index: int
+    arm: int
     test: Thunk | None = None
     """What it compares, unless it only asks whether something is there."""
 

@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from pycontext.linter.lazy import regex
 from pycontext.linter.names import Meaning, words
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
@@ -15,11 +16,11 @@ RANDOM = (Origin.RANDOM, Changes.REQUEST)
 LIVE = (Origin.LIVE, Changes.REQUEST)
 UNORDERED = (Origin.UNORDERED, Changes.REQUEST)
 
-LISTS_FILES = re.compile(
+LISTS_FILES = regex(
     r"os\.(?:listdir|scandir|walk)|glob\.i?glob|.*\.(?:iterdir|r?glob|readdir(?:Sync)?)"
 )
 # An application's own folders hold the same files from one call to the next.
-OWN_FOLDERS = re.compile(
+OWN_FOLDERS = regex(
     r"skill|prompt|rule|plugin|template|example|agent|command|tool|schema|config|extension|log|session",
     re.IGNORECASE,
 )
@@ -59,22 +60,21 @@ CALLS: list[tuple[str, Meaning]] = [
     (r"os\.getpid", (Origin.RANDOM, Changes.PROCESS)),
 ]
 # Given a moment, these only convert it.
-CLOCKS_WITHOUT_ARGUMENTS = re.compile(
+CLOCKS_WITHOUT_ARGUMENTS = regex(
     r"Date|dayjs(?:\.utc)?|moment(?:\.utc)?|(?:.*\.)?DateTime\.(?:local|utc)|arrow\.get"
     r"|time\.(?:ctime|asctime|localtime|gmtime)|(?:django\.utils\.)?timezone\.localtime"
 )
-RUNS_A_COMMAND = re.compile(
+RUNS_A_COMMAND = regex(
     r"subprocess\.\w+|os\.popen|asyncio\.create_subprocess_\w+|child_process\.\w+"
     r"|(?:.*\.)?(?:exec\w*|spawn\w*|\w*(?:run|exec)_?(?i:command|cmd|shell|git)|_?git|sh|\$)"
 )
-LIVE_COMMAND = re.compile(
-    r"(?:^|git\b.*? )(?:status|diff|log|ls-files)\b|^(?:\S*/)?(?:ls|tree|find|ps|df|free|uptime|top)\b"
+LIVE_COMMAND = regex(
+    r"(?:^|git\b.*? )(?:status|diff|log|ls-files)\b"
+    r"|^(?:\S*/)?(?:ls|tree|find|ps|df|free|uptime|top)\b"
     r"|^(?:kubectl get|docker ps)\b"
 )
-LOOKS_UP = re.compile(r"(?:^|_)a?(?:search|retrieve|recall|query|relevant|similar|rerank)(?:_|$)")
-STORES = re.compile(
-    r"memor|vector|index|collection|store|retriev|knowledge|kb|rag|embed|docs|chunk"
-)
+LOOKS_UP = regex(r"(?:^|_)a?(?:search|retrieve|recall|query|relevant|similar|rerank)(?:_|$)")
+STORES = regex(r"memor|vector|index|collection|store|retriev|knowledge|kb|rag|embed|docs|chunk")
 
 
 @lru_cache(maxsize=8192)

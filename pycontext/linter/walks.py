@@ -1,8 +1,8 @@
 """What is asked of, or done to, a value as a whole."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Cause, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
@@ -27,11 +27,12 @@ from pycontext.linter.values import (
 )
 
 LIGHT = 24
-WORDS = re.compile(r"\w\w[ :=]")
+WORDS = regex(r"\w\w[ :=]")
 
 
 def walk(value: Value, *, into_maps: bool = False) -> Iterator[Value]:
-    pending, seen = [value], {}
+    pending = [value]
+    seen: dict[int, Value] = {}
     while pending and len(seen) < HEAVIEST:
         if id(found := pending.pop()) not in seen:
             seen[id(found)] = found

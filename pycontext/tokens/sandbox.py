@@ -83,7 +83,7 @@ class SandboxedTemplate:
         return text, ""
 
     def pieces(self, variables: dict[str, Any]) -> list[tuple[str, int]]:
-        """The text at one fixed time, as it is written, each piece with its line of the template."""
+        """The text at one fixed time, in pieces, each with the line that wrote it."""
         lines_left = MOST_LINES
 
         def count_line(frame: FrameType, event: str, argument: object) -> Any:

@@ -6,11 +6,15 @@ import re
 from pycontext.linter.code.frames import Frame
 from pycontext.linter.code.scope import Action, Event
 from pycontext.linter.code.syntax import dotted, lines_of, name_of
+from pycontext.linter.lazy import regex
 
-STARTS_TASKS = r"(?:Promise\.all\w*|gather|create_task|start_soon|\.submit|Thread|[Pp]ool\.map|executor\.map|pMap)\("
+STARTS_TASKS = (
+    r"(?:Promise\.all\w*|gather|create_task|start_soon|\.submit|Thread|[Pp]ool\.map|executor\.map"
+    r"|pMap)\("
+)
 ADDS = ("push", "append", "extend", "set", "update")
 # A slot of its own keeps each result in its place.
-FIXED_KEY = re.compile(r"\[(?:i|idx|index)]|\w+")
+FIXED_KEY = regex(r"\[(?:i|idx|index)]|\w+")
 
 
 def arrives(event: Event, frame: Frame) -> bool:

@@ -10,6 +10,7 @@ from pycontext.linter.code.entering import enter
 from pycontext.linter.code.frames import Arguments, Class, Function, Instance, Namespace, Place
 from pycontext.linter.code.scope import YIELDED
 from pycontext.linter.code.syntax import SELF, dotted, name_of
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Changes, Origin
 from pycontext.linter.values import (
     Either,
@@ -25,7 +26,7 @@ from pycontext.linter.values import (
 from pycontext.linter.walks import causes_of, moved
 
 DEEPEST_CALL = 8
-BUILDS_A_PROMPT = re.compile(r"prompt|message|instruction|tool|template", re.IGNORECASE)
+BUILDS_A_PROMPT = regex(r"prompt|message|instruction|tool|template", re.IGNORECASE)
 
 
 def arguments_of(node: ast.Call, place: Place) -> Arguments:

@@ -1,12 +1,12 @@
 """A function's frame, with what is known of its parameters."""
 
 import ast
-import re
 from functools import partial
 
 from pycontext.linter import names
 from pycontext.linter.code.frames import Arguments, Class, Frame, Function, Instance, Place
 from pycontext.linter.code.syntax import SELF, dotted
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.values import (
     NOTHING,
@@ -22,7 +22,7 @@ from pycontext.linter.values import (
     ready,
 )
 
-USER_CONTENT = re.compile(
+USER_CONTENT = regex(
     r"(?:[\"']user[\"'],\s*[\"']?content[\"']?\s*[:=]|HumanMessage\((?:content=)?)\s*(\w+)\s*[,})]"
 )
 

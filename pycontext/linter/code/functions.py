@@ -6,6 +6,7 @@ from pycontext.linter import names, operations
 from pycontext.linter.code import containers, filling, history, loading
 from pycontext.linter.code.frames import Arguments, Function, Place
 from pycontext.linter.layout import has_messages
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.templates.dialects import Dialect
 from pycontext.linter.values import (
@@ -22,10 +23,10 @@ from pycontext.linter.values import (
 )
 from pycontext.linter.walks import causes_of, without
 
-READS = re.compile(
+READS = regex(
     r"(?:^|_)(?:read(?:_(?:text|file|file_sync|text_file))?|open|get_template)$|load_(?:prompt|template)"
 )
-CONVERTS = re.compile(
+CONVERTS = regex(
     r"(?:^|_)(?:str|string|repr|int|float|number|round|floor|list|tuple|iter|next|reversed|enumerate"
     r"|copy|deepcopy|clone|p?format\w*|render\w*|dedent|cleandoc|strip\w*|indent|fill|wrap|trim\w*"
     r"|escape|sanitize\w*|normalize\w*|truncate\w*|shorten|serialize\w*|convert\w*|to_\w+|resolve"
@@ -34,7 +35,7 @@ CONVERTS = re.compile(
 )
 SERIALISES = ("dumps", "dump", "stringify", "str", "repr", "pformat")
 # Of what goes into any other function, only the request and the history are followed.
-WORTH_A_LOOK = re.compile(
+WORTH_A_LOOK = regex(
     r"quer|question|input|text|message|msg|history|conversation|turns|prompt", re.IGNORECASE
 )
 ASKS = ("query", "question", "text", "input", "message")

@@ -9,6 +9,7 @@ from pycontext.linter.code.frames import Place
 from pycontext.linter.code.scope import Event, Step
 from pycontext.linter.code.syntax import dotted, expressions, name_of
 from pycontext.linter.layout import CONTENT_KEYS
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
@@ -27,20 +28,18 @@ from pycontext.linter.values import (
 )
 from pycontext.linter.walks import causes_of, walk, with_cause
 
-BATCHED = re.compile(r"compact|summar|condens|compress|reset|recover|overflow|retry", re.IGNORECASE)
-ASKS_IF_FULL = re.compile("should|need|exceed|over|too")
-MENTIONS_MARKERS = re.compile(r"cache_?(?:control|point|breakpoint)", re.IGNORECASE)
-COUNTS_BACK = re.compile(r"(?:len\([\w.]+\)|\.length) *-")
-MAY_EDIT = re.compile(
-    rf"{COUNTS_BACK.pattern}|ache_?[cC]ontrol|cachePoint|now\(|Date\(\)|time\(\)|uuid"
-)
-BLANKED = re.compile("clear|remov|omit|prun|elid|trunc|hidden", re.IGNORECASE)
-MAY_CHANGE_OLD = re.compile(rf": ?-|, -|now\(|Date\(|time\(|old|{BLANKED.pattern}", re.IGNORECASE)
-NEWEST_ROWS = re.compile(
+BATCHED = regex(r"compact|summar|condens|compress|reset|recover|overflow|retry", re.IGNORECASE)
+ASKS_IF_FULL = regex("should|need|exceed|over|too")
+MENTIONS_MARKERS = regex(r"cache_?(?:control|point|breakpoint)", re.IGNORECASE)
+COUNTS_BACK = regex(r"(?:len\([\w.]+\)|\.length) *-")
+MAY_EDIT = regex(rf"{COUNTS_BACK.pattern}|ache_?[cC]ontrol|cachePoint|now\(|Date\(\)|time\(\)|uuid")
+BLANKED = regex("clear|remov|omit|prun|elid|trunc|hidden", re.IGNORECASE)
+MAY_CHANGE_OLD = regex(rf": ?-|, -|now\(|Date\(|time\(|old|{BLANKED.pattern}", re.IGNORECASE)
+NEWEST_ROWS = regex(
     r"(?:desc\b|DESC\b|order_by\([\"']-|ascending: false)[^;]{0,160}?"
     r"(?:limit\(|LIMIT |take: |\[:)(?![012]\b)|l[rR]ange\([^;\n]*, -(?![12]\b)\w+, -1\)"
 )
-OF_MESSAGES = re.compile("messag|histor|chat|conversation|turn", re.IGNORECASE)
+OF_MESSAGES = regex("messag|histor|chat|conversation|turn", re.IGNORECASE)
 SENT_KEYS = (*CONTENT_KEYS, "output", "result", "reasoning_content")
 ORDERINGS = (ast.Gt, ast.GtE, ast.Lt, ast.LtE)
 # Dropping this many messages, or keeping this share of the limit, only makes room for one turn.

@@ -1,16 +1,16 @@
 """What an imported name stands for: something of the project's, or only its dotted name."""
 
 import ast
-import re
 
 from pycontext.linter.code import variables
 from pycontext.linter.code.frames import Namespace, Place
 from pycontext.linter.code.loading import document
 from pycontext.linter.code.syntax import Import
+from pycontext.linter.lazy import regex
 from pycontext.linter.source import Span
 from pycontext.linter.values import Literal, Unknown, Value
 
-TEXT_FILE = re.compile(r"\.(?:md|txt|hbs|j2|njk|prompt)\b")
+TEXT_FILE = regex(r"\.(?:md|txt|hbs|j2|njk|prompt)\b")
 
 
 def exported(top: Place, name: str, span: Span) -> Value:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from tree_sitter import Language, Node, Parser
 
 from pycontext.linter.code.syntax import SELF, Declaration, Import
+from pycontext.linter.lazy import regex
 from pycontext.linter.source import SourceFile
 
 N = TypeVar("N", bound=ast.AST)
@@ -39,7 +40,7 @@ COMPARISONS: dict[str, type[ast.cmpop]] = {
     "!==": ast.NotEq,
 }
 CONSTANTS = {"true": True, "false": False, "null": None, "undefined": None}
-ESCAPE = re.compile(r"\\(?:u\{([\da-fA-F]{1,5})}|u([\da-fA-F]{4})|x([\da-fA-F]{2})|(.))", re.DOTALL)
+ESCAPE = regex(r"\\(?:u\{([\da-fA-F]{1,5})}|u([\da-fA-F]{4})|x([\da-fA-F]{2})|(.))", re.DOTALL)
 ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
 
 
@@ -76,10 +77,11 @@ class _Function(ast.FunctionDef):
     @cached_property
     def body(self) -> list[ast.stmt]:  # type: ignore[override]
         prologue: list[ast.stmt] = []
+        own_arguments = [
+            each for each in self.args.args if each.arg != SELF or hasattr(each, "lineno")
+        ]
         for argument, (parameter, pattern, _) in zip(
-            self.args.args[-len(found) :] if (found := _parameters(self.node)) else [],
-            found,
-            strict=True,
+            own_arguments, _parameters(self.node), strict=True
         ):
             name = _at(parameter, ast.Name(argument.arg))
             if argument.arg.startswith("$"):
@@ -212,17 +214,12 @@ def _effects(node: Node) -> list[ast.stmt]:
         if operator:
             return [_at(node, ast.If(_at(node, ast.UnaryOp(ast.Not(), target)), [assignment], []))]
         return [assignment]
-    if (
-        node.type == "call_expression"
-        and _text(
-            _field(_field(node, "function"), "property")
-            if _field(node, "function").type == "member_expression"
-            else None
-        )
-        == "forEach"
-    ):
-        return _for_each(node)
-    return []
+    callee = node.child_by_field_name("function")
+    return (
+        _for_each(node)
+        if callee and _text(callee.child_by_field_name("property")) == "forEach"
+        else []
+    )
 
 
 def _for_each(node: Node) -> list[ast.stmt]:
@@ -235,21 +232,17 @@ def _for_each(node: Node) -> list[ast.stmt]:
         return []
     over = _expression(_field(_field(node, "function"), "object"))
     targets = [_target(pattern) for _, pattern, _ in _parameters(callbacks[0])]
-    pair = _at(node, ast.Tuple([*targets, *[_at(node, ast.Name("_"))] * 2][1::-1]))
+    item, index = [*targets, *[_at(node, ast.Name("_"))] * 2][:2]
+    pair = _at(node, ast.Tuple([index, item]))
     numbered = _at(node, ast.Call(_at(node, ast.Name("enumerate")), [over], []))
     body = _field(callbacks[0], "body")
     if body.type == "statement_block":
         block = _block(body)
     else:
         block = _effects(body) or [_at(body, ast.Expr(_expression(body)))]
-    for inner in (
-        each
-        for statement in block
-        for each in getattr(statement, "body", ())
-        if isinstance(statement, ast.If)
-    ):
-        if isinstance(inner, ast.Return):
-            inner.__class__ = ast.Continue  # type: ignore[assignment]
+    for guard in block:
+        if isinstance(guard, ast.If) and guard.body and isinstance(guard.body[-1], ast.Return):
+            guard.body[-1] = ast.copy_location(ast.Continue(), guard.body[-1])
     return [_at(node, ast.For(pair, numbered, block, []))]
 
 

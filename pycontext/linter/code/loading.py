@@ -3,11 +3,12 @@
 import re
 
 from pycontext.linter.code.frames import Place
+from pycontext.linter.lazy import regex
 from pycontext.linter.source import Span
 from pycontext.linter.values import Literal, Text, Unknown, Value
 from pycontext.linter.walks import walk
 
-NO_PART_OF_A_PATH = re.compile(r"|utf-?8|r[bt]?|\.+/?|.*\n.*|.{200,}", re.DOTALL)
+NO_PART_OF_A_PATH = regex(r"|utf-?8|r[bt]?|\.+/?|.*\n.*|.{200,}", re.DOTALL)
 
 
 def file_path(pieces: list[Value], span: Span) -> Value:

@@ -8,15 +8,16 @@ from pycontext.linter.code.containers import as_items
 from pycontext.linter.code.frames import Place
 from pycontext.linter.code.scope import Action, Event
 from pycontext.linter.layout import message_of
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Origin
 from pycontext.linter.values import ROLE_TEST, Marker, Seq, Unknown, Value, Way, only_if
 from pycontext.linter.walks import causes_of
 
-REMOVES = re.compile(
+REMOVES = regex(
     r"(?:pop\(|\bdel |delete |!==? ?|omit).{0,60}cache_?control|cache_?control: _|= undefined",
     re.IGNORECASE,
 )
-TAKES_A_FEW = re.compile(r"^.*(?:\[.*:.*]|slice|range)|\bbreak\b")
+TAKES_A_FEW = regex(r"^.*(?:\[.*:.*]|slice|range)|\bbreak\b")
 
 
 def is_marking(event: Event, place: Place) -> bool:

@@ -1,11 +1,10 @@
 """What the methods of strings, lists, dicts and unknown objects do to them."""
 
-import re
-
 from pycontext.linter import clocks, names, operations
 from pycontext.linter.code import containers, filling, history, loading
 from pycontext.linter.code.frames import Arguments, Function, Place
 from pycontext.linter.code.functions import function
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Changes, Origin
 from pycontext.linter.values import (
     ITEM,
@@ -23,10 +22,10 @@ from pycontext.linter.values import (
 )
 from pycontext.linter.walks import element_of, without
 
-FILLS = re.compile(
+FILLS = regex(
     r"a?(?:format(?:_map|_messages|_prompt)?|render(?:_async)?|(?:safe_)?substitute|partial|invoke)"
 )
-KEEPS_SUBJECT = re.compile(
+KEEPS_SUBJECT = regex(
     r"copy|flat|getvalue|reverse|toReversed|toString|valueOf|to_messages|toChatMessages|model_dump"
     r"|dict|with_config|pipe|bind|catch"
 )

@@ -6,13 +6,14 @@ import os
 import re
 import symtable
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from pycontext.linter.code.scope import Scope
 from pycontext.linter.code.syntax import Definition, expressions, lines_of
+from pycontext.linter.lazy import regex
 from pycontext.linter.source import Files, ParseError, SourceFile, Span
 from pycontext.linter.templates.data_files import without_comments
 
@@ -22,10 +23,13 @@ MODULES_KEPT = 150
 FOLDERS_UP = 8
 LONG_LINE = 300
 SMALLEST_BUNDLE = 20_000
-CHANGES = re.compile(
+CHANGES = regex(
     r"(?:\[[^\n]*?])*(?:\s*(?::[^=\n]+)?(?:[-+|]|\?\?|\|\|)?=(?![=>])|\+\+|\[[^\n]*:[^\n]*]"
     r"|\.(?:append|push|extend|add|set|update|insert|unshift|pop|popleft|shift|splice|sort)\b)"
 )
+
+
+_compiled = lru_cache(None)(re.compile)
 
 
 class Module:
@@ -76,18 +80,17 @@ class Module:
     def has_any(self, words: Iterable[str]) -> bool:
         return any(word.encode() in self._lowered for word in words)
 
-    def lines_with_words(
-        self, words: Iterable[str], around: re.Pattern[bytes] | None = None
-    ) -> list[int]:
+    def lines_with_words(self, words: Mapping[str, bytes] | Iterable[str]) -> list[int]:
         """In any letter case. `bytes.find` is many times faster than one pattern for all.
 
-        `around` must then match where the word starts.
+        A word may come with a pattern, which must then match where it starts.
         """
         text, offsets = self._lowered, []
-        for word in map(str.encode, words):
+        for word in words:
+            setting = words[word] if isinstance(words, Mapping) else b""
             at = -1
-            while (at := text.find(word, at + 1)) >= 0:
-                if around is None or around.match(text, at):
+            while (at := text.find(word.encode(), at + 1)) >= 0:
+                if not setting or _compiled(setting).match(text, at):
                     offsets.append(at)
         return sorted(map(self.file.line_at, offsets))
 

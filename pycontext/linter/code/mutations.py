@@ -1,7 +1,6 @@
 """What a statement makes of the list, text or object that it changes."""
 
 import ast
-import re
 from collections.abc import Iterator
 
 from pycontext.linter import names
@@ -10,6 +9,7 @@ from pycontext.linter.code.containers import added, as_items, is_list, merged
 from pycontext.linter.code.frames import Instance, Place
 from pycontext.linter.code.scope import Action, Event, Key, Step
 from pycontext.linter.code.syntax import SELF, dotted
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.values import (
     NOTHING,
@@ -33,7 +33,7 @@ from pycontext.linter.values import (
 )
 from pycontext.linter.walks import causes_of, without
 
-GROWS_IN_USE = re.compile(r"(?:^|_)(?:notes|facts|todos?|memory|memories|observations|findings)$")
+GROWS_IN_USE = regex(r"(?:^|_)(?:notes|facts|todos?|memory|memories|observations|findings)$")
 APPENDS = ("append", "push", "add", "write", "extend", "writelines")
 
 
@@ -73,7 +73,7 @@ class Mutation:
             return Text([old, only_if(ways, Text(new.items[1:]))])
         if len(ways) > 1:
             ways = (*ways, Way(id(new), 0))
-        otherwise = ways[-1]._replace(index=int(not ways[-1].index))
+        otherwise = ways[-1]._replace(arm=int(not ways[-1].arm))
         return either([(ways, new), ((otherwise,), old)])
 
     def _inside(self, value: Value, keys: tuple[Key, ...], name: str) -> Value:
@@ -169,7 +169,7 @@ class Mutation:
             case "unshift" | "appendleft", _:
                 return self._inserted(value, Const(0), given(0))
             case "insert", 2:
-                return self._inserted(value, *given(0, 1), given(1))
+                return self._inserted(value, given(0, 1)[0], given(1))
             case "splice", count if count > 1:
                 start, removed = given(0, 2)
                 return self._inserted(

@@ -16,6 +16,7 @@ from pycontext.linter.code.requests import Reading
 from pycontext.linter.code.scope import Scope
 from pycontext.linter.code.sites import Site, Strength
 from pycontext.linter.code.syntax import Definition, dotted, name_of
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Prompt
 from pycontext.linter.templates.dialects import Templates
 
@@ -25,11 +26,11 @@ DEEPEST_CALLER = 2
 NODES_OF_A_WRAPPER = 100
 NEAR_LINES = range(-5, 30)
 MAY_CHANGE_WORDS = ("now(", "today(", "new date()", "uuid", "random", "[-", "slice(-", "listdir")
-MAY_CHANGE = re.compile(
+MAY_CHANGE = regex(
     "|".join(map(re.escape, (*MAY_CHANGE_WORDS, "time()", "search("))), re.IGNORECASE
 )
 MODEL_WORDS = ("llm", "openai", "anthropic", "claude", "chat", "prompt", "you are")
-WRAPPER = re.compile(
+WRAPPER = regex(
     r"(?:\b|_)a?(?:ask|chat|complet|generat|call|send|invoke|run|query|respond|reply|answer|stream"
     r"|infer|predict|prompt)\w*\(|(?i:llm|model|claude|gpt)\w*\("
 )

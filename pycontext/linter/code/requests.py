@@ -13,6 +13,7 @@ from pycontext.linter.code.frames import Arguments, Function, Instance, Place
 from pycontext.linter.code.sites import Site, Strength
 from pycontext.linter.code.syntax import Definition, dotted, name_of
 from pycontext.linter.layout import Layout, has_messages, opens_with_system
+from pycontext.linter.lazy import regex
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
     Literal,
@@ -38,16 +39,16 @@ MESSAGE_KEYS = (
     "message",
 )
 NESTED_KEYS = ("config", "generation_config", "tool_config", "options")
-USES_A_MODEL = re.compile(
+USES_A_MODEL = regex(
     r"openai|anthropic|langchain|litellm|genai|gemini|bedrock|ollama|llm|ai-sdk|agent|claude|gpt"
     r"|[\"']ai[\"']",
     re.IGNORECASE,
 )
-MAY_BE_SENT = re.compile(
+MAY_BE_SENT = regex(
     r"prompt|system|messag|msg|history|conversation|turns|instruction|params|payload|body",
     re.IGNORECASE,
 )
-NAMES_A_SYSTEM_MESSAGE = re.compile(
+NAMES_A_SYSTEM_MESSAGE = regex(
     r"(?:(?:build|get|make|create|render|compose|construct|default|base)_)?system"
 )
 Fields = dict[str, Thunk]
@@ -76,10 +77,9 @@ def _fields(site: Site, place: Place) -> Fields:
         return _by_word(place.value(node), span)
     arguments, callee = arguments_of(node, place), dotted(node.func)
     if site.arguments:
-        given: dict[str | int, Thunk] = {
-            **dict(enumerate(arguments.positional)),
-            **arguments.named(),
-        }
+        given = dict[str | int, Thunk](
+            [*enumerate(arguments.positional), *arguments.named().items()]
+        )
         return {part: given[key] for part, key in site.arguments.items() if key in given}
     if callee.endswith(("bind_tools", "bindTools")) and arguments.positional:
         return {"tools": arguments.positional[0], "messages": ready(Unknown("messages", span))}

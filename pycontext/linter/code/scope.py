@@ -180,12 +180,11 @@ class Scope:
                     is_check = bool(node.body) and isinstance(node.body[-1], ast.Raise)
                     ways = [Arm(step, way, None if is_check else node.test) for way in (0, 1)]
                     self._walrus(node.test, step)
-                    for way, block in zip(ways, (node.body, node.orelse), strict=True):
-                        self._block(block, (*step.arms, way), loops)
+                    for arm, block in zip(ways, (node.body, node.orelse), strict=True):
+                        self._block(block, (*step.arms, arm), loops)
                     # What follows an early exit runs only if the test went the other way.
-                    arms += tuple(
-                        ways[1 - i] for i, b in enumerate((node.body, node.orelse)) if _exits(b)
-                    )[:1]
+                    if _exits(node.body) or _exits(node.orelse):
+                        arms += (ways[_exits(node.body)],)
                 case ast.For() | ast.AsyncFor():
                     self._assign(node.target, node.iter, step, Action.ITERATE)
                     self._block(node.body + node.orelse, arms, (*loops, step))

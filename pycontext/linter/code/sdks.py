@@ -1,26 +1,23 @@
 """The SDKs' messages and templates. They are known by name, whoever defines them."""
 
-import re
-
 from pycontext.linter import names
 from pycontext.linter.code import filling, history
 from pycontext.linter.code.containers import is_list
 from pycontext.linter.code.frames import Arguments, Place
 from pycontext.linter.layout import ROLES, message_of
+from pycontext.linter.lazy import regex
 from pycontext.linter.templates.dialects import Dialect
 from pycontext.linter.values import Lazy, Literal, Map, Seq, Thunk, Unknown, Value, ready
 from pycontext.linter.walks import rewrite
 
-MESSAGE = re.compile(
+MESSAGE = regex(
     r"(?:^|_)(system|developer|human|user|ai|assistant|tool)_(?:message|prompt_part|content)(?:_param)?$"
     r"|messages?_(?:from_)?(system|user|assistant)(?:_message)?$"
 )
-MESSAGE_TEMPLATE = re.compile(r"(system|human|ai)_message_prompt_template(?:_from_template)?$")
-PROMPT_TEMPLATE = re.compile(r"prompt_template(?:_from_(?:messages|template))?$")
-WINDOW = re.compile(
-    r"(?:^|_)(?:trim_messages|take_right|get_last_n_messages)$|buffer_window_memory$"
-)
-OF_A_CLASS = re.compile(r"(?:^|\.)[A-Z]\w*(?:\.\w+)?$")
+MESSAGE_TEMPLATE = regex(r"(system|human|ai)_message_prompt_template(?:_from_template)?$")
+PROMPT_TEMPLATE = regex(r"prompt_template(?:_from_(?:messages|template))?$")
+WINDOW = regex(r"(?:^|_)(?:trim_messages|take_right|get_last_n_messages)$|buffer_window_memory$")
+OF_A_CLASS = regex(r"(?:^|\.)[A-Z]\w*(?:\.\w+)?$")
 DIALECTS: dict[str, Dialect] = {"jinja2": "jinja", "mustache": "handlebars"}
 
 

@@ -12,60 +12,62 @@ from pycontext.linter import names
 from pycontext.linter.code.modules import Module
 from pycontext.linter.code.scope import Step
 from pycontext.linter.code.syntax import Definition, Import, dotted, expressions, lines_of, name_of
+from pycontext.linter.lazy import regex
 
-# A statement is looked at only if it has one of these words, in one of these settings.
-PROMPT_WORDS = (
-    *("sys", "instruction", "developer", "preamble", "backstory", "you", "messages", "contents"),
-    *(
-        "prompt",
-        "invoke(",
-        "bind",
-        "completion",
-        "responses.",
-        "converse",
-        "generate",
-        "stream",
-        "chat",
-    ),
-)
-PROMPT_SETTINGS = re.compile(
-    rb"sys(?:tem)?_?(?:prompt|instruction|message|blocks|content|text)|(?<![\w.])system(?: *[=:]|,| *}|\n)"
-    rb"|(?<=[\"'])(?:system|developer)[\"']|(?<=role\.)(?:system|developer)|(?<=message\.)system|(?<=from_)system"
-    rb"|instructions?[\"']? *[=:,}(]|(?<=\.)instructions|(?:preamble|backstory) *[=:]"
-    rb"|(?<=[\"'`\n])you(?: are|'re|r (?:task|job|role|goal))|(?<=[\"'`\n>.] )you are|(?<=    )you are"
-    rb"|messages(?:[\"']? *[=:,})]|\.(?:create|stream|parse|tool_runner|insert|unshift))|contents[\"']? *[=:]"
-    rb"|prompt(?:_?template|_tmpl| \+=|[\"']? *[:=,})]|\()|invoke\(|bind_?tools|completions?[.(]|completion as"
-    rb"|responses\.(?:create|stream|parse)|converse|generate_?(?:content|text|object)|stream(?:text|object)"
-    rb"|(?<=[._])(?:chat|stream|generate)\(|(?<=start)chat"
-)
-API = re.compile(
+# A statement is looked at only if it has one of these words, in the setting that goes with it.
+PROMPT_WORDS = {
+    "sys": rb"sys(?:tem)?_?(?:prompt|instruction|message|blocks|content|text)"
+    rb"|(?<![\w.])system(?: *[=:]|,| *}|\n)|(?<=[\"'])system[\"']"
+    rb"|(?:(?<=role\.)|(?<=message\.)|(?<=from_))system",
+    "developer": rb"(?<=[\"'])developer[\"']|(?<=role\.)",
+    "instruction": rb"instructions?[\"']? *[=:,}(]|(?<=\.)instructions",
+    "preamble": rb"preamble *[=:]",
+    "backstory": rb"backstory *[=:]",
+    "you": rb"(?<=[\"'`\n])you(?: are|'re|r (?:task|job|role|goal))|(?<=[\"'`\n>. ] )you are",
+    "messages": rb"messages(?:[\"']? *[=:,})]"
+    rb"|\.(?:create|stream|parse|tool_runner|insert|unshift))",
+    "contents": rb"contents[\"']? *[=:]",
+    "prompt": rb"prompt(?:_?template|_tmpl| \+=|[\"']? *[:=,})]|\()",
+    "invoke(": rb"",
+    "bind": rb"bind_?tools",
+    "completion": rb"completions?[.(]|completion as",
+    "responses.": rb"responses\.(?:create|stream|parse)",
+    "converse": rb"",
+    "generate": rb"generate_?(?:content|text|object)|(?<=[._])generate\(",
+    "stream": rb"stream(?:text|object)|(?<=[._])stream\(",
+    "chat": rb"(?<=[._])chat\(|(?<=start)",
+}
+API = regex(
     r"(?:^|\.)(?:(?:completions|messages|responses|chats)\.(?:create|stream|parse|tool_runner)"
     r"|ChatCompletion\.a?create|generate_?[cC]ontent\w*|converse(?:_stream)?|Converse(?:Stream)?Command"
     r"|(?:generate|stream)(?:Text|Object)|(?:getGenerative|Generative)Model|start_?[cC]hat|a?completion)$"
 )
-MODEL_METHOD = re.compile(
+MODEL_METHOD = regex(
     r"(?:^|\.)_?a?(?:invoke|stream|chat\w*|complete|generate\w*|predict\w*|call_?(?i:llm|model)\w*|batch)$"
+    r"|bind_?[tT]ools$"
 )
-SYSTEM_KEYS = re.compile(
+SYSTEM_KEYS = regex(
     r"(?:(?:default|base|custom)_)?sys(?:tem)?_(?:prompts?|instructions?|message)|system|instructions?|preamble|backstory"
 )
-CLEAR_KEYS = re.compile(r"\w*sys(?:tem)?_(?:prompts?|instructions?)")
+CLEAR_KEYS = regex(r"\w*sys(?:tem)?_(?:prompts?|instructions?)")
 MESSAGE_KEYS = ("messages", "contents", "input")
 MODEL_KEYS = frozenset(
     ("model", "model_id", "llm", "tools", "max_tokens", "temperature", "anthropic_version")
 )
-SYSTEM_ROLE = re.compile(
+SYSTEM_ROLE = regex(
     r"role[\"']?\s*[:=]\s*(?:[\"'](?:system|developer)[\"']|[\w.]+\.(?i:system|developer)\b)"
     r"|[(\[]\s*[\"']system[\"'],|\.(?:from_)?system(?:_message)?\(|System(?:Message|PromptPart)\(|PromptTemplate[.(]"
 )
-BUILDER_NAME = re.compile(
+BUILDER_NAME = regex(
     r"(?:^|_)(?:sys(?:tem)?_?(?:prompt|instructions?|message|blocks|content|text)|instructions)s?"
     r"(?:_(?:text|str|string|template|content|blocks?|message|parts|sections|lines|body|base|v\d+|async|sync|(?:for|with|from)_\w+))?$"
 )
-PROMPT_NAME = re.compile(r"(?:^|_)prompt(?:_te?mpl(?:ate)?)?$")
-PLACEHOLDER = re.compile(r"\{\{? ?[a-zA-Z_]")
-MAY_BE_FILLED = re.compile(r"(?:now|today|uuid4|Date)\(")
-LOGS = re.compile(
+AGENT = regex(r"(?:Agent|[aA]ssistant)\w*$|_agent$")
+LIST_OPERATIONS = ("append", "extend", "push", "len", "insert", "isinstance")
+PROMPT_NAME = regex(r"(?:^|_)prompt(?:_te?mpl(?:ate)?)?$")
+PLACEHOLDER = regex(r"\{\{? ?[a-zA-Z_]")
+MAY_BE_FILLED = regex(r"(?:now|today|uuid4|Date)\(")
+LOGS = regex(
     r"(?:^|[._])(?:log\w*|console|print|span|trace\w*|emit|capture|assert\w*|expect|telemetry)\b",
     re.IGNORECASE,
 )
@@ -147,9 +149,7 @@ def keys_of(node: ast.AST) -> list[str]:
 
 def find_sites(module: Module, sinks: Sinks) -> list[Site]:
     own_words = [max(re.split(r"[*?.]", each.lower()), key=len) for each in sinks]
-    lines = module.lines_with_words(PROMPT_WORDS, PROMPT_SETTINGS) + module.lines_with_words(
-        own_words
-    )
+    lines = module.lines_with_words({**dict.fromkeys(own_words, b""), **PROMPT_WORDS})
     origins = _origins(module) if lines else {}
     aliases = [
         alias
@@ -184,7 +184,7 @@ def find_sites(module: Module, sinks: Sinks) -> list[Site]:
 
 def _origins(module: Module) -> dict[str, str]:
     """The dotted name of each thing that the file imports."""
-    origins = {}
+    origins: dict[str, str] = {}
     for step in module.scope_of(module.tree).steps:
         if isinstance(node := step.node, ast.ImportFrom | ast.Import):
             package = f"{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
@@ -212,39 +212,31 @@ def _request_strength(
 ) -> Strength | None:
     if API.search(callee):
         return Strength.API
-    keys = keys_of(node)
-    if not keys and not callee:
+    if LOGS.search(callee) or callee.endswith(("Event", "Error")):
         return None
-    is_for_a_model = not MODEL_KEYS.isdisjoint(keys) or re.search(
-        r"Agent|_agent$|[aA]ssistant", callee.rpartition(".")[2]
-    )
-    has_prompt = any(
-        SYSTEM_KEYS.fullmatch(key) or key in (*MESSAGE_KEYS[:2], "prompt") for key in keys
-    )
+    keys = set(keys_of(node))
+    is_for_a_model = keys & MODEL_KEYS or AGENT.search(callee)
+    has_prompt = keys & {"messages", "contents", "prompt"} or any(map(SYSTEM_KEYS.fullmatch, keys))
     is_request = (
         (is_for_a_model and has_prompt)
         or any(map(CLEAR_KEYS.fullmatch, keys))
-        or {"system", "messages"} <= set(keys)
+        or {"system", "messages"} <= keys
+        or (isinstance(node, ast.Call) and _takes_messages(node, callee, module, function))
     )
-    if isinstance(node, ast.Call) and not is_request and (node.args or "messages" in keys):
-        is_request = MODEL_METHOD.search(callee) is not None or callee.endswith(
-            ("bind_tools", "bindTools")
-        )
-        has_list = "messages" in keys or any(
-            isinstance(each, ast.List | ast.BinOp) or names.is_history(dotted(each))
-            for each in node.args
-        )
-        if (
-            has_list
-            and not is_request
-            and not re.search(r"(?:^|\.)(?:append|extend|push|len|insert|isinstance)$", callee)
-        ):
-            is_inline = any(isinstance(each, ast.List) for each in node.args) or isinstance(
-                function, ast.Module
-            )
-            is_request = module.has(SYSTEM_ROLE, node if is_inline else function)
-    is_sent = is_request and not LOGS.search(callee) and not callee.endswith(("Event", "Error"))
-    return Strength.REQUEST if is_sent else None
+    return Strength.REQUEST if is_request else None
+
+
+def _takes_messages(call: ast.Call, callee: str, module: Module, function: ast.AST) -> bool:
+    is_named = "messages" in keys_of(call)
+    if (call.args or is_named) and MODEL_METHOD.search(callee):
+        return True
+    is_inline = any(isinstance(each, ast.List | ast.BinOp) for each in call.args)
+    has_list = is_named or is_inline or any(names.is_history(dotted(each)) for each in call.args)
+    if not has_list or callee.rpartition(".")[2] in LIST_OPERATIONS:
+        return False
+    return module.has(
+        SYSTEM_ROLE, call if is_inline or isinstance(function, ast.Module) else function
+    )
 
 
 def is_builder(node: ast.AST) -> bool:
@@ -256,14 +248,10 @@ def is_builder(node: ast.AST) -> bool:
 
 
 def _may_build(node: Definition, module: Module) -> bool:
-    returns = dotted(getattr(node, "returns", None) or node) or getattr(
-        getattr(node, "returns", None), "value", ""
-    )
-    if (
-        returns is None
-        or returns in ("bool", "int", "float")
-        or name_of(node).startswith(("is_", "has_"))
-    ):
+    match getattr(node, "returns", None):
+        case ast.Constant(value=None) | ast.Name(id="bool" | "int" | "float"):
+            return False
+    if name_of(node).startswith(("is_", "has_")):
         return False
     return is_builder(node) or any(module.has(each, node) for each in (SYSTEM_ROLE, names.SPEAKS))
 

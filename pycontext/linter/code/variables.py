@@ -1,7 +1,6 @@
 """A variable's value at a place, from replaying only the statements that touch it."""
 
 import ast
-import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
@@ -12,6 +11,7 @@ from pycontext.linter.code.frames import Arguments, Class, Function, Place
 from pycontext.linter.code.mutations import Mutation
 from pycontext.linter.code.scope import LAST, Action, Arm, Event, Pick
 from pycontext.linter.code.syntax import SELF, Definition, dotted, expressions, name_of
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
@@ -29,7 +29,7 @@ from pycontext.linter.walks import element_of, with_cause
 
 MOST_WRITERS = 8
 DEEPEST_HELPER = 4
-CHANGES_NOTHING = re.compile(r"log|print|console|append|push")
+CHANGES_NOTHING = regex(r"log|print|console|append|push")
 Remember = Callable[[Value], None]
 
 

@@ -8,9 +8,9 @@ RULE = Rule(
     """\
 A model's chat template renders an earlier turn differently once the conversation goes on.
 
-The requests agree, but the server's prompts do not. Templates do it by dropping old reasoning, or by
-moving the system prompt or the tools to the last user message. It is found by rendering made-up
-conversations turn by turn, in Jinja's sandbox. It is a warning, since the model may have been
-trained that way.
+The requests agree, but the server's prompts do not. Templates do it by dropping old reasoning, or
+by moving the system prompt or the tools to the last user message. It is found by rendering
+made-up conversations turn by turn, in Jinja's sandbox. It is a warning, since the model may have
+been trained that way.
 """,
 )

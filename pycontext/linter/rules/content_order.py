@@ -8,8 +8,8 @@ DOC = """\
 Text from the request or the user stands ahead of text that all requests share.
 
 The shared text is then cached once for each user, or never. Such values are known by their names,
-like `question` and `user_name`, so the rule waits for more fixed text behind the value than ahead of
-it, or for a cache marker or a history there.
+like `question` and `user_name`, so the rule waits for more fixed text behind the value than ahead
+of it, or for a cache marker or a history there.
 
 Breaks:
 

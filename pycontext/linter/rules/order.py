@@ -117,6 +117,8 @@ def _exposure(prompt: Prompt, index: int, cause: Cause) -> Exposure | None:
         fix = TO_NEWEST if is_in_system else BEHIND_TEXT
         # Without the call in sight, live state may well be one snapshot for each conversation.
         is_snapshot = prompt.is_open and cause.origin is Origin.LIVE
+        # A counter in a template of unknown role may be meant for the newest message.
+        is_plain &= bool(part.role) or cause.origin is not Origin.COUNTER
         return Exposure(
             part, cause, "fixed text", fix, is_plain and part.role != "user" and not is_snapshot
         )

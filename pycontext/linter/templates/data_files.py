@@ -9,14 +9,15 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from pycontext.linter.lazy import regex
 from pycontext.linter.source import ParseError, SourceFile
 from pycontext.linter.values import Const, Literal, Map, Seq, Value, ready
 
 # Only finds where the strings are, in a document that has already parsed.
-TOML_STRING = re.compile(
+TOML_STRING = regex(
     r'#.*|("""(?:\\[\s\S]|[^\\])*?"{3,5}|' r"'''[\s\S]*?'{3,5}|" r'"(?:\\.|[^"\\])*"|' r"'[^']*')"
 )
-JSON_EXTRAS = re.compile(r'("(?:\\.|[^"\\])*")|//.*|/\*[\s\S]*?\*/|,(?=\s*[}\]])')
+JSON_EXTRAS = regex(r'("(?:\\.|[^"\\])*")|//.*|/\*[\s\S]*?\*/|,(?=\s*[}\]])')
 
 
 def _value(data: object, file: SourceFile, text: Callable[[str], Value]) -> Value:

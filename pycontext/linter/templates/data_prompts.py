@@ -1,10 +1,10 @@
 """The prompts in a data file, known by their keys."""
 
-import re
 from collections.abc import Iterator
 
 from pycontext.linter import names
 from pycontext.linter.layout import Layout, has_messages, message_of
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Prompt
 from pycontext.linter.source import SourceFile
 from pycontext.linter.templates import roles
@@ -15,18 +15,18 @@ from pycontext.linter.values import Literal, Map, Seq, Value
 from pycontext.linter.walks import walk
 
 # Most data files have nothing to do with models, and need not even parse.
-HAS_PROMPT_KEY = re.compile(
+HAS_PROMPT_KEY = regex(
     r"(?:prompts?|[Pp]rompt\w*|\bsystem\w*|instructions?|backstory|persona)[\"'\]]?[ \t]*[:=\n]"
     r"|role[\"']?[ \t]*[:=][ \t]*[\"']?(?:system|developer)|You are "
 )
-SYSTEM_KEY = re.compile(
+SYSTEM_KEY = regex(
     r"(?:\w+_)?sys(?:tem)?_(?:prompt|instructions?|message|template)(?:_template)?"
     r"|system|developer|instructions?|backstory|persona|preamble"
 )
-USER_KEY = re.compile(r"(?:\w+_)?(?:user|human|instance)(?:_(?:prompt|message))?(?:_template)?")
-PROMPT_KEY = re.compile(r"(?:\w+_)?prompt(?:_template|_text)?")
+USER_KEY = regex(r"(?:\w+_)?(?:user|human|instance)(?:_(?:prompt|message))?(?:_template)?")
+PROMPT_KEY = regex(r"(?:\w+_)?prompt(?:_template|_text)?")
 TEXT_KEYS = ("template", "text", "content", "prompt")
-MODEL_KEY = re.compile(
+MODEL_KEY = regex(
     r"(?:^|_)(?:model|llm|temperature|max_tokens|agents?|prompts|sys(?:tem)?_prompt|backstory)(?:_|$)"
 )
 SHORTEST_PROMPT = 40

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from typing import Literal as OneOf
 
+from pycontext.linter.lazy import regex
 from pycontext.linter.names import Names
 from pycontext.linter.source import Files, ParseError
 from pycontext.linter.templates import format_strings
@@ -13,9 +14,11 @@ from pycontext.linter.walks import rewrite
 
 Dialect = OneOf["jinja", "handlebars", "braces", "percents", "dollars"]
 
-ONLY_JINJA = re.compile(r"\{%|(?<!\{)\{#|\{\{-|\{\{[^{}\n]*[|(\[~+][^{}\n]*}}")
-ONLY_HANDLEBARS = re.compile(r"\{\{~?\s*[#/^>!&$]|\{\{\{\s*\w|\{\{\s*\w+ +[\w\"'(][^{}\n]*}}")
-DOUBLE_BRACES = re.compile(r"\{\{\s*[\w.@-]+\s*}}")
+ONLY_JINJA = regex(r"\{%|(?<!\{)\{#|\{\{-|\{\{[^{}\n]*[|(\[~+][^{}\n]*}}")
+ONLY_HANDLEBARS = regex(r"\{\{~?\s*[#/^>!&$]|\{\{\{\s*\w|\{\{\s*\w+ +[\w\"'(][^{}\n]*}}")
+# Such a template reads alike in both, and jinja2 is slow to load.
+ONLY_NAMES = regex(r"(?:[^{]++|\{(?![{%#])|(?<!\\)\{\{ *[a-zA-Z_][\w.]* *}})*+")
+DOUBLE_BRACES = regex(r"\{\{\s*[\w.@-]+\s*}}")
 
 
 def guess(text: str) -> Dialect | None:
@@ -27,7 +30,7 @@ def guess(text: str) -> Dialect | None:
     if ONLY_JINJA.search(text) and not re.search(r"\{\{\s*\"", text):
         return "jinja"
     if DOUBLE_BRACES.search(text):
-        return "handlebars"  # Jinja reads these alike, and is slower to load.
+        return "handlebars"
     if re.search(r"\$\{\w+}", text):
         return "dollars"
     if any(field.name for field in format_strings.brace_fields(text)):
@@ -47,11 +50,11 @@ class Templates:
         match dialect:
             case None:
                 return literal
-            case "jinja":
+            case "jinja" if not ONLY_NAMES.fullmatch(literal.text):
                 from pycontext.linter.templates.jinja import jinja
 
                 return jinja(literal, self.known, self.files)
-            case "handlebars":
+            case "handlebars" | "jinja":
                 return handlebars(literal, self.known, self.files)
         parse = getattr(format_strings, dialect)
         template: Value = parse(literal, self.known)

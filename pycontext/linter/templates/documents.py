@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pycontext.linter import names
 from pycontext.linter.layout import Layout
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Prompt
 from pycontext.linter.source import SourceFile
 from pycontext.linter.templates import dialects, roles
@@ -15,26 +16,28 @@ DIALECTS: dict[str, dialects.Dialect | None] = {
     **dict.fromkeys((".hbs", ".handlebars", ".mustache"), "handlebars"),
     **dict.fromkeys((".prompt", ".prompty", ".md", ".txt", ".tmpl", ".tpl", ".template"), None),
 }
-FRONT_MATTER = re.compile(r"\s*---[ \t]*\n.*?\n---[ \t]*(?:\n|\Z)", re.DOTALL)
-PROMPT_WORDS = re.compile(r"(?:^|_)(?:prompts?|sysprompt|skprompt|persona)(?:_|$)")
-SYSTEM_WORDS = re.compile(r"(?:^|_)(?:system|sys|sysprompt|instructions|persona)(?:_|$)")
-USER_WORDS = re.compile(r"(?:^|_)(?:user|human)(?:_|$)")
-FENCED = re.compile(
-    r"^(`{3,}|~{3,})[ \t]*(?:py|js|javas|ts|types|ba|sh|ya?ml|jinja|html)\w*\n.*?^\1",
-    re.DOTALL | re.MULTILINE,
-)
-OTHER_OUTPUT = re.compile(r"\.(?:html?|eml|sql|conf|cfg|ini|sh|service|css|[jt]sx?|py|c|h|tex)\.")
-MAIL = re.compile(
+FRONT_MATTER = regex(r"\s*---[ \t]*\n.*?\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+PROMPT_WORDS = regex(r"(?:^|_)(?:prompts?|sysprompt|skprompt|persona)(?:_|$)")
+SYSTEM_WORDS = regex(r"(?:^|_)(?:system|sys|sysprompt|instructions|persona)(?:_|$)")
+USER_WORDS = regex(r"(?:^|_)(?:user|human)(?:_|$)")
+PROMPT_FOLDER = regex(r"(?:\w+_)?prompts|prompt(?:_templates?)?|personas")
+SYSTEM_NAME = regex(r"(?:\w+_)?(?:system|instructions)")
+ALWAYS_PROMPTS = (".prompt", ".prompty")
+PROJECT_PAGES = ("readme", "changelog", "contributing")
+CODE = regex(r"^(`{3,}|~{3,}).*?^\1|`[^`\n]+`", re.DOTALL | re.MULTILINE)
+OTHER_OUTPUT = regex(r"\.(?:html?|eml|sql|conf|cfg|ini|sh|service|css|[jt]sx?|py|c|h|tex)\.")
+MAIL = regex(
     r"^\W*(?:Subject:|Dear |Hi\b|Hello\b)|<(?:html|body|table|div)\b|unsubscribe", re.MULTILINE
 )
-MODEL_WORDS = re.compile(
-    r"\b(?:the (?:user|customer|caller)\b|[Aa]nswer |[Rr]espond |[Rr]eply (?:with|in|only)|Never |Do not "
-    r"|assistant|JSON|tools?\b|[Cc]lassify|[Ss]ummari[sz]e|[Ee]xtract )"
+MODEL_WORDS = regex(
+    r"\b(?:the (?:user|customer|caller)\b|[Aa]nswer |[Rr]espond |[Rr]eply (?:with|in|only)"
+    r"|Never |Do not |assistant|JSON|tools?\b|[Cc]lassify|[Ss]ummari[sz]e|[Ee]xtract )"
 )
-SAYS_WHAT_YOU_DO = re.compile(
+SAYS_WHAT_YOU_DO = regex(
     r"^\W*You (?!can|may|will|should|must|need|have|might|could)[a-z]+ ", re.MULTILINE
 )
 OPENING = 600
+SIGNS_NEEDED = 3
 
 
 def body_of(file: SourceFile) -> Literal:
@@ -44,53 +47,57 @@ def body_of(file: SourceFile) -> Literal:
 
 
 def is_named_a_prompt(path: Path) -> bool:
-    return PROMPT_WORDS.search(names.words("_".join(path.parts[-3:]))) is not None
+    folders = (PROMPT_FOLDER.fullmatch(names.words(each)) for each in path.parts[-4:-1])
+    return PROMPT_WORDS.search(names.words(path.name)) is not None or any(folders)
 
 
-def is_prompt(file: SourceFile, text: str) -> bool:
-    path = file.path
-    if path.suffix.lower() in (".prompt", ".prompty"):
+def is_prompt(path: Path, text: str) -> bool:
+    suffix, stem = path.suffix.lower(), names.words(path.stem)
+    if suffix in ALWAYS_PROMPTS:
         return True
-    if OTHER_OUTPUT.search(path.name) or path.stem.lower() in (
-        "readme",
-        "changelog",
-        "contributing",
+    is_prose = suffix in (".md", ".txt")
+    opening = text[:OPENING].partition("```")[0]
+    addresses = names.ADDRESSES_A_MODEL.search(opening) is not None
+    if (
+        OTHER_OUTPUT.search(path.name)
+        or stem in PROJECT_PAGES
+        or (is_prose and path.parent.name == "docs")
     ):
         return False
-    is_prose = path.suffix.lower() in (".md", ".txt")
-    opening = FENCED.sub("", text[: 4 * OPENING])[:OPENING]
-    if is_prose and ("docs" in path.parts[-4:] or re.search(r"^```\w", text, re.MULTILINE)):
-        # A page about prompts quotes them; a prompt speaks from its first lines.
-        opening = opening.partition("```")[0]
-        return bool(names.ADDRESSES_A_MODEL.search(opening)) and "docs" not in path.parts[-4:]
-    quoted = re.findall(r"`[$]?\{[^`\n]*}`", text)
-    if is_prose and len(quoted) > 1 and not names.ADDRESSES_A_MODEL.search(opening):
+    # A page about prompts shows its placeholders as code.
+    if (
+        is_prose
+        and not addresses
+        and dialects.guess(CODE.sub("", text)) is None
+        and CODE.search(text)
+    ):
         return False
-    if MAIL.search(opening) and not PROMPT_WORDS.search(names.words(path.name)):
+    if MAIL.search(opening) and not PROMPT_WORDS.search(stem):
         return False
-    if is_named_a_prompt(path) or roles.has_roles(text):
+    if (
+        is_named_a_prompt(path)
+        or roles.has_roles(text)
+        or (not is_prose and SYSTEM_NAME.fullmatch(stem))
+    ):
         return True
-    speaks = names.ADDRESSES_A_MODEL.search(opening) or SAYS_WHAT_YOU_DO.search(opening)
-    evidence = len({word.lower() for word in MODEL_WORDS.findall(text)})
-    if not is_prose and re.fullmatch(r"(?:\w+_)?(?:system|instructions)", names.words(path.stem)):
-        return True
-    is_named = SYSTEM_WORDS.search(names.words(path.stem)) is not None
-    return evidence + 2 * bool(speaks) + is_named + bool(
-        names.ADDRESSES_A_MODEL.search(opening)
-    ) >= (4 if is_prose and not speaks else 3)
+    speaks = addresses or SAYS_WHAT_YOU_DO.search(opening) is not None
+    signs = len({word.lower() for word in MODEL_WORDS.findall(text)}) + bool(
+        SYSTEM_WORDS.search(stem)
+    )
+    if speaks:
+        return addresses or signs > 0
+    return signs >= SIGNS_NEEDED + is_prose
 
 
 def prompts_of_document(file: SourceFile, templates: dialects.Templates) -> list[Prompt]:
-    body = body_of(file)
-    dialect = DIALECTS[file.path.suffix.lower()]
-    if not is_prompt(file, body.text):
-        if dialect is not None:
-            templates.parse(body, dialect)  # A template that is broken may only seem no prompt.
+    body, suffix = body_of(file), file.path.suffix.lower()
+    # A template that is broken is reported, since it may only seem to be no prompt.
+    dialect = dialects.guess(body.text) if suffix in ALWAYS_PROMPTS else DIALECTS[suffix]
+    parsed = dialect and templates.parse(body, dialect)
+    if not is_prompt(file.path, body.text):
         return []
-    if dialect is None:
-        dialect = dialects.guess(body.text)
     layout = Layout()
-    layout.add_text(templates.parse(body, dialect), "")
+    layout.add_text(parsed or templates.within(body), "")
     return [roles.with_roles(layout.prompt("", is_open=False), _role(file, body.text))]
 
 

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pycontext.linter import clocks
+from pycontext.linter.lazy import regex
 from pycontext.linter.names import Names
 from pycontext.linter.templates.placeholders import Bindings, look_up
 from pycontext.linter.values import Literal, Template, Text, Unknown, Value
 
-NAME = re.compile(r"[^\W\d][\w.-]*(?:\[[\w\"' ]*][\w.]*)*|\d*")
-PERCENT = re.compile(r"%(?:\((\w+)\))?[-#0 +]*\d*(?:\.\d+)?([sdrfi%])")
+NAME = regex(r"[^\W\d][\w.-]*(?:\[[\w\"' ]*][\w.]*)*|\d*")
+PERCENT = regex(r"%(?:\((\w+)\))?[-#0 +]*\d*(?:\.\d+)?([sdrfi%])")
 
 
 class Field(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pycontext.linter import clocks, names, operations
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Origin
 from pycontext.linter.source import Files, ParseError, Span
 from pycontext.linter.templates.placeholders import Bindings, look_up, unbound
@@ -23,7 +24,7 @@ from pycontext.linter.values import (
 from pycontext.linter.walks import element_of
 
 DEEPEST_PARTIAL = 3
-WORD = re.compile(r"""\s*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([()])|([^\s()=]+)(=?))""")
+WORD = regex(r"""\s*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([()])|([^\s()=]+)(=?))""")
 LOOP_VARIABLES = ("this", ".", "@index", "@key", "@first", "@last")
 
 

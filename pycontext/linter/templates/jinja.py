@@ -262,7 +262,7 @@ class _Renderer:
 
     def _arguments(self, node: nodes.Call | nodes.Filter, scope: Scope) -> list[Value]:
         values = [self._value(each, scope) for each in node.args]
-        keywords = {each.key: ready(self._value(each.value, scope)) for each in node.kwargs}
+        keywords = {str(each.key): ready(self._value(each.value, scope)) for each in node.kwargs}
         return [*values, Map(keywords, self._span(node, ""))] if keywords else values
 
     def _span(self, node: nodes.Node, piece: str) -> Span:
@@ -298,7 +298,7 @@ def _path(node: Any) -> str | None:
     return f"{base}.{key}" if base and isinstance(key, str) else None
 
 
-def _assign(target: nodes.Expr, value: Value, scope: Scope) -> None:
+def _assign(target: nodes.Node, value: Value, scope: Scope) -> None:
     for name in (target, *target.find_all(nodes.Name)):
         if isinstance(name, nodes.Name):
             scope[name.name] = ready(value)

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pycontext.linter.layout import ROLES
+from pycontext.linter.lazy import regex
 from pycontext.linter.names import ADDRESSES_A_MODEL
 from pycontext.linter.prompt import Changes, Kind, Origin, Part, Prompt
 from pycontext.linter.values import Literal
 
 ROLE = "(system|developer|user|human|assistant)"
-MARK = re.compile(
+MARK = regex(
     rf"^[ \t]*(?:#+[ \t]*)?{ROLE}(?:\[.*])?:[ \t]*$"
     rf"|^#+[ \t]*{ROLE}(?: prompt| message)?[ \t]*$"
     rf"|<message role=[\"']{ROLE}[\"']>|<\|(?:im_start\|>)?{ROLE}\b",
