@@ -236,6 +236,8 @@ class Layout:
 
     def _add_converted(self, each: Each) -> None:
         """Messages made one by one from a list stand as that list does."""
+        if isinstance(each.over, Seq) and not each.over.items:
+            return
         if isinstance(each.over, Seq) and not has_messages(each.over) and _is_bounded(each.over):
             self._add_causes(each.over.causes, "user")
             self._add_item(each.element)

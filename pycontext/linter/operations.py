@@ -136,6 +136,15 @@ def trimmed(value: Value, name: str) -> Value:
     return Text(items)
 
 
+def _reversed(value: Value) -> Value:
+    if isinstance(value, Seq):
+        items = (
+            Spread(_reversed(i.value)) if isinstance(i, Spread) else i for i in value.items[::-1]
+        )
+        return Seq(items, value.causes)
+    return for_each_option(value, _reversed) if isinstance(value, Either) else value
+
+
 def applied(name: str, value: Value, arguments: list[Value], span: Span) -> Value:
     """A method or a filter. One that is not known is taken to keep its subject's sense."""
     if isinstance(value, Either):
@@ -146,6 +155,8 @@ def applied(name: str, value: Value, arguments: list[Value], span: Span) -> Valu
         return without(value, Origin.UNORDERED)
     if name in MEASURES:
         return measured(value, span)
+    if name in ("reverse", "reversed", "toReversed"):
+        return _reversed(value)
     if name in ("shuffle", "random"):
         return with_cause(value, Cause(Origin.RANDOM, Changes.REQUEST, span))
     if isinstance(value, Unknown):

@@ -41,6 +41,8 @@ class Cause(NamedTuple):
     span: Span
     is_guess: bool = False
     """Only a name says so."""
+    is_held: bool = False
+    """It stays as it is for the length of a conversation, even past midnight."""
 
     def at_most(self, changes: Changes) -> "Cause":
         """The same, for a value that is computed no more often than that."""
@@ -48,7 +50,8 @@ class Cause(NamedTuple):
         is_own = self.origin in (Origin.CLOCK, Origin.RANDOM) and self.changes > Changes.DAY
         if changes is Changes.PROCESS and not is_own and self.origin is not Origin.UNORDERED:
             changes = Changes.DEPLOYMENT
-        return self._replace(changes=min(self.changes, changes))
+        is_held = self.is_held or changes is Changes.CONVERSATION
+        return self._replace(changes=min(self.changes, changes), is_held=is_held)
 
 
 class Kind(Enum):

@@ -150,8 +150,13 @@ def _returned(function: Function, arguments: Arguments, place: Place) -> Value:
     if YIELDED in inside.frame.scope.events:
         return variables.replayed(YIELDED, inside, None)
     options = [
-        (inside.ways(step.arms), inside.at(step).value(step.node.value))
+        (
+            (*inside.ways(step.arms), inside.way(function.node, step.order, None)),
+            inside.at(step).value(step.node.value),
+        )
         for step in inside.frame.scope.returns
         if isinstance(step.node, ast.Return) and step.node.value and inside.can_take(step.arms)
     ]
+    if len(options) == 1:  # A lone return needs nothing to tell it from the others.
+        options = [(ways[:-1], value) for ways, value in options]
     return moved(either(options), arguments.span) if options else unknown

@@ -176,6 +176,8 @@ def _dict(node: ast.Dict, place: Place) -> Value:
 
 def _subscript(node: ast.Subscript, place: Place) -> Value:
     subject, key, span = place.value(node.value), key_of(node.slice), place.span(node)
+    if isinstance(key, ast.Slice) and key.step is not None and key_of(key.step) == -1:
+        return operations.applied("reverse", subject, [], span)
     if isinstance(key, ast.Slice):
         return history.sliced(subject, *place.ends(key), place, span)
     if isinstance(key, int):

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from pycontext.linter import names
+from pycontext.linter import names, operations
 from pycontext.linter.code import history, markers
 from pycontext.linter.code.containers import added, as_items, is_list, merged
 from pycontext.linter.code.frames import Instance, Place
@@ -183,6 +183,8 @@ class Mutation:
                 2,
             ):
                 return history.without_oldest(value, Const(1), place, span)
+            case "reverse", 0 if not self._is_past:
+                return operations.applied(method, value, [], span)
             case "sort", _:
                 return without(value, Origin.UNORDERED)
             case "update", _ if isinstance(value, Map):
@@ -266,7 +268,7 @@ class Mutation:
         if isinstance(index, Const) and isinstance(index.value, int):
             spreads = (i for i, item in enumerate(items.items) if isinstance(item, Spread | Each))
             at = min(index.value, next(spreads, at))
-        guarded = [only_if(self._ways, each) for each in new]
+        guarded = map(self._repeated, new)
         return Seq([*items.items[:at], *guarded, *items.items[at:]], items.causes)
 
 

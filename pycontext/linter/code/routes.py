@@ -3,13 +3,19 @@
 import ast
 from collections.abc import Sequence
 
-from pycontext.linter.code import objects, sites
+from pycontext.linter import names
+from pycontext.linter.code import sites
 from pycontext.linter.code.calls import arguments_of
 from pycontext.linter.code.entering import enter
 from pycontext.linter.code.frames import Class, Function, Instance, Place
 from pycontext.linter.code.sites import Level, Site, Strength
 from pycontext.linter.code.syntax import Definition, dotted, name_of
+from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Changes
+
+STARTS = regex(
+    r"(?:\w+_)?(?:init|initiali[sz]e)|(?:start|init|new|reset)_(?:chat|session|conversation)"
+)
 
 
 def alone(top: Place, site: Site) -> Place:
@@ -37,12 +43,17 @@ def through(top: Place, calls: Sequence[Site], site: Site) -> Place | None:
         if isinstance(made := callee.receiver, Instance) and made.cap > Changes.CONVERSATION:
             lasting = Instance(made.kind, made.path, made.arguments, Changes.CONVERSATION)
             callee = callee.but(receiver=lasting)
-        inside = enter(callee, arguments_of(call.node, place), Changes.REQUEST)
+        inside = enter(callee, arguments_of(call.node, place), _cap_of(callee.node))
         inside.frame.caller = place
         index = nodes.index(callee.node)
         place = _descend(inside.at(target.levels[index].step), target.levels[index + 1 :])
         _anchor(place)
     return place
+
+
+def _cap_of(function: ast.AST) -> Changes:
+    is_start = STARTS.fullmatch(names.words(name_of(function)))
+    return Changes.CONVERSATION if is_start else Changes.REQUEST
 
 
 def _anchor(place: Place) -> None:
@@ -67,8 +78,7 @@ def _descend(place: Place, levels: Sequence[Level]) -> Place:
             frame.anchor = place.step
             outer = end if is_statement else place
         owner = frame.owner if isinstance(frame.node, ast.ClassDef) and is_statement else None
-        cap = Changes.CONVERSATION if name_of(node) in objects.INITIALISERS else Changes.REQUEST
-        place = enter(Function(node, outer, owner), None, cap).at(step)
+        place = enter(Function(node, outer, owner), None, _cap_of(node)).at(step)
     return place
 
 

@@ -143,7 +143,8 @@ class _Replay:
     def _after_callbacks(self, value: Value | None, until: int) -> Value | None:
         """A callback runs where it is written, or later."""
         is_fixed = isinstance(value, Function | Class) or getattr(value, "is_import", False)
-        if value is None or is_fixed or self._name not in self._place.frame.scope.own:
+        is_own = self._name != SELF and self._name in self._place.frame.scope.own
+        if value is None or is_fixed or not is_own:
             return value
         if self._callbacks is None:
             self._callbacks = list(functions_changing(self._name, self._place))

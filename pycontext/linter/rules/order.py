@@ -95,9 +95,8 @@ def _exposure(prompt: Prompt, index: int, cause: Cause) -> Exposure | None:
         Origin.LIVE,
         Origin.SELECTION,
     )
-    is_frequent = (
-        cause.changes in (Changes.REQUEST, Changes.DAY) or cause.origin is Origin.UNORDERED
-    )
+    is_moving = cause.changes in (Changes.REQUEST, Changes.DAY) and not cause.is_held
+    is_frequent = is_moving or cause.origin is Origin.UNORDERED
     if part.role == "tools":
         return (
             Exposure(part, cause, "the rest of the prompt", OUT_OF_TOOLS, is_plain)
