@@ -88,11 +88,7 @@ class Settings:
             ):
                 raise InputError(f"{key} must be a table of tables (quote a name that has a dot)")
         for key in ("document-tools", "document-tags"):
-            names = getattr(self, key.replace("-", "_"))
-            if not isinstance(names, list | tuple) or not all(
-                n and isinstance(n, str) for n in names
-            ):
-                raise InputError(f"{key} must be a list of names, not {names!r}")
+            units.names(key, getattr(self, key.replace("-", "_")))
         if not isinstance(self.mask, bool):
             raise InputError(f"mask must be true or false, not {self.mask!r}")
         if self.chat_template is not None and self.model is None and not self.models:

@@ -1,6 +1,7 @@
 """Durations and sizes as people type them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pycontext.errors import InputError
@@ -46,3 +47,23 @@ def amount(key: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 1e12:
         raise InputError(f"{key} must be a number from 0 up, not {value!r}")
     return float(value)
+
+
+def tokens(key: str, given: object) -> int:
+    if isinstance(given, bool) or (found := size(key, given)).is_bytes or found.amount < 1:
+        raise InputError(f"{key} must be tokens, such as 32000 or 200k, not {given!r}")
+    return found.amount
+
+
+def share(key: str, given: object) -> float:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?%", given) if isinstance(given, str) else None
+    value = float(match[1]) / 100 if match else given
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise InputError(f"{key} must be a share from 0 to 1, such as 0.7 or 70%, not {given!r}")
+    return float(value)
+
+
+def names(key: str, given: object) -> Sequence[str]:
+    if not isinstance(given, list | tuple) or not all(n and isinstance(n, str) for n in given):
+        raise InputError(f"{key} must be a list of names, not {given!r}")
+    return given

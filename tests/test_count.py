@@ -2,7 +2,7 @@ import pytest
 
 import pycontext
 from pycontext import InputError
-from pycontext.analysis.tool_trimming import trim_tool
+from pycontext.policies.tool_trimming import trim_tool
 from tests.models import TEMPLATE
 from tests.traffic import agent_log, user
 from tests.twins import counting

@@ -8,11 +8,11 @@ from pycontext import _core
 from pycontext.analysis.figures import Note, Tokens
 from pycontext.analysis.models import Models
 from pycontext.analysis.notes import notes_for
-from pycontext.analysis.tool_trimming import trim_tool
 from pycontext.errors import InputError
 from pycontext.files import StrPath
 from pycontext.logs.single import read_request, single_source
 from pycontext.logs.sources import Record
+from pycontext.policies.tool_trimming import trim_tool
 from pycontext.settings import Options, Settings
 
 Json = dict[str, Any]

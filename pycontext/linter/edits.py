@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pycontext import _core
 from pycontext.linter.prompt import Kind, Part, Prompt
 from pycontext.linter.result import Edit
 from pycontext.linter.rules import edits
@@ -13,10 +12,9 @@ from pycontext.linter.rules.rule import Fault, Rule
 from pycontext.linter.source import SourceFile, Span
 from pycontext.linter.templates.documents import DIALECTS
 from pycontext.linter.values import Literal
-from pycontext.logs.single import read_request, single_source
 from pycontext.settings import Settings
 from pycontext.spelling import describe, folded, shared_length
-from pycontext.tokens.counters import Counters
+from pycontext.tokens.counters import Counters, total_tokens
 
 SLOT = "\0"
 RESTORE = "Restore the bytes as they were; if an editor changes them, say so in .editorconfig."
@@ -144,6 +142,4 @@ def _ending_changes(old: SourceFile, new: SourceFile) -> dict[int, tuple[str, st
 def _estimate(text: str) -> int:
     counter = Counters(Settings(), is_chat=False).for_model("")
     content = text.encode(errors="replace").decode()
-    batch = read_request(single_source({"messages": [{"role": "system", "content": content}]}))
-    counted = _core.CallCounter(lambda _: (counter, False)).render(batch).encode()
-    return sum(sum(call.buckets) for call in counted.calls)
+    return total_tokens(counter, {"messages": [{"role": "system", "content": content}]})

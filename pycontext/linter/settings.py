@@ -43,13 +43,13 @@ class LintSettings:
     """The folder that the patterns of files count from."""
 
     def __post_init__(self) -> None:
-        _check_names("exclude", self.exclude)
+        units.names("exclude", self.exclude)
         if not isinstance(self.per_file_ignores, Mapping):
             raise InputError("per-file-ignores must be a table of file patterns to lists of rules")
         lists = {"select": self.select or (), "ignore": self.ignore}
         lists |= {f"per-file-ignores.{key}": rules for key, rules in self.per_file_ignores.items()}
         for key, rules in lists.items():
-            for rule in _check_names(key, rules):
+            for rule in units.names(key, rules):
                 check_rule(rule)
         if self.fail_on not in FAIL_ON:
             raise InputError(f"fail-on must be one of {', '.join(FAIL_ON)}, not {self.fail_on!r}")
@@ -63,7 +63,7 @@ class LintSettings:
 
     def sink_arguments(self) -> Sinks:
         if not isinstance(self.sinks, Mapping):
-            return {name: {} for name in _check_names("sinks", self.sinks)}
+            return {name: {} for name in units.names("sinks", self.sinks)}
         for name, parts in self.sinks.items():
             is_table = isinstance(parts, Mapping) and set(parts) <= set(SINK_PARTS)
             if not is_table or not all(type(each) in (str, int) for each in parts.values()):
@@ -75,7 +75,7 @@ class LintSettings:
 
     def volatile_names(self) -> dict[str, Changes]:
         if not isinstance(self.volatile, Mapping):
-            return dict.fromkeys(_check_names("volatile", self.volatile), Changes.REQUEST)
+            return dict.fromkeys(units.names("volatile", self.volatile), Changes.REQUEST)
         for name, frequency in self.volatile.items():
             if frequency not in FREQUENCIES:
                 raise InputError(
@@ -92,9 +92,3 @@ def check_rule(name: str) -> None:
         near = difflib.get_close_matches(name.lower(), RULES, 1, 0.4)
         hint = f"did you mean {near[0]}?" if near else f"the rules are {', '.join(RULES)}"
         raise InputError(f"there is no rule {name!r}; {hint}")
-
-
-def _check_names(key: str, names: object) -> Sequence[str]:
-    if not isinstance(names, list | tuple) or not all(n and isinstance(n, str) for n in names):
-        raise InputError(f"{key} must be a list of names, not {names!r}")
-    return names

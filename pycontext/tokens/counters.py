@@ -6,6 +6,8 @@ from collections.abc import Callable, Hashable, Iterable
 from pycontext import _core
 from pycontext.errors import InputError
 from pycontext.files import StrPath, read_text
+from pycontext.logs.single import read_request, single_source
+from pycontext.logs.sources import Record
 from pycontext.model_names import matches
 from pycontext.settings import Settings
 from pycontext.tokens import openai_vocabulary
@@ -75,6 +77,15 @@ class Counters:
     def _own_template(self) -> list[str]:
         path = self._settings.chat_template
         return [] if path is None else [read_text(path)]
+
+
+def total_tokens(counter: _core.Counter, request: Record) -> int:
+    """Raises InputError."""
+    batch = read_request(single_source(request))
+    counted = _core.CallCounter(lambda _: (counter, False)).render(batch).encode()
+    for skipped in counted.skipped:
+        raise InputError(skipped.reason)
+    return sum(counted.calls[0].buckets)
 
 
 def _templates(model: str, files: ModelFiles) -> list[str]:

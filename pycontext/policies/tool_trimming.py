@@ -19,13 +19,13 @@ def trim_tool(tool: dict[str, Any]) -> dict[str, Any]:
         if key in ("function", "toolSpec") and isinstance(value, dict):
             trimmed[key] = trim_tool(value)
         elif key == "description" and isinstance(value, str):
-            trimmed[key] = _first_sentence(value)
+            trimmed[key] = first_sentence(value)
         elif key.lower().replace("_", "") in ("parameters", "inputschema", "parametersjsonschema"):
             trimmed[key] = _without_prose(value)
     return trimmed
 
 
-def _first_sentence(text: str) -> str:
+def first_sentence(text: str) -> str:
     text = text.strip()
     end = SENTENCE_END.search(text)
     return text[: end.end()] if end else text

@@ -1,0 +1,67 @@
+"""Layouts and context policies. Each takes a request and returns one, and never changes its input.
+
+They work on the bodies of OpenAI chat and Anthropic Messages requests. Give them the whole history
+each time, and keep what they return only to send it.
+"""
+
+from pycontext.policies.budget import Budget, Shares, Triggers
+from pycontext.policies.compaction import Compact
+from pycontext.policies.keeper import BudgetError, Fitted, Keeper
+from pycontext.policies.markers import Markers
+from pycontext.policies.masking import Mask
+from pycontext.policies.messages import Policy, Request
+from pycontext.policies.notes import Notes, Pin
+from pycontext.policies.partitioning import PartitionError, Subtask, plan_partition, run_partition
+from pycontext.policies.selecting import Scope, UserOnly, Window
+from pycontext.policies.stable_first import StableFirst
+from pycontext.policies.store import READ_TOOL, Conversation, Store, read_result_tool
+from pycontext.policies.summaries import Summariser, Task
+from pycontext.policies.tools import LOAD_TOOL, ToolsOnDemand, TrimTools, UsedTools
+from pycontext.policies.validity import problems
+
+__all__ = [
+    "LOAD_TOOL",
+    "READ_TOOL",
+    "Budget",
+    "BudgetError",
+    "Compact",
+    "Conversation",
+    "Fitted",
+    "Keeper",
+    "Markers",
+    "Mask",
+    "Notes",
+    "PartitionError",
+    "Pin",
+    "Policy",
+    "Request",
+    "Scope",
+    "Shares",
+    "StableFirst",
+    "Store",
+    "Subtask",
+    "Summariser",
+    "Task",
+    "ToolsOnDemand",
+    "Triggers",
+    "TrimTools",
+    "UsedTools",
+    "UserOnly",
+    "Window",
+    "compose",
+    "plan_partition",
+    "problems",
+    "read_result_tool",
+    "run_partition",
+]
+
+
+def compose(*policies: Policy) -> Policy:
+    """From left to right. Put notes ahead of what drops turns, and markers last."""
+
+    def composed(request: Request) -> Request:
+        for policy in policies:
+            request = policy(request)
+        return request
+
+    return composed

@@ -1,0 +1,89 @@
+"""The things in a text that a summary must not lose."""
+
+import re
+from functools import lru_cache
+
+TOKEN = re.compile(r"[$€£#]?\w(?:[\w@/-]|[.:,](?=\w))*%?")
+NAMES_SOMETHING = re.compile(r"\d.*\d|\d\D|\D\d|\w[/@]\w|\w\.[a-z]{1,4}$")
+LINE_NUMBER = re.compile(r"^ *\d+(?=\t|:|→| \|)", re.MULTILINE)
+SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z\"'(])|\n+")
+RULE = re.compile(
+    r"\b(?:always|never|must|mustn't|do not|don't (?!know|have|remember|think|see|recall)|from now on|remember (?:that|to)"
+    r"|make sure|under no circumstances|only (?:use|ever|answer|reply)|avoid|at all times|standing rule)",
+    re.IGNORECASE,
+)
+COMMON = frozenset(
+    [
+        "about",
+        "after",
+        "again",
+        "also",
+        "because",
+        "been",
+        "before",
+        "being",
+        "could",
+        "does",
+        "from",
+        "have",
+        "help",
+        "here",
+        "into",
+        "just",
+        "like",
+        "make",
+        "more",
+        "need",
+        "only",
+        "other",
+        "please",
+        "should",
+        "some",
+        "than",
+        "thank",
+        "thanks",
+        "that",
+        "their",
+        "them",
+        "then",
+        "there",
+        "these",
+        "they",
+        "this",
+        "want",
+        "were",
+        "what",
+        "when",
+        "where",
+        "which",
+        "while",
+        "will",
+        "with",
+        "would",
+        "your",
+    ]
+)
+LONGEST_FACT = 120
+LONGEST_SENTENCE = 400
+TEXTS_KEPT = 4096
+
+
+@lru_cache(TEXTS_KEPT)
+def identifiers(text: str) -> tuple[str, ...]:
+    """Ids, paths, addresses and numbers of two digits or more, each once. Line numbers are none."""
+    tokens = dict.fromkeys(TOKEN.findall(LINE_NUMBER.sub("", text).replace("\\n", " ")))
+    return tuple(t for t in tokens if len(t) <= LONGEST_FACT and NAMES_SOMETHING.search(t))
+
+
+def sentences(text: str) -> list[str]:
+    return [each for each in map(str.strip, SENTENCE_END.split(text)) if each]
+
+
+@lru_cache(TEXTS_KEPT)
+def rules(text: str) -> tuple[str, ...]:
+    return tuple(s for s in sentences(text) if len(s) <= LONGEST_SENTENCE and RULE.search(s))
+
+
+def terms(goal: str) -> set[str]:
+    """The words that say what a goal is about."""
+    return set(re.findall(r"[^\W\d]{4,}", goal.lower())) - COMMON

@@ -1,0 +1,172 @@
+"""Masked results and notes, in one SQLite file that several processes may share."""
+
+import json
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from pycontext.errors import InputError
+from pycontext.files import StrPath
+from pycontext.policies.messages import Block, tool_definition
+
+FORMAT_VERSION = 1
+APPLICATION_ID = 0x70796374  # "pyct"
+WAIT_SECONDS = 60
+LIFETIMES = ("turn", "conversation", "durable")
+READ_TOOL = "read_result"
+SCHEMA = (
+    """CREATE TABLE results (
+        conversation TEXT NOT NULL, id TEXT NOT NULL, content TEXT NOT NULL,
+        PRIMARY KEY (conversation, id))""",
+    """CREATE TABLE notes (
+        number INTEGER PRIMARY KEY, holder TEXT NOT NULL, lifetime TEXT NOT NULL, text TEXT NOT NULL,
+        UNIQUE (holder, lifetime, text))""",
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
+)
+
+
+class Store:
+    """A write is on disk when its call returns. Open one in each process; threads may share it."""
+
+    def __init__(self, path: StrPath) -> None:
+        self._path = Path(path).expanduser()
+        self._lock = threading.RLock()
+        with self._errors():
+            # It holds conversations, so only its owner may read it.
+            if not self._path.exists():
+                os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
+            self._database = sqlite3.connect(
+                self._path, WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            )
+        try:
+            self._prepare()
+        except InputError:
+            self.close()
+            raise
+
+    def _prepare(self) -> None:
+        self.query("PRAGMA synchronous = EXTRA")
+        self.query("PRAGMA secure_delete = ON")
+        with self.transaction() as database:
+            if not database.execute("SELECT 1 FROM sqlite_master").fetchall():
+                for statement in SCHEMA:
+                    database.execute(statement)
+        if self.query("PRAGMA application_id") != [APPLICATION_ID]:
+            raise InputError(f"{self._path} is a database, but no store of pycontext's")
+        if (version := self.query("PRAGMA user_version")[0]) > FORMAT_VERSION:
+            raise InputError(f"{self._path} has format {version}: it needs a newer pycontext")
+
+    def conversation(self, name: str, owner: str | None = None) -> "Conversation":
+        """Durable notes are shared by the conversations of one `owner`, and by no others."""
+        return Conversation(self, name, owner)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def query(self, statement: str, *values: str) -> list[Any]:
+        with self._lock, self._errors():
+            return [row[0] for row in self._database.execute(statement, values)]
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._errors(), self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            yield self._database
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise InputError(f"cannot use the store {self._path}: {error}") from error
+
+
+class Conversation:
+    """All that one conversation can reach. Text is stored as JSON, which can spell any of it."""
+
+    def __init__(self, store: Store, name: str, owner: str | None) -> None:
+        if not name or not isinstance(name, str) or owner == "":
+            raise InputError("a conversation needs a name, and an owner's may not be empty")
+        self._store = store
+        self._name = json.dumps(["conversation", name])
+        self._owner = self._name if owner is None else json.dumps(["owner", owner])
+
+    def keep(self, results: Mapping[str, Any]) -> None:
+        stored = self._store.query("SELECT id FROM results WHERE conversation = ?", self._name)
+        if new := results.keys() - stored:
+            rows = [(self._name, each, json.dumps(results[each])) for each in new]
+            with self._store.transaction() as database:
+                database.executemany("INSERT OR IGNORE INTO results VALUES (?, ?, ?)", rows)
+
+    def result(self, id: str) -> Any:
+        """As it was in the request: a string, or a list of blocks. Raises KeyError."""
+        statement = "SELECT content FROM results WHERE conversation = ? AND id = ?"
+        for content in self._store.query(statement, self._name, id if id.isascii() else ""):
+            return json.loads(content)
+        raise KeyError(id)
+
+    def answer(self, arguments: str | Mapping[str, Any]) -> Any:
+        """The result of a call to `read_result_tool`. A model's mistake gets an error that it can read."""
+        try:
+            given = json.loads(arguments) if isinstance(arguments, str) else arguments
+            return self.result(given["id"].strip())
+        except (KeyError, TypeError, AttributeError, json.JSONDecodeError):
+            return (
+                "Error: there is no such result. Give the id of a masked result, exactly as it is."
+            )
+
+    def note(self, text: str, lifetime: str = "conversation") -> None:
+        if lifetime not in LIFETIMES:
+            raise InputError(f"lifetime must be one of {', '.join(LIFETIMES)}, not {lifetime!r}")
+        holder = self._owner if lifetime == "durable" else self._name
+        with self._store.transaction() as database:
+            statement = "INSERT OR IGNORE INTO notes (holder, lifetime, text) VALUES (?, ?, ?)"
+            database.execute(statement, (holder, lifetime, json.dumps(text)))
+
+    def notes(self, *lifetimes: str) -> list[str]:
+        """Those that are alive, oldest first."""
+        statement = "SELECT json_array(lifetime, json(text)) FROM notes WHERE holder IN (?, ?) ORDER BY number"
+        rows = map(json.loads, self._store.query(statement, self._name, self._owner))
+        return list(
+            dict.fromkeys(text for lifetime, text in rows if lifetime in (lifetimes or LIFETIMES))
+        )
+
+    def forget(self, text: str) -> None:
+        statement = "DELETE FROM notes WHERE holder IN (?, ?) AND text = ?"
+        self._store.query(statement, self._name, self._owner, json.dumps(text))
+
+    def end_turn(self) -> None:
+        self._store.query("DELETE FROM notes WHERE holder = ? AND lifetime = 'turn'", self._name)
+
+    def end(self) -> None:
+        """Deletes its results, and all notes but the durable ones."""
+        with self._store.transaction() as database:
+            database.execute("DELETE FROM results WHERE conversation = ?", (self._name,))
+            database.execute(
+                "DELETE FROM notes WHERE holder = ? AND lifetime != 'durable'", (self._name,)
+            )
+
+
+def read_result_tool(*, anthropic: bool = False) -> Block:
+    """Send it from the first request on: adding a tool later loses the whole cache."""
+    identifier = {
+        "type": "string",
+        "description": "The id in the reference, such as r3f9a1c07d2b4.",
+    }
+    return tool_definition(
+        READ_TOOL,
+        "Returns in full a tool result that was masked or summarised to save room.",
+        {"type": "object", "properties": {"id": identifier}, "required": ["id"]},
+        anthropic=anthropic,
+    )

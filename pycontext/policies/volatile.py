@@ -1,0 +1,159 @@
+"""Learns which lines of the instructions change from request to request."""
+
+import re
+from collections import Counter
+from difflib import SequenceMatcher
+from functools import lru_cache
+
+from pycontext.volatile_values import VOLATILE
+
+TEXTS_KEPT = 200
+SHORTEST_LABEL = 4
+LONGEST_LABEL = 60
+# Moving a longer line would cost more than it saves, so only its sentence moves.
+LONGEST_LINE = 400
+SHORTEST_FRAME = 200
+SENTENCE = r"(?P<part>{}[^\n]*?(?:[.!?](?= |$)|$))"
+
+
+@lru_cache(1 << 14)
+def _shape(line: str) -> str:
+    return VOLATILE.sub("\0", line)
+
+
+def spans(patterns: list[re.Pattern[str]], text: str) -> list[tuple[int, int]]:
+    """In order and apart. Each is whole lines with their ends, unless a group `part` says less."""
+    found = []
+    for match in (match for pattern in patterns for match in pattern.finditer(text)):
+        if "part" in match.re.groupindex:
+            found.append(match.span("part"))
+        elif match[0].strip():
+            end = text.find("\n", match.end() - 1)
+            found.append(
+                (text.rfind("\n", 0, match.start()) + 1, len(text) if end < 0 else end + 1)
+            )
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(found):
+        if merged and start <= merged[-1][1]:
+            start, end = merged[-1][0], max(end, merged.pop()[1])
+        merged.append((start, end))
+    return merged
+
+
+def remainder(text: str, removed: list[tuple[int, int]]) -> str:
+    ends = [0, *(end for span in removed for end in span), len(text)]
+    return "".join(text[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True))
+
+
+class Learner:
+    """Compares each new text with the earlier one that is most like it.
+
+    A place is volatile once a time or an id has changed there, or anything else has changed twice.
+    One edit of wording is a deployment.
+    """
+
+    def __init__(self) -> None:
+        self.patterns: list[re.Pattern[str]] = []
+        self._texts: dict[str, list[str]] = {}
+        self._changes: Counter[str] = Counter()
+
+    def observe(self, text: str) -> None:
+        if not text or text in self._texts:
+            return
+        fixed = remainder(text, spans(self.patterns, text))
+        if fixed in self._texts:
+            return
+        lines = text.split("\n")
+        if (earlier := self._most_like(lines)) is not None:
+            self._compare(earlier, lines)
+        for known in (text, remainder(text, spans(self.patterns, text))):
+            self._texts.setdefault(known, lines)
+        while len(self._texts) > TEXTS_KEPT:
+            del self._texts[next(iter(self._texts))]
+
+    def _most_like(self, lines: list[str]) -> list[str] | None:
+        shapes = set(map(_shape, lines))
+
+        def shared(other: list[str]) -> int:
+            return sum(map(len, shapes.intersection(map(_shape, other))))
+
+        best = max(reversed(self._texts.values()), key=shared, default=None)
+        enough = min(SHORTEST_FRAME, sum(map(len, shapes)) // 2)
+        return best if best is not None and shared(best) >= max(enough, 1) else None
+
+    def _compare(self, old: list[str], new: list[str]) -> None:
+        found: dict[str, bool] = {}
+        for kind, *ranges in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+            before, after = old[ranges[0] : ranges[1]], new[ranges[2] : ranges[3]]
+            if kind == "equal" or not "".join(before + after).strip():
+                continue
+            others = new[: ranges[2]] + new[ranges[3] :]
+            pairs = list(zip(before, after, strict=True)) if len(before) == len(after) else []
+            labelled = [_by_label(one, other, others) for one, other in pairs]
+            is_value = bool(pairs) and all(_differ_in_a_value(*pair) for pair in pairs)
+            if pairs and all(labelled):
+                found |= dict.fromkeys(filter(None, labelled), is_value)
+            elif between := _by_neighbours(new, ranges[2], ranges[3]):
+                found[between] = is_value
+        known = {pattern.pattern for pattern in self.patterns}
+        for pattern, is_value in found.items():
+            self._changes[pattern] += 1
+            if pattern not in known and (is_value or self._changes[pattern] > 1):
+                self.patterns.append(re.compile(pattern, re.MULTILINE))
+
+
+def _differ_in_a_value(one: str, other: str) -> bool:
+    """A plain number may be a limit that someone has edited."""
+    pairs = zip(VOLATILE.finditer(one), VOLATILE.finditer(other), strict=False)
+    kinds = {new.lastgroup for old, new in pairs if old[0] != new[0]}
+    return _shape(one) == _shape(other) and bool(kinds - {"number"})
+
+
+def _by_label(one: str, other: str, others: list[str]) -> str | None:
+    """By the words that open the line, or else by those that close it."""
+    at = next((i for i, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), 0)
+    if len(other) > LONGEST_LINE:
+        start = max(
+            other.rfind(end, 0, at) + 2 if end in other[:at] else 0 for end in (". ", "! ", "? ")
+        )
+        label = _fixed_start(other[start:at], other[start:])
+        is_unique = "\n".join([*others, other]).count(label) == 1
+        return (
+            SENTENCE.format(_escape(label)) if len(label) >= SHORTEST_LABEL and is_unique else None
+        )
+    label = _fixed_start(other[:at], other)
+    if len(label) >= SHORTEST_LABEL and not any(line.startswith(label) for line in others):
+        return f"^{_escape(label)}"
+    ending = _shape(other).rpartition("\0")[2][-LONGEST_LABEL:]
+    is_unique = one.endswith(ending) and not any(line.endswith(ending) for line in others)
+    return f"{_escape(ending)}$" if len(ending) >= 2 * SHORTEST_LABEL and is_unique else None
+
+
+def _fixed_start(shared: str, line: str) -> str:
+    """Whole words, and no part of a value: today's date is shared too, until tomorrow."""
+    label = _shape(line).partition("\0")[0][: min(len(shared), LONGEST_LABEL)]
+    return (
+        label
+        if label == line[: len(label)] and not line[len(label) - 1 :][:2].isalnum()
+        else re.sub(r"\w+$", "", label)
+    )
+
+
+def _by_neighbours(lines: list[str], start: int, end: int) -> str | None:
+    """Whatever stands between two lines that occur only once."""
+
+    def is_anchor(line: str) -> bool:
+        return bool(line.strip()) and lines.count(line) == 1
+
+    above = next(filter(is_anchor, reversed(lines[:start])), None)
+    below = next(filter(is_anchor, lines[end:]), None)
+    if above is None and below is None:
+        return None
+    opening = r"\A" if above is None else rf"{_escape(above[-LONGEST_LABEL:])}\n"
+    closing = r"\Z" if below is None else f"^{_escape(below[:LONGEST_LABEL])}"
+    # Between the start and the end of the text there must be an anchor, or it is another text.
+    return rf"{opening}(?P<part>(?s:.*?))(?={closing})"
+
+
+def _escape(text: str) -> str:
+    return re.escape(text).replace("\\ ", " ")
