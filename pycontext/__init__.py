@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pycontext.analysis.analyze import analyze
+    from pycontext.analysis.compare import compare
+    from pycontext.analysis.comparison import Comparison
     from pycontext.analysis.count import Count, count
     from pycontext.analysis.diff import Diff, diff
     from pycontext.analysis.result import Analysis
@@ -16,12 +18,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Analysis",
+    "Comparison",
     "Count",
     "Diff",
     "InputError",
     "Lint",
     "Simulation",
     "analyze",
+    "compare",
     "count",
     "diff",
     "lint",
@@ -32,6 +36,8 @@ __all__ = [
 # Each loads on first use, so that a commit hook does not wait for the rest.
 _HOMES = {
     "analysis.analyze": ["analyze"],
+    "analysis.compare": ["compare"],
+    "analysis.comparison": ["Comparison"],
     "analysis.count": ["Count", "count"],
     "analysis.diff": ["Diff", "diff"],
     "analysis.result": ["Analysis"],

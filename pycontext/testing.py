@@ -52,7 +52,7 @@ def assert_prefix_stable(
     options["caches"] = {
         name: {**AT_ANY_LENGTH, **own.get(name, {})} for name in builtin_table()["caches"]
     }
-    result = analyze(requests, **options)
+    result = analyze(requests, replay=False, **options)
     for skipped in result.skipped_lines:
         raise InputError(f"request {skipped.line}: {skipped.reason}")
     failures = [

@@ -13,7 +13,7 @@ from pycontext.analysis.capacity import CapacityCurve
 from pycontext.analysis.causes import name_change
 from pycontext.analysis.figures import Tokens
 from pycontext.analysis.fixes import fix_for
-from pycontext.analysis.log_pass import LogPass, Progress, run_pass
+from pycontext.analysis.log_pass import LogPass, Progress, models_for, run_pass
 from pycontext.analysis.notes import notes_of_pass
 from pycontext.analysis.privacy import quote
 from pycontext.analysis.result import (
@@ -28,6 +28,7 @@ from pycontext.analysis.result import (
     Reported,
     Shortfall,
 )
+from pycontext.analysis.top_fix import replay_of, variant_for
 from pycontext.caches.rules import builtin_table
 from pycontext.files import StrPath, replacing
 from pycontext.linter.result import SourceLine
@@ -45,6 +46,7 @@ def analyze(
     group_by: str | Sequence[str] = (),
     capacity_curve: bool = False,
     source: StrPath | None = None,
+    replay: bool = True,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Analysis:
@@ -52,7 +54,7 @@ def analyze(
 
     `logs` are files, folders, globs or "-", or else the requests themselves as dicts. `group_by`
     names fields of the log, such as "metadata.team". `source` is the application's folder, in which
-    each break's line is looked for.
+    each break's line is looked for. `replay` tries the top fix on the start of the log.
 
     >>> analyze("requests.jsonl", model="Qwen/Qwen3-4B").cache.hit_rate
     """
@@ -64,7 +66,7 @@ def analyze(
 
     trace = _no_source if source is None else _tracer(source, sources)
 
-    def consume(log: LogPass) -> Analysis:
+    def consume(log: LogPass) -> tuple[Analysis, str | None]:
         if settings.model is not None:
             log.models.counter_of("")  # A model that does not load fails before any log is read.
         log.scanner.reading.label_paths = fields
@@ -81,9 +83,17 @@ def analyze(
                     curve.simulation.add(calls)
             result = _result(log, analysis, fields, trace)
         advice = advice_for(result, analysis.composition)
-        return replace(result, advice=advice, capacity_curve=curve.points() if curve else None)
+        result = replace(result, advice=advice, capacity_curve=curve.points() if curve else None)
+        top = max(analysis.breaks.values(), key=lambda each: each.lost_tokens, default=None)
+        return result, variant_for(result, top.section if top else "")
 
-    return run_pass(sources, settings, progress, consume)
+    models = models_for(sources, settings)
+    result, variant = run_pass(models, sources, progress, consume)
+    return (
+        replace(result, replay=replay_of(variant, sources, models))
+        if replay and variant
+        else result
+    )
 
 
 def _no_source(group: _core.BreakGroup) -> None:
@@ -185,6 +195,7 @@ def _result(log: LogPass, analysis: _core.Analysis, fields: list[str], trace: Tr
             for field, each in zip(fields, analysis.groups, strict=True)
         },
         capacity_curve=None,
+        replay=None,
         notes=notes,
         skipped_lines=log.skipped_lines,
     )

@@ -37,18 +37,23 @@ def _in_turn(items: Generator[T, None, None], most: int) -> Generator[T, None, N
     return items
 
 
+def models_for(sources: list[Source], settings: Settings) -> Models:
+    is_large = sum(source.size or 0 for source in sources) > LARGE_LOG_BYTES
+    return Models(settings, expect_much=is_large)
+
+
 def run_pass(
+    models: Models,
     sources: list[Source],
-    settings: Settings,
     progress: Progress | None,
     consume: Callable[["LogPass"], T],
 ) -> T:
     """`consume` is called a second time if the logs turn out to need sorting."""
-    is_large = sum(source.size or 0 for source in sources) > LARGE_LOG_BYTES
-    models = Models(settings, expect_much=is_large)
 
     def attempt(sort: bool) -> T:
-        return consume(LogPass(Scanner(sources, settings.memory // 2), models, progress, sort))
+        return consume(
+            LogPass(Scanner(sources, models.settings.memory // 2), models, progress, sort)
+        )
 
     try:
         return attempt(sort=False)

@@ -16,7 +16,7 @@ class Models:
         self.settings = settings
         self.rule_book = RuleBook(settings)
         self.rules_of = cache(self.rule_book.for_model)
-        self._prices = PriceBook(settings)
+        self.prices = PriceBook(settings)
         self._counters = Counters(settings, is_chat=is_chat, expect_much=expect_much)
 
     def counter_of(self, name: str) -> _core.Counter:
@@ -27,16 +27,14 @@ class Models:
             drops_old_reasoning=rules.flag("drops_old_reasoning"),
         )
 
+    def window_of(self, name: str) -> int | None:
+        own: int | None = self.rules_of(name).values.get("context_window")
+        return own or self._counters.window_of(name) or listed_window(name)
+
     def cache_of(self, name: str) -> tuple[str, Find]:
         rules = self.rules_of(name)
-        window = (
-            rules.values.get("context_window")
-            or self._counters.window_of(name)
-            or listed_window(name)
-        )
-        return rules.with_values(context_window=window).as_json(), self._prices.for_model(
-            name, rules
-        )
+        as_json = rules.with_values(context_window=self.window_of(name)).as_json()
+        return as_json, self.prices.for_model(name, rules)
 
     def call_counter(self) -> _core.CallCounter:
         return _core.CallCounter(

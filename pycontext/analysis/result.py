@@ -141,6 +141,21 @@ class CapacityPoint:
 
 
 @dataclass(frozen=True)
+class Replay:
+    """The top fix, as `compare` would replay it. Neither side has the log's usage."""
+
+    variant: str
+    requests: int
+    is_sample: bool
+    """Only the start of the log was taken."""
+    exact: bool
+    hit_rate_before: float
+    hit_rate: float
+    cost_before: float | None
+    cost: float | None
+
+
+@dataclass(frozen=True)
 class Analysis:
     requests: int
     skipped: int
@@ -162,6 +177,7 @@ class Analysis:
     models: list[Model]
     groups: dict[str, list[Group]]
     capacity_curve: list[CapacityPoint] | None
+    replay: Replay | None
     notes: list[Note]
     skipped_lines: list[SkippedLine]
     """The first 1,000."""

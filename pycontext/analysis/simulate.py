@@ -8,7 +8,7 @@ from typing import Unpack
 
 from pycontext import _core, units
 from pycontext.analysis.figures import Note
-from pycontext.analysis.log_pass import LogPass, Progress, run_pass
+from pycontext.analysis.log_pass import LogPass, Progress, models_for, run_pass
 from pycontext.analysis.notes import notes_of_pass
 from pycontext.caches.kv_memory import bytes_per_token
 from pycontext.caches.rules import Rules
@@ -112,7 +112,8 @@ def simulate(
     def consume(log: LogPass) -> Simulation:
         return _Sweep(log, capacities, ttls, counts).run()
 
-    return run_pass(find_sources(logs), Settings(**options), progress, consume)
+    sources = find_sources(logs)
+    return run_pass(models_for(sources, Settings(**options)), sources, progress, consume)
 
 
 class _Replay:

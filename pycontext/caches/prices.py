@@ -32,10 +32,10 @@ class PriceBook:
         self._own: dict[str, dict[str, float]] = {}
         for pattern, table in settings.prices.items():
             prices = {key.replace("-", "_"): value for key, value in table.items()}
-            if not {"input", "read"} <= prices.keys() <= KEYS.keys():
+            if not {"input", "read"} <= prices.keys() <= {*KEYS, "output"}:
                 raise InputError(
-                    f"prices.{pattern} needs input and read, and may have write and long-write, "
-                    "in dollars per million tokens"
+                    f"prices.{pattern} needs input and read, and may have write, long-write and "
+                    "output, in dollars per million tokens"
                 )
             self._own[pattern] = {
                 k: units.amount(f"prices.{pattern}.{k}", v) for k, v in prices.items()
@@ -47,6 +47,18 @@ class PriceBook:
                 price = _price(0, own, rules)
                 return lambda _: [price]
         return partial(_published, name, rules)
+
+    def of_a_call(self, name: str, read: int, written: int) -> float | None:
+        """With nothing cached. An own price without one for output takes that of the input."""
+        for pattern, own in self._own.items():
+            if matches(name, pattern):
+                return (read * own["input"] + written * own.get("output", own["input"])) / 1e6
+        listed = (model := _listed_model(name)) and model.get_prices(datetime.now(UTC))
+        if not listed or listed.input_mtok is None or listed.output_mtok is None:
+            return None
+        return (
+            read * _above(listed.input_mtok, read) + written * _above(listed.output_mtok, read)
+        ) / 1e6
 
 
 def listed_window(name: str) -> int | None:

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from pycontext.cli import analyze, count, diff, lint, simulate
+from pycontext.cli import analyze, compare, count, diff, lint, simulate
 from pycontext.errors import InputError
 from pycontext.report.text import harmless
 
@@ -13,7 +13,14 @@ UNUSABLE_INPUT = 2
 
 
 @click.group(
-    commands=[analyze.analyze, count.count, diff.diff, simulate.simulate, lint.lint],
+    commands=[
+        analyze.analyze,
+        count.count,
+        diff.diff,
+        simulate.simulate,
+        lint.lint,
+        compare.compare,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="pycontext-llm", message="%(prog)s %(version)s")

@@ -6,7 +6,9 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[int, int | None], None] | None]:
+def progress_bar(
+    *, counts_bytes: bool = True
+) -> Iterator[Callable[[int, int | None], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
@@ -15,10 +17,10 @@ def progress_bar() -> Iterator[Callable[[int, int | None], None] | None]:
 
     from pycontext.report.terminal import make_console
 
+    amounts = (progress.DownloadColumn(), progress.TransferSpeedColumn())
     columns = (
         progress.BarColumn(),
-        progress.DownloadColumn(),
-        progress.TransferSpeedColumn(),
+        *(amounts if counts_bytes else [progress.MofNCompleteColumn()]),
         progress.TimeRemainingColumn(),
     )
     console = make_console(stderr=True)

@@ -1,6 +1,6 @@
 """The policy that compacts a history whenever it fills most of the window."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Sequence
 
 from pycontext import units
@@ -48,6 +48,7 @@ class Compact:
         self._compactor = Compactor(summarise, document_tags, pinned, store)
         self._plans: dict[int, tuple[Plan, int]] = {}
         self.rounds: deque[Compaction] = deque(maxlen=ROUNDS_KEPT)
+        self.remarks: Counter[str] = Counter()
 
     def __call__(self, request: Request) -> Request:
         """It goes through the history turn by turn, as it would have when each was the latest."""
@@ -64,8 +65,8 @@ class Compact:
                     size += added
                     key = hash((key, added, fingerprint(message)))
                 if end > done and size >= max(limit, floor):
-                    plan, size = self._after_round(key, plan, request, end)
-                    floor = size + GROWTH_BETWEEN_ROUNDS * self._window
+                    before, (plan, size) = size, self._after_round(key, plan, request, end)
+                    floor = size + GROWTH_BETWEEN_ROUNDS * self._window if size < before else floor
                 done = max(done, end)
         return history.with_messages(self._compactor.applied(plan, history))
 
@@ -75,6 +76,7 @@ class Compact:
             plan, done = self._compactor.compacted(plan, then, len(then), self._keep)
             found = plan, self._compactor.size(plan, then)
             self.rounds += [done] * bool(done.stages)
+            self.remarks.update(each.kind for each in done.remarks)
             if len(self._plans) >= PLANS_KEPT:
                 del self._plans[next(iter(self._plans))]
         self._plans[key] = found

@@ -37,14 +37,14 @@ class History:
         """Behind it is only what is sent once."""
         self.starts: list[int] = []
         has_answer = True
-        for index in range(self.end):
-            message = self.messages[index]
-            is_assistant = message.get("role") == "assistant"
-            if not is_assistant and (is_protected(message) or results_of(message)):
-                continue
-            if has_answer:
-                self.starts.append(index)
-            has_answer = is_assistant
+        for index, message in enumerate(self.messages[: self.end]):
+            role = message.get("role")
+            if role == "assistant" or (
+                role == "user" and not is_protected(message) and not results_of(message)
+            ):
+                if has_answer:
+                    self.starts.append(index)
+                has_answer = role == "assistant"
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -80,8 +80,9 @@ class History:
 
 
 def is_protected(message: Message) -> bool:
-    content = message.get("content")
-    return is_system(message) or (isinstance(content, str) and content.startswith(NOTES))
+    if message.get("role") != "user":
+        return is_system(message)
+    return isinstance(content := message.get("content"), str) and content.startswith(NOTES)
 
 
 def is_transient(message: Message) -> bool:

@@ -5,6 +5,7 @@ Nothing is changed in place. A result shares with its input whatever it leaves a
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from itertools import repeat
 from typing import Any, NamedTuple
 
 Request = dict[str, Any]
@@ -135,7 +136,7 @@ def is_anthropic(request: Request) -> bool:
 def is_supported(request: Any) -> bool:
     """Bedrock's Converse also has `messages`, but its blocks have no type."""
     messages = request.get("messages") if isinstance(request, dict) else None
-    if not isinstance(messages, list) or not all(isinstance(each, dict) for each in messages):
+    if not isinstance(messages, list) or not all(map(isinstance, messages, repeat(dict))):
         return False
     contents = (request.get("system"), *(each.get("content") for each in messages[:2]))
     return all("type" in block for content in contents for block in blocks_of(content))

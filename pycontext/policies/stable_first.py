@@ -1,7 +1,7 @@
 """The layout in which what changes comes last."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from pycontext.errors import InputError
@@ -52,13 +52,12 @@ class StableFirst:
 
     @property
     def volatile(self) -> list[str]:
-        return [each.pattern for each in self._learner.patterns]
+        learner = self._learner
+        return learner.lasting if self._is_learning else [each.pattern for each in learner.patterns]
 
-    def study(self, requests: Iterable[Request]) -> None:
-        """Learns from these, and then no more."""
-        for request in requests if self._is_learning else ():
-            self._learner.observe("\n".join(_texts(_instructions(request))))
-        self._is_learning = False
+    def study(self, request: Request) -> None:
+        """Learns from a request without rewriting it."""
+        self._learner.observe("\n".join(_texts(_instructions(request))))
 
     def __call__(self, request: Request) -> Request:
         request = {**request, "messages": self._in_order(History(request).messages)}

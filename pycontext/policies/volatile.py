@@ -7,7 +7,9 @@ from functools import lru_cache
 
 from pycontext.volatile_values import VOLATILE
 
-TEXTS_KEPT = 200
+TEXTS_KEPT = 100
+CHANGES_IF_RECURRING = 5
+RAREST_CHANGE = 0.015
 SHORTEST_LABEL = 4
 LONGEST_LABEL = 60
 # Moving a longer line would cost more than it saves, so only its sentence moves.
@@ -19,6 +21,11 @@ SENTENCE = r"(?P<part>{}[^\n]*?(?:[.!?](?= |$)|$))"
 @lru_cache(1 << 14)
 def _shape(line: str) -> str:
     return VOLATILE.sub("\0", line)
+
+
+@lru_cache(2 * TEXTS_KEPT)
+def _shapes(lines: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(_shape, lines))
 
 
 def spans(patterns: list[re.Pattern[str]], text: str) -> list[tuple[int, int]]:
@@ -48,34 +55,49 @@ def remainder(text: str, removed: list[tuple[int, int]]) -> str:
 class Learner:
     """Compares each new text with the earlier one that is most like it.
 
-    A place is volatile once a time or an id has changed there, or anything else has changed twice.
-    One edit of wording is a deployment.
+    A place is volatile once a time or an id has changed there, or anything else keeps changing.
+    One edit of wording is a deployment, and a few texts that each recur are applications.
     """
 
     def __init__(self) -> None:
         self.patterns: list[re.Pattern[str]] = []
         self._texts: dict[str, list[str]] = {}
+        self._observed = 0
+        self._recurring: set[int] = set()
         self._changes: Counter[str] = Counter()
+        self._of_values: set[str] = set()
+
+    @property
+    def lasting(self) -> list[str]:
+        """The patterns that still hold in the light of all that was seen."""
+        least = RAREST_CHANGE * self._observed
+        spellings = (each.pattern for each in self.patterns)
+        return [p for p in spellings if p in self._of_values or self._changes[p] >= least]
 
     def observe(self, text: str) -> None:
-        if not text or text in self._texts:
-            return
-        fixed = remainder(text, spans(self.patterns, text))
-        if fixed in self._texts:
+        self._observed += 1
+        if text in self._texts:
+            self._recurring.add(hash(text))
+        if not text or hash(text) in self._recurring:
             return
         lines = text.split("\n")
-        if (earlier := self._most_like(lines)) is not None:
+        fixed = remainder(text, spans(self.patterns, text))
+        if fixed in self._texts:
+            self._changes.update(each.pattern for each in self.patterns if each.search(text))
+        elif (earlier := self._most_like(lines)) is not None:
             self._compare(earlier, lines)
-        for known in (text, remainder(text, spans(self.patterns, text))):
-            self._texts.setdefault(known, lines)
+            fixed = remainder(text, spans(self.patterns, text))
+        for known in (text, fixed):
+            self._texts[known] = self._texts.pop(known, lines)
         while len(self._texts) > TEXTS_KEPT:
-            del self._texts[next(iter(self._texts))]
+            self._recurring.discard(hash(oldest := next(iter(self._texts))))
+            del self._texts[oldest]
 
     def _most_like(self, lines: list[str]) -> list[str] | None:
-        shapes = set(map(_shape, lines))
+        shapes = _shapes(tuple(lines))
 
         def shared(other: list[str]) -> int:
-            return sum(map(len, shapes.intersection(map(_shape, other))))
+            return sum(map(len, shapes & _shapes(tuple(other))))
 
         best = max(reversed(self._texts.values()), key=shared, default=None)
         enough = min(SHORTEST_FRAME, sum(map(len, shapes)) // 2)
@@ -96,9 +118,11 @@ class Learner:
             elif between := _by_neighbours(new, ranges[2], ranges[3]):
                 found[between] = is_value
         known = {pattern.pattern for pattern in self.patterns}
+        needed = CHANGES_IF_RECURRING if hash("\n".join(old)) in self._recurring else 2
         for pattern, is_value in found.items():
             self._changes[pattern] += 1
-            if pattern not in known and (is_value or self._changes[pattern] > 1):
+            self._of_values |= {pattern} if is_value else set()
+            if pattern not in known and (is_value or self._changes[pattern] >= needed):
                 self.patterns.append(re.compile(pattern, re.MULTILINE))
 
 
@@ -151,7 +175,7 @@ def _by_neighbours(lines: list[str], start: int, end: int) -> str | None:
         return None
     opening = r"\A" if above is None else rf"{_escape(above[-LONGEST_LABEL:])}\n"
     closing = r"\Z" if below is None else f"^{_escape(below[:LONGEST_LABEL])}"
-    # Between the start and the end of the text there must be an anchor, or it is another text.
+
     return rf"{opening}(?P<part>(?s:.*?))(?={closing})"
 
 

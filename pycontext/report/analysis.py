@@ -82,6 +82,8 @@ def _print_summary(
             Text.assemble((each_advice.action, "bold"), " ", harmless(each_advice.evidence))
         )
     print_notes(console, result.notes, result.requests)
+    if result.replay is not None:
+        console.print(explanation.replayed(result), style="bold")
 
 
 def _ledger(result: Analysis) -> Table:

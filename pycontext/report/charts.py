@@ -10,6 +10,7 @@ import matplotlib as mpl
 from matplotlib import dates, ticker
 from matplotlib.figure import Figure
 
+from pycontext.analysis.comparison import Comparison
 from pycontext.analysis.figures import rounded
 from pycontext.analysis.result import Analysis
 from pycontext.report.numbers import buckets
@@ -45,6 +46,7 @@ STYLE: dict[Any, Any] = {
     ),
     **dict.fromkeys(["grid.color", "axes.edgecolor"], COLOURS["grid"]),
 }
+LONGEST_LABEL = 50
 TOKENS = ticker.FuncFormatter(lambda value, _: rounded(round(value)))
 
 
@@ -64,6 +66,30 @@ def draw_charts(result: Analysis) -> dict[str, str]:
                 figure.legend(loc="outside upper left", ncols=6)
                 charts[name] = _inline(figure)
     return charts
+
+
+def draw_variants(result: Comparison, labels: list[str]) -> str:
+    is_priced = result.ranked_by == "cost"
+    sizes = [(each.cost or 0) if is_priced else each.uncached_tokens for each in result.variants]
+    kinds = {
+        False: ("loses nothing", "accent"),
+        True: ("sends less", "tools"),
+        None: ("your own", "template"),
+    }
+    with mpl.rc_context(STYLE | {"axes.grid.axis": "x", "text.parse_math": False}):
+        figure = Figure(figsize=(9, 1 + 0.3 * len(sizes)), layout="constrained")
+        axes = figure.subplots()
+        for lossy, (label, colour) in kinds.items():
+            if rows := [at for at, each in enumerate(result.variants) if each.lossy is lossy]:
+                axes.barh(rows, [sizes[at] for at in rows], 0.7, color=COLOURS[colour], label=label)
+        axes.axvline(sizes[0], color=COLOURS["ink"], linewidth=1, linestyle=":")
+        axes.set_yticks(range(len(sizes)), [each[:LONGEST_LABEL] for each in labels])
+        axes.invert_yaxis()
+        axes.set_xlabel("dollars" if is_priced else "uncached tokens")
+        if not is_priced:
+            axes.xaxis.set_major_formatter(TOKENS)
+        figure.legend(loc="outside upper left", ncols=3)
+        return _inline(figure)
 
 
 def _turns(axes: Any, result: Analysis) -> None:

@@ -33,6 +33,18 @@ def hidden_behind(found: Break) -> str:
     return listed and f"Hidden behind it: {listed}."
 
 
+def replayed(result: Analysis) -> str:
+    if (found := result.replay) is None:
+        return ""
+    before, after = (
+        rate(each, exact=found.exact) for each in (found.hit_rate_before, found.hit_rate)
+    )
+    costs = (dollars(each, exact=found.exact) for each in (found.cost_before, found.cost))
+    money = "" if found.cost is None else f", {' to '.join(costs)}"
+    sample = f" (first {found.requests:,} requests)" if found.is_sample else ""
+    return f"Replayed with {found.variant}: hits {before} to {after}{money}{sample}."
+
+
 def size(result: Analysis) -> str:
     skipped = f", {counted(result.skipped, 'line')} skipped" if result.skipped else ""
     total = figure(result.tokens.total, exact=result.exact)

@@ -1,8 +1,9 @@
-"""The analysis as one page that works offline."""
+"""An analysis or a comparison as one page that works offline."""
 
 from importlib.resources import files
 from pathlib import Path
 
+from pycontext.analysis.comparison import Comparison
 from pycontext.analysis.figures import counted
 from pycontext.analysis.result import Analysis, Example
 from pycontext.files import StrPath, replacing
@@ -13,21 +14,28 @@ from pycontext.report.text import harmless, visible
 SHARED_ENDING = 6
 
 
-def write_html(result: Analysis, path: StrPath) -> None:
+def write_html(result: Analysis | Comparison, path: StrPath) -> None:
     """The capacity curve needs `analyze(..., capacity_curve=True)`."""
     import jinja2
 
-    from pycontext.report.charts import draw_charts
+    from pycontext.report import comparison
+    from pycontext.report.charts import draw_charts, draw_variants
 
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.FunctionLoader(
+            lambda name: files(__package__).joinpath(name).read_text("utf-8")
+        ),
+        autoescape=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     # Only a file's own name is shown, since the page is made to be sent on.
     environment.filters |= {
         "harmless": harmless,
         "file_name": lambda name: harmless(Path(name).name),
     }
-    template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
     helpers = {
         "say": explanation,
         "numbers": numbers,
@@ -35,7 +43,15 @@ def write_html(result: Analysis, path: StrPath) -> None:
         "counted": counted,
         "highlight": _highlight,
     }
-    page = template.render(result=result, charts=draw_charts(result), **helpers)
+    if isinstance(result, Comparison):
+        charts = {"variants": draw_variants(result, list(map(comparison.label, result.variants)))}
+        page = environment.get_template("comparison.html").render(
+            result=result, charts=charts, say=comparison
+        )
+    else:
+        page = environment.get_template("page.html").render(
+            result=result, charts=draw_charts(result), **helpers
+        )
     with replacing(path) as file:
         file.write(page)
 
