@@ -1,0 +1,90 @@
+"""Prints the table of docs/policies.md.
+
+    python -m tools.policy_table TOKENIZER NAME=TRANSCRIPTS...
+
+TRANSCRIPTS is a pattern for JSONL files whose lines have the `messages` and `tools` of a session.
+"""
+
+import glob
+import json
+import sys
+
+import pycontext
+from pycontext import policies
+from pycontext.policies.messages import results_of
+from pycontext.settings import Settings
+from pycontext.tokens.counters import Counters, total_tokens
+from tests import dialects
+from tests.recordings import read_lines
+from tests.traffic import requests_of
+
+VARIANTS = [
+    *("stable-first", "markers", "window", "window:stride=10", "mask", "user-only"),
+    *(
+        "compact:window={}",
+        "notes+window:stride=10",
+        "pin",
+        "trim-tools",
+        "used-tools",
+        "tools-on-demand",
+        "scope",
+    ),
+]
+SECONDS_APART = 10
+
+
+def for_anthropic(request):
+    copy = json.loads(json.dumps({**request, "model": "claude-sonnet-4-6"}))
+    return dialects.with_moving_marker(dialects.anthropic(copy))
+
+
+def cut_by_masking(sessions, tokenizer):
+    counter = Counters(Settings(model=tokenizer), is_chat=False).for_model("")
+    sizes = [0, 0]
+    for session in sessions:
+        messages = policies.Mask(stride=1)(session)["messages"]
+        for pair in zip(session["messages"], messages, strict=True):
+            for index, message in enumerate(pair if pair[0] is not pair[1] else ()):
+                text = results_of(message)[0].content
+                sizes[index] += total_tokens(
+                    counter, {"messages": [{"role": "system", "content": text}]}
+                )
+    return 1 - sizes[1] / sizes[0]
+
+
+def main(tokenizer, *sets):
+    for name, pattern in (each.split("=") for each in sets):
+        sessions = [s for path in sorted(glob.glob(pattern)) for s in read_lines(path)]  # noqa: PTH207
+        requests = [r for each in sessions for r in requests_of(each["messages"], each["tools"])]
+        sizes = sorted(policies.sizes.request_tokens(each) for each in sessions)
+        window = round(sizes[len(sizes) // 2], -3)
+        variants = [each.format(window) for each in VARIANTS]
+        timed = [
+            {"time": 1.8e9 + SECONDS_APART * n, "request": for_anthropic(r)}
+            for n, r in enumerate(requests)
+        ]
+        engine = pycontext.compare(requests, variants, model=tokenizer)
+        hosted = pycontext.compare(timed, variants)
+        print(f"\n{name}: {len(sessions)} sessions, {len(requests):,} requests\n")
+        print(
+            "| Variant | Tokens | vLLM hits | Uncached | Anthropic hits | Cost |\n|---|---|---|---|---|---|"
+        )
+        for one, other in zip(engine.variants, hosted.variants, strict=True):
+            row = [f"{one.input_tokens / 1e6:.1f}M", f"{one.hit_rate:.0%}", f"{one.change:+.0%}"]
+            print(
+                f"| `{one.name}` | {' | '.join(row)} | {other.hit_rate:.0%} | {other.change:+.0%} |"
+            )
+        compact = policies.Compact(window)
+        for session in sessions:
+            compact(session)
+        cuts = sorted(1 - each.tokens_after / each.tokens_before for each in compact.rounds)
+        cost = pycontext.analyze(timed).cost
+        print(
+            f"\nMasking cuts {cut_by_masking(sessions, tokenizer):.0%}. The median of {len(cuts)} rounds cuts "
+            f"{cuts[len(cuts) // 2]:.0%}; {sum(0.5 <= each <= 0.7 for each in cuts)} are on target. "
+            f"Caching takes ${cost.without_caching:.2f} to ${cost.paid:.2f}."
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
