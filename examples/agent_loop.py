@@ -1,4 +1,4 @@
-"""An agent loop that keeps to a budget. A recorded transcript stands in for the model and its tools.
+"""An agent loop that keeps to a budget. A transcript stands in for the model and its tools.
 
     python examples/agent_loop.py TRANSCRIPT.json [BUDGET.yaml]
 
@@ -64,7 +64,10 @@ def run(transcript, budget, conversation):
         conversation.end_turn()
 
 
-def main(transcript, budget=Path(__file__).with_name("budget.yaml")):
+BUDGET = Path(__file__).with_name("budget.yaml")
+
+
+def main(transcript, budget=BUDGET):
     recorded = json.loads(Path(transcript).read_bytes())
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder, "agent.sqlite")) as store:
         calls = run(recorded, Budget.from_yaml(budget), store.conversation("example"))

@@ -67,7 +67,8 @@ def main(tokenizer, *sets):
         hosted = pycontext.compare(timed, variants)
         print(f"\n{name}: {len(sessions)} sessions, {len(requests):,} requests\n")
         print(
-            "| Variant | Tokens | vLLM hits | Uncached | Anthropic hits | Cost |\n|---|---|---|---|---|---|"
+            "| Variant | Tokens | vLLM hits | Uncached | Anthropic hits | Cost |\n"
+            "|---|---|---|---|---|---|"
         )
         for one, other in zip(engine.variants, hosted.variants, strict=True):
             row = [f"{one.input_tokens / 1e6:.1f}M", f"{one.hit_rate:.0%}", f"{one.change:+.0%}"]
@@ -80,8 +81,9 @@ def main(tokenizer, *sets):
         cuts = sorted(1 - each.tokens_after / each.tokens_before for each in compact.rounds)
         cost = pycontext.analyze(timed).cost
         print(
-            f"\nMasking cuts {cut_by_masking(sessions, tokenizer):.0%}. The median of {len(cuts)} rounds cuts "
-            f"{cuts[len(cuts) // 2]:.0%}; {sum(0.5 <= each <= 0.7 for each in cuts)} are on target. "
+            f"\nMasking cuts {cut_by_masking(sessions, tokenizer):.0%}. "
+            f"The median of {len(cuts)} rounds cuts {cuts[len(cuts) // 2]:.0%}; "
+            f"{sum(0.5 <= each <= 0.7 for each in cuts)} are on target. "
             f"Caching takes ${cost.without_caching:.2f} to ${cost.paid:.2f}."
         )
 

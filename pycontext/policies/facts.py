@@ -8,61 +8,17 @@ NAMES_SOMETHING = re.compile(r"\d.*\d|\d\D|\D\d|\w[/@]\w|\w\.[a-z]{1,4}$")
 LINE_NUMBER = re.compile(r"^ *\d+(?=\t|:|→| \|)", re.MULTILINE)
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z\"'(])|\n+")
 RULE = re.compile(
-    r"\b(?:always|never|must|mustn't|do not|don't (?!know|have|remember|think|see|recall)|from now on|remember (?:that|to)"
-    r"|make sure|under no circumstances|only (?:use|ever|answer|reply)|avoid|at all times|standing rule)",
+    r"\b(?:always|never|must|mustn't|do not|don't (?!know|have|remember|think|see|recall)"
+    r"|from now on|remember (?:that|to)|make sure|under no circumstances"
+    r"|only (?:use|ever|answer|reply)|avoid|at all times|standing rule)",
     re.IGNORECASE,
 )
-COMMON = frozenset(
-    [
-        "about",
-        "after",
-        "again",
-        "also",
-        "because",
-        "been",
-        "before",
-        "being",
-        "could",
-        "does",
-        "from",
-        "have",
-        "help",
-        "here",
-        "into",
-        "just",
-        "like",
-        "make",
-        "more",
-        "need",
-        "only",
-        "other",
-        "please",
-        "should",
-        "some",
-        "than",
-        "thank",
-        "thanks",
-        "that",
-        "their",
-        "them",
-        "then",
-        "there",
-        "these",
-        "they",
-        "this",
-        "want",
-        "were",
-        "what",
-        "when",
-        "where",
-        "which",
-        "while",
-        "will",
-        "with",
-        "would",
-        "your",
-    ]
-)
+COMMON_WORDS = """
+about after again also because been before being could does from have help here into just like make
+more need only other please should some than thank thanks that their them then there these they this
+want were what when where which while will with would your
+"""
+COMMON = frozenset(COMMON_WORDS.split())
 LONGEST_FACT = 120
 LONGEST_SENTENCE = 400
 TEXTS_KEPT = 4096

@@ -63,7 +63,7 @@ class History:
         return {**self.request, "messages": list(messages)}
 
     def only(self, kept: Iterable[int]) -> Request:
-        """They must be whole calls with their results. An answer is never left without a question."""
+        """They must be whole calls with their results. An answer always keeps its question."""
         chosen = {index for index in kept if not is_protected(self.messages[index])}
         asked = None
         if (first := min(chosen, default=None)) is not None and self.messages[first].get(

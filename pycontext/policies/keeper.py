@@ -151,7 +151,10 @@ class Keeper:
         if fitting.tokens > limit:
             sizes_of = triggers.parts(fitting.request, self._budget).most_common()
             listed = ", ".join(f"{name} ~{size:,}" for name, size in sizes_of if size)
-            message = f"the request cannot be brought under {limit:,} tokens: it has {fitting.tokens:,} ({listed})"
+            message = (
+                f"the request cannot be brought under {limit:,} tokens: "
+                f"it has {fitting.tokens:,} ({listed})"
+            )
             raise BudgetError(message, fitting.request, fitting.tokens)
 
     def _mask_all_but(

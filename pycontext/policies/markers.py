@@ -18,9 +18,11 @@ from pycontext.policies.messages import (
     text_block,
     without_markers,
 )
+from pycontext.policies.results import masked_until
 from pycontext.settings import Settings
 
 RulesOf = Callable[[str], Rules]
+MOST_MARKERS = 4
 LIFETIMES = ("short", "mixed", "long")
 CANNOT_HOLD_ONE = ("thinking", "redacted_thinking")
 BREAKPOINT: Block = {"prompt_cache_breakpoint": {"mode": "explicit"}}
@@ -58,6 +60,36 @@ def with_marker(messages: list[Message], end: int, marker: Block) -> list[Messag
                 *messages[index + 1 :],
             ]
     return messages
+
+
+def _has_instructions(request: Request) -> bool:
+    return bool(request.get("system")) or any(map(is_system, request["messages"][:1]))
+
+
+def _anthropic_markers(holder: Any) -> list[Block]:
+    if isinstance(holder, list):
+        return [marker for each in holder for marker in _anthropic_markers(each)]
+    if not isinstance(holder, dict):
+        return []
+    own = [holder["cache_control"]] if holder.get("cache_control") else []
+    return _anthropic_markers(holder.get("content")) + own
+
+
+def with_masked_part_marked(request: Request) -> Request:
+    """Anthropic stores a prefix only at a marker, so each stride would lose the whole history.
+
+    It takes effect only where the history behind is marked too, and a marker is left to use.
+    """
+    messages = request["messages"]
+    later = _anthropic_markers([messages[-2:], request])
+    if not later or not (end := masked_until(messages)):
+        return request
+    used = _anthropic_markers([request.get("tools"), request.get("system"), messages, request])
+    if len(used) >= MOST_MARKERS or _anthropic_markers(messages[end - 1]):
+        return request
+    # A longer lifetime may not follow a shorter one.
+    marker = {"cache_control": _anthropic_markers([messages[end - 1 :], request])[0]}
+    return {**request, "messages": with_marker(messages, end, marker)}
 
 
 @dataclass(frozen=True)
@@ -104,7 +136,9 @@ class Markers:
             for at, tool in enumerate(request.get("tools") or ())
             if not tool.get("defer_loading")
         ]
-        if loaded:
+        # With instructions to mark, the one for the tools is better spent where masking has got to.
+        is_masked = self.history and masked_until(request["messages"]) > 0
+        if loaded and not (is_masked and _has_instructions(request)):
             request["tools"] = [
                 t | fixed if at == loaded[-1] else t for at, t in enumerate(request["tools"])
             ]
@@ -130,7 +164,7 @@ class Markers:
         if self.history:
             # The previous request's end is marked too, in case this turn outruns the lookback.
             answers = [at for at, each in enumerate(rest) if each.get("role") == "assistant"]
-            for end in (*answers[-1:], len(rest)):
+            for end in (masked_until(rest), *answers[-1:], len(rest)):
                 rest = with_marker(rest, end, moving)
         instructions = (
             messages[:opening] if fixed is None else with_marker(messages[:opening], opening, fixed)
@@ -139,7 +173,7 @@ class Markers:
 
 
 def with_implicit_marker_made_explicit(request: Request, rules_of: RulesOf) -> Request:
-    """A provider puts its own marker at the very end, which is about to be text that is sent once."""
+    """A provider puts its own marker at the very end, where text that is sent once is to go."""
     messages, kind = request["messages"], kind_of_cache(request, rules_of)
     if "cache_control" in request:
         bare = {key: value for key, value in request.items() if key != "cache_control"}

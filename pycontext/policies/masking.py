@@ -11,6 +11,7 @@ from pycontext import units
 from pycontext.errors import InputError
 from pycontext.policies import facts
 from pycontext.policies.history import History
+from pycontext.policies.markers import with_masked_part_marked
 from pycontext.policies.messages import (
     Request,
     Result,
@@ -20,12 +21,10 @@ from pycontext.policies.messages import (
     with_result,
     without_markers,
 )
-from pycontext.policies.results import MOSTLY, TEXTS_KEPT, is_boilerplate, is_error
+from pycontext.policies.results import MOSTLY, SHORTEST_MASKED, TEXTS_KEPT, is_boilerplate, is_error
 from pycontext.policies.store import Conversation
 
 OPENING = 100
-# A reference is about this long, so nothing is gained on a shorter result.
-SHORTEST_MASKED = 240
 FEWEST_RETOLD = 3
 ERROR_TURNS = 3
 
@@ -65,7 +64,7 @@ class Mask:
 
     A duplicate, boilerplate, or what the next answer retold is masked once its turn is over. Never
     masked are the latest turn, what `pinned` names (tools or call ids), and errors while there is
-    one among the recent turns. With a `store`, a result is on disk before its reference is returned.
+    one among the recent turns. With a `store`, a result is on disk before it is referred to.
     """
 
     keep: int = 3
@@ -108,7 +107,8 @@ class Mask:
                 masked[_id(spelling)] = without_markers(result.content)
         if masked and self.store is not None:
             self.store.keep(masked)
-        return history.with_messages(messages)
+        request = history.with_messages(messages)
+        return with_masked_part_marked(request) if masked else request
 
     def _pinned_calls(self, history: History) -> set[str]:
         calls = (

@@ -41,7 +41,7 @@ class Partition:
     share_of_window: float
     independent: int
     break_even_tokens: float | None
-    """The subtasks' tokens, all scaled alike, above which a split is cheaper. None if it never is."""
+    """The subtasks' tokens, all scaled alike, above which a split is cheaper, if it ever is."""
 
 
 def plan_partition(
@@ -128,7 +128,7 @@ class Merged:
 
 
 class PartitionError(RuntimeError):
-    """Nothing was merged. `results` has those that did finish, and `failures` why the others did not."""
+    """Nothing was merged. `results` has those that finished, and `failures` why others did not."""
 
     def __init__(self, results: dict[str, str], failures: dict[str, str]) -> None:
         listed = "; ".join(f"{name}: {reason}" for name, reason in failures.items())

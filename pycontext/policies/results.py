@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from pycontext.policies.messages import Result, text_of
+from pycontext.policies.messages import Message, Result, results_of, text_of
 
 # As the analysis has it: by the letters and digits that a result opens with.
 FAILURE = re.compile(
@@ -18,9 +18,13 @@ ROUTINE_LINE = re.compile(
 )
 NOTHING_FOUND = re.compile(
     r"\W*(?:$|null\W*$|none\W*$|0 (?:results|matches|hits)|results\W*$"
-    r"|.{0,60}\b(?:no (?:\w+ )?(?:results?|match(?:es)?|documents?|hits|files?)|not found|nothing found))",
+    r"|.{0,60}\b(?:no (?:\w+ )?(?:results?|match(?:es)?|documents?|hits|files?)"
+    r"|not found|nothing found))",
     re.IGNORECASE,
 )
+REFERENCE = re.compile(r"\[Result r[\da-f]{12} is masked: ")
+# A reference is about this long, so nothing is gained on a shorter result.
+SHORTEST_MASKED = 240
 MOSTLY = 0.8
 FEWEST_LINES = 5
 TEXTS_KEPT = 4096
@@ -41,3 +45,15 @@ def is_boilerplate(text: str) -> bool:
 
 def is_empty(text: str) -> bool:
     return NOTHING_FOUND.match(text[:200]) is not None
+
+
+def masked_until(messages: list[Message]) -> int:
+    """Where the next stride of masking will start to edit. 0 if nothing ahead of that is masked."""
+    end = 0
+    for at, message in enumerate(messages):
+        texts = [text_of(each.content) for each in results_of(message) if not is_error(each)]
+        if any(len(text) >= SHORTEST_MASKED for text in texts):
+            break
+        if any(map(REFERENCE.match, texts)):
+            end = at + 1
+    return end

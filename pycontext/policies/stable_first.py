@@ -25,7 +25,7 @@ BILLING_HEADER = "x-anthropic-billing-header"
 
 
 class StableFirst:
-    """Instructions, tools, examples, history, then the query and whatever changes. It loses nothing.
+    """Instructions, tools, examples, history, then the query and what changes. It loses nothing.
 
     `volatile` has regular expressions for the lines of the instructions that are to go behind the
     history. Without it they are learned from the requests, so the first one or two still miss.
@@ -118,7 +118,7 @@ def _texts(contents: list[Any]) -> list[str]:
 
 
 def _without(contents: list[Any], removed: list[tuple[int, int]]) -> list[Any]:
-    """`removed` counts in all their texts, joined. An emptied block leaves its marker to the last."""
+    """`removed` counts in all their texts, joined. An emptied block hands its marker back."""
     offset = 0
     kept: list[list[Block]] = []
     last: Block | None = None

@@ -23,7 +23,8 @@ SCHEMA = (
         conversation TEXT NOT NULL, id TEXT NOT NULL, content TEXT NOT NULL,
         PRIMARY KEY (conversation, id))""",
     """CREATE TABLE notes (
-        number INTEGER PRIMARY KEY, holder TEXT NOT NULL, lifetime TEXT NOT NULL, text TEXT NOT NULL,
+        number INTEGER PRIMARY KEY, holder TEXT NOT NULL, lifetime TEXT NOT NULL,
+        text TEXT NOT NULL,
         UNIQUE (holder, lifetime, text))""",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
@@ -117,7 +118,7 @@ class Conversation:
         raise KeyError(id)
 
     def answer(self, arguments: str | Mapping[str, Any]) -> Any:
-        """The result of a call to `read_result_tool`. A model's mistake gets an error that it can read."""
+        """The result of a call to `read_result_tool`. A mistake gets an error for the model."""
         try:
             given = json.loads(arguments) if isinstance(arguments, str) else arguments
             return self.result(given["id"].strip())
@@ -136,7 +137,10 @@ class Conversation:
 
     def notes(self, *lifetimes: str) -> list[str]:
         """Those that are alive, oldest first."""
-        statement = "SELECT json_array(lifetime, json(text)) FROM notes WHERE holder IN (?, ?) ORDER BY number"
+        statement = (
+            "SELECT json_array(lifetime, json(text)) FROM notes "
+            "WHERE holder IN (?, ?) ORDER BY number"
+        )
         rows = map(json.loads, self._store.query(statement, self._name, self._owner))
         return list(
             dict.fromkeys(text for lifetime, text in rows if lifetime in (lifetimes or LIFETIMES))

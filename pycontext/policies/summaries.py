@@ -52,7 +52,7 @@ class Remark(NamedTuple):
 
 
 def extractive(task: Task) -> str:
-    """Picks sentences, and spends no tokens: rules and what bears on the goal first, then the start."""
+    """Picks sentences, for no tokens: rules and what bears on the goal first, then the start."""
     sentences = list(dict.fromkeys(facts.sentences(task.text)))
     if task.kind == "notes":
         fits = (each for each in sentences if len(each) <= facts.LONGEST_SENTENCE)

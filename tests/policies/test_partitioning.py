@@ -15,7 +15,7 @@ def test_the_break_even_is_as_worked_by_hand():
     """Without a cache, each call pays for its whole prompt. A subtask adds t/2 before each of two.
 
     One context: 6 * 1000 + (1 + ... + 6) * t/2 = 6000 + 10.5 t.
-    Split: 3 * (2 * 1100 + 1.5 t) for the agents, and 1000 + 1900 for the coordinator = 9500 + 4.5 t.
+    Split: 3 * (2 * 1100 + 1.5 t) for the agents, 1000 + 1900 for the coordinator = 9500 + 4.5 t.
     They meet at t = 3500 / 6, which is 1750 for all three.
     """
     plan = plan_partition(three(2000), window=10_000, **SIZES)

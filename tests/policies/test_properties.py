@@ -42,7 +42,8 @@ def requests(draw):
     for message in messages[1:]:
         if message["role"] != "assistant":
             message["content"] += (
-                f" Never ship order {rng.randrange(999)}. {traffic.prose(rng, rng.choice([1, 150]))}"
+                f" Never ship order {rng.randrange(999)}. "
+                f"{traffic.prose(rng, rng.choice([1, 150]))}"
             )
     body = copy.deepcopy(draw(st.sampled_from(traffic.requests_of(messages, tools))))
     model = draw(st.sampled_from(["qwen3-4b", "gpt-5.6", "claude-sonnet-4-6"]))
