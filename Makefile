@@ -47,7 +47,8 @@ sanitize: $(VENV)/.test
 		-C cmake.define.PYCONTEXT_SANITIZE=address,undefined
 	LD_PRELOAD="$(SANITIZER_LIBRARIES)" ASAN_OPTIONS=detect_leaks=0 \
 		$(BIN)/pytest -m "not full" --capture=sys --core build/sanitized/pycontext \
-		--ignore tests/test_cli.py --ignore tests/test_page.py
+		--ignore tests/test_cli.py --ignore tests/test_page.py \
+		--ignore tests/lint --ignore tests/policies
 
 clean:
 	rm -rf $(VENV) build

@@ -17,6 +17,15 @@ def clock(request, number, rng):
     )
 
 
+def clock_in_a_tool(request, number, rng):
+    request["tools"][0]["function"]["description"] += f"\nIt is now 2027-01-04 09:{number % 60:02}."
+
+
+def clock_in_the_question(request, number, rng):
+    question = request["messages"][1]
+    question["content"] = f"Sent at 2027-01-04 09:{number % 60:02}\n{question['content']}"
+
+
 def identifier(request, number, rng):
     request["messages"][0]["content"] += f"\nTrace: {uuid.UUID(int=rng.getrandbits(128))}"
 

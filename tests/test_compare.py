@@ -57,6 +57,20 @@ def test_stable_first_repairs_a_planted_fault(fault, shape, tmp_path):
     check_repair(traffic.agent_log(turns=10, tools=12), fault, shape, tmp_path)
 
 
+@pytest.mark.parametrize("shape", ["vllm", "anthropic"])
+@pytest.mark.parametrize("fault", [planting.clock_in_a_tool, planting.clock_in_the_question])
+def test_stable_first_finds_a_clock_outside_the_instructions(fault, shape, tmp_path):
+    check_repair([agent(turn) for turn in range(60)], fault, shape, tmp_path)
+
+
+@pytest.mark.parametrize("variant", ["mask", "mask+markers"])
+def test_a_stride_keeps_the_masked_history_cached_under_anthropic(variant):
+    log = [SHAPES["anthropic"](agent(turn)) for turn in range(60)]
+    hosted = pycontext.compare(log, variant).variants[1]
+    engine = pycontext.compare(log, variant, cache="sglang").variants[1]
+    assert hosted.hit_rate > engine.hit_rate - 0.02
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("shape", ["vllm", "anthropic"])
 @pytest.mark.parametrize("sessions", ["tau*", "mini_swe*"])

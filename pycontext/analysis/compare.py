@@ -38,6 +38,7 @@ REMARKS = {
     "missing": "lost identifiers, numbers or rules, which were put back",
     "off-goal": "left out passages on the goal, which were put back",
     "too-short": "would have cut more than 70%, and were filled up with extracts",
+    "too-long": "came out no shorter, and gave way to extracts",
 }
 
 

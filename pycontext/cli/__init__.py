@@ -1,5 +1,6 @@
 """The command line. Each command parses its arguments, calls the library and prints."""
 
+import gc
 import io
 import sys
 
@@ -10,6 +11,8 @@ from pycontext.errors import InputError
 from pycontext.report.text import harmless
 
 UNUSABLE_INPUT = 2
+# Parsed JSON and syntax trees are many objects, and hardly any cycles.
+ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
 @click.group(
@@ -29,6 +32,7 @@ def root() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

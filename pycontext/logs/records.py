@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
+from functools import lru_cache
 from typing import Any
 
 from pycontext.logs.scanning import Scanner
@@ -17,6 +18,7 @@ RESPONSE_KEYS = frozenset(
     ("response", "responsebody", "resp", "res", "result", "completion", "output")
 )
 HOLDS_USAGE = ("message", "response", "metadata", "body")
+MESSAGES_KEPT = 4096
 PLACE = {"the body": "goes here"}
 SPELT_PLACE = json.dumps(PLACE)
 EVENT = re.compile(r"^(data: ?)(\{.*})", re.MULTILINE)
@@ -64,11 +66,23 @@ class Entry:
 
     def _spelt(self, value: object) -> str:
         if (known := self._spellings.get(id(value))) is None:
-            known = self._spellings[id(value)] = value, json.dumps(value)
+            known = self._spellings[id(value)] = value, _dumped(value)
         return known[1]
 
     def _is_spelt_alike(self, one: object, other: object) -> bool:
         return one is other or self._spelt(one) == self._spelt(other)
+
+
+def _dumped(value: object) -> str:
+    if isinstance(value, dict) and set(map(type, value.values())) == {str}:
+        return _dumped_flat(*value.items())
+    return json.dumps(value)
+
+
+@lru_cache(MESSAGES_KEPT)
+def _dumped_flat(*members: tuple[str, str]) -> str:
+    """Each request of a conversation has the messages of the one before."""
+    return json.dumps(dict(members))
 
 
 def _pieces(body: dict[str, Any]) -> list[object]:

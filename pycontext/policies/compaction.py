@@ -8,8 +8,8 @@ from pycontext.policies import sizes
 from pycontext.policies.compactor import Compaction, Compactor, Plan
 from pycontext.policies.history import History
 from pycontext.policies.messages import Message, Request, as_text, calls_of, results_of, text_of
-from pycontext.policies.store import Conversation
-from pycontext.policies.summaries import Summariser, extractive
+from pycontext.policies.store import Conversation, checked_store
+from pycontext.policies.summaries import Summariser, extractive, remembering
 
 PLANS_KEPT = 2000
 ROUNDS_KEPT = 1000
@@ -45,7 +45,9 @@ class Compact:
         self._window = units.count("window", window)
         self._threshold = units.share("threshold", threshold)
         self._keep = units.count("keep", keep)
-        self._compactor = Compactor(summarise, document_tags, pinned, store)
+        self._compactor = Compactor(
+            remembering(summarise), document_tags, pinned, checked_store(store)
+        )
         self._plans: dict[int, tuple[Plan, int]] = {}
         self.rounds: deque[Compaction] = deque(maxlen=ROUNDS_KEPT)
         self.remarks: Counter[str] = Counter()

@@ -18,7 +18,7 @@ from pycontext.policies.messages import (
     without_markers,
 )
 from pycontext.policies.store import Conversation
-from pycontext.policies.summaries import Kind, Remark, Summariser, checked, task_for
+from pycontext.policies.summaries import Kind, Remark, Summariser, checked, extractive, task_for
 
 LEAST_CUT = 0.5
 MOST_CUT = 0.7
@@ -128,11 +128,14 @@ class _Round:
             return None
         least = round((1 - MOST_CUT) * self._before) - (self._size - replaced)
         task = task_for(kind, text, self._goal)
-        summary, remarks = checked(self._compactor.summarise, task, list(rules), least)
-        if sizes.tokens(summary) + SHORTEST_SUMMARISED // 4 >= replaced:
-            return None
-        self._remarks += remarks
-        return summary
+        failed: list[Remark] = []
+        for summarise in dict.fromkeys([self._compactor.summarise, extractive]):
+            summary, remarks = checked(summarise, task, list(rules), least)
+            if sizes.tokens(summary) + SHORTEST_SUMMARISED // 4 < replaced:
+                self._remarks += failed + remarks
+                return summary
+            failed.append(Remark("too-long", "it was no shorter, so extracts took its place"))
+        return None
 
     def _is_pinned(self, at: int) -> bool:
         pinned = self._compactor.pinned

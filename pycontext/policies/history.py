@@ -11,6 +11,7 @@ from pycontext.policies.messages import (
     Message,
     Request,
     blocks_of,
+    is_anthropic,
     is_supported,
     is_system,
     results_of,
@@ -60,7 +61,7 @@ class History:
         return max(len(self) - keep, 0) // stride * stride
 
     def with_messages(self, messages: Iterable[Message]) -> Request:
-        return {**self.request, "messages": list(messages)}
+        return with_messages(self.request, list(messages))
 
     def only(self, kept: Iterable[int]) -> Request:
         """They must be whole calls with their results. An answer always keeps its question."""
@@ -77,6 +78,22 @@ class History:
             if index in chosen or index >= self.end or is_protected(message):
                 messages.append(message)
         return self.with_messages(messages)
+
+
+def with_messages(request: Request, messages: list[Message]) -> Request:
+    """Anthropic takes a later instruction only ahead of an answer, or at the end."""
+    first = next((at for at, each in enumerate(messages) if not is_system(each)), len(messages))
+    if not any(map(is_system, messages[first:])) or not is_anthropic(request):
+        return {**request, "messages": messages}
+    placed, waiting = messages[:first], []
+    for message in messages[first:]:
+        if is_system(message):
+            waiting.append(message)
+        elif message.get("role") == "assistant":
+            placed, waiting = [*placed, *waiting, message], []
+        else:
+            placed.append(message)
+    return {**request, "messages": placed + waiting}
 
 
 def is_protected(message: Message) -> bool:

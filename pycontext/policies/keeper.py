@@ -13,8 +13,8 @@ from pycontext.policies.markers import usual_rules
 from pycontext.policies.masking import Mask
 from pycontext.policies.messages import NOTES, NOTES_END, Request, is_anthropic, tool_name
 from pycontext.policies.notes import Pin
-from pycontext.policies.store import READ_TOOL, Conversation, read_result_tool
-from pycontext.policies.summaries import Remark, Summariser, extractive
+from pycontext.policies.store import READ_TOOL, Conversation, checked_store, read_result_tool
+from pycontext.policies.summaries import Remark, Summariser, extractive, remembering
 from pycontext.policies.tail import with_tail
 from pycontext.policies.tools import TrimTools
 from pycontext.policies.triggers import Trigger
@@ -64,9 +64,11 @@ class Keeper:
         self, budget: Budget, store: Conversation | None = None, summarise: Summariser = extractive
     ) -> None:
         self._budget = budget
-        self._store = store
+        self._store = checked_store(store)
         self._mask = Mask(pinned=budget.pinned, store=store)
-        self._compactor = Compactor(summarise, budget.document_tags, budget.pinned, store)
+        self._compactor = Compactor(
+            remembering(summarise), budget.document_tags, budget.pinned, store
+        )
         self._pin = Pin(summarise, store)
         self._trim = TrimTools()
         self._measure = _measurer(budget.model)

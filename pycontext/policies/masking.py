@@ -22,7 +22,7 @@ from pycontext.policies.messages import (
     without_markers,
 )
 from pycontext.policies.results import MOSTLY, SHORTEST_MASKED, TEXTS_KEPT, is_boilerplate, is_error
-from pycontext.policies.store import Conversation
+from pycontext.policies.store import Conversation, checked_store
 
 OPENING = 100
 FEWEST_RETOLD = 3
@@ -75,6 +75,7 @@ class Mask:
     def __post_init__(self) -> None:
         units.count("keep", self.keep)
         units.count("stride", self.stride)
+        checked_store(self.store)
         if isinstance(self.pinned, str) or not isinstance(self.pinned, Collection):
             raise InputError(
                 f"pinned must be a list of tool names or call ids, not {self.pinned!r}"

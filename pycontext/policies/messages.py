@@ -85,6 +85,12 @@ def results_of(message: Message) -> list[Result]:
     ]
 
 
+def referenced_tools(message: Message) -> list[str]:
+    """What a search for tools found. Anthropic refuses a request that lacks one of them."""
+    blocks = (block for each in results_of(message) for block in blocks_of(each.content))
+    return [each.get("tool_name", "") for each in blocks if each.get("type") == "tool_reference"]
+
+
 def with_result(message: Message, block: int | None, content: Any) -> Message:
     """A marker inside the old content stays."""
     old = message if block is None else message["content"][block]

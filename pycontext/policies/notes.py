@@ -7,7 +7,7 @@ from pycontext.policies.history import History, is_protected, own_words
 from pycontext.policies.markers import RulesOf, usual_rules
 from pycontext.policies.messages import NOTES, NOTES_END, Request, text_of
 from pycontext.policies.sizes import tokens
-from pycontext.policies.store import Conversation
+from pycontext.policies.store import Conversation, checked_store
 from pycontext.policies.summaries import Summariser, Task, answer_of, extractive
 from pycontext.policies.tail import with_tail
 
@@ -52,7 +52,7 @@ class Notes:
     ) -> None:
         self._stride = units.count("stride", stride)
         self._taker = _Taker(summarise)
-        self._store = store
+        self._store = checked_store(store)
         self._rules_of = rules_of
 
     def __call__(self, request: Request) -> Request:
@@ -79,7 +79,7 @@ class Pin:
         rules_of: RulesOf = usual_rules,
     ) -> None:
         self._taker = _Taker(summarise)
-        self._store = store
+        self._store = checked_store(store)
         self._rules_of = rules_of
 
     def text(self, history: History) -> str:

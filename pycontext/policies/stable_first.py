@@ -17,6 +17,7 @@ from pycontext.policies.messages import (
     markers_of,
     text_of,
 )
+from pycontext.policies.passing_values import PassingValues
 from pycontext.policies.tail import with_tail
 from pycontext.policies.volatile import Learner, remainder, spans
 
@@ -49,6 +50,7 @@ class StableFirst:
         self._examples = examples
         self._rules_of = rules_of
         self._first_seen = FirstSeen()
+        self._passing = PassingValues()
 
     @property
     def volatile(self) -> list[str]:
@@ -61,6 +63,7 @@ class StableFirst:
 
     def __call__(self, request: Request) -> Request:
         request = {**request, "messages": self._in_order(History(request).messages)}
+        request, elsewhere = self._passing.taken_out(request)
         if request.get("tools"):
             request["tools"] = self._first_seen.tools(request["tools"])
         if "response_format" in request:
@@ -72,10 +75,11 @@ class StableFirst:
         if self._is_learning:
             self._learner.observe(text)
         removed = spans(self._learner.patterns, text)
-        moved = "\n".join(filter(None, (text[start:end].strip("\n") for start, end in removed)))
-        if not removed or not remainder(text, removed).strip():
-            return request
-        request = _with_instructions(request, _without(contents, removed))
+        lines = []
+        if removed and remainder(text, removed).strip():
+            lines = [text[start:end].strip("\n") for start, end in removed]
+            request = _with_instructions(request, _without(contents, removed))
+        moved = "\n".join(filter(None, lines + elsewhere))
         return with_tail(request, moved, self._rules_of) if moved.strip() else request
 
     def _in_order(self, messages: list[Message]) -> list[Message]:

@@ -174,3 +174,9 @@ def read_result_tool(*, anthropic: bool = False) -> Block:
         {"type": "object", "properties": {"id": identifier}, "required": ["id"]},
         anthropic=anthropic,
     )
+
+
+def checked_store(store: Conversation | None) -> Conversation | None:
+    if isinstance(store, Store):
+        raise InputError("store must be one conversation, as in store.conversation(name)")
+    return store

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from pycontext.errors import InputError
@@ -15,6 +16,7 @@ FEWEST_TOKENS = 30
 LONGEST_EXTRACT = 240
 MOST_LINES_FOR_GOAL = 5
 LONGEST_GOAL = 2000
+SUMMARIES_KEPT = 1000
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ Summariser = Callable[[Task], str]
 
 
 class Remark(NamedTuple):
-    kind: Literal["missing", "off-goal", "too-short"]
+    kind: Literal["missing", "off-goal", "too-short", "too-long"]
     detail: str
 
 
@@ -71,6 +73,11 @@ def extractive(task: Task) -> str:
         chosen[at] = sentences[at][:LONGEST_EXTRACT]
         room -= tokens(chosen[at])
     return "\n".join(chosen[at] for at in sorted(chosen))
+
+
+def remembering(summarise: Summariser) -> Summariser:
+    """A text whose summary was of no use comes up again in each round."""
+    return summarise if summarise is extractive else lru_cache(SUMMARIES_KEPT)(summarise)
 
 
 def task_for(kind: Kind, text: str, goal: str) -> Task:

@@ -14,6 +14,7 @@ from pycontext.policies.messages import (
     calls_of,
     is_anthropic,
     markers_of,
+    referenced_tools,
     tool_definition,
     tool_name,
     without_markers,
@@ -27,7 +28,12 @@ ONLY_WITH_TOOLS = ("tools", "tool_choice", "parallel_tool_calls")
 def called_tools(request: Request) -> list[str]:
     """In order, with any that the request forces."""
     names = [call.name for message in History(request).messages for call in calls_of(message)]
-    return list(dict.fromkeys([*names, *_chosen(request.get("tool_choice"))]))
+    return list(dict.fromkeys([*names, *_needed(request)]))
+
+
+def _needed(request: Request) -> list[str]:
+    found = (name for each in request["messages"] for name in referenced_tools(each))
+    return [*found, *_chosen(request.get("tool_choice"))]
 
 
 def _chosen(choice: Any) -> list[str]:
@@ -38,17 +44,19 @@ def _chosen(choice: Any) -> list[str]:
 
 
 def _is_built_in(tool: Block) -> bool:
-    """The provider runs it, so its calls need not show in the history."""
-    return tool.get("type") not in (None, "function", "custom")
+    """The provider runs or loads it, so its use need not show in the history."""
+    return tool.get("type") not in (None, "function", "custom") or bool(tool.get("defer_loading"))
 
 
 def _with_tools(request: Request, tools: list[Block]) -> Request:
-    """A marker that was on any of the old ones goes on the last."""
+    """A marker that was on any of the old ones goes on the last that can hold it."""
     if not tools:
         return {key: value for key, value in request.items() if key not in ONLY_WITH_TOOLS}
     markers = {key: value for tool in request["tools"] for key, value in markers_of(tool).items()}
-    *others, last = without_markers(tools)
-    return {**request, "tools": [*others, last | markers]}
+    kept = list(without_markers(tools))
+    for at in [at for at, tool in enumerate(kept) if not tool.get("defer_loading")][-1:]:
+        kept[at] = kept[at] | markers
+    return {**request, "tools": kept}
 
 
 class TrimTools:
@@ -105,9 +113,7 @@ class ToolsOnDemand:
             for call in calls
             for name in (_asked(call.arguments) if call.name == LOAD_TOOL else [call.name])
         ]
-        names = dict.fromkeys(
-            [*(n for n in tools if n not in listed), *asked, *_chosen(request.get("tool_choice"))]
-        )
+        names = dict.fromkeys([*(n for n in tools if n not in listed), *asked, *_needed(request)])
         index = _index(listed, anthropic=is_anthropic(request))
         return _with_tools(request, [index, *(tools[name] for name in names if name in tools)])
 

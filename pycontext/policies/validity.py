@@ -1,6 +1,14 @@
 """What a provider would refuse in a request's messages."""
 
-from pycontext.policies.messages import Request, calls_of, is_supported, is_system, results_of
+from pycontext.policies.messages import (
+    Request,
+    calls_of,
+    is_supported,
+    is_system,
+    referenced_tools,
+    results_of,
+    tool_name,
+)
 
 
 def problems(request: Request) -> list[str]:
@@ -24,6 +32,11 @@ def problems(request: Request) -> list[str]:
             found.append(f"messages[{index}] is empty")
     if waiting:
         found.append("the last tool call has no result")
+    offered = set(map(tool_name, request.get("tools") or ()))
+    referenced = (name for each in request["messages"] for name in referenced_tools(each))
+    found += [
+        f"a result refers to {name}, which is no tool" for name in referenced if name not in offered
+    ]
     if all(map(is_system, request["messages"])):
         found.append("it has no message but instructions")
     return found

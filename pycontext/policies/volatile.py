@@ -1,4 +1,4 @@
-"""Learns which lines of the instructions change from request to request."""
+"""Learns which lines of a prompt change from request to request."""
 
 import re
 from collections import Counter
@@ -16,6 +16,15 @@ LONGEST_LABEL = 60
 LONGEST_LINE = 400
 SHORTEST_FRAME = 200
 SENTENCE = r"(?P<part>{}[^\n]*?(?:[.!?](?= |$)|$))"
+
+
+VALUES = {
+    "timestamp": r"(?=.{0,20}\d)[\w:.,/+ -]{3,40}",
+    "uuid": r"[\dA-Fa-f-]{36}",
+    "number": r"\d[\w.,]*",
+    "code": r"(?=\w*\d)\w+",
+}
+PLACES_KEPT = 10_000
 
 
 @lru_cache(1 << 14)
@@ -111,11 +120,11 @@ class Learner:
                 continue
             others = new[: ranges[2]] + new[ranges[3] :]
             pairs = list(zip(before, after, strict=True)) if len(before) == len(after) else []
-            labelled = [_by_label(one, other, others) for one, other in pairs]
+            labelled = [_of_line(one, other, others) for one, other in pairs]
             is_value = bool(pairs) and all(_differ_in_a_value(*pair) for pair in pairs)
             if pairs and all(labelled):
                 found |= dict.fromkeys(filter(None, labelled), is_value)
-            elif between := _by_neighbours(new, ranges[2], ranges[3]):
+            elif between := _by_neighbours(new, ranges[2], ranges[3], is_value):
                 found[between] = is_value
         known = {pattern.pattern for pattern in self.patterns}
         needed = CHANGES_IF_RECURRING if hash("\n".join(old)) in self._recurring else 2
@@ -126,6 +135,38 @@ class Learner:
                 self.patterns.append(re.compile(pattern, re.MULTILINE))
 
 
+class ValueWatcher:
+    """Learns where a time or an id changes in text that is otherwise sent again as it was."""
+
+    def __init__(self) -> None:
+        self.patterns: list[re.Pattern[str]] = []
+        self._last: dict[object, str] = {}
+
+    def observe(self, place: object, text: str) -> None:
+        earlier = self._last.pop(place, text)
+        self._last[place] = text
+        if len(self._last) > PLACES_KEPT:
+            del self._last[next(iter(self._last))]
+        if earlier == text or spans(self.patterns, text):
+            return
+        old, new = earlier.split("\n"), text.split("\n")
+        changed = [(a, b) for a, b in zip(old, new, strict=False) if a != b]
+        if len(old) != len(new) or not all(_differ_in_a_value(*pair) for pair in changed):
+            return
+        for one, other in changed:
+            others = [line for line in new if line != other]
+            longest = LONGEST_LINE if others else 0  # All of a text may not go.
+            if found := _by_label(one, other, others, longest) or _by_shape(one, other, others):
+                self.patterns.append(re.compile(found, re.MULTILINE))
+
+    def split(self, text: str) -> tuple[str, list[str]]:
+        """What stays, and what changes."""
+        removed = spans(self.patterns, text)
+        if not removed or not (fixed := remainder(text, removed)).strip():
+            return text, []
+        return fixed, [text[start:end].strip("\n") for start, end in removed]
+
+
 def _differ_in_a_value(one: str, other: str) -> bool:
     """A plain number may be a limit that someone has edited."""
     pairs = zip(VOLATILE.finditer(one), VOLATILE.finditer(other), strict=False)
@@ -133,10 +174,27 @@ def _differ_in_a_value(one: str, other: str) -> bool:
     return _shape(one) == _shape(other) and bool(kinds - {"number"})
 
 
-def _by_label(one: str, other: str, others: list[str]) -> str | None:
+def _of_line(one: str, other: str, others: list[str]) -> str | None:
+    return _by_label(one, other, others) or _by_shape(one, other, others)
+
+
+def _by_shape(one: str, other: str, others: list[str]) -> str | None:
+    """The whole line, with any value of the same kind in the place of each."""
+    if len(other) > LONGEST_LINE or not _differ_in_a_value(one, other):
+        return None
+    pattern, end = "^", 0
+    for value in VOLATILE.finditer(other):
+        pattern += _escape(other[end : value.start()]) + VALUES[value.lastgroup or ""]
+        end = value.end()
+    pattern += _escape(other[end:]) + "$"
+    fits = [bool(re.match(pattern, line)) for line in (one, other, *others)]
+    return pattern if all(fits[:2]) and not any(fits[2:]) else None
+
+
+def _by_label(one: str, other: str, others: list[str], longest: int = LONGEST_LINE) -> str | None:
     """By the words that open the line, or else by those that close it."""
     at = next((i for i, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), 0)
-    if len(other) > LONGEST_LINE:
+    if len(other) > longest:
         start = max(
             other.rfind(end, 0, at) + 2 if end in other[:at] else 0 for end in (". ", "! ", "? ")
         )
@@ -163,8 +221,8 @@ def _fixed_start(shared: str, line: str) -> str:
     )
 
 
-def _by_neighbours(lines: list[str], start: int, end: int) -> str | None:
-    """Whatever stands between two lines that occur only once."""
+def _by_neighbours(lines: list[str], start: int, end: int, is_value: bool) -> str | None:
+    """What stands between two lines that occur only once. Values keep their number of lines."""
 
     def is_anchor(line: str) -> bool:
         return bool(line.strip()) and lines.count(line) == 1
@@ -176,7 +234,10 @@ def _by_neighbours(lines: list[str], start: int, end: int) -> str | None:
     opening = r"\A" if above is None else rf"{_escape(above[-LONGEST_LABEL:])}\n"
     closing = r"\Z" if below is None else f"^{_escape(below[:LONGEST_LABEL])}"
 
-    return rf"{opening}(?P<part>(?s:.*?))(?={closing})"
+    first = 0 if above is None else lines.index(above) + 1
+    count = (len(lines) if below is None else lines.index(below)) - first
+    between = rf"(?:.*(?:\n|\Z)){{{count}}}" if is_value else "(?s:.*?)"
+    return rf"{opening}(?P<part>{between})(?={closing})"
 
 
 def _escape(text: str) -> str:

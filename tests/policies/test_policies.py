@@ -1,5 +1,6 @@
 import itertools
 import json
+import uuid
 
 import pytest
 
@@ -230,3 +231,46 @@ def test_stable_first_puts_instructions_and_examples_ahead_of_the_query():
 def test_another_api_is_refused():
     with pytest.raises(InputError, match="OpenAI chat or Anthropic"):
         policies.Mask()(dialects.converse(agent(1)))
+
+
+def test_a_value_without_a_label_takes_no_other_line_with_it():
+    layout = policies.StableFirst()
+    for number in range(3):
+        layout({"messages": [system(f"- {uuid.UUID(int=7 ** (40 + number))}\n{BOOK}"), user("Hi")]})
+    other = {"messages": [system(f"- Never give a refund.\n{BOOK}"), user("Hi")]}
+    assert policies.StableFirst(layout.volatile)(other) == other
+    assert len(layout.volatile) == 1
+
+
+@pytest.mark.parametrize("policy", [policies.UsedTools(["read"]), policies.ToolsOnDemand()])
+def test_tools_that_are_deferred_or_referred_to_stay(policy):
+    body = dialects.anthropic(agent(1))
+    body["tools"][2]["defer_loading"] = True
+    found = [{"type": "tool_reference", "tool_name": "search"}]
+    body["messages"][-1]["content"][0]["content"] = found
+    assert {"search", "unused"} <= {tool["name"] for tool in policy(body)["tools"]}
+    assert "refers to search" in policies.problems({**body, "tools": body["tools"][:1]})[0]
+
+
+@pytest.mark.parametrize(
+    ("policy", "roles"), [(policies.Pin(), "usauauus"), (policies.UserOnly(1, 1), "uuuss")]
+)
+def test_a_later_instruction_stays_where_anthropic_takes_it(policy, roles):
+    first = [user("Never guess."), system("Be brief."), assistant("No.")]
+    messages = [*first, user("Why?"), assistant("So."), user("And?"), system("Be kind.")]
+    sent = policy({"model": "claude-opus-4-8", "system": "Help.", "messages": messages})
+    assert "".join(each["role"][0] for each in sent["messages"]) == roles
+
+
+def test_a_wordy_summariser_is_asked_once_for_each_text_and_gives_way_to_extracts():
+    asked = []
+    compact = policies.Compact(4000, summarise=lambda task: asked.append(task) or task.text * 2)
+    sizes = [request_tokens(compact(agent(turn))) for turn in range(40)]
+    assert len(asked) == len(set(asked))
+    assert max(sizes) < 4000
+    assert compact.remarks["too-long"]
+
+
+def test_a_whole_store_is_refused(tmp_path):
+    with policies.Store(tmp_path / "s") as store, pytest.raises(InputError, match="conversation"):
+        policies.Mask(store=store)
