@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pycontext.analysis.analyze import analyze
-    from pycontext.analysis.compare import compare
     from pycontext.analysis.comparison import Comparison
     from pycontext.analysis.count import Count, count
     from pycontext.analysis.diff import Diff, diff
@@ -14,7 +13,12 @@ if TYPE_CHECKING:
     from pycontext.errors import InputError
     from pycontext.linter.result import Lint
     from pycontext.linter.run import lint
+    from pycontext.probes.compare import compare
+    from pycontext.probes.probe import probe, summariser
+    from pycontext.probes.result import RecallProbe, RecordProbe
     from pycontext.report.html import write_html
+    from pycontext.report.recall_charts import write_plot
+    from pycontext.runtime.serve import serve
 
 __all__ = [
     "Analysis",
@@ -23,20 +27,25 @@ __all__ = [
     "Diff",
     "InputError",
     "Lint",
+    "RecallProbe",
+    "RecordProbe",
     "Simulation",
     "analyze",
     "compare",
     "count",
     "diff",
     "lint",
+    "probe",
+    "serve",
     "simulate",
+    "summariser",
     "write_html",
+    "write_plot",
 ]
 
 # Each loads on first use, so that a commit hook does not wait for the rest.
 _HOMES = {
     "analysis.analyze": ["analyze"],
-    "analysis.compare": ["compare"],
     "analysis.comparison": ["Comparison"],
     "analysis.count": ["Count", "count"],
     "analysis.diff": ["Diff", "diff"],
@@ -45,7 +54,12 @@ _HOMES = {
     "errors": ["InputError"],
     "linter.result": ["Lint"],
     "linter.run": ["lint"],
+    "probes.compare": ["compare"],
+    "probes.probe": ["probe", "summariser"],
+    "probes.result": ["RecallProbe", "RecordProbe"],
     "report.html": ["write_html"],
+    "report.recall_charts": ["write_plot"],
+    "runtime.serve": ["serve"],
 }
 
 if not TYPE_CHECKING:

@@ -8,7 +8,16 @@ from pycontext.errors import InputError
 
 SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 TOKENS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
-BYTES = {"mib": 2**20, "gib": 2**30, "tib": 2**40, "mb": 10**6, "gb": 10**9, "tb": 10**12}
+BYTES = {
+    "kib": 2**10,
+    "kb": 10**3,
+    "mib": 2**20,
+    "gib": 2**30,
+    "tib": 2**40,
+    "mb": 10**6,
+    "gb": 10**9,
+    "tb": 10**12,
+}
 QUANTITY = re.compile(r"(\d{1,15}(?:\.\d+)?(?:e\d)?) ?([a-z]*)")
 
 
@@ -35,6 +44,15 @@ def size(key: str, given: object) -> Size:
             f"{key} must be tokens or memory, such as 500000, 2M or 40GiB, not {given!r}"
         )
     return Size(round(float(match[1]) * factor), match[2] in BYTES)
+
+
+def memory(key: str, given: object) -> int:
+    """In bytes."""
+    match = QUANTITY.fullmatch(str(given).strip().lower())
+    factor = match and (BYTES.get(match[2]) or {"": 1, **BYTES}.get(match[2] and f"{match[2]}ib"))
+    if not match or not factor or not 1 <= float(match[1]) * factor < 2**60:
+        raise InputError(f"{key} must be a size such as 512MiB or 2GiB, not {given!r}")
+    return round(float(match[1]) * factor)
 
 
 def count(key: str, value: object, least: int = 1) -> int:

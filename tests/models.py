@@ -4,7 +4,16 @@ import json
 import random
 from pathlib import Path
 
-from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
+from tokenizers import (
+    AddedToken,
+    Regex,
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    pre_tokenizers,
+    trainers,
+)
 
 from tests.traffic import ODD_TEXTS, make_tools, prose
 
@@ -54,6 +63,7 @@ def write_model(folder, kind="bytes-nfc", template=TEMPLATE):
         elif kind == "bytes-digits":
             steps.insert(0, pre_tokenizers.Digits(individual_digits=True))
         tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
+        tokenizer.decoder = decoders.ByteLevel()
         trainer = trainers.BpeTrainer(initial_alphabet=byte_level.alphabet(), **options)
     tokenizer.train_from_iterator(corpus, trainer)
     tokenizer.add_special_tokens(_added_tokens(kind))

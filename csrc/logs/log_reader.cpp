@@ -166,6 +166,8 @@ class RequestSink final : public json::RecordSink {
     const Value outermost = levels.back().others();
     const Response response = read_response(first_spelled(outermost, kResponseNames), scratch_);
     request.usage = response.usage.prompt_tokens ? response.usage : read_usage(outermost["usage"]);
+    request.reply_tokens = response.tokens;
+    request.is_reply_cut = response.is_cut;
     for (const auto& message : response.messages) {
       auto reply = store_->intern(message, Field::Message);
       if (reply->role != Role::User && reply->problem.empty())

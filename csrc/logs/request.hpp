@@ -60,7 +60,9 @@ struct Request {
   std::string unknown_parameter;
   std::vector<std::optional<std::string>> labels;  ///< The fields that the user groups by.
 
-  std::vector<MessagePtr> reply;  ///< Empty if the log has no response.
+  std::vector<MessagePtr> reply;            ///< Empty if the log has no response.
+  std::vector<std::uint32_t> reply_tokens;  ///< As they were sampled, if the log has them.
+  bool is_reply_cut = false;                ///< It ran into the limit, so it has no end marker.
   Usage usage;
 
   [[nodiscard]] Value setting(std::string_view dotted_path) const {

@@ -145,7 +145,11 @@ Response read_response(Value logged, Arena& scratch) {
         logged.size > 1 && logged.is(Kind::List) && !body["candidates"].is_missing();
     if (auto messages = whole_messages(body); !messages.empty() && !is_chunk)
       response.messages = std::move(messages);
-    streamed.add_chat(first_choice(event)["delta"]);
+    const Value choice = first_choice(event);
+    for (const Value& token : choice["token_ids"].items())
+      response.tokens.push_back(static_cast<std::uint32_t>(token_count(token).value_or(0)));
+    response.is_cut = response.is_cut || choice["finish_reason"].text() == "length";
+    streamed.add_chat(choice["delta"]);
     streamed.add_anthropic(event);
   }
   response.usage = read_usage(Value::of_object(usage));

@@ -11,6 +11,8 @@ namespace pycontext {
 
 struct Response {
   std::vector<std::string> messages;  ///< As JSON, in the shape that a later request would have.
+  std::vector<std::uint32_t> tokens;
+  bool is_cut = false;
   Usage usage;
   std::optional<Microseconds> created;
   std::string_view id;

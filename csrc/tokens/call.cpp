@@ -16,15 +16,17 @@ Request with_reply(const Request& request) {
   return answered;
 }
 
-/// The reply as the template writes it. The end marker is the last token sampled, which never gets
-/// a key and value, so it is left off.
-std::optional<std::vector<Token>> generated_tokens(const Prompt& prompt, const Prompt& answered) {
+/// The reply as the template writes it. The last token sampled never gets a key and value, so it is
+/// left off. Unless the reply was cut, that is the end marker.
+std::optional<std::vector<Token>> generated_tokens(const Prompt& prompt, const Prompt& answered,
+                                                   bool is_cut) {
   if (prompt.size == 0 || common_prefix(prompt, answered) < prompt.size) return std::nullopt;
   std::vector<Token> tokens;
   answered.append_tokens(tokens, prompt.size);
   if (const PlacedPiece& last = answered.pieces.back(); !last.piece->has_content()) {
     tokens.resize(tokens.size() - last.tokens(prompt.size).size());
   }
+  if (is_cut && !tokens.empty()) tokens.pop_back();
   return tokens;
 }
 
@@ -77,8 +79,13 @@ CallBatch CallCounter::encode(RenderedBatch& batch) {
           {request.location, "the chat template rejects it: " + *counted.rejection});
       continue;
     }
-    auto generated =
-        has_reply ? generated_tokens(counted.prompt, results[result + 1].prompt) : std::nullopt;
+    auto generated = has_reply ? generated_tokens(counted.prompt, results[result + 1].prompt,
+                                                  request.is_reply_cut)
+                               : std::nullopt;
+    // A model does not always write the tokens that its text would be cut into.
+    if (const auto& sampled = request.reply_tokens;
+        !sampled.empty() && batch.shares[share].counter->is_exact())
+      generated.emplace(sampled.begin(), sampled.end() - 1);
     out.calls.push_back(std::make_shared<Call>(
         Call{std::move(request), std::move(counted.prompt), std::move(generated),
              batch.shares[share].counter->is_exact(), counted.provenance}));

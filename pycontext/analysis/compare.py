@@ -3,25 +3,24 @@
 import os
 import re
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
 
 from pycontext.analysis import variants as recipes
 from pycontext.analysis.comparison import Comparison, Trial, Variant
 from pycontext.analysis.figures import Note, counted
 from pycontext.analysis.layouts import Layouts
-from pycontext.analysis.log_pass import models_for
+from pycontext.analysis.log_pass import Progress, models_for
 from pycontext.analysis.models import Models
 from pycontext.analysis.privacy import masked
 from pycontext.analysis.replay import Outcome, Replayer, private_folder, rereadable
-from pycontext.analysis.variants import AS_LOGGED, Recipe
+from pycontext.analysis.variants import AS_LOGGED, Recipe, named_recipes
 from pycontext.errors import InputError
 from pycontext.files import StrPath, replacing
-from pycontext.logs.sources import Logs, Source, find_sources, refuse_to_overwrite
+from pycontext.logs.sources import Source, find_sources, refuse_to_overwrite
 from pycontext.policies import Policy, Summariser
-from pycontext.settings import Options, Settings
+from pycontext.settings import Settings
 
 USUAL = (
     "stable-first",
@@ -33,7 +32,6 @@ USUAL = (
     "used-tools",
 )
 USUAL_WITH_MARKERS = ("markers", "stable-first+markers")
-Progress = Callable[[int, int | None], None]
 REMARKS = {
     "missing": "lost identifiers, numbers or rules, which were put back",
     "off-goal": "left out passages on the goal, which were put back",
@@ -42,31 +40,20 @@ REMARKS = {
 }
 
 
-def compare(
-    logs: Logs,
-    variants: str | Sequence[str | Policy] = (),
-    *,
-    sweep: bool = False,
-    write: StrPath | None = None,
-    summarise: Summariser | None = None,
-    progress: Progress | None = None,
-    **options: Unpack[Options],
+def compare_costs(
+    sources: list[Source],
+    variants: str | Sequence[str | Policy],
+    settings: Settings,
+    sweep: bool,
+    write: StrPath | None,
+    summarise: Summariser | None,
+    progress: Progress | None,
 ) -> Comparison:
-    """Replays a log as it is and under each variant, through the same counter and cache.
-
-    A variant is a name such as "stable-first+mask:keep=2", or a policy of your own. `write` is a
-    folder for the rewritten logs. For a YAML file of sections, it ranks their orders instead.
-
-    >>> compare("requests.jsonl", ["mask", "window:stride=10"]).variants
-    """
-    settings = Settings(**options)
-    given = [variants] if isinstance(variants, str) else list(variants)
-    sources = find_sources(logs)
     if len(sources) == 1 and sources[0].name.lower().endswith((".yaml", ".yml")):
-        if given or sweep:
+        if variants or sweep:
             raise InputError("a file of sections takes no variants: its orders are the variants")
         return _of_layouts(sources, settings, write)
-    named = _named(given)
+    named = named_recipes(variants)
     with private_folder() as folder:
         models = models_for(sources, settings)
         replayer = Replayer([rereadable(each, folder) for each in sources], models, summarise)
@@ -74,7 +61,7 @@ def compare(
         if survey.models.total() == survey.unsupported:
             raise _nothing_usable(replayer)
         has_markers = any(models.rules_of(name).needs_markers for name in survey.models)
-        named = named if given else _named(USUAL + USUAL_WITH_MARKERS * has_markers)
+        named = named if variants else named_recipes(USUAL + USUAL_WITH_MARKERS * has_markers)
         tried = {
             name: r.settings(sweep=sweep, has_markers=has_markers) for name, r in named.items()
         }
@@ -97,17 +84,6 @@ def compare(
         skipped_lines=skipped + result.skipped_lines,
         volatile=[shown(each) for each in survey.volatile],
     )
-
-
-def _named(variants: Sequence[str | Policy]) -> dict[str, Recipe]:
-    named = {AS_LOGGED: recipes.parse(AS_LOGGED)}
-    for variant in variants:
-        recipe = recipes.parse(variant)
-        name = str(recipe)
-        while callable(variant) and name in named:
-            name += "'"
-        named[name] = recipe
-    return named
 
 
 def _nothing_usable(replayer: Replayer) -> InputError:

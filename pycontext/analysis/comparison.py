@@ -16,6 +16,40 @@ class Trial:
 
 
 @dataclass(frozen=True)
+class Recall:
+    """Of a planted rule and a planted fact."""
+
+    trials: int
+    """Those that were answered: `correct`, `invented`, `admitted` and `neither` sum to it."""
+    correct: int
+    rule_correct: int
+    fact_correct: int
+    invented: int
+    admitted: int
+    neither: int
+    failed: int
+    low: float
+    high: float
+    still_sent: list[str]
+    """Which of "rule" and "fact" the prompt still holds."""
+    difference: str | None = None
+    """From as-logged: "lower" or "higher", and None where the intervals overlap."""
+    unbeaten: bool = False
+    """No other variant costs as little and clearly recalls more."""
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A sample of the log, run through a model that keeps one sequence."""
+
+    requests: int
+    input_tokens: int
+    simulated_hit_tokens: int
+    reused_tokens: int
+    prefill_seconds: float
+
+
+@dataclass(frozen=True)
 class Variant:
     name: str
     setting: str
@@ -37,6 +71,8 @@ class Variant:
     remarks: list[str] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
     """Every setting that was tried, if there was a choice."""
+    recall: Recall | None = None
+    measured: Measured | None = None
 
 
 @dataclass(frozen=True)
@@ -54,3 +90,6 @@ class Comparison:
     """The patterns of the lines that `stable-first` moves."""
     notes: list[Note]
     skipped_lines: list[SkippedLine]
+    probe_model: str | None = None
+    """The model behind `recall` and `measured`."""
+    control: Recall | None = None

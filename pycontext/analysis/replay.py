@@ -124,7 +124,7 @@ class Replayer:
         summarise: Summariser | None = None,
         most_bytes: int | None = None,
     ) -> None:
-        self._sources = sources
+        self.sources = sources
         self._models = models
         self._summarise = summarise and cache(summarise)
         self._most_bytes = most_bytes
@@ -134,7 +134,7 @@ class Replayer:
 
     def _entries(self, scanner: Scanner | None = None) -> Iterator[Entry]:
         size = 0
-        scanner = scanner or Scanner(self._sources, self._models.settings.memory // 2)
+        scanner = scanner or Scanner(self.sources, self._models.settings.memory // 2)
         with closing(read_entries(scanner)) as entries:
             for entry in entries:
                 self._model = entry.model
@@ -145,7 +145,7 @@ class Replayer:
 
     @cached_property
     def survey(self) -> Survey:
-        scanner = Scanner(self._sources, self._models.settings.memory // 2)
+        scanner = Scanner(self.sources, self._models.settings.memory // 2)
         layout = policies.StableFirst()
         models: Counter[str] = Counter()
 
@@ -201,12 +201,12 @@ class Replayer:
             summarise=lambda task: self._summary(task, outcome),
             volatile=lambda: self.survey.volatile,
             called_tools=lambda: self._called_tools,
-            window=self._window,
+            window=self.window,
             document_tags=tuple(tag.strip("<>") for tag in self._models.settings.document_tags),
         )
         return [(step, step.policy(around)) for step in outcome.recipe.steps]
 
-    def _window(self) -> int:
+    def window(self) -> int:
         name = self.survey.models.most_common(1)[0][0]
         self._models.counter_of(name)
         if (window := self._models.window_of(name)) is None:

@@ -5,7 +5,7 @@ import itertools
 import json
 import runpy
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -173,6 +173,17 @@ def parse(variant: str | policies.Policy) -> Recipe:
     if callable(variant):
         return Recipe((Step(getattr(variant, "__name__", type(variant).__name__), {}, variant),))
     return Recipe(tuple(_step(each.strip()) for each in variant.split("+")))
+
+
+def named_recipes(variants: str | Sequence[str | policies.Policy]) -> dict[str, Recipe]:
+    named = {AS_LOGGED: parse(AS_LOGGED)}
+    for variant in [variants] if isinstance(variants, str) else variants:
+        recipe = parse(variant)
+        name = str(recipe)
+        while callable(variant) and name in named:
+            name += "'"
+        named[name] = recipe
+    return named
 
 
 def _step(text: str) -> Step:

@@ -6,11 +6,12 @@ import sys
 
 import click
 
-from pycontext.cli import analyze, compare, count, diff, lint, simulate
+from pycontext.cli import analyze, compare, count, diff, lint, probe, serve, simulate
 from pycontext.errors import InputError
 from pycontext.report.text import harmless
 
 UNUSABLE_INPUT = 2
+INTERRUPTED = 130
 # Parsed JSON and syntax trees are many objects, and hardly any cycles.
 ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
@@ -23,6 +24,8 @@ ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
         simulate.simulate,
         lint.lint,
         compare.compare,
+        probe.probe,
+        serve.serve,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -36,7 +39,12 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        root(prog_name="pycontext")
+        sys.exit(root(prog_name="pycontext", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        sys.exit(INTERRUPTED)
     except InputError as error:
         print(f"pycontext: {harmless(str(error))}", file=sys.stderr)
         sys.exit(UNUSABLE_INPUT)

@@ -4,33 +4,39 @@ import click
 
 import pycontext
 from pycontext.cli import options
-from pycontext.cli.progress import progress_bar
+from pycontext.cli.progress import long_run
+from pycontext.errors import InputError
 from pycontext.report.json import as_json
 
 
 @click.command()
 @click.argument("logs", nargs=-1, required=True, metavar="LOG...")
-@click.option(
-    "--variant",
-    "variants",
-    multiple=True,
-    metavar="NAME",
-    help="stable-first, markers, window, mask, user-only, compact, notes, pin, trim-tools, "
-    "used-tools, tools-on-demand, scope, or file.py:function. Repeatable. With parameters, and "
-    "combined: stable-first+mask:keep=2,stride=8",
-)
+@options.variant
 @click.option("--sweep", is_flag=True, help="Try strides and thresholds, and keep the cheapest.")
 @click.option("--write", metavar="DIR", help="Save each rewritten log as DIR/<name>.jsonl.")
 @click.option(
-    "--summariser", metavar="FILE.py:NAME", help="A function that writes summaries and notes."
+    "--summariser",
+    metavar="FILE.py:NAME",
+    help="A function that writes summaries and notes, or `model`.",
 )
+@click.option("--recall", is_flag=True, help="Ask a model what it recalls under each variant.")
+@click.option("--measure", is_flag=True, help="Time a model's prefill on a sample of each.")
+@click.option("--probe-model", metavar="ID|DIR", help="The model for those.  [default: --model]")
+@options.endpoint
+@options.plantings
 @click.option("--html", metavar="FILE", help="Also write a page with a chart.")
 @options.of_a_pass
 @options.capacity
 @options.ttl
 @options.json
 def compare(
-    logs: tuple[str, ...], summariser: str | None, html: str | None, json: bool, **given: Any
+    logs: tuple[str, ...],
+    summariser: str | None,
+    probe_model: str | None,
+    endpoint: str | None,
+    html: str | None,
+    json: bool,
+    **given: Any,
 ) -> None:
     """Replay a log under layouts and context policies, and compare their cost.
 
@@ -42,11 +48,22 @@ def compare(
     from pycontext.report.terminal import make_console, print_skipped
 
     keywords = options.with_config(given)
-    summarise = None if summariser is None else load_function(summariser)
     if html is not None:
         refuse_to_overwrite(find_sources(logs), html)
-    with progress_bar(counts_bytes=False) as progress:
-        result = pycontext.compare(logs, summarise=summarise, progress=progress, **keywords)
+    runs_a_model = keywords["recall"] or keywords["measure"] or summariser == "model"
+    if (probe_model or endpoint or "trials" in keywords) and not runs_a_model:
+        raise InputError("--probe-model, --endpoint and --trials go with --recall or --measure")
+    with long_run(is_quiet=not runs_a_model) as (progress, status):
+        probe: Any = {"model": probe_model, "endpoint": endpoint, "status": status}
+        summarise = None
+        if summariser == "model":
+            own = probe_model or (None if endpoint else keywords.get("model"))
+            summarise = pycontext.summariser(**probe | {"model": own})
+        elif summariser is not None:
+            summarise = load_function(summariser)
+        result = pycontext.compare(
+            logs, summarise=summarise, probe=probe, progress=progress, **keywords
+        )
     print_skipped(result.skipped, result.skipped_lines)
     if json:
         print(as_json(result))

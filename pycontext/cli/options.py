@@ -44,6 +44,29 @@ reorder_window = click.option(
     help="How far out of order lines on a pipe may be.  [default: 15m]",
 )
 jobs = click.option("--jobs", type=int, metavar="N", help="1 keeps the pass on one thread.")
+variant = click.option(
+    "--variant",
+    "variants",
+    multiple=True,
+    metavar="NAME",
+    help="stable-first, markers, window, mask, user-only, compact, notes, pin, trim-tools, "
+    "used-tools, tools-on-demand, scope, or file.py:function. Repeatable. With parameters, and "
+    "combined: stable-first+mask:keep=2,stride=8",
+)
+model_to_run = click.option(
+    "--model",
+    metavar="ID|DIR",
+    help="A hub id or a folder, with weights or ONNX.  [default: Qwen/Qwen2.5-0.5B-Instruct]",
+)
+endpoint = click.option(
+    "--endpoint",
+    metavar="URL",
+    help="Ask an OpenAI-compatible server instead, with the key in PYCONTEXT_API_KEY.",
+)
+threads = click.option("--jobs", type=int, metavar="N", help="The model's threads.")
+plantings = click.option(
+    "--trials", type=int, metavar="N", help="How often to plant other values.  [default: 1]"
+)
 json = click.option("--json", is_flag=True, help="Print the result as JSON.")
 
 

@@ -113,8 +113,18 @@ def checked(
     if lost or lost_rules:
         detail = f"it left out {len(lost)} identifiers or numbers and {len(lost_rules)} rules"
         remarks.append(Remark("missing", detail))
-    pieces += [*lost_rules, *(["Also named: " + " ".join(lost)] if lost else [])]
+    said = _said_with(task.text, set(lost)) if task.kind == "conversation" else []
+    bare = [each for each in lost if each not in facts.identifiers("\n".join(said))]
+    pieces += [*lost_rules, *said, *(["Also named: " + " ".join(bare)] if bare else [])]
     return "\n".join(filter(None, pieces)), remarks
+
+
+def _said_with(transcript: str, lost: set[str]) -> list[str]:
+    """A number that the user gave means nothing without its sentence."""
+    lines = (line for line in transcript.splitlines() if line.startswith("user: "))
+    said = (each for line in lines for each in facts.sentences(line.removeprefix("user: ")))
+    short = (each for each in dict.fromkeys(said) if len(each) <= LONGEST_EXTRACT)
+    return [f"user: {each}" for each in short if not lost.isdisjoint(facts.identifiers(each))]
 
 
 def _for_the_goal(task: Task, summary: str) -> list[str]:

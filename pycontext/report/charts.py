@@ -64,7 +64,7 @@ def draw_charts(result: Analysis) -> dict[str, str]:
                 figure = Figure(figsize=(9, 2.9), layout="constrained")
                 draw(figure.subplots(), result)
                 figure.legend(loc="outside upper left", ncols=6)
-                charts[name] = _inline(figure)
+                charts[name] = inline(figure)
     return charts
 
 
@@ -89,7 +89,7 @@ def draw_variants(result: Comparison, labels: list[str]) -> str:
         if not is_priced:
             axes.xaxis.set_major_formatter(TOKENS)
         figure.legend(loc="outside upper left", ncols=3)
-        return _inline(figure)
+        return inline(figure)
 
 
 def _turns(axes: Any, result: Analysis) -> None:
@@ -130,7 +130,7 @@ def _time(axes: Any, result: Analysis) -> None:
             axes.axvline(
                 position(when), color=COLOURS["bad"], linestyle="--", linewidth=1, label=label
             )
-    _rate_axis(axes)
+    rate_axis(axes)
     axes.set_xlabel("time (UTC)" if timeline.unit == "seconds" else "request")
     if timeline.unit == "seconds":
         locator = axes.xaxis.get_major_locator()
@@ -168,15 +168,15 @@ def _capacity(axes: Any, result: Analysis) -> None:
     axes.set(xscale="log", xlabel="capacity in tokens", xmargin=0)
     axes.xaxis.set_major_formatter(TOKENS)
     axes.xaxis.set_minor_formatter(ticker.NullFormatter())
-    _rate_axis(axes)
+    rate_axis(axes)
 
 
-def _rate_axis(axes: Any) -> None:
+def rate_axis(axes: Any) -> None:
     axes.set_ylim(0, 1)
     axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
 
 
-def _inline(figure: Figure) -> str:
+def inline(figure: Figure) -> str:
     text = io.StringIO()
     figure.savefig(
         text,

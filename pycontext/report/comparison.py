@@ -5,12 +5,14 @@ from rich.console import Console
 from pycontext.analysis.comparison import Comparison, Variant
 from pycontext.analysis.figures import counted, rounded
 from pycontext.report.numbers import dollars, rate
+from pycontext.report.probes import differences, score
 from pycontext.report.tables import Rows
-from pycontext.report.terminal import print_notes, table
+from pycontext.report.terminal import print_notes, print_rows
 from pycontext.report.text import harmless
 
 MARKS = {True: " *", False: "", None: " ?"}
-LOSSY = "* Sends the model less: cheaper is not better until you check what it forgets."
+LOSSY = "* Sends the model less: cheaper is not better until --recall says so."
+UNBEATEN = "Unbeaten: no other variant costs as little and clearly recalls more."
 OWN = "? Your own function: what it loses is not known."
 
 
@@ -57,6 +59,45 @@ def rows(result: Comparison) -> Rows:
     )
 
 
+def recall_rows(result: Comparison) -> Rows | None:
+    if result.control is None:
+        return None
+    named = [("control", "", result.control)]
+    named += [
+        (harmless(v.name), "" if v is result.variants[0] else change(v.change), v.recall)
+        for v in result.variants
+        if v.recall
+    ]
+    return Rows(
+        ["Recall", "change", "correct", "95%", "invented", "admitted", "unbeaten"],
+        [
+            [name, cost, *score(r), str(r.invented), str(r.admitted), "yes" * r.unbeaten]
+            for name, cost, r in named
+        ],
+    )
+
+
+def measured_rows(result: Comparison) -> Rows | None:
+    if (base := result.variants[0].measured) is None:
+        return None
+    return Rows(
+        [f"Measured on {base.requests}", "tokens", "simulated hits", "reused", "prefill", "change"],
+        [
+            [
+                harmless(each.name),
+                *(f"{n:,}" for n in (m.input_tokens, m.simulated_hit_tokens, m.reused_tokens)),
+                f"{m.prefill_seconds:.2f} s",
+                ""
+                if each is result.variants[0]
+                else change(m.prefill_seconds / base.prefill_seconds - 1),
+            ]
+            if (m := each.measured)
+            else [harmless(each.name), "", "", "", "cannot run", ""]
+            for each in result.variants
+        ],
+    )
+
+
 def verdict(result: Comparison) -> str:
     best = next(each for each in result.variants if each.name == result.best)
     what = "cost" if result.ranked_by == "cost" else "uncached tokens"
@@ -68,6 +109,11 @@ def verdict(result: Comparison) -> str:
 def footnotes(result: Comparison) -> list[str]:
     marks = {each.lossy for each in result.variants}
     lines = [LOSSY] * (True in marks) + [OWN] * (None in marks)
+    if recalls := [(each.name, each.recall) for each in result.variants if each.recall]:
+        lines = ["* Sends the model less."] * (True in marks) + [OWN] * (None in marks)
+        lines += [*differences(recalls), UNBEATEN]
+    if result.variants[0].measured:
+        lines.append(harmless(f"Measured with {result.probe_model}, which keeps one sequence."))
     if idle := [v.name for v in result.variants[1:] if not v.changed_requests and not v.change]:
         lines.append(harmless(f"No request was changed by {', '.join(idle)}."))
     for each in result.variants:
@@ -83,12 +129,12 @@ def footnotes(result: Comparison) -> list[str]:
 
 def print_comparison(console: Console, result: Comparison) -> None:
     found = rows(result)
-    grid = table(*found.headers)
-    grid.columns[0].no_wrap, grid.columns[0].overflow = False, "fold"
-    for variant, row in zip(result.variants, found.rows, strict=True):
-        grid.add_row(*row, style="bold" if variant.name == result.best else None)
     console.print(heading(result), end="\n\n")
-    console.print(grid)
+    best = [each.name for each in result.variants].index(result.best)
+    print_rows(console, found.headers, found.rows, best)
+    for more in filter(None, (recall_rows(result), measured_rows(result))):
+        console.print()
+        print_rows(console, more.headers, more.rows)
     console.print(f"\n{verdict(result)}", style="bold")
     for line in footnotes(result):
         console.print(line)

@@ -1,4 +1,4 @@
-"""An analysis or a comparison as one page that works offline."""
+"""A result as one page that works offline."""
 
 from importlib.resources import files
 from pathlib import Path
@@ -7,6 +7,7 @@ from pycontext.analysis.comparison import Comparison
 from pycontext.analysis.figures import counted
 from pycontext.analysis.result import Analysis, Example
 from pycontext.files import StrPath, replacing
+from pycontext.probes.result import RecallProbe, RecordProbe
 from pycontext.report import explanation, numbers, tables
 from pycontext.report.text import harmless, visible
 
@@ -14,12 +15,13 @@ from pycontext.report.text import harmless, visible
 SHARED_ENDING = 6
 
 
-def write_html(result: Analysis | Comparison, path: StrPath) -> None:
+def write_html(result: Analysis | Comparison | RecordProbe | RecallProbe, path: StrPath) -> None:
     """The capacity curve needs `analyze(..., capacity_curve=True)`."""
     import jinja2
 
-    from pycontext.report import comparison
+    from pycontext.report import comparison, probes
     from pycontext.report.charts import draw_charts, draw_variants
+    from pycontext.report.recall_charts import draw_recall
 
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(
@@ -45,8 +47,13 @@ def write_html(result: Analysis | Comparison, path: StrPath) -> None:
     }
     if isinstance(result, Comparison):
         charts = {"variants": draw_variants(result, list(map(comparison.label, result.variants)))}
+        charts |= {"recall": draw_recall(result)} if result.control else {}
         page = environment.get_template("comparison.html").render(
             result=result, charts=charts, say=comparison
+        )
+    elif not isinstance(result, Analysis):
+        page = environment.get_template("probe.html").render(
+            result=result, charts={"recall": draw_recall(result)}, say=probes
         )
     else:
         page = environment.get_template("page.html").render(

@@ -27,6 +27,16 @@ def table(*headers: str) -> Table:
     return grid
 
 
+def print_rows(
+    console: Console, headers: list[str], rows: list[list[str]], bold: int | None = None
+) -> None:
+    grid = table(*headers)
+    grid.columns[0].no_wrap, grid.columns[0].overflow = False, "fold"
+    for at, row in enumerate(rows):
+        grid.add_row(*row, style="bold" if at == bold else None)
+    console.print(grid)
+
+
 def bar(console: Console, part: int, total: int) -> Text:
     cell = "#" if console.options.ascii_only else "█"
     return Text(cell * round(BAR_WIDTH * part / max(total, 1)), style="cyan", justify="left")

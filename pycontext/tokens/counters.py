@@ -79,13 +79,17 @@ class Counters:
         return [] if path is None else [read_text(path)]
 
 
-def total_tokens(counter: _core.Counter, request: Record) -> int:
+def counted_call(counter: _core.Counter, request: Record) -> _core.Call:
     """Raises InputError."""
     batch = read_request(single_source(request))
     counted = _core.CallCounter(lambda _: (counter, False)).render(batch).encode()
     for skipped in counted.skipped:
         raise InputError(skipped.reason)
-    return sum(counted.calls[0].buckets)
+    return counted.calls[0]
+
+
+def total_tokens(counter: _core.Counter, request: Record) -> int:
+    return sum(counted_call(counter, request).buckets)
 
 
 def _templates(model: str, files: ModelFiles) -> list[str]:

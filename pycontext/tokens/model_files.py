@@ -3,6 +3,8 @@
 import json
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,13 +32,13 @@ class ModelFiles:
 
 
 def load_model_files(model: StrPath) -> ModelFiles:
-    folder = _folder_of(os.fspath(model), HUB_FILES)
+    folder = folder_of(os.fspath(model), HUB_FILES)
     if not (folder / "tokenizer.json").is_file():
         raise InputError(f"the model {model} has no tokenizer.json")
-    config = _read_object(folder / "tokenizer_config.json")
+    config = read_object(folder / "tokenizer_config.json")
     if "added_tokens_decoder" not in config:
         # transformers reads the older file only then.
-        config |= _read_object(folder / "special_tokens_map.json")
+        config |= read_object(folder / "special_tokens_map.json")
     limit = config.get("model_max_length")
     window = (
         limit if isinstance(limit, int) and 0 < limit < 10**9 else None
@@ -49,9 +51,9 @@ def load_model_files(model: StrPath) -> ModelFiles:
 def chat_template_files(model: StrPath) -> list[Path]:
     """Those that hold one."""
     names = [name for name in HUB_FILES if "template" in name or name == "tokenizer_config.json"]
-    folder = _folder_of(os.fspath(model), names)
+    folder = folder_of(os.fspath(model), names)
     paths = [path for name in names for path in sorted(folder.glob(name))]
-    found = [p for p in paths if p.suffix == ".jinja" or "chat_template" in _read_object(p)]
+    found = [p for p in paths if p.suffix == ".jinja" or "chat_template" in read_object(p)]
     if not found:
         raise InputError(f"the model {model} has no chat template")
     return found
@@ -59,27 +61,39 @@ def chat_template_files(model: StrPath) -> list[Path]:
 
 def load_model_config(model: StrPath) -> dict[str, Any]:
     """Empty if the model has no `config.json`."""
-    return _read_object(_folder_of(os.fspath(model), ["config.json"]) / "config.json")
+    return read_object(folder_of(os.fspath(model), ["config.json"]) / "config.json")
 
 
-def _folder_of(model: str, wanted: list[str]) -> Path:
+def folder_of(model: str, wanted: list[str], target: Path | None = None) -> Path:
+    """What is `wanted` of a hub repository goes to `target`, or else to the hub's cache."""
     path = Path(model).expanduser()
     if path.is_dir():
         return path
     if path.is_file() and path.name in [*HUB_FILES, "config.json"]:
         return path.parent
-    if path.exists() or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model):
+    with _hub(model) as hub:
+        return Path(hub.snapshot_download(model, allow_patterns=wanted, local_dir=target))
+
+
+def hub_files(model: str) -> list[str]:
+    with _hub(model) as hub:
+        return [each.rfilename for each in hub.model_info(model).siblings or ()]
+
+
+@contextmanager
+def _hub(model: str) -> Iterator[Any]:
+    if Path(model).expanduser().exists() or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model):
         raise InputError(
             f"the model {model} is neither a folder nor a hub id like owner/name, nor OpenAI's; "
             "for another closed model, leave --model out"
         )
 
-    from huggingface_hub import snapshot_download
+    import huggingface_hub
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
         with disable_progress_bars():
-            return Path(snapshot_download(model, allow_patterns=wanted))
+            yield huggingface_hub
     except Exception as error:
         reason = str(error).strip().partition("\n")[0]
         raise InputError(
@@ -88,7 +102,7 @@ def _folder_of(model: str, wanted: list[str]) -> Path:
         ) from error
 
 
-def _read_object(path: Path) -> dict[str, Any]:
+def read_object(path: Path) -> dict[str, Any]:
     if not path.is_file():
         return {}
     try:
@@ -106,7 +120,7 @@ def _templates(folder: Path, config: dict[str, Any]) -> dict[str, str]:
         files["default"] = default
     if files:
         return {name: read_text(path) for name, path in files.items()}
-    inline = config.get("chat_template") or _read_object(folder / "chat_template.json").get(
+    inline = config.get("chat_template") or read_object(folder / "chat_template.json").get(
         "chat_template"
     )
     if isinstance(inline, list):

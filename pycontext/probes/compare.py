@@ -1,0 +1,153 @@
+"""`compare`: the cost of each variant, with what a real model makes of it."""
+
+import itertools
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Unpack
+
+from pycontext.analysis.compare import compare_costs
+from pycontext.analysis.comparison import Comparison
+from pycontext.analysis.figures import Note
+from pycontext.analysis.log_pass import Progress, models_for
+from pycontext.analysis.replay import Replayer, private_folder, rereadable
+from pycontext.analysis.variants import Recipe, named_recipes, parse
+from pycontext.errors import InputError
+from pycontext.files import StrPath
+from pycontext.logs.sources import Logs, Source, find_sources
+from pycontext.policies import Policy, Summariser
+from pycontext.policies.history import History
+from pycontext.policies.summaries import extractive, remembering
+from pycontext.probes import measuring
+from pycontext.probes.asking import RunOptions, asking, open_model
+from pycontext.probes.planting import FEWEST_TURNS, answered
+from pycontext.probes.policies import longest_in, turns_that_fit
+from pycontext.probes.recall import QUESTIONS, judged, passes, plantings, policy_of, recall_of
+from pycontext.runtime.local import LocalModel
+from pycontext.runtime.model import Model
+from pycontext.settings import Options, Settings
+from pycontext.units import count
+
+REQUESTS_SEEN = 5000
+
+
+def compare(
+    logs: Logs,
+    variants: str | Sequence[str | Policy] = (),
+    *,
+    sweep: bool = False,
+    write: StrPath | None = None,
+    summarise: Summariser | None = None,
+    recall: bool = False,
+    measure: bool = False,
+    trials: int = 1,
+    probe: RunOptions | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Comparison:
+    """Replays a log as it is and under each variant, through the same counter and cache.
+
+    A variant is a name such as "stable-first+mask:keep=2", or a policy of your own. `write` is a
+    folder for the rewritten logs. For a YAML file of sections, it ranks their orders instead.
+
+    `recall` and `measure` run a model: the one in `probe`, which has the keywords of the probes,
+    or else `model`.
+
+    >>> compare("requests.jsonl", ["mask", "window:stride=10"]).variants
+    """
+    settings, sources = Settings(**options), find_sources(logs)
+    if not (recall or measure):
+        return compare_costs(sources, variants, settings, sweep, write, summarise, progress)
+    if sources[0].name.lower().endswith((".yaml", ".yml")):
+        raise InputError("--recall and --measure need a log, and not a file of sections")
+    run: RunOptions = {"progress": progress, **(probe or {})}
+    if measure and run.get("endpoint"):
+        raise InputError("--measure times a model on this machine, so it takes no --endpoint")
+    if not (run.get("model") or run.get("endpoint")):
+        run |= {"model": settings.model, "chat_template": settings.chat_template}
+    count("trials", trials)
+    model = open_model(run)
+    summarise = summarise and remembering(summarise)
+    with private_folder() as folder:
+        sources = [rereadable(each, folder) for each in sources]
+        result = compare_costs(sources, variants, settings, sweep, write, summarise, progress)
+        given = named_recipes(variants)
+        recipes = {v.name: given.get(v.setting) or parse(v.setting) for v in result.variants}
+        result = replace(result, probe_model=model.name)
+        if recall:
+            replayer = Replayer(sources, models_for(sources, settings))
+            result = _with_recall(result, recipes, replayer, model, summarise, trials, run)
+        if measure and isinstance(model, LocalModel):
+            result = _with_times(result, recipes, sources, model, summarise, run)
+    return result
+
+
+def _with_recall(
+    result: Comparison,
+    recipes: dict[str, Recipe],
+    replayer: Replayer,
+    model: Model,
+    summarise: Summariser | None,
+    trials: int,
+    run: RunOptions,
+) -> Comparison:
+    whole = longest_in(replayer.sources, REQUESTS_SEEN)
+    turns, fitting = len(History(whole)), turns_that_fit(model, whole)
+    if fitting < min(FEWEST_TURNS, turns):
+        raise InputError(
+            f"only {fitting} turns of the longest conversation fit the window of {model.name}, "
+            f"and {FEWEST_TURNS} are needed: give another --probe-model, or an --endpoint"
+        )
+    planted = plantings(answered(whole, fitting), trials, 0, "user")
+    with asking(model, [json.dumps(planted[0].request), list(recipes)], run) as asker:
+        asker.expected = QUESTIONS * trials * (1 + len(recipes))
+        control = recall_of(asker, planted, None)
+        recalls = {
+            name: recall_of(
+                asker,
+                planted,
+                [policy_of(recipe, p, summarise or extractive, replayer.window) for p in planted],
+            )
+            for name, recipe in recipes.items()
+        }
+    recalls = judged(recalls, {each.name: each.change for each in result.variants})
+    extent = f"the first {fitting} of the {turns} turns, as no more fit the window, of"
+    messages = {
+        "recall": f"Recall is that of {model.name}, on "
+        f"{extent if fitting < turns else f'the {turns} turns of'} the longest conversation"
+    }
+    if not passes(control):
+        messages["control_failed"] = (
+            f"The control failed: with only the planted turns, {control.correct} of "
+            f"{control.trials} answers were right, so low recall says little of a variant"
+        )
+    notes = [Note(kind, result.requests, message) for kind, message in messages.items()]
+    notes += [replace(each, requests=result.requests) for each in asker.notes()]
+    variants = [replace(each, recall=recalls[each.name]) for each in result.variants]
+    return replace(result, variants=variants, control=control, notes=[*result.notes, *notes])
+
+
+def _with_times(
+    result: Comparison,
+    recipes: dict[str, Recipe],
+    sources: list[Source],
+    model: LocalModel,
+    summarise: Summariser | None,
+    run: RunOptions,
+) -> Comparison:
+    done, progress = itertools.count(1), run.get("progress") or (lambda *_: None)
+    sample = measuring.sample_of(sources, model)
+    found = measuring.measure(
+        sample,
+        model,
+        recipes,
+        summarise,
+        run.get("chat_template"),
+        lambda: progress(next(done), len(recipes)),
+    )
+    notes = list(result.notes)
+    if not model.shows_tools and any(each.get("tools") for each in sample):
+        message = f"The chat template of {model.name} leaves tools out, so they are not timed"
+        notes.append(Note("tools_not_timed", result.requests, message))
+    variants = [replace(each, measured=found.get(each.name)) for each in result.variants]
+    return replace(result, variants=variants, notes=notes)

@@ -1,0 +1,199 @@
+"""`probe recall`: one transcript under each policy, for what is recalled and what is billed."""
+
+import json
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from typing import Unpack
+
+from pycontext import units
+from pycontext.analysis.analyze import analyze
+from pycontext.analysis.figures import Note
+from pycontext.analysis.variants import Recipe, named_recipes
+from pycontext.errors import InputError
+from pycontext.files import StrPath
+from pycontext.logs.records import read_entries
+from pycontext.logs.scanning import Scanner
+from pycontext.logs.sources import Logs, Source, find_sources
+from pycontext.policies import Policy, Request, Task, problems
+from pycontext.policies.history import History
+from pycontext.policies.messages import is_supported
+from pycontext.policies.sizes import message_tokens, request_tokens
+from pycontext.probes import recall
+from pycontext.probes.asking import Asker, RunOptions, asking, open_model, summary_question
+from pycontext.probes.incident import MOST_LINES, incident
+from pycontext.probes.planting import FACT_PLACES, WORDING, Planted, answered, calls_in
+from pycontext.probes.result import PolicyRow, RecallProbe
+from pycontext.runtime.model import CallError, Model, Reply
+
+USUAL = (
+    "stable-first",
+    "markers",
+    "window:size=12",
+    "mask",
+    "user-only",
+    "compact",
+    "notes+window:size=12",
+    "pin+window:size=12",
+    "trim-tools",
+    "used-tools",
+    "tools-on-demand",
+)
+# The rest is for the planted turns, the question, the answer, and any notes.
+SHARE_OF_WINDOW = 0.8
+ASSUMED_WINDOW = 8192
+MOST_TRIALS = 1000
+STORE_BYTES = 64 << 20
+
+
+def longest_in(sources: list[Source], most_requests: int | None = None) -> Request:
+    """With its answered turns only."""
+    best: tuple[int, Request] | None = None
+    with closing(read_entries(Scanner(sources, STORE_BYTES))) as entries:
+        for number, entry in enumerate(entries, 1):
+            body = entry.body
+            if body and is_supported(body) and (best is None or len(body["messages"]) > best[0]):
+                with suppress(TypeError, AttributeError):
+                    if not problems(whole := answered(body)):
+                        best = len(body["messages"]), whole
+            if number == most_requests:
+                break
+    if best is None:
+        raise InputError(
+            "there is no conversation to probe: it must be an OpenAI chat or Anthropic Messages "
+            "body, with an answer in it and a result for each tool call"
+        )
+    return best[1]
+
+
+def turns_that_fit(model: Model, transcript: Request) -> int:
+    turns = len(History(transcript))
+    room = SHARE_OF_WINDOW * (model.window or float("inf"))
+    while turns and model.size(recall.sent(model, answered(transcript, turns))) > room:
+        turns -= 1
+    return turns
+
+
+def _incident(model: Model, seed: int) -> Request:
+    room = SHARE_OF_WINDOW * (model.window or ASSUMED_WINDOW)
+    for lines in range(MOST_LINES, 0, -1):
+        if (size := model.size(recall.sent(model, incident(lines, seed)))) <= room:
+            return incident(lines, seed)
+    raise InputError(
+        f"the built-in transcript needs a window of {round(size / SHARE_OF_WINDOW, -2):,.0f} "
+        f"tokens, and that of {model.name} is {model.window:,}: give a shorter transcript"
+    )
+
+
+def probe_policies(
+    transcript: Logs | None = None,
+    *,
+    variants: str | Sequence[str | Policy] = (),
+    turns: int | None = None,
+    trials: int | None = None,
+    seed: int = 0,
+    fact_in: str = "user",
+    **options: Unpack[RunOptions],
+) -> RecallProbe:
+    if fact_in not in FACT_PLACES:
+        raise InputError(f"fact-in must be user or result, not {fact_in!r}")
+    if (trials := 1 if trials is None else units.count("trials", trials)) > MOST_TRIALS:
+        raise InputError(f"trials must be at most {MOST_TRIALS:,}")
+    named = named_recipes(variants or USUAL)
+    own = None if transcript is None else longest_in(find_sources(transcript))
+    model = open_model(options)
+    whole = answered(own or _incident(model, seed), turns and units.count("turns", turns))
+    if (fitting := turns_that_fit(model, whole)) < len(History(whole)):
+        raise InputError(
+            f"the transcript has {model.size(recall.sent(model, whole)):,} tokens, and may take "
+            f"{SHARE_OF_WINDOW:.0%} of the {model.window:,} in the window of {model.name}: "
+            f"give --turns {fitting} to use its start, or use a model with a longer window"
+        )
+    planted = recall.plantings(whole, trials, seed, fact_in)
+    first = planted[0]
+    if not variants:
+        around = "/".join(str(first.fact_turn + step) for step in (-1, 0, 1))
+        named |= named_recipes(f"scope:turns={around}")
+    for recipe in named.values():
+        recall.policy_of(recipe, first, lambda _: "", lambda: 1)  # A bad parameter shows at once.
+
+    with asking(model, [json.dumps(first.request), list(named)], options) as asker:
+        asker.expected = recall.QUESTIONS * trials * (1 + len(named))
+        control = recall.recall_of(asker, planted, None)
+        tried = {name: _Tried(asker, recipe, planted) for name, recipe in named.items()}
+        rows = [each.row(name, options.get("chat_template")) for name, each in tried.items()]
+    judged = recall.judged(
+        {r.name: r.recall for r in rows}, {r.name: r.billed_tokens for r in rows}
+    )
+    notes = asker.notes()
+    if whole.get("tools") and not model.shows_tools:
+        message = "The chat template has no tools, so they and their calls were spelt out as text"
+        notes.append(Note("tools_as_text", asker.expected, message))
+    return RecallProbe(
+        probe="recall",
+        model=model.name,
+        endpoint=model.endpoint,
+        seed=seed,
+        turns=len(History(first.request)),
+        prompt_tokens=model.size(recall.sent(model, first.request)),
+        exact=model.tokenizer is not None,
+        wording=WORDING,
+        control=control,
+        control_passed=recall.passes(control),
+        variants=[replace(each, recall=judged[each.name]) for each in rows],
+        notes=notes,
+    )
+
+
+class _Tried:
+    """One variant's answers. What it is billed is that of the first planting."""
+
+    def __init__(self, asker: Asker, recipe: Recipe, planted: Sequence[Planted]) -> None:
+        self._asker = asker
+        self._conversation = planted[0].request
+        written: list[dict[Task, Reply]] = [{} for _ in planted]
+        policies = [self._policy(recipe, *pair) for pair in zip(planted, written, strict=True)]
+        self._calls: list[Request] | None = None
+        with suppress(CallError):
+            calls = map(policies[0], calls_in(self._conversation))
+            self._calls = [recall.sent(asker.model, each) for each in calls]
+        self._summaries = dict(written[0])
+        self._recall = recall.recall_of(asker, planted, policies)
+
+    def _policy(self, recipe: Recipe, planted: Planted, written: dict[Task, Reply]) -> Policy:
+        def summarise(task: Task) -> str:
+            written[task] = self._asker.reply(summary_question(task))
+            return written[task].text
+
+        # The transcript is taken to fill the window, so that compaction has its turn.
+        return recall.policy_of(recipe, planted, summarise, lambda: request_tokens(planted.request))
+
+    def row(self, name: str, chat_template: StrPath | None) -> PolicyRow:
+        model = self._asker.model
+        if self._calls is None:
+            return PolicyRow(name, self._recall, None, None, None, None, None, None)
+        template = chat_template if model.tokenizer else None
+        replayed = analyze(
+            self._calls, model=model.tokenizer, chat_template=template, cache="sglang", replay=False
+        )
+        overhead = sum(
+            (reply.prompt_tokens or model.size({"messages": task.messages}))
+            + (reply.answer_tokens or message_tokens({"content": reply.text}))
+            for task, reply in self._summaries.items()
+        )
+        seconds = sum(each.seconds for each in self._summaries.values())
+        total, hit = replayed.tokens.total, replayed.cache.hit_tokens
+        others = self._seconds_for(total - hit)
+        share = None if others is None else seconds / (seconds + others)
+        return PolicyRow(name, self._recall, total, hit, overhead, total + overhead, seconds, share)
+
+    def _seconds_for(self, uncached: int) -> float | None:
+        """To read the conversation's prompts and write its answers."""
+        replies = [each for each in self._asker.replies.values() if each.prefill_seconds]
+        reading = sum(each.prefill_seconds or 0 for each in replies)
+        read = sum(each.prefill_tokens or 0 for each in replies)
+        if not (wrote := sum((each.answer_tokens or 1) - 1 for each in replies)):
+            return None
+        writing = sum(each.seconds for each in replies) - reading
+        answers = (each for each in self._conversation["messages"] if each["role"] == "assistant")
+        return uncached * reading / read + sum(map(message_tokens, answers)) * writing / wrote

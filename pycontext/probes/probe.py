@@ -1,0 +1,68 @@
+"""The library's way in to the probes."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Literal, Unpack, overload
+
+from pycontext.errors import InputError
+from pycontext.files import StrPath
+from pycontext.logs.sources import Logs
+from pycontext.policies import Policy, Summariser, Task
+from pycontext.probes.asking import ModelOptions, RunOptions, open_model, summary_question
+from pycontext.probes.policies import probe_policies
+from pycontext.probes.position import DEFAULTS, probe_records
+from pycontext.probes.result import RecallProbe, RecordProbe
+from pycontext.runtime.model import CallError
+
+
+@overload
+def probe(
+    kind: Literal["position", "length"],
+    *,
+    records: int | Sequence[int] | None = None,
+    depths: Sequence[float] | None = None,
+    trials: int | None = None,
+    seed: int = 0,
+    similarity: str = "medium",
+    records_file: StrPath | None = None,
+    **options: Unpack[RunOptions],
+) -> RecordProbe: ...
+
+
+@overload
+def probe(
+    kind: Literal["recall"],
+    *,
+    transcript: Logs | None = None,
+    variants: str | Sequence[str | Policy] = (),
+    turns: int | None = None,
+    trials: int | None = None,
+    seed: int = 0,
+    fact_in: str = "user",
+    **options: Unpack[RunOptions],
+) -> RecallProbe: ...
+
+
+def probe(kind: str, **given: Any) -> RecordProbe | RecallProbe:
+    """What a model can recall: by "position", by "length", or under each policy ("recall").
+
+    >>> probe("position", model="HuggingFaceTB/SmolLM2-135M-Instruct", trials=8).cells
+    """
+    if kind == "recall":
+        return probe_policies(**given)
+    if kind not in DEFAULTS:
+        raise InputError(f"a probe is position, length or recall, not {kind!r}")
+    return probe_records(kind, **given)
+
+
+def summariser(**options: Unpack[ModelOptions]) -> Summariser:
+    """Has a model write the summaries and notes of a policy. It loads on first use."""
+    model = cache(lambda: open_model(options))
+
+    def summarise(task: Task) -> str:
+        try:
+            return model().answer(summary_question(task)).text
+        except CallError as error:
+            raise InputError(f"the summariser failed: {error}") from error
+
+    return summarise

@@ -1,0 +1,126 @@
+"""What a model still knows of a conversation, under each policy."""
+
+import json
+import random
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from pycontext.analysis.comparison import Recall
+from pycontext.analysis.variants import Recipe, Surroundings
+from pycontext.errors import InputError
+from pycontext.policies import Policy, Request, Summariser, compose
+from pycontext.policies.markers import usual_rules
+from pycontext.policies.tools import called_tools
+from pycontext.probes.asking import Asker
+from pycontext.probes.planting import WORDING, Planted, plant, with_question
+from pycontext.probes.scores import IGNORANCE, LEAST_ON_CONTROL, first_among, plain, wilson
+from pycontext.probes.sending import as_chat
+from pycontext.runtime.model import CallError, Model, Question, Reply
+
+ANSWER_TOKENS = 40
+QUESTIONS = sum(len(each) - 1 for each in WORDING.values())
+VALUE = re.compile(r"\d{3,}|\b[a-z]+-?\d{2,}")
+
+
+def sent(model: Model, request: Request) -> Request:
+    return as_chat(request, shows_tools=model.shows_tools)
+
+
+def plantings(transcript: Request, trials: int, seed: int, fact_in: str) -> list[Planted]:
+    return [plant(transcript, random.Random(f"{seed} {n}"), fact_in) for n in range(trials)]
+
+
+def policy_of(
+    recipe: Recipe, planted: Planted, summarise: Summariser, window: Callable[[], int]
+) -> Policy:
+    around = Surroundings(
+        rules_of=usual_rules,
+        summarise=summarise,
+        volatile=list,
+        called_tools=lambda: set(called_tools(planted.request)),
+        window=window,
+        document_tags=(),
+    )
+    return compose(*(step.policy(around) for step in recipe.steps))
+
+
+def _verdict(reply: Reply | None, value: str) -> str:
+    if reply is None:
+        return "failed"
+    if first_among([value], reply.text):
+        return "correct"
+    if IGNORANCE.search(reply.text):
+        return "admitted"
+    return "invented" if VALUE.search(plain(reply.text)) else "neither"
+
+
+def _verdicts(asker: Asker, request: Request, planted: Planted, policy: Policy) -> Iterator[str]:
+    for kind, value in planted.values.items():
+        for text in WORDING[kind][1:]:
+            try:
+                body = sent(asker.model, policy(with_question(request, text)))
+            except CallError:  # Of a summary.
+                question = None
+            else:
+                question = Question(body, ANSWER_TOKENS, enough=re.compile(rf"\b{value}\D|\d{{8}}"))
+                yield f"{kind} sent" if value in json.dumps(body) else "gone"
+            yield (verdict := _verdict(asker.ask(question), value))
+            yield f"{kind} {verdict}"
+
+
+def recall_of(
+    asker: Asker, planted: Sequence[Planted], policies: Sequence[Policy] | None
+) -> Recall:
+    """Without policies, that of the control."""
+    tally: Counter[str] = Counter()
+    for number, each in enumerate(planted):
+        request, policy = (
+            (each.request, policies[number]) if policies else (each.control, compose())
+        )
+        tally.update(_verdicts(asker, request, each, policy))
+    trials = QUESTIONS * len(planted) - tally["failed"]
+    low, high = wilson(tally["correct"], trials)
+    return Recall(
+        trials=trials,
+        correct=tally["correct"],
+        rule_correct=tally["rule correct"],
+        fact_correct=tally["fact correct"],
+        invented=tally["invented"],
+        admitted=tally["admitted"],
+        neither=tally["neither"],
+        failed=tally["failed"],
+        low=low,
+        high=high,
+        still_sent=[kind for kind in WORDING if tally[f"{kind} sent"]],
+    )
+
+
+def passes(control: Recall) -> bool:
+    return control.correct >= LEAST_ON_CONTROL * max(control.trials, 1)
+
+
+def judged(recalls: Mapping[str, Recall], costs: Mapping[str, float | None]) -> dict[str, Recall]:
+    """Against the first. Recall differs only where intervals lie apart."""
+    if not any(each.trials for each in recalls.values()):
+        raise InputError("every call failed")
+    base = next(iter(recalls.values()))
+
+    def is_beaten(name: str) -> bool:
+        cost = costs[name]
+        rivals = (other for other in recalls if recalls[other].low > recalls[name].high)
+        return any(cost is None or ((own := costs[r]) is not None and own <= cost) for r in rivals)
+
+    return {
+        name: replace(
+            each,
+            difference="lower"
+            if each.high < base.low
+            else "higher"
+            if each.low > base.high
+            else None,
+            unbeaten=each.trials > 0 and costs[name] is not None and not is_beaten(name),
+        )
+        for name, each in recalls.items()
+    }

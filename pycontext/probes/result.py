@@ -1,0 +1,73 @@
+"""What the probes return. The JSON output has the same names."""
+
+from dataclasses import dataclass
+
+from pycontext.analysis.comparison import Recall
+from pycontext.analysis.figures import Note
+from pycontext.probes.records import Wording
+
+
+@dataclass(frozen=True)
+class Cell:
+    records: int
+    depth: float
+    trials: int
+    """Those that were answered: `correct`, `other_record` and `neither` sum to it."""
+    correct: int
+    other_record: int
+    neither: int
+    refused: int
+    """Of `neither`."""
+    failed: int
+    low: float
+    high: float
+    prompt_tokens: int | None
+    """The mean, if the model reports it."""
+
+
+@dataclass(frozen=True)
+class RecordProbe:
+    probe: str
+    model: str
+    endpoint: str | None
+    seed: int
+    similarity: str
+    wording: Wording
+    start_given: bool
+    control: Cell
+    control_passed: bool
+    cells: list[Cell]
+    notes: list[Note]
+
+
+@dataclass(frozen=True)
+class PolicyRow:
+    name: str
+    recall: Recall
+    input_tokens: int | None
+    """Of the conversation's calls, without the probe's questions. None if a summary failed."""
+    hit_tokens: int | None
+    overhead_tokens: int | None
+    """Read and written for summaries and notes."""
+    billed_tokens: int | None
+    summary_seconds: float | None
+    summary_share: float | None
+    """Of the conversation's time. An estimate, from the speeds that this run measured."""
+
+
+@dataclass(frozen=True)
+class RecallProbe:
+    probe: str
+    model: str
+    endpoint: str | None
+    seed: int
+    turns: int
+    prompt_tokens: int
+    """Of the whole transcript."""
+    exact: bool
+    wording: dict[str, list[str]]
+    """For the rule and for the fact: what was planted, and then the questions."""
+    control: Recall
+    control_passed: bool
+    variants: list[PolicyRow]
+    notes: list[Note]

@@ -1,0 +1,1 @@
+"""Models that answer: ONNX Runtime on the CPU, or a server."""

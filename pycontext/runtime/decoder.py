@@ -1,0 +1,90 @@
+"""Greedy decoding on ONNX Runtime, with the keys and values of one sequence kept."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pycontext.errors import InputError
+
+# Attention is quicker on short pieces, and its memory stays small.
+PREFILL_PIECE = 256
+PAST = "past_key_values."
+KNOWN_INPUTS = ("input_ids", "attention_mask", "position_ids", "num_logits_to_keep")
+TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(int32)": np.int32}
+
+
+def shared_length(one: Sequence[int], other: Sequence[int]) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
+class Decoder:
+    def __init__(self, graph: Path, head_size: int | None, threads: int | None) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import.
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads or 0
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        except Exception as error:
+            raise InputError(f"{graph} does not load: {error}") from error
+        inputs = {each.name: each for each in self._session.get_inputs()}
+        self._types = {name: TYPES.get(each.type, np.int64) for name, each in inputs.items()}
+        pasts = [
+            name for name in inputs if name.startswith(PAST) and name.endswith(("key", "value"))
+        ]
+        others = [name for name in inputs if name not in (*pasts, *KNOWN_INPUTS)]
+        if others or not pasts:
+            reason = f"it needs {others[0]}" if others else "it keeps no keys and values"
+            raise InputError(
+                f"{graph} is not a plain text decoder ({reason}): give the model's own hub id to "
+                "export it, or serve it some other way and give --endpoint"
+            )
+        self._past: dict[str, Any] = {}
+        for name in pasts:
+            _, heads, _, size = inputs[name].shape
+            if (size := size if isinstance(size, int) else head_size) is None:
+                raise InputError(f"{graph} needs the model's config.json beside it")
+            self._past[name] = np.zeros((1, heads, 0, size), self._types[name])
+        self._outputs = ["logits", *(name.replace(PAST, "present.") for name in pasts)]
+        self._held: list[int] = []
+
+    def keep_shared(self, prompt: Sequence[int]) -> int:
+        """Drops all but what `prompt` starts with. Its last token is always computed."""
+        shared = shared_length(self._held, prompt[:-1])
+        del self._held[shared:]
+        self._past = {name: values[:, :, :shared] for name, values in self._past.items()}
+        return shared
+
+    def tokens(self, prompt: Sequence[int]) -> Iterator[int | None]:
+        """Without end, after `keep_shared`. None ahead of each piece of prompt, to allow a stop."""
+        for start in range(len(self._held), len(prompt), PREFILL_PIECE):
+            yield None
+            token = self._step(prompt[start : start + PREFILL_PIECE])
+        while True:
+            yield token
+            token = self._step([token])
+
+    def _step(self, tokens: Sequence[int]) -> int:
+        start, end = len(self._held), len(self._held) + len(tokens)
+        given: dict[str, Any] = {
+            "input_ids": [tokens],
+            "attention_mask": np.ones((1, end)),
+            "position_ids": [range(start, end)],
+            "num_logits_to_keep": 1,
+            **self._past,
+        }
+        feed = {name: np.asarray(given[name], kind, "C") for name, kind in self._types.items()}
+        try:
+            logits, *present = self._session.run(self._outputs, feed)
+        except Exception as error:
+            raise InputError(f"the model failed on {end:,} tokens: {error}") from error
+        self._past = dict(zip(self._past, present, strict=True))
+        self._held += tokens
+        return int(logits[0, -1].argmax())

@@ -1,0 +1,133 @@
+"""Finds a model's ONNX graph, and exports one if there is none."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from pycontext.errors import InputError
+from pycontext.runtime.model import cache_folder, need
+from pycontext.tokens.model_files import HUB_FILES, folder_of, hub_files, load_model_config
+
+CONFIGS = [*HUB_FILES, "config.json", "generation_config.json"]
+WEIGHTS = ["*.safetensors", "*.safetensors.index.json"]
+# What the builder needs, and does not declare.
+EXPORTER = ("onnxruntime_genai", "onnx_ir", "torch", "transformers")
+Status = Callable[[str], None]
+
+
+def graph_among(names: list[str]) -> str | None:
+    """Quantised graphs stand beside `model.onnx`, and answer differently."""
+    graphs = sorted((each for each in names if each.endswith(".onnx")), key=len)
+    plain = [each for each in graphs if Path(each).name == "model.onnx"]
+    if len(graphs) > 1 and (not plain or (len(plain) > 1 and plain[0].count("/") > 1)):
+        raise InputError(
+            f"the model has several graphs, such as {graphs[0]}: give a folder with only one"
+        )
+    return next(iter(plain or graphs), None)
+
+
+def find_graph(model: str, status: Status) -> tuple[Path, Path]:
+    """The graph, and the folder with the tokenizer and the config."""
+    if (folder := Path(model).expanduser()).is_dir():
+        graphs = [p for pattern in ("*.onnx", "onnx/*.onnx") for p in folder.glob(pattern)]
+        if graph := graph_among([str(each.relative_to(folder)) for each in graphs]):
+            return folder / graph, folder
+        if not any(folder.glob(WEIGHTS[0])):
+            raise InputError(f"{model} has no weights to run: neither .onnx nor .safetensors")
+        files = sorted(each for each in folder.resolve().iterdir() if each.is_file())
+        stamp = repr([(each, each.stat().st_size, each.stat().st_mtime_ns) for each in files])
+        name = f"{folder.resolve().name}-{hashlib.sha256(stamp.encode()).hexdigest()[:12]}"
+        return _exported(model, name, status)
+    name = model.replace("/", "--")
+    if not (cache_folder() / "onnx" / name).is_dir():
+        names = hub_files(model)
+        if not any(each.endswith(".safetensors") for each in names):
+            return _from_hub(model, names, status)
+    return _exported(model, name, status)
+
+
+def _from_hub(model: str, names: list[str], status: Status) -> tuple[Path, Path]:
+    if (graph := graph_among(names)) is None:
+        raise InputError(f"{model} has no weights to run: neither .onnx nor .safetensors")
+    status(f"Downloading {model}")
+    inner = Path(graph).parent
+    configs = [*CONFIGS, "genai_config.json"]
+    # The runtime refuses weights that are links out of their folder, as the hub's cache has them.
+    target = cache_folder() / "hub" / model.replace("/", "--")
+    folder = folder_of(model, [f"{graph}*", *configs, *(f"{inner}/{n}" for n in configs)], target)
+    return folder / graph, folder / inner if (folder / inner / CONFIGS[0]).is_file() else folder
+
+
+def _exported(model: str, name: str, status: Status) -> tuple[Path, Path]:
+    from filelock import FileLock
+
+    target = cache_folder() / "onnx" / name
+    if not target.is_dir():
+        need("exporting a model", *EXPORTER)
+        draft = target.with_name(f".{name}.partial")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(target.with_name(f".{name}.lock")):
+                if not target.is_dir():
+                    shutil.rmtree(draft, ignore_errors=True)
+                    try:
+                        _build(model, draft, status).rename(target)
+                    finally:
+                        shutil.rmtree(draft, ignore_errors=True)
+        except OSError as error:
+            raise InputError(f"cannot write {target}: {error.strerror}") from error
+    return target / "model.onnx", target
+
+
+def _build(model: str, draft: Path, status: Status) -> Path:
+    kinds = load_model_config(model).get("architectures") or ["not named"]
+    unsupported = InputError(
+        f"the architecture of {model}, {kinds[0]}, cannot be exported: use a Llama, Qwen, "
+        "Mistral, Gemma or Phi model, or serve it some other way and give --endpoint"
+    )
+    if not re.search("CausalLM|ConditionalGeneration|GLM", str(kinds[0])):
+        raise unsupported
+    status(f"Downloading {model}")
+    source, built = folder_of(model, CONFIGS + WEIGHTS), draft / "export"
+    command = [sys.executable, "-P", "-m", "onnxruntime_genai.models.builder", "-i", str(source)]
+    command += ["-o", str(built), "-c", str(draft / "scratch"), "-p", "fp32", "-e", "cpu"]
+    command += ["--extra_options", "hf_token=false", "hf_remote=false", "prune_lm_head=true"]
+    quiet = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_OFFLINE": "1", "PYTHONUNBUFFERED": "1"}
+    status(heading := f"Exporting {model} to ONNX, once")
+    last = ""
+    with subprocess.Popen(
+        command,
+        env=os.environ | quiet,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    ) as builder:
+        try:
+            for last in filter(None, map(str.strip, builder.stdout or ())):
+                if step := re.match(r"Reading layer \d+|Saving ONNX", last):
+                    status(f"{heading}: {step[0].lower()}")
+        except BaseException:
+            builder.kill()
+            raise
+    if last.startswith("NotImplementedError"):
+        raise unsupported
+    if builder.returncode:
+        raise InputError(f"the export of {model} failed: {last[:400]}")
+    # The builder saves an altered tokenizer.
+    for pattern in CONFIGS:
+        for path in built.glob(pattern):
+            path.unlink()
+        for path in source.glob(pattern):
+            (copy := built / path.relative_to(source)).parent.mkdir(exist_ok=True)
+            shutil.copyfile(path, copy)
+    for path in filter(Path.is_file, built.iterdir()):
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+    return built

@@ -1,0 +1,73 @@
+"""What the probes need of a model, wherever it runs."""
+
+import importlib.util
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from pycontext.errors import InputError
+from pycontext.policies.messages import Request
+
+DEFAULT_MODEL = "Qwen/Qwen2.5-0.5B-Instruct"
+
+
+class CallError(Exception):
+    """One call failed, and another may not."""
+
+
+@dataclass(frozen=True)
+class Question:
+    request: Request
+    most_tokens: int
+    start: str = ""
+    """The first words of the answer, for a model that `takes_start`."""
+    enough: re.Pattern[str] | None = None
+    """A model may stop once its answer has this."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    prompt_tokens: int | None
+    answer_tokens: int | None
+    seconds: float
+    is_cut: bool = False
+    """It ran into `most_tokens`."""
+    prefill_tokens: int | None = None
+    """Those that were not reused."""
+    prefill_seconds: float | None = None
+
+
+class Model(Protocol):
+    name: str
+    identity: str
+    """Saved answers are used again only for the same."""
+    endpoint: str | None
+    tokenizer: Path | None
+    """The folder that counts its prompts exactly."""
+    window: int | None
+
+    @property
+    def takes_start(self) -> bool: ...
+
+    @property
+    def shows_tools(self) -> bool: ...
+
+    def size(self, request: Request) -> int: ...
+
+    def answer(self, question: Question) -> Reply:
+        """Raises CallError, or InputError where no other call would do better."""
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pycontext")
+
+
+def need(job: str, *modules: str) -> None:
+    if missing := [each for each in modules if importlib.util.find_spec(each) is None]:
+        raise InputError(
+            f"{job} needs {', '.join(missing)}, from the extra `onnx`: "
+            "in a clone of pycontext, run pip install '.[onnx]'"
+        )

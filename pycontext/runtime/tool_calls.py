@@ -1,0 +1,74 @@
+"""Reads tool calls out of an answer, in whatever form the chat template writes them."""
+
+import json
+import re
+import secrets
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pycontext.errors import InputError
+from pycontext.policies.messages import Block, tool_definition
+from pycontext.runtime.decoder import shared_length
+from pycontext.runtime.local import LocalModel
+
+NAME, CALL_ID, WORDS = "sample_tool", "sample0id", "Sample words"
+ARGUMENTS = re.compile(r'\{\s*"sample_key":\s*"sample_value"\s*}')
+
+
+def _loosely(text: str) -> str:
+    """Models vary the white space, and make up their own ids."""
+    pieces = map(re.escape, re.findall(r"\w+|\S", text))
+    return r"\s*".join(["", *pieces, ""]).replace(CALL_ID, r"\w*")
+
+
+@dataclass(frozen=True)
+class CallFormat:
+    opening: str
+    """What a stream must hold back."""
+    head: re.Pattern[str]
+    """All that comes ahead of the arguments."""
+    tail: re.Pattern[str]
+
+    @classmethod
+    def of(cls, model: LocalModel) -> Self | None:
+        """None unless the template writes a name, and then the arguments as JSON."""
+        tool = tool_definition(NAME, "Does it.", {"type": "object"}, anthropic=False)
+        asked = {"messages": [{"role": "user", "content": "Go."}], "tools": [tool]}
+        function = {"name": NAME, "arguments": '{"sample_key": "sample_value"}'}
+        call = {"id": CALL_ID, "type": "function", "function": function}
+
+        def written(**answer: Any) -> str:
+            messages = [*asked["messages"], {"role": "assistant", **answer}]
+            whole = model.prompt({**asked, "messages": messages, "add_generation_prompt": False})
+            return model.decode(whole[shared_length(whole, model.prompt(asked)) :])
+
+        try:
+            text, plain = written(content="", tool_calls=[call]), written(content=WORDS)
+        except InputError:
+            return None
+        ahead, _, rest = text.removeprefix(plain.partition(WORDS)[0]).partition(NAME)
+        if not ahead.strip() or (arguments := ARGUMENTS.search(rest)) is None:
+            return None
+        head = rf"{_loosely(ahead)}([\w.-]+){_loosely(rest[: arguments.start()])}"
+        tail = f"(?:{_loosely(rest[arguments.end() :])})?"
+        return cls(ahead.split()[0], re.compile(head.removeprefix(r"\s*")), re.compile(tail))
+
+    def split(self, text: str, offered: Collection[str]) -> tuple[str, list[Block]]:
+        """The words, and the calls. What is no whole call to an offered tool stays as words."""
+        words, calls, done = "", [], 0
+        for found in self.head.finditer(text):
+            try:
+                arguments, end = json.JSONDecoder().raw_decode(text, found.end())
+            except (ValueError, RecursionError):
+                continue
+            if found.start() >= done and found[1] in offered and isinstance(arguments, dict):
+                function = {"name": found[1], "arguments": text[found.end() : end]}
+                # Mistral's templates take only nine letters and digits.
+                calls.append(
+                    {"id": secrets.token_hex(5)[:9], "type": "function", "function": function}
+                )
+                words += text[done : found.start()]
+                done = tail.end() if (tail := self.tail.match(text, end)) else end
+        words += text[done:]
+        return words.rstrip() if calls else words, calls

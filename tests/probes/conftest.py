@@ -1,0 +1,68 @@
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+
+def reader(body):
+    """Recalls all that is in its prompt, and admits to the rest."""
+    texts = [each["content"] or "" for each in body["messages"]]
+    asked = [each["content"] for each in body["messages"] if each["role"] == "user"][-1]
+    whole = "\n".join(texts)
+    if "<text>" in asked:
+        return "Things happened."
+    if team := re.search(r"code of team (.*)\?", asked):
+        return re.search(rf"{team[1]}, code (\d+)", whole)[1]
+    question = re.findall(r"approval|reference", asked.partition("<current_context>")[0])
+    pattern = r"approval code (\d+)" if "approval" in question[-1:] else r"number is (\d+)"
+    return f"It is {found[1]}." if (found := re.search(pattern, whole)) else "I don't know."
+
+
+class Mock(BaseHTTPRequestHandler):
+    """`server.answer` gives a text, or a status with a body."""
+
+    def do_GET(self):
+        self.reply(200, {"data": [{"id": "house", "max_model_len": self.server.window}]})
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.seen.append((self.headers.get("Authorization"), body))
+        messages = body["messages"]
+        continues = self.server.continues and body.get("continue_final_message")
+        size = sum(len((m["content"] or "").split()) * 3 // 2 + 4 for m in messages) - 4 * bool(
+            continues
+        )
+        answer = "Red" if "colour" in messages[0]["content"] else self.server.answer(body)
+        if isinstance(answer, str):
+            choice = {"message": {"content": answer}, "finish_reason": "stop"}
+            usage = {"prompt_tokens": size, "completion_tokens": 3}
+            answer = 200, {"choices": [choice], "usage": usage}
+        self.reply(*answer)
+
+    def reply(self, status, body, headers=()):
+        data = json.dumps(body).encode()
+        self.send_response(status)
+        for pair in (("Content-Length", len(data)), *headers):
+            self.send_header(*pair)
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def mock(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr("pycontext.runtime.endpoint.PAUSES", (0.001, 0.001))
+    for name in ("OPENAI_API_KEY", "PYCONTEXT_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Mock) as server:
+        server.answer, server.continues, server.window, server.seen = reader, True, 8192, []
+        server.handle_error = lambda *_: None  # A client that times out hangs up.
+        server.url = f"http://127.0.0.1:{server.server_port}/v1"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
