@@ -92,7 +92,8 @@ def test_compare_with_recall(mock, cli, tmp_path):
     command += ["--variant", "window:size=8", "--variant", "notes+window", "--variant", "user-only"]
     variants = json.loads(cli(*command, "--json").stdout)["variants"]
     scores = [(each["recall"]["correct"], each["recall"]["unbeaten"]) for each in variants]
-    assert scores == [(12, True), (0, False), (12, True), (12, True)]
+    # The planted fact is the last that the user said, which a window keeps.
+    assert scores == [(12, True), (6, False), (12, True), (12, True)]
     assert "clearly lower than as logged under window:size=8." in cli(*command).stdout
     assert (tmp_path / "page.html").read_text().count("<svg") == 2
 
