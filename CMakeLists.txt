@@ -30,6 +30,7 @@ add_library(engine STATIC
   csrc/analysis/remarks.cpp
   csrc/analysis/simulation.cpp
   csrc/analysis/timeline.cpp
+  csrc/analysis/usage_ledger.cpp
   csrc/analysis/verdict.cpp
   csrc/cache/anthropic.cpp
   csrc/cache/cache.cpp
@@ -49,6 +50,7 @@ add_library(engine STATIC
   csrc/json/writer.cpp
   csrc/logs/body.cpp
   csrc/logs/catalogue.cpp
+  csrc/logs/litellm.cpp
   csrc/logs/log_reader.cpp
   csrc/logs/message.cpp
   csrc/logs/message_store.cpp

@@ -8,11 +8,13 @@ if TYPE_CHECKING:
     from pycontext.analysis.comparison import Comparison
     from pycontext.analysis.count import Count, count
     from pycontext.analysis.diff import Diff, diff
+    from pycontext.analysis.export import Export, export
     from pycontext.analysis.result import Analysis
     from pycontext.analysis.simulate import Simulation, simulate
     from pycontext.errors import InputError
     from pycontext.linter.result import Lint
     from pycontext.linter.run import lint
+    from pycontext.logs.recorder import record
     from pycontext.probes.compare import compare
     from pycontext.probes.probe import probe, summariser
     from pycontext.probes.result import RecallProbe, RecordProbe
@@ -25,6 +27,7 @@ __all__ = [
     "Comparison",
     "Count",
     "Diff",
+    "Export",
     "InputError",
     "Lint",
     "RecallProbe",
@@ -34,8 +37,10 @@ __all__ = [
     "compare",
     "count",
     "diff",
+    "export",
     "lint",
     "probe",
+    "record",
     "serve",
     "simulate",
     "summariser",
@@ -49,11 +54,13 @@ _HOMES = {
     "analysis.comparison": ["Comparison"],
     "analysis.count": ["Count", "count"],
     "analysis.diff": ["Diff", "diff"],
+    "analysis.export": ["Export", "export"],
     "analysis.result": ["Analysis"],
     "analysis.simulate": ["Simulation", "simulate"],
     "errors": ["InputError"],
     "linter.result": ["Lint"],
     "linter.run": ["lint"],
+    "logs.recorder": ["record"],
     "probes.compare": ["compare"],
     "probes.probe": ["probe", "summariser"],
     "probes.result": ["RecallProbe", "RecordProbe"],

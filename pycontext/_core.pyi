@@ -26,6 +26,11 @@ class Skipped:
 class Request:
     model: str
     time: int | None
+    usage: Usage
+    has_messages: bool
+    is_completion: bool
+    thread: int
+    is_abridged: bool
     add_generation_prompt: bool
     continue_final_message: bool
     messages: list[str]
@@ -39,6 +44,7 @@ class Batch:
     requests: list[Request]
     skipped: list[Skipped]
     unreadable_times: int
+    left_out: int
     def __len__(self) -> int: ...
     def index(self) -> list[tuple[int | None, int, int, int]]:
         """The time, offset, size and line of each request."""
@@ -61,6 +67,11 @@ class LogReader:
     line: int
     def __init__(self, reading: Reading, file: int, line: int = 1) -> None: ...
     def read(self, data: bytes | memoryview, is_last: bool, batch: Batch, /) -> int: ...
+
+@final
+class RecordSplitter:
+    def split(self, data: bytes, is_last: bool, /) -> tuple[int, list[tuple[int, bytes | str]]]:
+        """The bytes used, and each record's line with its text, or with why it is none."""
 
 @final
 class ReorderWindow:
@@ -98,6 +109,7 @@ class Encoder:
 @final
 class Counter:
     document_tags: list[str]
+    completion_start: str
     def __init__(
         self, layout: Layout, encoder: Encoder, is_exact: bool, budget_bytes: int, /
     ) -> None: ...
@@ -108,6 +120,9 @@ class Call:
     request: Request
     buckets: list[int]
     tokens: list[int]
+    has_tokenizer: bool
+    generated_tokens: int | None
+    def block_keys(self, block_size: int, /) -> bytes: ...
 
 @final
 class CallBatch:
@@ -160,6 +175,7 @@ class Ledger:
 class Usage:
     prompt_tokens: int | None
     cached_tokens: int | None
+    output_tokens: int | None
 
 @final
 class Row:
@@ -206,6 +222,11 @@ class Remarks:
     too_large: int
     with_unknown_parameter: int
     maybe_forgotten: int
+    abridged: int
+    without_cached: int
+    retold: int
+    with_assumed_marker: int
+    in_batch: int
     estimated: int
     unknown_parameters: set[str]
     def __init__(self, calls: Sequence[Call], /) -> None: ...
@@ -228,6 +249,25 @@ class Reported:
     shortfall_requests: int
     shortfall_tokens: int
     shortfalls: list[Shortfall]
+
+@final
+class ColdCall:
+    location: Location
+    tokens: int
+    pause: int | None
+    has_expired: bool
+    follows_compaction: bool
+
+@final
+class ColdTotal:
+    requests: int
+    tokens: int
+
+@final
+class UsageLedger:
+    expired: ColdTotal
+    rebuilt: ColdTotal
+    largest: list[ColdCall]
 
 @final
 class Price:
@@ -261,6 +301,7 @@ class Analysis:
     groups: list[dict[str | None, Slice]]
     remarks: Remarks
     reported: Reported
+    from_usage: UsageLedger
     def __init__(
         self,
         choose: Callable[[str], tuple[str, Callable[[int | None], list[Price]]]],

@@ -10,6 +10,19 @@ from pycontext.files import StrPath
 
 CACHES = ("auto", "vllm", "sglang", "llama.cpp", "anthropic", "openai", "gemini", "deepseek", "lru")
 
+INPUT_FORMATS = (
+    "auto",
+    "requests",
+    "litellm",
+    "langfuse",
+    "otel",
+    "bedrock",
+    "batch",
+    "claude-code",
+    "codex",
+    "conversations",
+)
+
 Tables = Mapping[str, Mapping[str, Any]]
 
 
@@ -28,6 +41,12 @@ class SharedOptions(TypedDict, total=False):
     document_tools: Sequence[str]
     document_tags: Sequence[str]
     mask: bool
+    input_format: str
+    request_field: str | None
+    response_field: str | None
+    time_field: str | None
+    time_format: str | None
+    conversation_field: str | None
     reorder_window: float | str
     jobs: int | None
     memory: int
@@ -62,6 +81,12 @@ class Settings:
     document_tags: Sequence[str] = ()
     mask: bool = True
     """Hides keys, tokens and e-mail addresses in what a result quotes."""
+    input_format: str = "auto"
+    request_field: str | None = None
+    response_field: str | None = None
+    time_field: str | None = None
+    time_format: str | None = None
+    conversation_field: str | None = None
     reorder_window: float | str = "15m"
     jobs: int | None = None
     memory: int = 256 << 20
@@ -70,6 +95,21 @@ class Settings:
     def __post_init__(self) -> None:
         if self.cache not in CACHES:
             raise InputError(f"cache must be one of {', '.join(CACHES)}, not {self.cache!r}")
+        if self.input_format not in INPUT_FORMATS:
+            raise InputError(
+                f"input-format must be one of {', '.join(INPUT_FORMATS)}, not {self.input_format!r}"
+            )
+        for key in (
+            "request-field",
+            "response-field",
+            "time-field",
+            "time-format",
+            "conversation-field",
+        ):
+            if not isinstance(value := getattr(self, key.replace("-", "_")), str | None):
+                raise InputError(f"{key} must be a string, not {value!r}")
+        if self.time_format and not self.time_field:
+            raise InputError("time-format needs time-field, the name of the column")
         optional: dict[str, Callable[[str, object], object]] = {
             "block-size": units.count,
             "jobs": units.count,

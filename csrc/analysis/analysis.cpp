@@ -58,8 +58,14 @@ Row Analysis::add(const CallPtr& call) {
   const Rules& rules = model.cache->rules();
   if (request.time) clock_ = request.time;
   const Visit visit(*call, rules.scope_of(request), clock_);
-  const Relation relation = lineage_.visit(call, visit.scope);
-  Verdict verdict = judge(visit, relation, *model.cache);
+  Relation relation;
+  Verdict verdict;
+  if (call->is_abridged()) {
+    verdict.ledger = from_usage.add(call, rules, lineage_, relation);
+  } else {
+    relation = lineage_.visit(call, visit.scope);
+    verdict = judge(visit, relation, *model.cache);
+  }
 
   Row row;
   row.location = request.location;
@@ -92,12 +98,16 @@ void Analysis::charge(Row& row, Model& model, const Visit& visit, const Served& 
   const auto behind_hit = [&](std::size_t tokens) {
     return visit.scaled(served.hit + tokens) - visit.scaled(served.hit);
   };
-  row.written = behind_hit(served.written);
-  const Charge simulated{row.ledger.buckets.sum(), row.ledger.hit, row.written,
-                         behind_hit(served.written_long)};
+  const bool is_abridged = visit.call->is_abridged();
+  row.written = is_abridged ? row.usage.written_tokens : behind_hit(served.written);
+  const Charge simulated{
+      row.ledger.buckets.sum(), row.ledger.hit, row.written,
+      is_abridged ? row.usage.written_long_tokens.value_or(0) : behind_hit(served.written_long)};
   const Charge paid = as_reported(row.usage, simulated);
-  const auto price = model.prices.at(row.time, paid.total);
-  if (!price) return;
+  auto price = model.prices.at(row.time, paid.total);
+  // Without usage, it is not known how long an abridged prompt was.
+  if (!price || (is_abridged && !row.usage.prompt_tokens)) return;
+  price->scale(visit.request()->price_factor);
   const double cost = paid.cost(*price);
   row.cost = cost;
   row.lost_cost =
@@ -108,9 +118,12 @@ void Analysis::charge(Row& row, Model& model, const Visit& visit, const Served& 
   money.paid += cost;
   money.simulated += simulated.cost(*price);
   money.without_caching += Charge{paid.total}.cost(*price);
-  money.at_best += cost_at_best(
-      row, paid, model.cache->rules().markers > 0 ? visit.scaled(relation.first_resent) : 0,
-      *price);
+  const std::uint64_t first_reads =
+      model.cache->rules().markers > 0 ? visit.scaled(relation.first_resent) : 0;
+  // Of an abridged prompt, only expiry is known to have been avoidable.
+  const auto expired = static_cast<double>(row.ledger.misses[Miss::Expired]);
+  money.at_best += is_abridged ? cost - (expired * paid.saving_per_token(*price))
+                               : cost_at_best(row, paid, first_reads, *price);
 }
 
 Analysis::Model& Analysis::model_of(const Request& request) {

@@ -14,6 +14,7 @@
 #include "analysis/money.hpp"
 #include "analysis/remarks.hpp"
 #include "analysis/timeline.hpp"
+#include "analysis/usage_ledger.hpp"
 #include "analysis/verdict.hpp"
 
 namespace pycontext {
@@ -71,6 +72,7 @@ class Analysis {
   Timeline timeline;
   Remarks remarks;
   Reported reported;
+  UsageLedger from_usage;
   /// For each field that the user groups by, the requests by its value.
   std::vector<std::map<std::optional<std::string>, Slice>> groups;
 

@@ -28,7 +28,8 @@ void reconcile(Ledger& ledger, const Call& call) {
   Scale by_fate(call);
   by_fate.apply(ledger.hit);
   for (auto& count : ledger.misses.counts) by_fate.apply(count);
-  ledger.buckets[Bucket::Unseen] = ledger.misses[Miss::Unknown] = call.unseen_tokens();
+  ledger.buckets[Bucket::Unseen] = call.unseen_tokens();
+  ledger.misses[Miss::Unknown] += call.unseen_tokens();
 }
 
 }  // namespace pycontext

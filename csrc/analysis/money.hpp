@@ -16,6 +16,10 @@ struct Price {
   double read = 0;
   double write = 0;
   double write_long = 0;
+
+  void scale(double factor) {
+    for (double* each : {&input, &read, &write, &write_long}) *each *= factor;
+  }
 };
 
 /// The tokens of a prompt by how they are charged. The rest is plain input.

@@ -31,6 +31,14 @@ bool Remarks::add(const Call& call, const Rules& rules) {
   constexpr std::size_t kNamesKept = 5;
   const Request& request = call.request;
   const Prompt& prompt = call.prompt;
+  if (count(abridged, call.is_abridged())) {
+    count(without_cached, !request.usage.cached_tokens);
+    ++estimated;
+    return false;
+  }
+  const bool is_retold = count(retold, request.fidelity == Fidelity::Retold);
+  count(with_assumed_marker, request.has_assumed_marker && rules.markers > 0);
+  count(in_batch, request.price_factor < 1);
   const bool guessed = count(without_tokenizer, !call.has_tokenizer);
   const bool incomplete =
       count(partial, request.is_partial) || count(with_media, call.has_unseen());
@@ -40,7 +48,8 @@ bool Remarks::add(const Call& call, const Rules& rules) {
                              !rules.parameters.empty() && !request.unknown_parameter.empty());
   if (unknown && unknown_parameters.size() < kNamesKept)
     unknown_parameters.insert(request.unknown_parameter);
-  const bool is_exact = !count(estimated, guessed || incomplete || surrogate || unknown);
+  const bool is_exact =
+      !count(estimated, guessed || is_retold || incomplete || surrogate || unknown);
   count(scaled, guessed && request.usage.prompt_tokens);
   count(unlike_reported,
         is_exact && request.usage.prompt_tokens.value_or(prompt.size) != prompt.size);

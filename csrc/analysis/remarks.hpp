@@ -24,6 +24,11 @@ struct Remarks {
   std::uint64_t too_large = 0;
   std::uint64_t with_unknown_parameter = 0;
   std::uint64_t maybe_forgotten = 0;
+  std::uint64_t abridged = 0;
+  std::uint64_t without_cached = 0;
+  std::uint64_t retold = 0;
+  std::uint64_t with_assumed_marker = 0;
+  std::uint64_t in_batch = 0;
   std::uint64_t estimated = 0;
   std::set<std::string> unknown_parameters;  ///< The first few.
 

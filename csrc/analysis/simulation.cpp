@@ -9,8 +9,10 @@ Experiment::Experiment(const std::vector<std::string>& versions, std::size_t pro
 }
 
 void Experiment::add(const Visit& visit) {
-  for (std::size_t i = 0; i < clusters.size(); ++i) hit_tokens[i] += clusters[i].serve(visit);
-  profile.add(visit);
+  if (visit.prompt_size > 0) {
+    for (std::size_t i = 0; i < clusters.size(); ++i) hit_tokens[i] += clusters[i].serve(visit);
+    profile.add(visit);
+  }
   ++requests;
   total_tokens += visit.scaled_size;
   if (!visit.time) ++without_time;

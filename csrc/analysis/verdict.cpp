@@ -55,8 +55,10 @@ class Judge {
       // With no entry to outlast it, a pause longer than the lifetime would have lost it anyway.
       const bool is_stale = outlived(relation_->prefix_last_sent);
       misses[Miss::NotStored] -= unmarked;
-      misses[is_stale ? Miss::Expired : Miss::Break] += unmarked;
-      if (!is_stale) verdict.difference = missing_marker(*call_, sent);
+      const bool is_known = !call_->request.has_assumed_marker;
+      const Miss reason = is_known ? Miss::Break : Miss::Unknown;
+      misses[is_stale ? Miss::Expired : reason] += unmarked;
+      if (!is_stale && is_known) verdict.difference = missing_marker(*call_, sent);
     }
     misses[Miss::New] = size - served.hit - misses.sum();
     reconcile(verdict.ledger, *call_);

@@ -53,7 +53,8 @@ void register_analysis(py::module_& module) {
       .def_property_readonly("misses", [](const Ledger& ledger) { return ledger.misses.counts; });
   py::class_<Usage>(module, "Usage")
       .def_readonly("prompt_tokens", &Usage::prompt_tokens)
-      .def_readonly("cached_tokens", &Usage::cached_tokens);
+      .def_readonly("cached_tokens", &Usage::cached_tokens)
+      .def_readonly("output_tokens", &Usage::output_tokens);
   py::class_<Row>(module, "Row")
       .def_readonly("location", &Row::location)
       .def_readonly("conversation", &Row::conversation)
@@ -99,6 +100,11 @@ void register_analysis(py::module_& module) {
       .def_readonly("too_large", &Remarks::too_large)
       .def_readonly("with_unknown_parameter", &Remarks::with_unknown_parameter)
       .def_readonly("maybe_forgotten", &Remarks::maybe_forgotten)
+      .def_readonly("abridged", &Remarks::abridged)
+      .def_readonly("without_cached", &Remarks::without_cached)
+      .def_readonly("retold", &Remarks::retold)
+      .def_readonly("with_assumed_marker", &Remarks::with_assumed_marker)
+      .def_readonly("in_batch", &Remarks::in_batch)
       .def_readonly("estimated", &Remarks::estimated)
       .def_readonly("unknown_parameters", &Remarks::unknown_parameters);
   py::class_<Shortfall>(module, "Shortfall")
@@ -116,6 +122,19 @@ void register_analysis(py::module_& module) {
       .def_readonly("shortfall_requests", &Reported::shortfall_requests)
       .def_readonly("shortfall_tokens", &Reported::shortfall_tokens)
       .def_readonly("shortfalls", &Reported::shortfalls);
+  py::class_<ColdCall>(module, "ColdCall")
+      .def_readonly("location", &ColdCall::location)
+      .def_readonly("tokens", &ColdCall::tokens)
+      .def_readonly("pause", &ColdCall::pause)
+      .def_readonly("has_expired", &ColdCall::has_expired)
+      .def_readonly("follows_compaction", &ColdCall::follows_compaction);
+  py::class_<ColdTotal>(module, "ColdTotal")
+      .def_readonly("requests", &ColdTotal::requests)
+      .def_readonly("tokens", &ColdTotal::tokens);
+  py::class_<UsageLedger>(module, "UsageLedger")
+      .def_readonly("expired", &UsageLedger::expired)
+      .def_readonly("rebuilt", &UsageLedger::rebuilt)
+      .def_readonly("largest", &UsageLedger::largest);
   py::class_<Price>(module, "Price").def(py::init<std::uint64_t, double, double, double, double>());
   py::class_<Money>(module, "Money")
       .def_readonly("requests", &Money::requests)
@@ -147,6 +166,7 @@ void register_analysis(py::module_& module) {
       .def_readonly("timeline", &Analysis::timeline)
       .def_readonly("remarks", &Analysis::remarks)
       .def_readonly("reported", &Analysis::reported)
+      .def_readonly("from_usage", &Analysis::from_usage)
       .def_readonly("groups", &Analysis::groups);
 }
 

@@ -33,6 +33,28 @@ std::string rewrite_json(std::string_view document) {
   return json::write(json::Parser(document, arena).whole(), {}).text;
 }
 
+/// The records of a format that Python reads, each with its line: its bytes, or why it has none.
+class RecordList final : public json::RecordSink {
+ public:
+  void read(json::Parser& parser, json::Place place) override {
+    const char* start = parser.rest().data();
+    parser.value();
+    records.append(py::make_tuple(place.line, py::bytes(start, parser.position())));
+  }
+  void reject(json::Place place, std::string_view reason) override {
+    records.append(py::make_tuple(place.line, reason));
+  }
+
+  py::list records;
+};
+
+std::pair<std::size_t, py::list> split_records(json::RecordSplitter& splitter,
+                                               std::string_view input, bool is_last) {
+  RecordList sink;
+  const std::size_t used = splitter.split(input, is_last, sink);
+  return {used, sink.records};
+}
+
 std::vector<std::string> raw_messages(const Request& request) {
   std::vector<std::string> raw;
   raw.reserve(request.messages.size());
@@ -69,6 +91,15 @@ void register_logs(py::module_& module) {
   py::class_<Request>(module, "Request")
       .def_readonly("model", &Request::model)
       .def_readonly("time", &Request::time)
+      .def_readonly("usage", &Request::usage)
+      .def_property_readonly("has_messages",
+                             [](const Request& request) { return !request.messages.empty(); })
+      .def_property_readonly("is_completion",
+                             [](const Request& request) { return request.fields.is_completion(); })
+      .def_property_readonly("thread", &Request::thread)
+      .def_property_readonly(
+          "is_abridged",
+          [](const Request& request) { return request.fidelity == Fidelity::Abridged; })
       .def_readonly("add_generation_prompt", &Request::add_generation_prompt)
       .def_readonly("continue_final_message", &Request::continue_final_message)
       .def_property_readonly("messages", &raw_messages)
@@ -83,6 +114,7 @@ void register_logs(py::module_& module) {
       .def_property_readonly("requests", [](const Batch& batch) { return batch.requests; })
       .def_property_readonly("skipped", [](const Batch& batch) { return batch.skipped; })
       .def_readonly("unreadable_times", &Batch::unreadable_times)
+      .def_readonly("left_out", &Batch::left_out)
       .def("index", [](const Batch& batch) {
         std::vector<
             std::tuple<std::optional<Microseconds>, std::uint64_t, std::uint64_t, std::uint64_t>>
@@ -115,6 +147,9 @@ void register_logs(py::module_& module) {
             {static_cast<const char*>(view.ptr), static_cast<std::size_t>(view.size)}, is_last,
             batch);
       });
+  py::class_<json::RecordSplitter>(module, "RecordSplitter")
+      .def(py::init<>())
+      .def("split", &split_records);
   py::class_<ReorderWindow>(module, "ReorderWindow")
       .def(py::init<>())
       .def("add", &ReorderWindow::add, WithoutGil())

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "bindings/areas.hpp"
+#include "cache/visit.hpp"
 #include "render/chat_template.hpp"
 #include "render/generic_layout.hpp"
 #include "render/plain_layout.hpp"
@@ -105,6 +106,18 @@ Weights weights(const Table& table) {
           .schema_other = table.at("schema_other")};
 }
 
+/// Sixteen bytes for each block of the prompt, a partial last one included.
+py::bytes block_keys(const Call& call, std::size_t block_size) {
+  const BlockKey seed{hash(call.request.model), hash(call.request.cache_salt)};
+  std::vector<BlockKey> keys;
+  BlockChain chain(block_size, seed, keys);
+  for (const PlacedPiece& placed : call.prompt.pieces) chain.add(placed.tokens());
+  std::vector<Token> rest;
+  call.prompt.append_tokens(rest, keys.size() * block_size);
+  if (!rest.empty()) keys.push_back(digest(bytes_of(rest), keys.empty() ? seed : keys.back()));
+  return bytes_of(keys);
+}
+
 }  // namespace
 
 void register_tokens(py::module_& module) {
@@ -137,11 +150,19 @@ void register_tokens(py::module_& module) {
   py::classh<Counter>(module, "Counter")
       .def(py::init<std::shared_ptr<render::Layout>, std::shared_ptr<Encoder>, bool, std::size_t>())
       .def_readwrite("document_tags", &Counter::document_tags)
+      .def_readwrite("completion_start", &Counter::completion_start)
       .def("text", &Counter::text, WithoutGil());
 
   py::classh<Call>(module, "Call")
       .def_readonly("request", &Call::request)
       .def_property_readonly("buckets", [](const Call& call) { return call.prompt.buckets.counts; })
+      .def_readonly("has_tokenizer", &Call::has_tokenizer)
+      .def_property_readonly("generated_tokens",
+                             [](const Call& call) {
+                               return call.generated ? std::optional(call.generated->size() + 1)
+                                                     : std::nullopt;
+                             })
+      .def("block_keys", &block_keys)
       .def_property_readonly("tokens", [](const Call& call) {
         std::vector<Token> tokens;
         call.prompt.append_tokens(tokens);

@@ -48,6 +48,7 @@ class Parser {
   }
 
   [[nodiscard]] std::size_t position() const { return at_; }
+  [[nodiscard]] std::string_view rest() const { return input_.substr(at_); }
   [[nodiscard]] std::size_t depth() const { return depth_; }
   [[nodiscard]] bool replaced_surrogate() const { return replaced_surrogate_; }
 

@@ -76,6 +76,7 @@ constexpr std::string_view kHarmless[] = {"addgenerationprompt",
                                           "presencepenalty",
                                           "previousresponseid",
                                           "prompt",
+                                          "prompttokenids",
                                           "requestmetadata",
                                           "safetyidentifier",
                                           "safetysettings",
@@ -128,6 +129,13 @@ bool Body::read_stored(std::string_view key, json::Parser& parser, MessageStore&
     fields_.system = name;
   } else if (key == "tools") {
     tools_ = store.read_one(parser, Field::Tools);
+  } else if (key == "model_parameters" && first == '{') {
+    // LiteLLM keeps all but the messages there.
+    parser.each_member([&](std::string_view inner) {
+      if (!read_stored(inner, parser, store)) add(inner, parser.value());
+    });
+  } else if (key == "model_map_information" || key == "hidden_params") {
+    parser.skip();
   } else if (key == "toolConfig" && first == '{') {
     parser.each_member([&](std::string_view inner) {
       if (inner != "tools") {
@@ -150,13 +158,46 @@ Value Body::field(std::string_view key) const {
   return others()["extra_body"][key];
 }
 
+bool Body::is_completion() const {
+  if (messages_ || !field("input").is_missing()) return false;
+  const Value prompt = sole_prompt();
+  const bool has_ids = !prompt.items().empty() && prompt.items().front().is(Kind::Int);
+  const bool is_call = field("model").is(Kind::Text) || !field("max_tokens").is_missing();
+  return has_ids || (is_call && (prompt.is(Kind::Text) || !prompt.items().empty()));
+}
+
+Value Body::sole_prompt() const {
+  const Value prompt =
+      field(field("prompt_token_ids").is_missing() ? "prompt" : "prompt_token_ids");
+  const auto items = prompt.items();
+  return items.size() == 1 && !items.front().is(Kind::Int) ? items.front() : prompt;
+}
+
+void Body::read_completion(Request& request, MessageStore& store) {
+  const Value prompt = sole_prompt();
+  fields_.messages = "prompt";
+  fields_.is_one_string = true;
+  for (const Value& id : prompt.items()) {
+    if (!id.is(Kind::Int) || id.integer < 0 || id.integer >= std::int64_t{1} << 32) return;
+    request.prompt_tokens.push_back(static_cast<std::uint32_t>(id.integer));
+  }
+  // Ids are shown as their digits where a break is quoted.
+  const std::string text = json::compact(prompt);
+  const std::string content = prompt.is(Kind::Text) ? text : '"' + text + '"';
+  request.messages = {store.intern(R"({"role":"user","content":)" + content + '}', Field::Message)};
+}
+
 bool Body::is_request() const {
   const bool names_model = field("model").is(Kind::Text);
   // Embedding requests have `input` too.
   if (field("model").text().find("embed") != std::string_view::npos) return false;
-  if (messages_) return true;
-  return names_model && (field("input").is(Kind::Text) || field("contents").is(Kind::Text) ||
-                         field("previous_response_id").is(Kind::Text));
+  if (messages_ || is_completion()) return true;
+  // Gemini may be asked to store only instructions or tools.
+  const bool stores = !field("ttl").is_missing() || !field("expireTime").is_missing() ||
+                      field("model").text().starts_with("models/");
+  return names_model &&
+         ((stores && (system_ || tools_)) || field("input").is(Kind::Text) ||
+          field("contents").is(Kind::Text) || field("previous_response_id").is(Kind::Text));
 }
 
 Request Body::to_request(MessageStore& store) {
@@ -178,6 +219,8 @@ Request Body::to_request(MessageStore& store) {
   }
   if (messages_) {
     request.messages = std::move(*messages_);
+  } else if (is_completion()) {
+    read_completion(request, store);
   } else {
     fields_.messages = field("contents").is(Kind::Text) ? "contents" : "input";
     fields_.is_one_string = true;
@@ -186,7 +229,11 @@ Request Body::to_request(MessageStore& store) {
           store.intern(R"({"role":"user","content":)" + json::compact(text) + '}', Field::Message)};
     }
   }
-  if (is_empty(system_)) {
+  // LiteLLM also puts the instructions in front of the messages.
+  const bool is_doubled = system_ && !request.messages.empty() &&
+                          !field("call_type").is_missing() &&
+                          request.messages.front()->role == Role::System;
+  if (is_empty(system_) || is_doubled) {
     fields_.system = {};
   } else {
     request.messages.insert(request.messages.begin(), system_);

@@ -27,9 +27,15 @@ class Body {
   /// Leaves the body without its messages.
   [[nodiscard]] Request to_request(MessageStore& store);
   [[nodiscard]] std::string_view unknown_parameter() const;
+  [[nodiscard]] MessagePtr settings(MessageStore& store) const;
+  /// For a log that has lost the markers: one at the end of the prompt, as is usual.
+  void assume_marker() { add("cache_control", Value::of(Kind::Object)); }
 
  private:
-  [[nodiscard]] MessagePtr settings(MessageStore& store) const;
+  [[nodiscard]] bool is_completion() const;
+  [[nodiscard]] Value sole_prompt() const;
+  /// Leaves the request without a message if there are several prompts.
+  void read_completion(Request& request, MessageStore& store);
 
   std::optional<std::vector<MessagePtr>> messages_;
   MessagePtr system_;

@@ -5,9 +5,11 @@
 #include <optional>
 #include <string>
 
+#include "base/base64.hpp"
 #include "base/utf8.hpp"
 #include "json/writer.hpp"
 #include "logs/body.hpp"
+#include "logs/litellm.hpp"
 #include "logs/response.hpp"
 #include "logs/spelling.hpp"
 #include "logs/time.hpp"
@@ -19,19 +21,24 @@ namespace {
 using namespace std::string_view_literals;
 
 // People name the fields of a wrapper as they like, so these match in any case and punctuation.
-constexpr std::array kRequestNames = {"request"sv, "requestbody"sv, "req"sv,    "body"sv,
-                                      "payload"sv, "params"sv,      "kwargs"sv, "input"sv};
+constexpr std::array kRequestNames = {"request"sv,  "requestbody"sv, "req"sv,
+                                      "body"sv,     "payload"sv,     "params"sv,
+                                      "kwargs"sv,   "input"sv,       "proxyserverrequest"sv,
+                                      "converse"sv, "invokemodel"sv, "generatecontentrequest"sv};
 constexpr std::array kResponseNames = {"response"sv, "responsebody"sv, "resp"sv,  "res"sv,
                                        "result"sv,   "completion"sv,   "output"sv};
 constexpr std::array kTimeNames = {"starttime"sv, "startedat"sv, "requesttime"sv, "timestamp"sv,
                                    "ts"sv,        "time"sv,      "timestampms"sv, "createdat"sv,
                                    "created"sv,   "datetime"sv,  "date"sv};
 constexpr std::array kModelNames = {"model"sv, "modelid"sv, "modelname"sv};
+constexpr std::array kSessionNames = {"conversationid"sv, "sessionid"sv, "threadid"sv};
+/// What the readers in Python say of the record that they made this one from.
+constexpr std::string_view kConverted = "pycontext";
 constexpr std::array kUrlNames = {"url"sv, "endpoint"sv, "path"sv, "uri"sv};
 
 std::string why_foreign(const Body& body) {
   if (!body.field("messages").is(Kind::Undefined)) return "`messages` is not a list";
-  constexpr std::size_t kKeysShown = 6;
+  constexpr std::size_t kKeysShown = 8;
   const auto members = body.others().members();
   std::string keys;
   for (const auto& member : members.first(std::min(members.size(), kKeysShown))) {
@@ -59,9 +66,11 @@ std::string model_in(std::string_view url) {
 std::optional<std::string> label(std::span<const Body> levels, std::string_view path,
                                  const Request& request) {
   if (path == "model" && !request.model.empty()) return request.model;
-  for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
-    Value value = level->others()[path];
-    if (value.is_missing()) value = at_path(level->others(), path);
+  std::vector<Value> holders{levels.back().others()[kConverted]["labels"]};
+  for (auto level = levels.rbegin(); level != levels.rend(); ++level)
+    holders.push_back(level->others());
+  for (const Value& holder : holders) {
+    const Value value = holder[path].is_missing() ? at_path(holder, path) : holder[path];
     if (!value.is_missing())
       return value.is(Kind::Text) ? std::string(value.text()) : json::compact(value);
   }
@@ -74,12 +83,60 @@ std::optional<std::string> label(std::span<const Body> levels, std::string_view 
 }
 
 std::string_view problem_of(const Request& request) {
-  if (request.messages.empty() && request.link.parent.empty())
-    return "the list of messages is empty";
+  if (request.messages.empty() && request.link.parent.empty()) {
+    if (request.fields.is_completion()) return "`prompt` is not one text, or one list of ids";
+    if (request.fidelity == Fidelity::Abridged && !request.usage.prompt_tokens)
+      return "it has neither the prompt nor the usage";
+    if (request.fidelity != Fidelity::Abridged) return "the list of messages is empty";
+  }
   for (const auto& message : request.messages) {
     if (!message->problem.empty()) return message->problem;
   }
   return request.tools ? request.tools->problem : "";
+}
+
+/// Whether it has usage, and nothing that might be a request under a name that we do not know.
+bool has_only_usage(const Value& record) {
+  constexpr std::size_t kLongestLabel = 200;
+  const Value response = first_spelled(record, kResponseNames);
+  const auto is_beside = [&](const Member& member) {
+    constexpr std::array kNames = {"usage"sv, "metadata"sv, "choices"sv, "tags"sv, kConverted};
+    const auto spells = [&](auto name) { return is_spelling_of(member.key.text(), name); };
+    const bool is_plain = member.value.is(Kind::Text) ? member.value.size < kLongestLabel &&
+                                                            !member.value.text().starts_with('[') &&
+                                                            !member.value.text().starts_with('{')
+                                                      : member.value.size == 0;
+    return is_plain || std::ranges::any_of(kNames, spells) ||
+           std::ranges::any_of(kResponseNames, spells);
+  };
+  const auto is_chat = [](const Value& each) {
+    return read_usage(each["usage"]).output_tokens.has_value();
+  };
+  return (is_chat(record) || is_chat(response)) && std::ranges::all_of(record.members(), is_beside);
+}
+
+bool has_marker(const Request& request) {
+  const auto is_marked = [](const MessagePtr& message) {
+    return message && std::ranges::any_of(message->parts, [](const Part& part) {
+             return part.marker != Marker::None;
+           });
+  };
+  return is_marked(request.tools) || std::ranges::any_of(request.messages, is_marked) ||
+         !request.setting("cache_control").is_missing();
+}
+
+void read_conversion(const Value& facts, Request& request) {
+  const auto prompt = facts["prompt"].text();
+  if (prompt == "abridged" || (prompt == "retold" && request.messages.empty())) {
+    request.fidelity = Fidelity::Abridged;
+  } else if (prompt == "retold") {
+    request.fidelity = Fidelity::Retold;
+  }
+  request.names_conversation = facts["conversation"].is(Kind::Text);
+  const Value session = facts[request.names_conversation ? "conversation" : "session"];
+  if (session.is(Kind::Text)) request.session = hash(session.text());
+  request.follows_compaction = facts["compacted"].is_true();
+  if (facts["price_factor"].is(Kind::Float)) request.price_factor = facts["price_factor"].real;
 }
 
 class RequestSink final : public json::RecordSink {
@@ -101,29 +158,50 @@ class RequestSink final : public json::RecordSink {
     scratch_.reset();
     std::vector<Body> levels;
     read_level(parser, levels);
-    const auto body = std::ranges::find_if(levels, &Body::is_request);
-    if (body == levels.end()) {
-      if (!Trace::is_record(levels.back().others())) {
-        reject(place, why_foreign(levels.front()));
-      } else if (trace_ == nullptr) {
-        reject(place, "a block-hash trace holds no text; `pycontext simulate` reads it");
-      } else if (const auto problem = trace_->add(levels.back().others()); !problem.empty()) {
-        reject(place, problem);
-      }
+    const Value record = levels.back().others();
+    const Value facts = record[kConverted];
+    place.line = token_count(facts["line"]).value_or(place.line);
+    const bool is_litellm = litellm::is_record(record);
+    if (facts["skip"].is(Kind::Text)) {
+      reject(place, facts["skip"].text());
       return;
     }
+    if (facts["left_out"].is_true() || (is_litellm && !litellm::reached_a_model(record))) {
+      ++batch_->left_out;
+      return;
+    }
+    auto body = std::ranges::find_if(levels, &Body::is_request);
+    const bool lacks_prompt = body == levels.end();
+    if (lacks_prompt && !is_litellm && !has_only_usage(record)) {
+      read_foreign(levels, place);
+      return;
+    }
+    if (lacks_prompt) --body;
     Request request = body->to_request(*store_);
     // In a bare body, a field that we do not know may as well be the logger's.
     if (body + 1 != levels.end()) request.unknown_parameter = body->unknown_parameter();
     request.location = {file_, place.line};
     request.offset = place.offset;
     request.size = parser.position();
+    const bool had_time = read_wrapper(
+        levels, !body->field("store").is(Kind::Bool) || body->field("store").is_true(), request);
+    const bool has_only_tools = request.messages.empty() && request.link.parent.empty() &&
+                                request.tools && request.fields.is_one_string;
+    if (lacks_prompt || has_only_tools) request.fidelity = Fidelity::Abridged;
+    if (is_litellm) litellm::complete(request, record, scratch_);
+    read_conversion(facts, request);
     if (const auto problem = problem_of(request); !problem.empty()) {
       reject(place, problem);
       return;
     }
-    read_wrapper(levels, !body->field("store").is(Kind::Bool) || body->field("store").is_true(),
-                 request);
+    if (had_time && !request.time) ++batch_->unreadable_times;
+    // Usage that shows no caching at all shows that there was no marker.
+    const bool was_uncached = request.usage.cached_tokens == 0 && request.usage.written_tokens == 0;
+    if (request.fidelity != Fidelity::Whole && !was_uncached && !has_marker(request)) {
+      body->assume_marker();
+      request.settings = body->settings(*store_);
+      request.has_assumed_marker = true;
+    }
     for (const auto& path : label_paths_) request.labels.push_back(label(levels, path, request));
     request.fresh_bytes = store_->bytes() - stored_before + sizeof(Request) +
                           (request.messages.capacity() * sizeof(MessagePtr));
@@ -131,6 +209,16 @@ class RequestSink final : public json::RecordSink {
   }
 
  private:
+  void read_foreign(const std::vector<Body>& levels, json::Place place) {
+    if (!Trace::is_record(levels.back().others())) {
+      reject(place, why_foreign(levels.front()));
+    } else if (trace_ == nullptr) {
+      reject(place, "a block-hash trace holds no text; `pycontext simulate` reads it");
+    } else if (const auto problem = trace_->add(levels.back().others()); !problem.empty()) {
+      reject(place, problem);
+    }
+  }
+
   /// Appends the levels within an object, and then the object's own.
   void read_level(json::Parser& parser, std::vector<Body>& levels) {
     Body level;
@@ -153,6 +241,7 @@ class RequestSink final : public json::RecordSink {
 
   /// Proxies often log the body as a string.
   void read_quoted_level(std::string_view text, std::size_t depth, std::vector<Body>& levels) {
+    if (text.starts_with("eyJ")) text = scratch_.copy(from_base64(text));  // As Bedrock has it.
     if (!utf8::trim(text).starts_with('{')) return;
     try {
       json::Parser inner(text, scratch_, depth);
@@ -162,7 +251,8 @@ class RequestSink final : public json::RecordSink {
     }
   }
 
-  void read_wrapper(const std::vector<Body>& levels, bool is_stored, Request& request) {
+  /// Returns whether it names a time, readable or not.
+  bool read_wrapper(const std::vector<Body>& levels, bool is_stored, Request& request) {
     const Value outermost = levels.back().others();
     const Response response = read_response(first_spelled(outermost, kResponseNames), scratch_);
     request.usage = response.usage.prompt_tokens ? response.usage : read_usage(outermost["usage"]);
@@ -188,7 +278,9 @@ class RequestSink final : public json::RecordSink {
     }
     if (request.model.empty()) request.model = response.model;
     if (!request.time) request.time = response.created;
-    if (!request.time && names_a_time) ++batch_->unreadable_times;
+    const auto session = first_spelled(outermost, kSessionNames).text();
+    if (!session.empty()) request.session = hash(session);
+    return names_a_time;
   }
 
   MessageStore* store_;

@@ -1,5 +1,7 @@
 #include "logs/message.hpp"
 
+#include <cstring>
+
 #include "base/hash.hpp"
 #include "json/parser.hpp"
 #include "logs/part_list.hpp"
@@ -24,6 +26,16 @@ void read_settings(PartList& parts) {
   }
 }
 
+Omission omission_in(std::string_view raw) {
+  const auto has = [&](std::string_view mark) {
+    return memmem(raw.data(), raw.size(), mark.data(), mark.size()) != nullptr;
+  };
+  if (has("litellm_truncated")) return Omission::Cut;
+  constexpr std::size_t kLongestRedacted = 512;
+  return raw.size() < kLongestRedacted && has("\"redacted-by-litellm\"") ? Omission::Redacted
+                                                                         : Omission::None;
+}
+
 }  // namespace
 
 MessagePtr read_message(std::string_view raw, Field field) {
@@ -36,6 +48,7 @@ MessagePtr read_message(std::string_view raw, Field field) {
   json::Parser parser(message->raw, message->arena);
   message->logged = parser.whole();
   message->replaced_surrogate = parser.replaced_surrogate();
+  message->omission = omission_in(raw);
   PartList parts(*message);
   switch (field) {
     case Field::Message: read_turn(parts); break;

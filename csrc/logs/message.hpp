@@ -29,6 +29,9 @@ enum class PartKind : std::uint8_t {
 /// A request to cache the prompt up to here, for the shorter or the longer lifetime.
 enum class Marker : std::uint8_t { None, Short, Long };
 
+/// What LiteLLM says that it left out. In any other log these are only words.
+enum class Omission : std::uint8_t { None, Cut, Redacted };
+
 struct Message;
 
 /// The unit that tokens are traced back to.
@@ -65,6 +68,7 @@ struct Message {
   bool has_media = false;
   bool has_image = false;
   bool replaced_surrogate = false;
+  Omission omission = Omission::None;
   std::string_view problem;  ///< Why no request can use it; empty if it is sound.
 
   [[nodiscard]] std::size_t bytes() const {

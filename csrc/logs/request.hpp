@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/hash.hpp"
 #include "logs/message.hpp"
 
 namespace pycontext {
@@ -17,6 +18,7 @@ struct Usage {
   std::optional<std::uint64_t> cached_tokens;
   std::uint64_t written_tokens = 0;
   std::optional<std::uint64_t> written_long_tokens;  ///< Those of them with the longer lifetime.
+  std::optional<std::uint64_t> output_tokens;
 };
 
 /// The names under which the request was logged, for paths.
@@ -25,12 +27,21 @@ struct Fields {
   std::string_view messages = "messages";
   std::string_view tools = "tools";
   bool is_one_string = false;  ///< The last message is the whole of its field.
+
+  [[nodiscard]] bool is_completion() const { return messages == "prompt"; }
 };
 
 /// How a request of the Responses API continues what the server holds.
 struct Link {
   std::string parent;
   std::string id;  ///< Empty if no later request can continue it.
+};
+
+/// How much of the prompt the log holds.
+enum class Fidelity : std::uint8_t {
+  Whole,
+  Retold,    ///< In a tracer's own shape, which has no cache markers and may leave parts out.
+  Abridged,  ///< Parts are missing, or all of it.
 };
 
 struct Location {
@@ -57,6 +68,13 @@ struct Request {
   Link link;
   std::size_t inherited = 0;  ///< The messages, behind the system's, that came through `link`.
   bool is_partial = false;    ///< The server holds some of the prompt, and the log does not.
+  Fidelity fidelity = Fidelity::Whole;
+  bool has_assumed_marker = false;
+  bool follows_compaction = false;
+  std::uint64_t session = 0;        ///< The hash of any id that groups requests. 0 without one.
+  bool names_conversation = false;  ///< The user says that `session` is one conversation.
+  double price_factor = 1;
+  std::vector<std::uint32_t> prompt_tokens;  ///< Of a completion that was sent as ids.
   std::string unknown_parameter;
   std::vector<std::optional<std::string>> labels;  ///< The fields that the user groups by.
 
@@ -74,6 +92,11 @@ struct Request {
       if (message->role != Role::System) return message->fingerprint;
     }
     return 0;
+  }
+  /// Equal for the turns of a conversation whose text is abridged. 0 if nothing tells.
+  [[nodiscard]] std::uint64_t thread() const {
+    if (names_conversation) return session;
+    return session == 0 ? opening() : combine(session, opening());
   }
   [[nodiscard]] std::string path_of_message(std::size_t index) const {
     const std::size_t first = fields.system.empty() ? 0 : 1;
@@ -93,6 +116,7 @@ struct Batch {
   std::vector<Request> requests;
   std::vector<Skipped> skipped;
   std::uint64_t unreadable_times = 0;
+  std::uint64_t left_out = 0;  ///< Sound records of calls that no model ran.
   std::uint64_t fresh_bytes = 0;
 };
 

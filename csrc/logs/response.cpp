@@ -81,21 +81,6 @@ Value parsed(std::string_view text, Arena& scratch) {
   }
 }
 
-/// JSON in a string, or the text of server-sent events.
-Value unquoted(const Value& logged, Arena& scratch) {
-  if (!logged.is(Kind::Text)) return logged;
-  auto text = utf8::trim(logged.text());
-  if (text.starts_with('{') || text.starts_with('[')) return parsed(text, scratch);
-  std::vector<Value> events;
-  while (!text.empty()) {
-    const auto line = text.substr(0, text.find('\n'));
-    if (line.starts_with("data:") && line.find('{') != std::string_view::npos)
-      events.push_back(parsed(line.substr(5), scratch));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-  }
-  return Value::of_list(scratch.copy<Value>(events));
-}
-
 std::vector<std::string> whole_messages(const Value& body) {
   std::vector<std::string> messages;
   for (const Value& item : body["output"].items()) messages.push_back(json::compact(item));
@@ -120,6 +105,20 @@ void overwrite(std::vector<Member>& usage, const Value& update) {
 }
 
 }  // namespace
+
+Value unquoted(const Value& logged, Arena& scratch) {
+  if (!logged.is(Kind::Text)) return logged;
+  auto text = utf8::trim(logged.text());
+  if (text.starts_with('{') || text.starts_with('[')) return parsed(text, scratch);
+  std::vector<Value> events;
+  while (!text.empty()) {
+    const auto line = text.substr(0, text.find('\n'));
+    if (line.starts_with("data:") && line.find('{') != std::string_view::npos)
+      events.push_back(parsed(line.substr(5), scratch));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
+  return Value::of_list(scratch.copy<Value>(events));
+}
 
 Response read_response(Value logged, Arena& scratch) {
   logged = unquoted(logged, scratch);

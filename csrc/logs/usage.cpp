@@ -63,7 +63,12 @@ Usage read_usage(Value usage) {
     // Gemini leaves out a count that is zero.
     result.prompt_tokens = prompt;
     result.cached_tokens = token_count(spelled(usage, "cachedcontenttokencount").value).value_or(0);
+  } else if (!result.prompt_tokens && !token_count(spelled(usage, "candidatestokencount").value)) {
+    // Gemini's calls that only count a prompt, or store it.
+    result.prompt_tokens = first_count(usage, {"totalTokens", "totalTokenCount"});
   }
+  result.output_tokens = first_count(usage, {"completion_tokens", "output_tokens", "outputTokens",
+                                             "candidatesTokenCount", "candidates_token_count"});
   // Gateways write zeros for a call that failed; no prompt is that short.
   return result.prompt_tokens.value_or(0) == 0 ? Usage{} : result;
 }

@@ -12,12 +12,14 @@ constexpr std::size_t kSerialsPerKey = 8;
 constexpr std::size_t kMostCandidates = 8;
 constexpr std::size_t kMessagesSearched = 32;
 
-enum class Key : std::uint8_t { HeadAndHistory, History, LastExchange, LastAnswer, LastMessage };
-
-Digest key_of(Key kind, std::uint64_t code) {
-  return {combine(static_cast<std::uint64_t>(kind), code),
-          combine(code, static_cast<std::uint64_t>(kind))};
-}
+enum class Key : std::uint8_t {
+  HeadAndHistory,
+  History,
+  LastExchange,
+  LastAnswer,
+  LastMessage,
+  Named
+};
 
 /// Makes the candidate the predecessor if it shares more than the present one. Returns whether.
 bool consider(const CallPtr& candidate, const Call& call, Relation& relation) {
@@ -57,7 +59,8 @@ std::size_t tokens_in_new_pieces(const Call& call, const Relation& relation) {
 /// A request's messages behind its opening system messages, as keys that a later turn will meet.
 class Lineage::History {
  public:
-  History(const Request& request, std::uint64_t scope) {
+  History(const Request& request, std::uint64_t scope)
+      : name_(request.names_conversation ? request.session : 0) {
     head_ = combine(scope, request.tools ? request.tools->fingerprint : 0);
     for (const auto& message : request.messages) __builtin_prefetch(&message->fingerprint);
     turns_.reserve(request.messages.size());
@@ -82,6 +85,7 @@ class Lineage::History {
 
   [[nodiscard]] std::vector<Digest> own_keys() const {
     std::vector<Digest> keys{with_head(turns_.size()), key_of(Key::History, chain_.back())};
+    if (name_ != 0) keys.push_back(key_of(Key::Named, 0));
     if (!turns_.empty()) keys.push_back(key_of(Key::LastMessage, turns_.back()->fingerprint));
     if (last_answer_) {
       keys.push_back(key_of(Key::LastAnswer, turns_[*last_answer_]->fingerprint));
@@ -117,7 +121,16 @@ class Lineage::History {
     return keys;
   }
 
+  [[nodiscard]] std::vector<Digest> named_keys() const {
+    return name_ == 0 ? std::vector<Digest>() : std::vector{key_of(Key::Named, 0)};
+  }
+
  private:
+  [[nodiscard]] Digest key_of(Key kind, std::uint64_t code) const {
+    const auto salt = static_cast<std::uint64_t>(kind) ^ name_;
+    return {combine(salt, code), combine(code, salt)};
+  }
+
   [[nodiscard]] Digest with_head(std::size_t size) const {
     return key_of(Key::HeadAndHistory, combine(head_, chain_[size]));
   }
@@ -130,6 +143,7 @@ class Lineage::History {
     return code;
   }
 
+  std::uint64_t name_;  ///< Conversations with different names never meet.
   std::uint64_t head_ = 0;
   std::uint32_t answers_ = 0;
   std::vector<const Message*> turns_;
@@ -248,6 +262,7 @@ std::vector<std::uint64_t> Lineage::same_conversation(const History& history) {
   };
   gather(history.changed_head_keys(), kSerialsPerKey);
   if (candidates.empty()) gather(history.edited_keys(), 2);
+  if (candidates.empty()) gather(history.named_keys(), 1);
   return candidates;
 }
 

@@ -43,6 +43,9 @@ class Lineage {
   /// Requests of one scope, and no others, can share a cache.
   Relation visit(const CallPtr& call, std::uint64_t scope);
 
+  /// The number of a conversation that is followed elsewhere.
+  std::uint64_t new_conversation() { return ++conversations_; }
+
  private:
   class History;
 

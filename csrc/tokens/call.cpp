@@ -30,8 +30,18 @@ std::optional<std::vector<Token>> generated_tokens(const Prompt& prompt, const P
   return tokens;
 }
 
+/// Whether a tracer has left out more than an estimate can be wrong by.
+bool lacks_much(const Call& call) {
+  constexpr std::size_t kPreamble = 64;
+  const std::size_t most = call.prompt.size + (call.prompt.size * 2 / 5) + kPreamble;
+  return call.request.fidelity == Fidelity::Retold && !call.has_unseen() &&
+         call.request.usage.prompt_tokens > most;
+}
+
 bool has_usable_reply(const Request& request) {
-  return !request.reply.empty() && request.add_generation_prompt && !request.continue_final_message;
+  return !request.reply.empty() && request.fidelity != Fidelity::Abridged &&
+         !request.fields.is_completion() && request.add_generation_prompt &&
+         !request.continue_final_message;
 }
 
 }  // namespace
@@ -74,7 +84,10 @@ CallBatch CallCounter::encode(RenderedBatch& batch) {
     auto& results = batch.shares[share].rendered.results;
     Counted& counted = results[result];
     Request& request = batch.requests[i];
-    if (counted.rejection) {
+    // What a tracer kept need not be a request that the template takes.
+    if (counted.rejection && request.fidelity != Fidelity::Whole && request.usage.prompt_tokens) {
+      request.fidelity = Fidelity::Abridged;
+    } else if (counted.rejection) {
       out.skipped.push_back(
           {request.location, "the chat template rejects it: " + *counted.rejection});
       continue;
@@ -86,9 +99,11 @@ CallBatch CallCounter::encode(RenderedBatch& batch) {
     if (const auto& sampled = request.reply_tokens;
         !sampled.empty() && batch.shares[share].counter->is_exact())
       generated.emplace(sampled.begin(), sampled.end() - 1);
-    out.calls.push_back(std::make_shared<Call>(
-        Call{std::move(request), std::move(counted.prompt), std::move(generated),
-             batch.shares[share].counter->is_exact(), counted.provenance}));
+    const bool is_exact = batch.shares[share].counter->is_exact() || !request.prompt_tokens.empty();
+    auto call = std::make_shared<Call>(Call{std::move(request), std::move(counted.prompt),
+                                            std::move(generated), is_exact, counted.provenance});
+    if (lacks_much(*call)) call->request.fidelity = Fidelity::Abridged;
+    out.calls.push_back(std::move(call));
   }
   batch = {};
   return out;

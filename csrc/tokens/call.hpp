@@ -21,10 +21,12 @@ struct Call {
   bool has_tokenizer = false;
   render::Provenance provenance = render::Provenance::Traced;
 
+  [[nodiscard]] bool is_abridged() const { return request.fidelity == Fidelity::Abridged; }
+
   /// Some of the prompt is not in the log as text.
   [[nodiscard]] bool has_unseen() const {
     const auto has_media = [](const MessagePtr& message) { return message && message->has_media; };
-    return request.is_partial || has_media(request.tools) ||
+    return request.is_partial || is_abridged() || has_media(request.tools) ||
            std::ranges::any_of(request.messages, has_media);
   }
 
@@ -36,7 +38,8 @@ struct Call {
 
   /// The size that the prompt's tokens are scaled to: an estimate follows the reported usage.
   [[nodiscard]] std::size_t scaled_size() const {
-    if (has_tokenizer || prompt.size == 0 || unseen_tokens() > 0) return prompt.size;
+    if ((has_tokenizer && !is_abridged()) || prompt.size == 0 || unseen_tokens() > 0)
+      return prompt.size;
     return request.usage.prompt_tokens.value_or(prompt.size);
   }
 };

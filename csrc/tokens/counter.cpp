@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/hash.hpp"
+#include "render/plain_layout.hpp"
 #include "render/workspace.hpp"
 
 namespace pycontext {
@@ -55,6 +56,15 @@ void count_documents(Piece& piece, std::string_view text, std::span<const std::u
   if (documents.sum() > 0) piece.documents = std::make_unique<Buckets>(documents);
 }
 
+std::shared_ptr<const Piece> piece_of_ids(const Request& request) {
+  auto piece = std::make_shared<Piece>();
+  piece->tokens = request.prompt_tokens;
+  piece->fingerprint = hash(bytes_of(piece->tokens));
+  piece->runs = {{request.messages.back()->parts.data(), 0, piece->tokens.size()}};
+  piece->buckets[Bucket::Conversation] = piece->tokens.size();
+  return piece;
+}
+
 void place_pieces(Prompt& prompt) {
   for (PlacedPiece& placed : prompt.pieces) {
     const Piece& piece = *placed.piece;
@@ -88,6 +98,11 @@ Rendered Counter::render(std::span<const Request* const> requests) {
   Rendered rendered{std::vector<Counted>(requests.size()), by_conversation(requests), {}, {}};
   auto& results = rendered.results;
   for (const std::size_t i : rendered.order) {
+    if (requests[i]->messages.empty() && !requests[i]->tools) continue;
+    if (!requests[i]->prompt_tokens.empty()) {
+      results[i].prompt.pieces = {{piece_of_ids(*requests[i])}};
+      continue;
+    }
     try {
       results[i].provenance = lay_out(*requests[i]);
     } catch (const render::Rejected& rejected) {
@@ -123,7 +138,9 @@ render::Provenance Counter::lay_out(const Request& request) {
   pin(request.tools);
   pin(request.settings);
   spans_.clear();
-  return layout_->render(request, spans_);
+  if (!request.fields.is_completion()) return layout_->render(request, spans_);
+  if (!completion_start.empty()) spans_.push_back(Value::of_text(completion_start));
+  return render::PlainLayout().render(request, spans_);
 }
 
 std::shared_ptr<const Piece> Counter::piece_of(std::span<const Value> spans, Rendered& rendered) {

@@ -51,6 +51,8 @@ class Counter {
 
   /// Text between these tags counts as a document. Set them before counting.
   std::vector<std::string> document_tags;
+  /// What the tokenizer puts ahead of a prompt that no chat template wrote.
+  std::string completion_start;
 
  private:
   render::Provenance lay_out(const Request& request);

@@ -47,6 +47,8 @@ def _cache(result: Analysis) -> Iterator[Advice]:
             )
         )
     tokens, fate, remedy = max(remedies)
+    if result.from_usage and tokens < misses.unknown:
+        return  # What would help depends on the text.
     evidence = f"The hit rate is {rate:.0%}, under 70%"
     if tokens >= WORTH_SAYING * total:
         yield Advice(

@@ -20,8 +20,10 @@ from pycontext.analysis.result import (
     Analysis,
     Break,
     Cache,
+    ColdCall,
     Cost,
     Example,
+    FromUsage,
     Hidden,
     Misses,
     Model,
@@ -32,7 +34,8 @@ from pycontext.analysis.top_fix import replay_of, variant_for
 from pycontext.caches.rules import builtin_table
 from pycontext.files import StrPath, replacing
 from pycontext.linter.result import SourceLine
-from pycontext.logs.sources import Logs, Source, find_sources, refuse_to_overwrite
+from pycontext.logs.opening import open_logs
+from pycontext.logs.sources import Logs, Source, refuse_to_overwrite
 from pycontext.settings import Options, Settings
 
 Trace = Callable[[_core.BreakGroup], SourceLine | None]
@@ -59,7 +62,7 @@ def analyze(
     >>> analyze("requests.jsonl", model="Qwen/Qwen3-4B").cache.hit_rate
     """
     settings = Settings(**options)
-    sources = find_sources(logs)
+    sources = open_logs(logs, settings)
     if per_request is not None:
         refuse_to_overwrite(sources, per_request)
     fields = [group_by] if isinstance(group_by, str) else list(group_by)
@@ -171,14 +174,15 @@ def _result(log: LogPass, analysis: _core.Analysis, fields: list[str], trace: Tr
             hit_tokens=hit,
             hit_rate=hit / max(tokens.total, 1),
             written_tokens=sum(each.written for each in everything),
-            is_floor=analysis.remarks.output_unknown > 0,
+            is_floor=analysis.remarks.output_unknown + analysis.remarks.without_cached > 0,
             is_upper_bound=any(rules.flag("is_upper_bound") for rules, _ in caches),
             rules_as_of=builtin_table()["as_of"].isoformat(),
         ),
         misses=Misses(*_column_sums(each.ledger.misses for each in everything)),
         breaks=breaks,
         cost=_cost([each.money for each in everything]),
-        reported=_reported(log, analysis.reported),
+        reported=_reported(log, analysis.reported, is_simulated=not analysis.remarks.abridged),
+        from_usage=_from_usage(log, analysis),
         advice=[],
         conversations=breakdowns.conversations_of(
             analysis.conversations, tokens.total, log.file_of
@@ -253,7 +257,7 @@ def _break(log: LogPass, group: _core.BreakGroup, source: SourceLine | None) -> 
     )
 
 
-def _reported(log: LogPass, usage: _core.Reported) -> Reported | None:
+def _reported(log: LogPass, usage: _core.Reported, *, is_simulated: bool) -> Reported | None:
     if usage.requests == 0:
         return None
     known = usage.prompt_tokens_with_cached
@@ -263,11 +267,41 @@ def _reported(log: LogPass, usage: _core.Reported) -> Reported | None:
         cached_tokens=usage.cached_tokens if known else None,
         written_tokens=usage.written_tokens if known else None,
         hit_rate=usage.cached_tokens / known if known else None,
-        simulated_hit_rate=min(usage.simulated_tokens / known, 1) if known else None,
+        simulated_hit_rate=min(usage.simulated_tokens / known, 1)
+        if known and is_simulated
+        else None,
         missed_requests=usage.shortfall_requests,
         missed_tokens=usage.shortfall_tokens,
         should_have_hit=[
             Shortfall(log.file_of(each.location), each.location.line, each.simulated, each.reported)
             for each in usage.shortfalls
+        ],
+    )
+
+
+def _from_usage(log: LogPass, analysis: _core.Analysis) -> FromUsage | None:
+    remarks, found = analysis.remarks, analysis.from_usage
+    if not remarks.abridged:
+        return None
+    return FromUsage(
+        requests=remarks.abridged,
+        without_cache_figures=remarks.without_cached,
+        expired_requests=found.expired.requests,
+        expired_tokens=found.expired.tokens,
+        rebuilt_requests=found.rebuilt.requests,
+        rebuilt_tokens=found.rebuilt.tokens,
+        cold_calls=[
+            ColdCall(
+                log.file_of(each.location),
+                each.location.line,
+                each.tokens,
+                None if each.pause is None else each.pause / 1e6,
+                "expired"
+                if each.has_expired
+                else "compacted"
+                if each.follows_compaction
+                else "rebuilt",
+            )
+            for each in found.largest
         ],
     )

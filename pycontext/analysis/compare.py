@@ -18,6 +18,7 @@ from pycontext.analysis.replay import Outcome, Replayer, private_folder, rereada
 from pycontext.analysis.variants import AS_LOGGED, Recipe, named_recipes
 from pycontext.errors import InputError
 from pycontext.files import StrPath, replacing
+from pycontext.logs.opening import options_to_try
 from pycontext.logs.sources import Source, find_sources, refuse_to_overwrite
 from pycontext.policies import Policy, Summariser
 from pycontext.settings import Settings
@@ -76,10 +77,14 @@ def compare_costs(
                 "Only OpenAI chat and Anthropic bodies are rewritten",
             )
         )
+    if survey.abridged:
+        message = "The log lacks some of the prompt, such as the tools: only the rest is compared"
+        notes.append(Note("abridged", survey.abridged, message))
     shown = masked if settings.mask else str
     skipped = [replace(each, reason=shown(each.reason)) for each in survey.skips.lines]
     return replace(
         result,
+        exact=result.exact and not survey.abridged,
         skipped=survey.skips.count + survey.models.total() - result.requests,
         skipped_lines=skipped + result.skipped_lines,
         volatile=[shown(each) for each in survey.volatile],
@@ -90,6 +95,7 @@ def _nothing_usable(replayer: Replayer) -> InputError:
     for skipped in replayer.survey.skips.lines[: not replayer.survey.models]:
         return InputError(
             f"no usable request: {skipped.file}, line {skipped.line}: {masked(skipped.reason)}"
+            + options_to_try(replayer.sources, skipped.reason)
         )
     return InputError(
         "the log has no OpenAI chat or Anthropic Messages request, which is what policies take"

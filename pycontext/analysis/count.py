@@ -10,7 +10,7 @@ from pycontext.analysis.models import Models
 from pycontext.analysis.notes import notes_for
 from pycontext.errors import InputError
 from pycontext.files import StrPath
-from pycontext.logs.single import read_request, single_source
+from pycontext.logs.single import open_request, read_request, single_source
 from pycontext.logs.sources import Record
 from pycontext.policies.tool_trimming import trim_tool
 from pycontext.settings import Options, Settings
@@ -59,13 +59,19 @@ def count(request: StrPath | Record, **options: Unpack[Options]) -> Count:
     >>> count({"messages": [{"role": "user", "content": "Hi"}]}).tokens.total
     """
     models = Models(Settings(**options))
-    source = single_source(request)
+    source = open_request(request, models.settings)
     try:
         call = models.count_one(read_request(source))
     except _core.Rejected as error:
         raise InputError(f"{source.name}: {error}") from error
     remarks = _core.Remarks([call])
     tokens = Tokens.from_buckets(_core.reconciled_buckets(call))
+    if call.request.is_abridged:
+        unknown = Marginal(None, None, None, None)
+        return Count(False, tokens, unknown, [], None, None, notes_for(remarks))
+    if call.request.is_completion:
+        only_text = Marginal(0, 0, tokens.total, 0)
+        return Count(remarks.estimated == 0, tokens, only_text, [], 0, 0, notes_for(remarks))
     counted = sum(call.buckets)
     # An estimate was scaled to the logged usage, and its parts must follow.
     scale = (tokens.total - tokens.unseen) / max(counted, 1)

@@ -15,7 +15,8 @@ from pycontext.analysis.notes import notes_for
 from pycontext.analysis.privacy import quote
 from pycontext.errors import InputError
 from pycontext.files import StrPath
-from pycontext.logs.single import read_request, single_source
+from pycontext.logs.opening import open_sources
+from pycontext.logs.single import open_request, read_request, single_source
 from pycontext.logs.sources import Record, Source
 from pycontext.settings import Options, Settings
 
@@ -67,13 +68,18 @@ def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -
     >>> diff("staging/prompt.txt", "production/prompt.txt").is_break
     """
     settings = Settings(**options)
-    sides = [_read(a), _read(b)]
+    sides = [_read(a, settings), _read(b, settings)]
     is_chat = sides[0].text is None
     if is_chat != (sides[1].text is None):
         request, text = sides if is_chat else sides[::-1]
         raise InputError(f"{request.name} is a request, but {text.name} is plain text")
     models = Models(settings, is_chat=is_chat)
     earlier, later = (side.count(models) for side in sides)
+    for side, call in zip(sides, (earlier, later), strict=True):
+        if call.request.is_abridged:
+            raise InputError(
+                f"{side.name} lacks some of its prompt, which may be just what differs"
+            )
     rules = models.rules_of(later.request.model)
     comparison = _core.Comparison(earlier, later, rules.as_json(), name_change)
 
@@ -126,14 +132,14 @@ class _Side:
             raise InputError(f"{self.name}: {error}") from error
 
 
-def _read(given: StrPath | Record) -> _Side:
+def _read(given: StrPath | Record, settings: Settings) -> _Side:
     source = single_source(given)
     if isinstance(given, Mapping):
-        return _Side(source.name, read_request(source))
+        return _Side(source.name, read_request(open_request(given, settings)))
     content = _content(source)
     if REQUEST_START.match(content):
-        in_memory = replace(source, open_raw=lambda: io.BytesIO(content))
-        return _Side(source.name, read_request(in_memory))
+        in_memory = replace(source, open_raw=lambda: io.BytesIO(content), rereadable=True)
+        return _Side(source.name, read_request(open_sources([in_memory], settings)[0]))
     try:
         text = content.decode()  # A byte-order mark or a CR is just what a diff should find.
     except UnicodeDecodeError as error:

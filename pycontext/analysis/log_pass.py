@@ -11,6 +11,7 @@ from pycontext.analysis.models import Models
 from pycontext.analysis.pipeline import run_ahead
 from pycontext.analysis.privacy import masked
 from pycontext.errors import InputError
+from pycontext.logs.opening import options_to_try
 from pycontext.logs.ordering import Merge, OutOfOrderError, sorted_batches
 from pycontext.logs.scanning import SKIPPED_LINES_KEPT, Scanner, SkippedLine, Skips
 from pycontext.logs.sources import Source
@@ -123,10 +124,13 @@ class LogPass:
     def nothing_usable(self) -> InputError:
         sources = self.scanner.sources
         where = sources[0].name if len(sources) == 1 else "the logs"
+        if not self.skipped and (self.scanner.left_out or sources[0].convert):
+            return InputError(f"no request in {where}: it has no call that a model answered")
         if not self.skipped:
             return InputError(f"no request in {where}: it is empty")
         first = self.skipped_lines[0]
         return InputError(
             f"no usable request in {where} ({self.skipped:,} skipped). "
             f"{first.file}, line {first.line}: {first.reason}"
+            + options_to_try(sources, first.reason)
         )

@@ -7,7 +7,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -87,8 +87,8 @@ class Survey:
 
     models: Counter[str]
     unsupported: int
+    abridged: int
     volatile: list[str]
-
     skips: Skips
     is_sample: bool
 
@@ -109,9 +109,8 @@ def rereadable(source: Source, folder: Path) -> Source:
         return source
     with source.open_raw() as given, tempfile.NamedTemporaryFile(dir=folder, delete=False) as kept:
         shutil.copyfileobj(given, kept)
-    return Source(
-        source.name, find_sources(kept.name)[0].open_raw, True, Path(kept.name).stat().st_size
-    )
+    (on_disk,) = find_sources(kept.name)
+    return replace(on_disk, name=source.name, format=source.format, convert=source.convert)
 
 
 class Replayer:
@@ -149,16 +148,17 @@ class Replayer:
         layout = policies.StableFirst()
         models: Counter[str] = Counter()
 
-        unsupported = size = 0
+        unsupported = abridged = size = 0
         for index, entry in enumerate(self._entries(scanner)):
             models[entry.model] += 1
+            abridged += entry.is_abridged
             size += entry.size
             if entry.body is None or not is_supported(entry.body):
                 unsupported += 1
             elif index < REQUESTS_STUDIED:
                 layout.study(entry.body)
         is_sample = self._most_bytes is not None and size > self._most_bytes
-        return Survey(models, unsupported, layout.volatile, scanner.skips, is_sample)
+        return Survey(models, unsupported, abridged, layout.volatile, scanner.skips, is_sample)
 
     @cached_property
     def _called_tools(self) -> set[str]:

@@ -109,6 +109,31 @@ class Shortfall:
 
 
 @dataclass(frozen=True)
+class ColdCall:
+    file: str
+    line: int
+    tokens: int
+    pause_seconds: float | None
+    kind: str
+    """It is "expired", "compacted", or "rebuilt" for a reason that the log does not hold."""
+
+
+@dataclass(frozen=True)
+class FromUsage:
+    """What usage and times show of the requests whose text the log lacks."""
+
+    requests: int
+    without_cache_figures: int
+    expired_requests: int
+    expired_tokens: int
+    rebuilt_requests: int
+    """With those that follow a compaction."""
+    rebuilt_tokens: int
+    cold_calls: list[ColdCall]
+    """The 100 largest."""
+
+
+@dataclass(frozen=True)
 class Reported:
     """The provider's own figures, over the requests that have them."""
 
@@ -118,7 +143,7 @@ class Reported:
     written_tokens: int | None
     hit_rate: float | None
     simulated_hit_rate: float | None
-    """Over the same requests as `hit_rate`."""
+    """Over the same requests as `hit_rate`. None if the log lacks the text of any."""
     missed_requests: int
     """Those that should have hit, and did not."""
     missed_tokens: int
@@ -168,6 +193,7 @@ class Analysis:
     cost: Cost | None
     """None if no price is known."""
     reported: Reported | None
+    from_usage: FromUsage | None
     advice: list[Advice]
     conversations: Conversations
     tools: list[Tool]

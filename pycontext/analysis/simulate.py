@@ -13,8 +13,9 @@ from pycontext.analysis.notes import notes_of_pass
 from pycontext.caches.kv_memory import bytes_per_token
 from pycontext.caches.rules import Rules
 from pycontext.errors import InputError
+from pycontext.logs.opening import open_logs
 from pycontext.logs.scanning import SkippedLine
-from pycontext.logs.sources import Logs, find_sources
+from pycontext.logs.sources import Logs
 from pycontext.settings import Settings, SharedOptions
 
 DEFAULT_CAPACITIES = (30_000, 100_000, 300_000, 10**6, 3 * 10**6, 10**7, 3 * 10**7, 10**8)
@@ -112,8 +113,9 @@ def simulate(
     def consume(log: LogPass) -> Simulation:
         return _Sweep(log, capacities, ttls, counts).run()
 
-    sources = find_sources(logs)
-    return run_pass(models_for(sources, Settings(**options)), sources, progress, consume)
+    settings = Settings(**options)
+    sources = open_logs(logs, settings)
+    return run_pass(models_for(sources, settings), sources, progress, consume)
 
 
 class _Replay:
@@ -223,6 +225,9 @@ class _Sweep:
             has_capacity=not self._is_default,
             without_time=without_time,
             subagents_left_out=subagents,
+            abridged=0,
+            without_cached=0,
+            visible_only=remarks.abridged,
         )
         names = {each.rules.name for each in self._replays}
         return Simulation(

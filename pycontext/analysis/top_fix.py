@@ -13,6 +13,8 @@ OF_A_VALUE = ("timestamp", "identifier", "counter", "content-order")
 
 def variant_for(result: Analysis, section: str) -> str | None:
     """`section` is where the costliest break stands."""
+    if result.from_usage:
+        return None  # A replay would have only a part of each prompt.
     top = result.breaks[0] if result.breaks else None
     lost = top.lost_tokens if top else 0
     if max(lost, result.misses.expired) < WORTH_A_REPLAY * result.tokens.total:

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from pycontext.cli import analyze, compare, count, diff, lint, probe, serve, simulate
+from pycontext.cli import analyze, compare, count, diff, export, lint, probe, serve, simulate
 from pycontext.errors import InputError
 from pycontext.report.text import harmless
 
@@ -24,6 +24,7 @@ ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
         simulate.simulate,
         lint.lint,
         compare.compare,
+        export.export,
         probe.probe,
         serve.serve,
     ],

@@ -11,6 +11,7 @@ from pycontext.report.json import as_json
 @click.argument("request")
 @options.model
 @options.chat_template
+@options.of_a_log
 @options.json
 def count(request: str, json: bool, **given: Any) -> None:
     """Show what fills one request, and what each part and tool costs.

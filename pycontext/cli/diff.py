@@ -15,6 +15,7 @@ from pycontext.report.json import as_json
 @options.chat_template
 @options.cache
 @options.block_size
+@options.of_a_log
 @options.json
 def diff(a: str, b: str, json: bool, **given: Any) -> None:
     """Find where two requests or text files first differ. Exit 1 on a break.

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from pycontext.config import load_config
-from pycontext.settings import CACHES
+from pycontext.settings import CACHES, INPUT_FORMATS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -70,9 +70,42 @@ plantings = click.option(
 json = click.option("--json", is_flag=True, help="Print the result as JSON.")
 
 
+_OF_A_LOG = [
+    click.option(
+        "--input-format", metavar="NAME", help=f"{', '.join(INPUT_FORMATS)}.  [default: auto]"
+    ),
+    click.option(
+        "--request-field", metavar="PATH", help="Where a wrapper of your own has the request."
+    ),
+    click.option("--response-field", metavar="PATH", help="Where it has the response."),
+    click.option("--time-field", metavar="PATH", help="Where it has the time."),
+    click.option(
+        "--time-format", metavar="PATTERN", help="How that is spelt, such as %d/%m/%Y %H:%M."
+    ),
+    click.option(
+        "--conversation-field", metavar="PATH", help="Where it has the conversation's id."
+    ),
+]
+
+
+def of_a_log(command: F) -> F:
+    for option in reversed(_OF_A_LOG):
+        command = option(command)
+    return command
+
+
 def of_a_pass(command: F) -> F:
     """Those of every command that replays a log."""
-    for option in (jobs, reorder_window, kv_cache_dtype, block_size, cache, chat_template, model):
+    for option in (
+        of_a_log,
+        jobs,
+        reorder_window,
+        kv_cache_dtype,
+        block_size,
+        cache,
+        chat_template,
+        model,
+    ):
         command = option(command)
     return command
 

@@ -89,7 +89,7 @@ def sorted_batches(scanner: Scanner) -> Generator[_core.Batch, None, None]:
         spooled: set[int] = set()
         for index, source in enumerate(scanner.sources):
             with source.open() as stream:
-                if stream.plain is not stream.raw or source.size is None:
+                if stream.plain is not stream.raw or not source.is_local:
                     spooled.add(index)
             start = spool.tell() if index in spooled else 0
             latest = _core.BEFORE_ANY_TIME

@@ -8,11 +8,22 @@ from contextlib import closing, suppress
 from functools import lru_cache
 from typing import Any
 
+from pycontext.logs.formats.reader import FACTS, decoded, fields, spelling
 from pycontext.logs.scanning import Scanner
 
 # As the native reader has them.
 WRAPPER_KEYS = frozenset(
-    ("request", "requestbody", "req", "body", "payload", "params", "kwargs", "input")
+    (
+        "request",
+        "requestbody",
+        "req",
+        "body",
+        "payload",
+        "params",
+        "kwargs",
+        "input",
+        "proxyserverrequest",
+    )
 )
 RESPONSE_KEYS = frozenset(
     ("response", "responsebody", "resp", "res", "result", "completion", "output")
@@ -27,14 +38,15 @@ EVENT = re.compile(r"^(data: ?)(\{.*})", re.MULTILINE)
 class Entry:
     """One record, without the usage that was reported for it."""
 
-    def __init__(self, file: str, line: int, model: str, text: bytes) -> None:
+    def __init__(self, file: str, line: int, model: str, text: bytes, is_abridged: bool) -> None:
         """Raises ValueError."""
         self.file = file
         self.line = line
         self.model = model
         self.size = len(text)
         logged = json.loads(text.decode(errors="replace"), strict=False)
-        self.record = _without_usage(logged)
+        self.is_abridged = is_abridged
+        self.record = _without_usage(_as_wrapper(logged, model))
         found = _unwrapped(self.record)
         self._wrap = found[1] if found else _same
         self.body = found[0] if found else None
@@ -56,13 +68,13 @@ class Entry:
         frame = json.dumps(self._wrap(PLACE))
         if frame.count(SPELT_PLACE) != 1:  # The body is JSON in a string.
             return json.dumps(self._wrap(body)).encode()
-        fields = (
+        members = (
             f"{json.dumps(key)}: [{', '.join(map(self._spelt, value))}]"
             if key == "messages"
             else f"{json.dumps(key)}: {self._spelt(value)}"
             for key, value in body.items()
         )
-        return frame.replace(SPELT_PLACE, f"{{{', '.join(fields)}}}").encode()
+        return frame.replace(SPELT_PLACE, f"{{{', '.join(members)}}}").encode()
 
     def _spelt(self, value: object) -> str:
         if (known := self._spellings.get(id(value))) is None:
@@ -101,7 +113,10 @@ def read_entries(scanner: Scanner) -> Generator[Entry, None, None]:
                 ):
                     end = offset - start + size
                     try:
-                        entry = Entry(source.name, line, request.model, text[end - size : end])
+                        if request.is_abridged and not request.has_messages:
+                            raise ValueError("the log does not hold its prompt")
+                        record = text[end - size : end]
+                        entry = Entry(source.name, line, request.model, record, request.is_abridged)
                     except ValueError as error:
                         scanner.skips.add(source.name, line, str(error))
                     else:
@@ -115,8 +130,21 @@ def _same(body: dict[str, Any]) -> Any:
     return body
 
 
-def _spelling(key: str) -> str:
-    return key.lower().replace("_", "").replace("-", "")
+def _as_wrapper(record: dict[str, Any], model: str) -> dict[str, Any]:
+    """A record that was converted, or is LiteLLM's, as one whose text is all that there is."""
+    if FACTS in record:
+        facts = {key: each for key, each in record[FACTS].items() if key != "line"}
+        record = {**record, FACTS: facts | ({"prompt": "retold"} if "prompt" in facts else {})}
+        if "prompt" in facts and "claude" in model and "cache_control" not in json.dumps(record):
+            record["request"] = {**record["request"], "cache_control": {"type": "ephemeral"}}
+    if not {"calltype", "starttime"} <= set(map(spelling, record)):
+        return record
+    # Without `call_type` the counts beside the request are no longer read as its usage.
+    moved = ("calltype", "messages", "modelparameters", "proxyserverrequest")
+    members = fields(record)
+    own = {"model": model, "messages": members.get("messages")}
+    body = decoded(members.get("proxyserverrequest")) or own | members.get("modelparameters", {})
+    return {**{k: v for k, v in record.items() if spelling(k) not in moved}, "request": body}
 
 
 def _unwrapped(level: Any) -> tuple[dict[str, Any], Callable[[dict[str, Any]], Any]] | None:
@@ -127,7 +155,7 @@ def _unwrapped(level: Any) -> tuple[dict[str, Any], Callable[[dict[str, Any]], A
     if not isinstance(level, dict):
         return None
     for key, value in level.items():
-        if _spelling(key) in WRAPPER_KEYS and (inner := _unwrapped(value)) is not None:
+        if spelling(key) in WRAPPER_KEYS and (inner := _unwrapped(value)) is not None:
             return inner[0], lambda body: {**level, key: inner[1](body)}  # noqa: B023
     return (level, _same) if isinstance(level.get("messages"), list) else None
 
@@ -135,12 +163,12 @@ def _unwrapped(level: Any) -> tuple[dict[str, Any], Callable[[dict[str, Any]], A
 def _is_usage(key: str, value: object) -> bool:
     """In a request, `usage` may also ask for it."""
     is_counted = isinstance(value, dict) and any("token" in each.lower() for each in value)
-    return is_counted and _spelling(key) in ("usage", "usagemetadata")
+    return is_counted and spelling(key) in ("usage", "usagemetadata")
 
 
 def _without_usage(record: dict[str, Any]) -> dict[str, Any]:
     return {
-        key: _response(value) if _spelling(key) in RESPONSE_KEYS else value
+        key: _response(value) if spelling(key) in RESPONSE_KEYS else value
         for key, value in record.items()
         if not _is_usage(key, value)
     }
@@ -167,5 +195,5 @@ def _response(value: Any) -> Any:
 
 def called_in_response(record: dict[str, Any]) -> set[str]:
     """The names in its response. That of a conversation's last call is nowhere else."""
-    texts = (json.dumps(value) for key, value in record.items() if _spelling(key) in RESPONSE_KEYS)
+    texts = (json.dumps(value) for key, value in record.items() if spelling(key) in RESPONSE_KEYS)
     return {name for text in texts for name in re.findall(r'"name\\?": ?\\?"([\w.-]+)', text)}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from pycontext import _core
+from pycontext.errors import InputError
 from pycontext.logs.sources import Source, Stream
 
 CHUNK_BYTES = 1 << 19  # Small enough to stay in the processor's cache while it is scanned.
@@ -39,6 +40,7 @@ class Scanner:
         self.reading = _core.Reading(store_bytes)
         self.skips = Skips()
         self.unreadable_times = 0
+        self.left_out = 0
 
     def batches(
         self, index: int, chunk_bytes: int = CHUNK_BYTES, copy_to: IO[bytes] | None = None
@@ -62,6 +64,7 @@ class Scanner:
                 if damage is not None:
                     self.skips.add(source.name, reader.line, f"the rest is unreadable: {damage}")
                 self.unreadable_times += batch.unreadable_times
+                self.left_out += batch.left_out
                 filled -= used
                 buffer = _with_rest_in_front(buffer, used, filled)
                 yield batch
@@ -74,7 +77,7 @@ def _fill(stream: Stream, room: memoryview) -> tuple[int, Exception | None]:
             filled += size
     except Exception as error:
         # Each decompressor has errors of its own for a cut or damaged archive.
-        if stream.plain is stream.raw and not isinstance(error, OSError):
+        if isinstance(error, InputError):
             raise
         return filled, error
     return filled, None

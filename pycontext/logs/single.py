@@ -5,8 +5,10 @@ from contextlib import closing
 from pycontext import _core
 from pycontext.errors import InputError
 from pycontext.files import StrPath
+from pycontext.logs.opening import open_sources, options_to_try
 from pycontext.logs.scanning import Scanner
 from pycontext.logs.sources import Record, Source, find_sources
+from pycontext.settings import Settings
 
 STORE_BYTES = 64 << 20
 
@@ -16,6 +18,11 @@ def single_source(request: StrPath | Record) -> Source:
     if others:
         raise InputError(f"{request} names {1 + len(others)} files; one request is needed")
     return first
+
+
+def open_request(request: StrPath | Record, settings: Settings) -> Source:
+    """In any format that a log may have."""
+    return open_sources([single_source(request)], settings)[0]
 
 
 def read_request(source: Source) -> _core.Batch:
@@ -29,7 +36,8 @@ def read_request(source: Source) -> _core.Batch:
             found = found or batch
     if scanner.skips.lines:
         skipped = scanner.skips.lines[0]
-        raise InputError(f"{source.name}, line {skipped.line}: {skipped.reason}")
+        advice = options_to_try([source], skipped.reason)
+        raise InputError(f"{source.name}, line {skipped.line}: {skipped.reason}{advice}")
     if not found:
         raise InputError(f"{source.name} is empty")
     return found

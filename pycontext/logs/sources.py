@@ -4,12 +4,14 @@ import glob
 import io
 import json
 import os
+import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, cast
 
 from pycontext.errors import InputError
@@ -18,7 +20,8 @@ from pycontext.files import StrPath
 Record = Mapping[str, Any]
 Logs = StrPath | Record | Iterable[StrPath] | Iterable[Record]
 
-LOG_SUFFIXES = {".json", ".jsonl", ".ndjson", ".log", ".gz", ".zst"}
+LOG_SUFFIXES = {".json", ".jsonl", ".ndjson", ".log", ".csv", ".tsv", ".parquet", ".gz", ".zst"}
+URL = re.compile(r"[a-z][a-z\d+]+(://|::)")
 
 
 @dataclass
@@ -29,6 +32,14 @@ class Source:
     size: int | None = None
     """As stored, so before decompression."""
     position: int = 0
+    is_local: bool = False
+    is_from_folder: bool = False
+    is_unpacked: bool = False
+    format: str = "requests"
+    convert: Callable[[io.BufferedIOBase], Iterator[bytes]] | None = None
+    """Makes requests of another format's records."""
+    request_path: str | None = None
+    """Where a record of an unknown shape seems to have its request."""
 
     @contextmanager
     def open(self) -> Iterator["Stream"]:
@@ -36,11 +47,15 @@ class Source:
 
         with ExitStack() as stack:
             try:
-                raw = stack.enter_context(self.open_raw())
-                plain = stack.enter_context(xopen(cast(Any, raw), "rb", threads=0))
+                plain = raw = stack.enter_context(self.open_raw())
+                if not self.is_unpacked:
+                    unpacked = stack.enter_context(xopen(cast(Any, raw), "rb", threads=0))
+                    plain = cast(io.BufferedIOBase, unpacked)
             except OSError as error:
                 raise InputError(f"cannot read {self.name}: {error.strerror or error}") from error
-            yield Stream(self, raw, cast(io.BufferedIOBase, plain))
+            if self.convert is not None:
+                plain = stack.enter_context(stream_of(self.convert(plain)))
+            yield Stream(self, raw, plain)
 
 
 @dataclass
@@ -80,12 +95,14 @@ def refuse_to_overwrite(sources: Iterable[Source], output: StrPath) -> None:
 def _expand(name: str) -> list[Source]:
     if name == "-":
         return [Source("<stdin>", _open_standard_input, rereadable=False)]
+    if URL.match(name):
+        return _from_store(name)
     path = Path(name).expanduser()
     if path.is_dir():
-        files = sorted(file for file in path.rglob("*") if _is_log(file, path))
+        files = sorted(f for f in path.rglob("*") if _is_log(f.relative_to(path)) and f.is_file())
         if not files:
-            raise InputError(f"{name} holds no log: none of {', '.join(sorted(LOG_SUFFIXES))}")
-        return [_from_file(file) for file in files]
+            raise _no_log_in(name)
+        return [replace(_from_file(file), is_from_folder=True) for file in files]
     if path.exists():
         return [_from_file(path)]
     matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
@@ -100,16 +117,91 @@ def _expand_existing(name: str) -> list[Source]:
     return _expand(name) if Path(name).exists() else []
 
 
-def _is_log(file: Path, folder: Path) -> bool:
-    hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
-    suffixes = {suffix.lower() for suffix in file.suffixes}
-    return not hidden and not LOG_SUFFIXES.isdisjoint(suffixes) and file.is_file()
+def _no_log_in(folder: str) -> InputError:
+    return InputError(f"{folder} holds no log: none of {', '.join(sorted(LOG_SUFFIXES))}")
+
+
+def _is_log(file: PurePath) -> bool:
+    hidden = any(part.startswith(".") for part in file.parts)
+    return not hidden and not LOG_SUFFIXES.isdisjoint(suffix.lower() for suffix in file.suffixes)
 
 
 def _from_file(path: Path) -> Source:
     is_regular = path.is_file()
     size = path.stat().st_size if is_regular else None
-    return Source(str(path), lambda: path.open("rb"), rereadable=is_regular, size=size)
+    return Source(str(path), lambda: path.open("rb"), is_regular, size, is_local=is_regular)
+
+
+def _from_store(url: str) -> list[Source]:
+    import fsspec
+
+    def shown(text: str) -> str:
+        """A URL may carry a password or a signature."""
+        return re.sub(r"(?<=://)[^/@\s]*:[^/@\s]*@|\?\S*=\S*", "", text)
+
+    def failure(error: Exception) -> InputError:
+        reason = "no such file" if isinstance(error, FileNotFoundError) else str(error)
+        return InputError(shown(f"cannot read {url} : {reason}").replace(" : ", ": ", 1))
+
+    try:
+        store, path = fsspec.url_to_fs(url)
+        is_pattern = any(each in shown(path) for each in "*?[")
+        is_folder = not is_pattern and not url.startswith("http") and store.isdir(path)
+        if is_folder:
+            below = store.find(path, detail=True).items()
+            files = {
+                name: each for name, each in below if _is_log(PurePath(name.removeprefix(path)))
+            }
+        else:
+            files = store.glob(path, detail=True) if is_pattern else {path: store.info(path)}
+    except Exception as error:  # Each store has errors of its own.
+        raise failure(error) from error
+
+    def opened(name: str) -> io.BufferedIOBase:
+        try:
+            return io.BufferedReader(_Remote(store.open(name, "rb")))
+        except Exception as error:
+            raise failure(error) from error
+
+    found = [
+        Source(
+            shown(store.unstrip_protocol(name)),
+            partial(opened, name),
+            True,
+            each.get("size"),
+            is_from_folder=is_folder,
+        )
+        for name, each in sorted(files.items())
+        if each.get("type") != "directory"
+    ]
+    if not found:
+        raise _no_log_in(shown(url))
+    return found
+
+
+class _Remote(io.RawIOBase):
+    def __init__(self, file: Any) -> None:
+        self._file = file
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return int(self._file.seek(offset, whence))
+
+    def tell(self) -> int:
+        return int(self._file.tell())
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            data = self._file.read(len(buffer))
+        except Exception as error:
+            raise OSError(type(error).__name__) from error
+        buffer[: len(data)] = data
+        return len(data)
 
 
 def _open_standard_input() -> io.BufferedIOBase:
@@ -119,9 +211,9 @@ def _open_standard_input() -> io.BufferedIOBase:
 
 def _from_records(records: Iterable[Any]) -> Source:
     def open_raw() -> io.BufferedIOBase:
-        return io.BufferedReader(_JsonLines(records))
+        return stream_of(json.dumps(each, default=_plain).encode() + b"\n" for each in records)
 
-    return Source("<requests>", open_raw, rereadable=isinstance(records, Sequence))
+    return Source("<requests>", open_raw, isinstance(records, Sequence), is_unpacked=True)
 
 
 def _plain(value: object) -> object:
@@ -135,17 +227,26 @@ def _plain(value: object) -> object:
     raise InputError(f"a request holds a {type(value).__name__}, which has no JSON form")
 
 
-class _JsonLines(io.RawIOBase):
-    def __init__(self, records: Iterable[Any]) -> None:
-        self._lines = (json.dumps(record, default=_plain).encode() + b"\n" for record in records)
+def stream_of(chunks: Iterator[bytes]) -> io.BufferedIOBase:
+    return io.BufferedReader(_Chunks(chunks))
+
+
+class _Chunks(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
         self._rest = memoryview(b"")
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(self._lines, b""))
+        self._rest = self._rest or memoryview(next(filter(None, self._chunks), b""))
         size = min(len(buffer), len(self._rest))
         buffer[:size] = self._rest[:size]
         self._rest = self._rest[size:]
         return size
+
+    def close(self) -> None:
+        if isinstance(self._chunks, Generator):
+            self._chunks.close()
+        super().close()

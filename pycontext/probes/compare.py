@@ -14,7 +14,8 @@ from pycontext.analysis.replay import Replayer, private_folder, rereadable
 from pycontext.analysis.variants import Recipe, named_recipes, parse
 from pycontext.errors import InputError
 from pycontext.files import StrPath
-from pycontext.logs.sources import Logs, Source, find_sources
+from pycontext.logs.opening import open_logs
+from pycontext.logs.sources import Logs, Source
 from pycontext.policies import Policy, Summariser
 from pycontext.policies.history import History
 from pycontext.policies.summaries import extractive, remembering
@@ -55,7 +56,8 @@ def compare(
 
     >>> compare("requests.jsonl", ["mask", "window:stride=10"]).variants
     """
-    settings, sources = Settings(**options), find_sources(logs)
+    settings = Settings(**options)
+    sources = open_logs(logs, settings)
     if not (recall or measure):
         return compare_costs(sources, variants, settings, sweep, write, summarise, progress)
     if sources[0].name.lower().endswith((".yaml", ".yml")):

@@ -12,9 +12,10 @@ from pycontext.analysis.figures import Note
 from pycontext.analysis.variants import Recipe, named_recipes
 from pycontext.errors import InputError
 from pycontext.files import StrPath
+from pycontext.logs.opening import open_logs
 from pycontext.logs.records import read_entries
 from pycontext.logs.scanning import Scanner
-from pycontext.logs.sources import Logs, Source, find_sources
+from pycontext.logs.sources import Logs, Source
 from pycontext.policies import Policy, Request, Task, problems
 from pycontext.policies.history import History
 from pycontext.policies.messages import is_supported
@@ -25,6 +26,7 @@ from pycontext.probes.incident import MOST_LINES, incident
 from pycontext.probes.planting import FACT_PLACES, WORDING, Planted, answered, calls_in
 from pycontext.probes.result import PolicyRow, RecallProbe
 from pycontext.runtime.model import CallError, Model, Reply
+from pycontext.settings import Settings
 
 USUAL = (
     "stable-first",
@@ -100,7 +102,7 @@ def probe_policies(
     if (trials := 1 if trials is None else units.count("trials", trials)) > MOST_TRIALS:
         raise InputError(f"trials must be at most {MOST_TRIALS:,}")
     named = named_recipes(variants or USUAL)
-    own = None if transcript is None else longest_in(find_sources(transcript))
+    own = None if transcript is None else longest_in(open_logs(transcript, Settings()))
     model = open_model(options)
     whole = answered(own or _incident(model, seed), turns and units.count("turns", turns))
     if (fitting := turns_that_fit(model, whole)) < len(History(whole)):

@@ -38,6 +38,7 @@ def print_analysis(console: Console, result: Analysis, *, details: bool = False)
             tables.deployments,
             tables.models,
             tables.shortfalls,
+            tables.cold_calls,
         )
         extra = [kind(result) for kind in kinds] + extra
     for each in extra:
@@ -63,7 +64,7 @@ def _print_summary(
         console.print(line)
     console.print()
     if not result.breaks:
-        console.print("No breaks.", style="green")
+        console.print(explanation.no_breaks(result), style=None if result.from_usage else "green")
     for rank, each in enumerate(result.breaks[:breaks]):
         _print_break(console, each, result.exact, quotes=details or rank == 0)
     if rest := result.breaks[breaks:]:

@@ -52,7 +52,24 @@ def size(result: Analysis) -> str:
     return f"{counted(result.requests, 'request')}, {total} prompt tokens ({kind}){skipped}"
 
 
+def _is_from_usage(result: Analysis) -> bool:
+    return result.from_usage is not None and result.from_usage.requests == result.requests
+
+
+def no_breaks(result: Analysis) -> str:
+    if result.from_usage is None:
+        return "No breaks."
+    return (
+        "Breaks cannot be found without the text."
+        if _is_from_usage(result)
+        else "No breaks where the log has the text."
+    )
+
+
 def hit_rate(result: Analysis) -> str:
+    if result.from_usage and _is_from_usage(result):
+        is_known = result.from_usage.without_cache_figures < result.requests
+        return rate(result.cache.hit_rate) if is_known else "unknown"
     return "at most " * result.cache.is_upper_bound + rate(
         result.cache.hit_rate, exact=result.exact
     )
@@ -60,6 +77,10 @@ def hit_rate(result: Analysis) -> str:
 
 def cache(result: Analysis) -> str:
     found = result.cache
+    if _is_from_usage(result):
+        return "as reported" + "; a floor, as cache figures are missing" * (
+            found.is_floor and found.hit_tokens > 0
+        )
     blocks = f", blocks of {found.block_size}" if (found.block_size or 1) > 1 else ""
     is_floor = found.is_floor and not found.is_upper_bound
     name = "several caches" if found.name == "mixed" else found.name + blocks
@@ -84,9 +105,21 @@ def reported(result: Analysis) -> list[str]:
     if (found := result.reported) is None:
         return []
     line = f"Reported for {counted(found.requests, 'request')}: {found.prompt_tokens:,} tokens"
-    if found.hit_rate is None or found.simulated_hit_rate is None:
+    if found.hit_rate is None:
         return [f"{line}, no cache figures"]
-    lines = [f"{line}, {rate(found.hit_rate)} cached ({rate(found.simulated_hit_rate)} simulated)"]
+    simulated = found.simulated_hit_rate
+    beside = "" if simulated is None else f" ({rate(simulated)} simulated)"
+    lines = [f"{line}, {rate(found.hit_rate)} cached{beside}"]
+    if cold := result.from_usage:
+        kinds = (
+            (cold.expired_requests, "came after the cache had expired", cold.expired_tokens),
+            (cold.rebuilt_requests, "rebuilt the cache", cold.rebuilt_tokens),
+        )
+        lines += [
+            f"{counted(n, 'call')} {what}: {rounded(tokens)} tokens"
+            for n, what, tokens in kinds
+            if n
+        ]
     for worst in found.should_have_hit[:1]:
         missed = f"{found.missed_requests:,} should have hit and did not"
         lines.append(

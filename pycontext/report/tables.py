@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from pycontext.analysis.figures import Share
 from pycontext.analysis.result import Analysis
@@ -117,3 +118,16 @@ def shortfalls(result: Analysis) -> Rows:
         for e in found
     ]
     return Rows(["Should have hit", "simulated", "reported"], rows)
+
+
+def cold_calls(result: Analysis) -> Rows:
+    rows = [
+        [
+            f"{harmless(Path(each.file).name)[-40:]}:{each.line}",
+            each.kind,
+            "unknown" if each.pause_seconds is None else f"{each.pause_seconds / 60:,.1f} min",
+            figure(each.tokens),
+        ]
+        for each in (result.from_usage.cold_calls if result.from_usage else [])
+    ]
+    return Rows(["Cold call", "kind", "pause", "tokens"], rows)

@@ -23,6 +23,7 @@ class Counters:
         self, settings: Settings, *, is_chat: bool = True, expect_much: bool = False
     ) -> None:
         self._settings = settings
+        self._bytes = settings.memory // 2
         self._is_chat = is_chat
         self._expect_much = expect_much
         self._counters: dict[Hashable, _core.Counter] = {}
@@ -34,10 +35,9 @@ class Counters:
         family = family_of(logged_name)
         key = (family, *habits.items()) if model is None else os.fspath(model)
         if key not in self._counters:
-            built = (
+            self._counters[key] = (
                 self._estimate(family, habits) if model is None else self._load(os.fspath(model))
             )
-            self._counters[key] = _core.Counter(*built, self._settings.memory // 2)
             self._counters[key].document_tags = [
                 tag.strip("<>") for tag in self._settings.document_tags
             ]
@@ -51,28 +51,30 @@ class Counters:
         mapped = (to for name, to in self._settings.models.items() if matches(logged_name, name))
         return self._settings.model or self._settings.models.get(logged_name) or next(mapped, None)
 
-    def _estimate(
-        self, family: str, habits: dict[str, bool]
-    ) -> tuple[_core.Layout, _core.Encoder, bool]:
+    def _estimate(self, family: str, habits: dict[str, bool]) -> _core.Counter:
         numbers = numbers_of(family) | habits
         layout = _core.Layout.generic(numbers) if self._is_chat else _core.Layout.plain()
-        return layout, _core.Encoder.estimator(numbers), False
+        return _core.Counter(layout, _core.Encoder.estimator(numbers), False, self._bytes)
 
-    def _load(self, model: str) -> tuple[_core.Layout, _core.Encoder, bool]:
+    def _load(self, model: str) -> _core.Counter:
         layout = _core.Layout.plain()
         if openai_vocabulary.is_openai_model(model):
             if self._is_chat:
                 source = self._own_template() or [openai_vocabulary.template_for(model)]
                 layout = chat_layout(source, {}, lambda _: openai_vocabulary.MARKERS)
             vocabulary = openai_vocabulary.OpenAiVocabulary(model)
-            return layout, _core.Encoder.tokenizer(vocabulary), not self._is_chat
+            return _core.Counter(
+                layout, _core.Encoder.tokenizer(vocabulary), not self._is_chat, self._bytes
+            )
         files = load_model_files(model)
         self._windows[model] = files.window
         tokenizer = Tokenizer(files.tokenizer, expect_much=self._expect_much)
         if self._is_chat:
             sources = self._own_template() or _templates(model, files)
             layout = chat_layout(sources, files.special_tokens, tokenizer.cut_tokens)
-        return layout, _core.Encoder.tokenizer(tokenizer), True
+        counter = _core.Counter(layout, _core.Encoder.tokenizer(tokenizer), True, self._bytes)
+        counter.completion_start = tokenizer.opening
+        return counter
 
     def _own_template(self) -> list[str]:
         path = self._settings.chat_template

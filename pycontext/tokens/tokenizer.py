@@ -24,13 +24,17 @@ class Tokenizer:
         self._bytes_seen = FAST_FROM_BYTES if expect_much else 0
         self._text = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
         try:
-            names = ["added_tokens", "normalizer", "pre_tokenizer"]
+            names = ["added_tokens", "normalizer", "pre_tokenizer", "post_processor"]
             outline = json.loads(_core.select_members(self._text, names))
         except _core.JsonError as error:
             raise InputError(f"{path} is not a tokenizer: {error}") from error
         self._added: list[dict[str, Any]] = outline.get("added_tokens") or []
         self._normalizers = _steps(outline.get("normalizer"), "normalizers")
         self._pre_tokenizers = _steps(outline.get("pre_tokenizer"), "pretokenizers")
+        steps = _steps(outline.get("post_processor"), "processors")
+        first = (each for step in steps for each in step.get("single", ())[:1])
+        self.opening = "".join(each.get("SpecialToken", {}).get("id", "") for each in first)
+        """What it puts ahead of a text when asked for special tokens."""
         # Loading releases the GIL, so all else can start up meanwhile.
         self._loading = ThreadPoolExecutor(1).submit(self._load_fast) if expect_much else None
 

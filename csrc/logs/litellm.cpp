@@ -1,0 +1,56 @@
+#include "logs/litellm.hpp"
+
+#include <algorithm>
+
+#include "base/hash.hpp"
+#include "logs/response.hpp"
+#include "logs/spelling.hpp"
+#include "logs/usage.hpp"
+
+namespace pycontext::litellm {
+
+bool is_record(const Value& record) {
+  return spelled(record, "calltype").value.is(Kind::Text) &&
+         !spelled(record, "starttime").value.is_missing();
+}
+
+bool reached_a_model(const Value& record) {
+  const Value hit = spelled(record, "cachehit").value;
+  if (hit.is_true() || is_spelling_of(hit.text(), "true")) return false;
+  if (spelled(record, "status").value.text() == "failure") return false;
+  const auto kind = spelled(record, "calltype").value.text();
+  constexpr std::string_view kOthers[] = {"embed",      "image",  "speech", "transcription",
+                                          "moderation", "rerank", "mcp",    "batch",
+                                          "file",       "search", "ocr",    "video"};
+  return std::ranges::none_of(kOthers,
+                              [&](auto word) { return kind.find(word) != std::string_view::npos; });
+}
+
+void complete(Request& request, const Value& record, Arena& scratch) {
+  if (!request.usage.cached_tokens) {
+    const Value metadata = unquoted(spelled(record, "metadata").value, scratch);
+    if (const Usage usage = read_usage(metadata["usage_object"]); usage.prompt_tokens)
+      request.usage = usage;
+  }
+  if (const auto count = token_count(spelled(record, "prompttokens").value);
+      !request.usage.prompt_tokens && count > 0) {
+    request.usage.prompt_tokens = count;
+    request.usage.output_tokens = token_count(spelled(record, "completiontokens").value);
+  }
+  // Beside the parameters stand LiteLLM's own.
+  request.unknown_parameter.clear();
+  const auto session = spelled(record, "sessionid").value.text();
+  if (!session.empty()) request.session = hash(session);
+
+  const auto lost = [](const MessagePtr& message) {
+    return message ? message->omission : Omission::None;
+  };
+  Omission worst = lost(request.tools);
+  for (const auto& message : request.messages) worst = std::max(worst, lost(message));
+  if (worst == Omission::Redacted) request.messages.clear();
+  if (worst != Omission::None || request.messages.empty()) request.fidelity = Fidelity::Abridged;
+  if (std::ranges::any_of(request.reply, [&](auto& m) { return lost(m) != Omission::None; }))
+    request.reply.clear();
+}
+
+}  // namespace pycontext::litellm

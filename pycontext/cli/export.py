@@ -1,0 +1,54 @@
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import click
+
+import pycontext
+from pycontext.cli import options
+from pycontext.cli.progress import progress_bar
+from pycontext.report.json import as_json
+
+
+@click.command()
+@click.argument("logs", nargs=-1, required=True, metavar="LOG...")
+@click.option("--output", "-o", default="-", metavar="FILE", help="[default: standard output]")
+@click.option(
+    "--salt",
+    envvar="PYCONTEXT_SALT",
+    metavar="TEXT",
+    help="Keep it secret. Traces with one salt share ids.  [default: PYCONTEXT_SALT, or random]",
+)
+@options.model
+@options.chat_template
+@click.option("--block-size", type=int, metavar="N", help="Tokens for each id.  [default: 512]")
+@options.reorder_window
+@options.jobs
+@options.of_a_log
+@options.json
+def export(logs: tuple[str, ...], output: str, json: bool, **given: Any) -> None:
+    """Write a log as a salted Mooncake trace, with no text in it."""
+    from pycontext.analysis.figures import counted
+    from pycontext.report.terminal import make_console, print_notes, print_skipped
+
+    if json and output == "-":
+        raise click.UsageError("--json needs --output, since the trace goes to standard output")
+    # The config's block size is that of a cache, and not that of a trace.
+    keywords = options.with_config(given) | {"block_size": given["block_size"]}
+    # A pass may have to start again, so nothing is printed until it is over.
+    with tempfile.TemporaryDirectory() as folder:
+        target = Path(folder, "trace") if output == "-" else Path(output)
+        with progress_bar() as progress:
+            result = pycontext.export(logs, target, progress=progress, **keywords)
+        if output == "-":
+            with target.open() as trace:
+                shutil.copyfileobj(trace, sys.stdout)
+    print_skipped(result.skipped, result.skipped_lines)
+    if json:
+        print(as_json(result))
+        return
+    console = make_console(stderr=True)
+    console.print(f"{counted(result.requests, 'request')}, in blocks of {result.block_size}.")
+    print_notes(console, result.notes, result.requests)

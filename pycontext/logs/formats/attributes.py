@@ -1,0 +1,126 @@
+"""The prompt, the answer and the usage in a span's attributes, by each convention."""
+
+import re
+from collections import defaultdict
+from typing import Any
+
+from pycontext.logs.formats import chat
+from pycontext.logs.formats.reader import Json, count, decoded, first, listed, present, usage
+
+INPUT = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
+OUTPUT = (
+    "gen_ai.usage.output_tokens",
+    "gen_ai.usage.completion_tokens",
+    "llm.token_count.completion",
+)
+READ = (
+    "gen_ai.usage.cache_read.input_tokens",
+    "gen_ai.usage.cache_read_input_tokens",
+    "gen_ai.usage.input_tokens.cached",
+    "gen_ai.usage.details.cache_read_tokens",
+    "gen_ai.usage.details.cache_read_input_tokens",
+    "llm.token_count.prompt_details.cache_read",
+    "ai.usage.cachedInputTokens",
+)
+WRITTEN = (
+    "gen_ai.usage.cache_write.input_tokens",
+    "gen_ai.usage.cache_creation.input_tokens",
+    "gen_ai.usage.cache_creation_input_tokens",
+    "gen_ai.usage.cache_write_input_tokens",
+    "gen_ai.usage.details.cache_write_tokens",
+    "gen_ai.usage.details.cache_creation_input_tokens",
+    "llm.token_count.prompt_details.cache_write",
+)
+MODEL = ("gen_ai.request.model", "llm.model_name", "gen_ai.response.model", "ai.model.id")
+WHOLE_PROMPT = ("gen_ai.input.messages", "ai.prompt.messages", "gen_ai.prompt")
+WHOLE_ANSWER = ("gen_ai.output.messages", "gen_ai.completion")
+NUMBERED = re.compile(r"(.+?)\.(\d+)\.(.+)")
+REDACTED = re.compile(r"__REDACTED__|[\[<]REDACTED[\]>]|redacted-by-litellm")
+
+
+def usage_of(attributes: Json) -> Json | None:
+    prompt, read, written, output = (
+        count(first(attributes, *names)) for names in (INPUT, READ, WRITTEN, OUTPUT)
+    )
+    cached = (read or 0) + (written or 0)
+    # Such a producer leaves them out of its input count.
+    if prompt is not None and cached > prompt:
+        prompt += cached
+    return usage(prompt, read, written, output)
+
+
+def _numbered(attributes: Json) -> dict[str, list[Json]]:
+    """`a.0.b` and `a.1.b` as a list `a` of two objects."""
+    lists: dict[str, dict[int, Json]] = defaultdict(lambda: defaultdict(dict))
+    for key, value in attributes.items():
+        if found := NUMBERED.fullmatch(key):
+            lists[found[1]][int(found[2])][found[3]] = value
+    return {name: [items[at] for at in sorted(items)] for name, items in lists.items()}
+
+
+def _last_names(flat: Json) -> Json:
+    return {key.rpartition(".")[2]: value for key, value in flat.items()}
+
+
+def _flat_message(flat: Json) -> Json:
+    inner = _numbered(flat)
+    message = _last_names(
+        {key: value for key, value in flat.items() if not NUMBERED.fullmatch(key)}
+    )
+    message.setdefault("role", "user")
+    # A list of blocks is written as JSON.
+    blocks = listed(message.get("content")) if message["role"] != "tool" else []
+    if blocks and all(isinstance(each, dict) and "type" in each for each in blocks):
+        message["content"] = blocks
+    for name, items in inner.items():
+        key = {"contents": "content", "tool_calls": "tool_calls"}.get(name.rpartition(".")[2])
+        message |= {key: list(map(_last_names, items))} if key else {}
+    return message
+
+
+def _messages(lists: dict[str, list[Json]], whole: Any, *names: str) -> list[Json]:
+    value = decoded(whole)
+    value = value.get("messages", value) if isinstance(value, dict) else value
+    return chat.messages_of(value) or chat.messages_of(
+        list(map(_flat_message, first(lists, *names) or ()))
+    )
+
+
+def tools_of(attributes: Json) -> list[Json]:
+    lists = _numbered(attributes)
+    offered = decoded(attributes.get("model_request_parameters"))
+    candidates = (
+        first(attributes, "gen_ai.tool.definitions", "ai.prompt.tools"),
+        lists.get("llm.request.functions"),
+        [each.get("tool.json_schema") for each in lists.get("llm.tools", ())],
+        offered.get("function_tools") if isinstance(offered, dict) else None,
+    )
+    return next(filter(None, map(chat.tools_of, candidates)), [])
+
+
+def request_of(attributes: Json) -> Json | None:
+    """None if the prompt is not there, or was cut in the middle of its JSON."""
+    model = present({"model": first(attributes, *MODEL)})
+    whole = first(attributes, *WHOLE_PROMPT)
+    messages = _messages(_numbered(attributes), whole, "gen_ai.prompt", "llm.input_messages")
+    if any(REDACTED.fullmatch(str(each.get("content"))[:40]) for each in messages):
+        return None
+    if not any(
+        each.keys() - {"role"} and each != {"role": each.get("role"), "content": ""}
+        for each in messages
+    ):
+        own = decoded(attributes.get("gcp.vertex.agent.llm_request"))
+        if not (isinstance(own, dict) and own.get("contents")):
+            return None
+        return {"contents": own["contents"], "config": own.get("config"), **model}
+    system = decoded(attributes.get("gen_ai.system_instructions"))
+    if system and messages[0].get("role") not in ("system", "developer"):
+        key = "parts" if isinstance(system, list) else "content"
+        messages = chat.messages_of({"role": "system", key: system}) + messages
+    return present({**model, "messages": messages, "tools": tools_of(attributes) or None})
+
+
+def response_of(attributes: Json) -> Json | None:
+    whole = first(attributes, *WHOLE_ANSWER)
+    names = ("gen_ai.completion", "llm.output_messages")
+    return chat.as_response(_messages(_numbered(attributes), whole, *names))

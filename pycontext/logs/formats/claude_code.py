@@ -1,0 +1,171 @@
+"""Claude Code's transcripts. They hold the usage of each call, and most of its messages."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from pycontext.logs.formats.reader import Call, Json, Reader, Run, as_json, count, listed
+
+WITHOUT_SESSION = ("summary", "file-history-snapshot")
+LABELS = ("sessionId", "agentId", "isSidechain", "cwd", "gitBranch", "version")
+CALLS_HELD = 8
+# How far back in a file a line's parent may be.
+LINES_KNOWN = 20_000
+
+
+@dataclass(slots=True)
+class _Turn:
+    """A user's message, or all the lines of one answer and of its tool results."""
+
+    before: "_Turn | None"
+    conversation: str
+    time: Any = None
+    """Of its latest line."""
+    said: list[bytes] = field(default_factory=list)
+    answered: list[bytes] = field(default_factory=list)
+    results: list[bytes] = field(default_factory=list)
+    snapshot: Json = field(default_factory=dict)
+    follows_compaction: bool = False
+
+    def messages(self) -> list[bytes]:
+        roles = ((b"user", self.said), (b"assistant", self.answered), (b"user", self.results))
+        return [b'{"role": "%s", "content": [%s]}' % (r, b", ".join(b)) for r, b in roles if b]
+
+
+class ClaudeCode(Reader):
+    def __init__(self, run: Run, file: str) -> None:
+        super().__init__(run, file)
+        self._turns: dict[tuple[str, Any], _Turn] = {}
+        """By the id of a line, an answer or a tool call, and the latest of each agent."""
+
+        self._held: dict[str, tuple[Call, _Turn]] = {}
+
+    @staticmethod
+    def recognises(record: Json) -> bool:
+        kind = record.get("type")
+        has_session = "sessionId" in record or {"session_id", "uuid"} <= record.keys()
+        is_line = "uuid" in record or "message" in record or "operation" in record
+        return (isinstance(kind, str) and has_session and (is_line or "-" in kind)) or (
+            kind in WITHOUT_SESSION and not record.keys().isdisjoint(("leafUuid", "snapshot"))
+        )
+
+    def read(self, line: int, record: Json) -> Iterator[bytes]:
+        kind, message = record.get("type"), record.get("message")
+        if ("line", record.get("uuid")) in self._turns and kind != "assistant":
+            return  # Compaction writes some lines again.
+        if "uuid" not in record and not message:
+            return
+        turn = self._parent(record)
+        if kind == "assistant" and message and message.get("model") != "<synthetic>":
+            turn = self._answer(line, record, turn)
+        elif kind == "user" and message:
+            turn = self._question(record, turn)
+        elif record.get("subtype") == "compact_boundary":
+            turn = _Turn(None, turn.conversation, snapshot=turn.snapshot, follows_compaction=True)
+        elif (attached := record.get("attachment") or {}).get("type") == "prompt_snapshot":
+            system = [
+                {"type": "text", "text": str(each)} for each in listed(attached.get("systemPrompt"))
+            ]
+            tools = [each for each in listed(attached.get("tools")) if isinstance(each, dict)]
+            turn = self._next(turn)
+            turn.snapshot = {"system": system, "tools": tools or turn.snapshot.get("tools")}
+        self._know("latest", _context(record), turn)
+        if "uuid" in record:
+            self._know("line", record["uuid"], turn)
+        while len(self._held) > CALLS_HELD:
+            yield self._release()
+
+    def finish(self) -> Iterator[bytes]:
+        while self._held:
+            yield self._release()
+
+    def _know(self, kind: str, name: str, turn: _Turn) -> None:
+        self._turns.pop((kind, name), None)
+        self._turns[kind, name] = turn
+        if len(self._turns) > LINES_KNOWN:
+            self._turns = dict(list(self._turns.items())[LINES_KNOWN // 2 :])
+
+    def _parent(self, record: Json) -> _Turn:
+        context = _context(record)
+        # Older versions keep several sub-agents in the session's own file, with no id.
+        is_anonymous = record.get("isSidechain") and not record.get("agentId")
+        root = _Turn(None, f"{context} {record.get('uuid') if is_anonymous else ''}")
+        if (parent := record.get("parentUuid", "")) is None:
+            return root
+        return self._turns.get(("line", parent)) or self._turns.get(("latest", context), root)
+
+    def _next(self, turn: _Turn) -> _Turn:
+        is_fresh = turn.follows_compaction and not turn.answered
+        return _Turn(
+            turn, turn.conversation, turn.time, snapshot=turn.snapshot, follows_compaction=is_fresh
+        )
+
+    def _question(self, record: Json, turn: _Turn) -> _Turn:
+        content = record["message"].get("content") or []
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        # Parallel results each hang from their own call's line.
+        answered = (self._turns.get(("call", each.get("tool_use_id"))) for each in blocks)
+        if (caller := next(filter(None, answered), None)) is not None:
+            caller.results += map(as_json, blocks)
+            caller.time = record.get("timestamp")
+            return turn if turn.before is caller and not turn.answered else caller
+        turn = self._next(turn)
+        turn.said, turn.time = list(map(as_json, blocks)), record.get("timestamp")
+        return turn
+
+    def _answer(self, line: int, record: Json, before: _Turn) -> _Turn:
+        message = record["message"]
+        name = message.get("id") or record.get("requestId") or f"{self.file} {line}"
+        if (turn := self._turns.get(("answer", name))) is None:
+            self._know("answer", name, turn := self._next(before))
+            if self.run.is_first(name, (self.file, line)):
+                self._held[name] = self._call(line, record, before), turn
+        if ("line", record.get("uuid")) not in self._turns:
+            for block in listed(message.get("content")):
+                turn.answered.append(as_json(block))
+                if block.get("type") == "tool_use":
+                    self._know("call", block.get("id"), turn)
+            turn.time = record.get("timestamp")
+        if name in self._held and isinstance(usage := message.get("usage"), dict):
+            call = self._held[name][0]
+            call.usage = max(usage, call.usage or {}, key=_how_complete)
+        return turn
+
+    def _call(self, line: int, record: Json, before: _Turn) -> Call:
+        turns: list[_Turn] = []
+        turn: _Turn | None = before
+        while turn is not None:
+            turns.append(turn)
+            turn = turn.before
+        facts = {
+            "conversation": before.conversation,
+            "compacted": (before.follows_compaction and not before.answered) or None,
+            "labels": {name: record.get(name) for name in LABELS},
+        }
+        return Call(
+            line,
+            {"model": record["message"].get("model"), **before.snapshot},
+            # It was sent once the line before it had been written.
+            before.time or record.get("timestamp"),
+            prompt="abridged",
+            facts=facts,
+            history=("messages", [each for turn in reversed(turns) for each in turn.messages()]),
+        )
+
+    def _release(self) -> bytes:
+        call, turn = self._held.pop(next(iter(self._held)))
+        calls = [json.loads(each) for each in turn.answered]
+        call.response = {"type": "message", "content": calls}
+        return call.as_line()
+
+
+def _context(record: Json) -> str:
+    session = record.get("sessionId") or record.get("session_id")
+    agent = record.get("agentId") or record.get("parent_tool_use_id")
+    return f"{session} {agent} {bool(record.get('isSidechain'))}"
+
+
+def _how_complete(usage: Any) -> tuple[int, int]:
+    """The early lines of an answer can have partial counts."""
+    return count(usage.get("output_tokens")) or 0, count(usage.get("input_tokens")) or 0

@@ -1,0 +1,74 @@
+"""Whole conversations, as `messages` or in ShareGPT's shape: one request for each answer."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pycontext.logs.formats import chat
+from pycontext.logs.formats.reader import (
+    Call,
+    Json,
+    Reader,
+    as_json,
+    decoded,
+    fields,
+    first,
+    listed,
+    present,
+)
+
+ROLES = {
+    **dict.fromkeys(["human", "user"], "user"),
+    **dict.fromkeys(["gpt", "assistant", "chatgpt", "bard", "bing", "model"], "assistant"),
+    **dict.fromkeys(["observation", "tool", "function", "function_response"], "tool"),
+    "system": "system",
+}
+TURNS = ("conversations", "conversation", "messages")
+
+
+def _message(turn: Any) -> Json:
+    members = fields(turn)
+    if "from" not in members and members.get("role") not in ("function_call", "observation"):
+        return dict(turn)
+    speaker = str(first(members, "from", "role")).lower()
+    text = first(members, "value", "content", "text") or ""
+    if speaker not in ("function_call", "tool_call"):
+        return {"role": ROLES.get(speaker, "user"), "content": text}
+    calls = decoded(text)
+    if isinstance(calls, str):
+        return {"role": "assistant", "content": text}
+    calls = calls if isinstance(calls, list) else [calls]
+    return {"role": "assistant", "content": "", "tool_calls": list(map(chat.tool_call, calls))}
+
+
+class Conversations(Reader):
+    @staticmethod
+    def recognises(record: Json) -> bool:
+        """Not by `messages`, which a request has too."""
+        turns = listed(first(fields(record), *TURNS[:2]))
+        return bool(turns) and not fields(turns[0]).keys().isdisjoint(("from", "role"))
+
+    def read(self, line: int, record: Json) -> Iterator[bytes]:
+        members = fields(record)
+        members = members if members.keys() & TURNS else fields(first(members, "request", "body"))
+        messages = list(map(_message, listed(first(members, *TURNS))))
+        head = {key: members.get(key) for key in ("model", "system")}
+        request = present(head | {"tools": chat.tools_of(members.get("tools")) or None})
+        spelt = list(map(as_json, messages))
+        roles = [each.get("role") for each in messages]
+        ends = [at for at in range(1, len(roles)) if roles[at] == "assistant" != roles[at - 1]]
+        if not ends:
+            raise ValueError("no model answers in this conversation")
+        labels = {
+            key: each
+            for key, each in record.items()
+            if isinstance(each, str | int) and len(str(each)) < 200
+        }
+        for end in ends:
+            yield Call(
+                line,
+                request,
+                first(members, "timestamp", "createdat", "time"),
+                {"choices": [{"message": messages[end]}]},
+                facts={"labels": labels},
+                history=("messages", spelt[:end]),
+            ).as_line()

@@ -1,0 +1,132 @@
+"""Langfuse's observations: from its API, an export, or a downloaded trace."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pycontext.logs.formats import attributes as conventions
+from pycontext.logs.formats import chat
+from pycontext.logs.formats.nesting import Span, TraceReader
+from pycontext.logs.formats.reader import (
+    Call,
+    Json,
+    count,
+    decoded,
+    fields,
+    first,
+    listed,
+    present,
+    usage,
+)
+
+LABELS = ("name", "userId", "sessionId", "environment", "version", "promptName", "promptVersion")
+OF_A_BODY = ("system", "instructions", "config", "tool_choice", "response_format")
+
+
+class Langfuse(TraceReader):
+    @staticmethod
+    def recognises(record: Json) -> bool:
+        members = fields(record)
+        is_observation = {"traceid", "type", "starttime"} <= members.keys()
+        is_trace = "observations" in members and ("trace" in members or "timestamp" in members)
+        return is_trace or (is_observation and "spanid" not in members)
+
+    def read(self, line: int, record: Json) -> Iterator[bytes]:
+        members = fields(record)
+        if "observations" not in members:
+            yield from self.add(_span(line, members, {}))
+            return
+        trace = fields(members.get("trace")) or members
+        observations = listed(members["observations"])
+        if any(isinstance(each, str) for each in observations):
+            raise ValueError("a trace holds only the ids of its calls: export the observations")
+        for each in observations:
+            yield from self.add(_span(line, fields(each), trace))
+
+
+def _span(line: int, members: Json, trace: Json) -> Span:
+    parent = members.get("parentobservationid")
+    span = Span(str(members.get("traceid", "")), str(members.get("id", "")), parent and str(parent))
+    if str(members.get("type")).upper() != "GENERATION":
+        return span
+    metadata = decoded(members.get("metadata"))
+    attributes = decoded(fields(metadata).get("attributes"))
+    attributes = attributes if isinstance(attributes, dict) else {}
+    model = first(members, "model", "providedmodelname") or first(attributes, *conventions.MODEL)
+    if "embed" in str(model):
+        return span
+    request = conventions.request_of(attributes) or _request(members.get("input"))
+    if request and "tools" not in request and "contents" not in request:
+        offered = (fields(each).get("tools") for each in (metadata, members.get("modelparameters")))
+        named = decoded(members.get("tooldefinitions"))
+        if isinstance(named, dict):
+            named = [{"name": name, **fields(each)} for name, each in named.items()]
+        found = (*map(chat.tools_of, (*offered, named)), conventions.tools_of(attributes))
+        request |= present({"tools": next(filter(None, found), None)})
+    known = trace | members
+    labels = {name: known.get(name.lower()) for name in LABELS} | {"metadata": metadata}
+    if isinstance(metadata, dict):
+        labels["metadata"] = {k: v for k, v in metadata.items() if k not in ("attributes", "tools")}
+    span.has_failed = members.get("level") == "ERROR"
+    span.call = Call(
+        line,
+        (request or {"messages": []}) | {"model": model},
+        members.get("starttime"),
+        chat.as_response(members.get("output")),
+        _usage(members),
+        "retold" if request else "abridged",
+        {"session": known.get("sessionid"), "labels": present(labels)},
+    )
+    return span
+
+
+def _request(given: Any) -> Json | None:
+    given = decoded(given)
+    body = given if isinstance(given, dict) else {}
+    if isinstance(body.get("contents"), list):
+        return present(
+            {key: body.get(key) for key in ("contents", "tools", "systemInstruction", *OF_A_BODY)}
+        )
+    found = chat.messages_of(first(body, "messages", "input") or given)
+    # LangChain's handler lists the tools as messages.
+    contents = (each.get("content") for each in found if each.get("role") == "tool")
+    offered = [
+        c for c in contents if isinstance(c, dict) and c.keys() & {"function", "input_schema"}
+    ]
+    messages = [each for each in found if not any(each.get("content") is tool for tool in offered)]
+    if not messages or any(
+        conventions.REDACTED.fullmatch(str(m.get("content"))[:40]) for m in messages
+    ):
+        return None
+    tools = chat.tools_of(first(body, "tools", "functions") or offered)
+    return present(
+        {key: body.get(key) for key in OF_A_BODY} | {"messages": messages, "tools": tools or None}
+    )
+
+
+def _usage(members: Json) -> Json | None:
+    """Its keys are disjoint, unless the total shows that they were written by another rule."""
+    given = fields(members.get("usagedetails")) or fields(members.get("providedusagedetails"))
+    given = given or fields(members.get("usage")) or members
+    counts = {key: number for key, each in given.items() if (number := count(each)) is not None}
+    plain = first(counts, "input", "inputtokens", "prompttokens", "inputusage")
+    output = first(counts, "output", "outputtokens", "completiontokens", "outputusage")
+    if plain is None or given is members:
+        return usage(plain, None, None, output)
+
+    def those(*words: str) -> Json:
+        return {key: each for key, each in counts.items() if any(word in key for word in words)}
+
+    reads, writes = those("cacheread", "cached", "cachehit"), those("cachecreation", "cachewrite")
+    by_lifetime = {key: each for key, each in writes.items() if "5m" in key or "1h" in key}
+    whole = [each for key, each in writes.items() if key not in by_lifetime]
+    read = max(reads.values(), default=None)
+    written = max([*whole, sum(by_lifetime.values())]) if writes else None
+    cached = (read or 0) + (written or 0)
+    media = sum(those("inputaudio", "inputimage", "inputtext", "inputvideo").values())
+    total = first(counts, "total", "totaltokens")
+    is_inclusive = total == plain + (output or 0) and cached + media <= plain
+    found = usage(plain if is_inclusive else plain + cached + media, read, written, output)
+    long = sum(each for key, each in by_lifetime.items() if "1h" in key)
+    return found and found | (
+        {"cache_creation": {"ephemeral_1h_input_tokens": long}} if by_lifetime else {}
+    )

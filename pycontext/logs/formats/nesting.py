@@ -1,0 +1,93 @@
+"""Finds the model calls among a trace's spans, each once."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pycontext.logs.formats.reader import Call, Reader, Run, left_out
+
+# A trace is held until this much has come behind its last span.
+CALL_BYTES_HELD = 16 << 20
+SPAN_BYTES = 200
+
+
+@dataclass
+class Span:
+    trace: str
+    id: str
+    parent: str | None
+    call: Call | None = None
+    """None for a span that cannot be a call to a model."""
+    has_failed: bool = False
+    response_id: str | None = None
+
+
+class TraceReader(Reader):
+    """Frameworks and SDKs each wrap the same call, so only the innermost span counts."""
+
+    def __init__(self, run: Run, file: str) -> None:
+        super().__init__(run, file)
+        self._traces: dict[str, tuple[list[Span], int]] = {}
+        self._bytes = 0
+        self._count = 0
+
+    def add(self, span: Span) -> Iterator[bytes]:
+        size = SPAN_BYTES + (len(span.call.as_line()) if span.call else 0)
+        spans, held = self._traces.pop(span.trace, ([], 0))
+        spans.append(span)
+        self._traces[span.trace] = spans, held + size
+        self._bytes += size
+        if self._bytes > CALL_BYTES_HELD:
+            yield from self._release(CALL_BYTES_HELD // 2)
+
+    def finish(self) -> Iterator[bytes]:
+        return self._release(0)
+
+    def _release(self, bytes_left: int) -> Iterator[bytes]:
+        found: list[Span] = []
+        while self._bytes > bytes_left:
+            spans, size = self._traces.pop(next(iter(self._traces)))
+            self._bytes -= size
+            found += _innermost(spans)
+        calls = [(span, span.call) for span in found if span.call]
+        for span, call in sorted(calls, key=lambda pair: str(pair[1].time)):
+            self._count += 1
+            same = (span.response_id, str(call.usage)) if span.response_id else span.id
+            if span.id and not self.run.is_first((span.trace, same), (self.file, self._count)):
+                continue
+            yield (
+                left_out(call.line) if span.has_failed and not call.usage else _as_line(span, call)
+            )
+
+
+def _innermost(spans: list[Span]) -> list[Span]:
+    by_id = {each.id: each for each in spans if not each.call}
+    by_id |= {each.id or str(at): each for at, each in enumerate(spans) if each.call}
+    spans = list(by_id.values())
+    below: dict[str, list[Span]] = defaultdict(list)
+    for span in (each for each in spans if each.call):
+        seen, above = {span.id}, span.parent
+        while above and above not in seen:
+            seen.add(above)
+            below[above].append(span)
+            above = by_id[above].parent if above in by_id else None
+    inner = [each for each in spans if each.call and not below[each.id]]
+    for outer in (each for each in spans if each.call and below[each.id]):
+        leaves = [each for each in below[outer.id] if not below[each.id] and not each.has_failed]
+        if len(leaves) == 1 and leaves[0].call and outer.call:
+            _fill_in(leaves[0].call, outer.call)
+    return inner
+
+
+def _fill_in(call: Call, outer: Call) -> None:
+    """The span around a call may be the one with its prompt, or its usage."""
+    if call.prompt == "abridged" and outer.prompt != "abridged":
+        named = {"model": call.request["model"]} if call.request.get("model") else {}
+        call.request, call.prompt = outer.request | named, outer.prompt
+    call.usage = call.usage or outer.usage
+    call.response = call.response or outer.response
+
+
+def _as_line(span: Span, call: Call) -> bytes:
+    call.facts["session"] = str(call.facts.get("session") or span.trace or "") or None
+    return call.as_line()

@@ -1,0 +1,170 @@
+"""OpenTelemetry spans, by the GenAI and OpenInference conventions: OTLP, Jaeger or a plain dump."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pycontext.logs.formats import attributes as conventions
+from pycontext.logs.formats.nesting import Span, TraceReader
+from pycontext.logs.formats.reader import (
+    Call,
+    Json,
+    decoded,
+    fields,
+    first,
+    listed,
+    present,
+    spelling,
+)
+
+CONTAINERS = (
+    "resourcespans",
+    "batches",
+    "scopespans",
+    "instrumentationlibraryspans",
+    "spans",
+    "data",
+)
+INFERENCE = ("chat", "generate_content", "text_completion", "completion", "call_llm", "llm")
+SESSIONS = ("gen_ai.conversation.id", "session.id", "gcp.vertex.agent.session_id")
+MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
+LONGEST_LABEL = 200
+
+
+def _is_span(members: Json) -> bool:
+    has_id = "spanid" in members or "context" in members or "context.spanid" in members
+    has_attributes = any(key.startswith(("attributes", "tags")) for key in members)
+    return has_id and has_attributes and not members.keys().isdisjoint(("name", "operationname"))
+
+
+def _spans(record: Any, above: Json) -> Iterator[tuple[Json, Json]]:
+    members = fields(record)
+    above = above | _attributes(fields(members.get("resource")).get("attributes"))
+    if _is_span(members):
+        yield record, above
+        return
+    for inner in (each for name in CONTAINERS for each in listed(members.get(name))):
+        yield from _spans(inner, above)
+
+
+def _value(value: Any) -> Any:
+    """OTLP names the type of each."""
+    if not isinstance(value, dict) or len(value) != 1:
+        return value
+    ((name, inner),) = value.items()
+    kind = spelling(name)
+    if kind == "arrayvalue":
+        return list(map(_value, inner.get("values", ())))
+    if kind == "kvlistvalue":
+        return _attributes(inner.get("values"))
+    return inner if kind.endswith("value") else value
+
+
+def _attributes(given: Any) -> Json:
+    given = decoded(given)
+    if isinstance(given, list):
+        return {each["key"]: _value(each.get("value")) for each in given}
+    return dict(given) if isinstance(given, dict) else {}
+
+
+def _flattened(given: Json, start: str = "") -> Iterator[tuple[str, Any]]:
+    """Some stores nest the names of attributes at their dots."""
+    for key, value in given.items():
+        name = start + key
+        is_path = name.partition(".")[0] in ("gen_ai", "llm", "openinference", "session")
+        if (
+            is_path
+            and isinstance(value, dict)
+            and not name.endswith(("content", "json_schema", "parameters", "arguments"))
+        ):
+            yield from _flattened(value, f"{name}.")
+        elif name.startswith("llm.") and name.endswith(
+            ("messages", "tools", "tool_calls", "contents")
+        ):
+            yield from _flattened(
+                {str(at): each for at, each in enumerate(listed(value))}, f"{name}."
+            )
+        else:
+            yield name, value
+
+
+def _with_events(attributes: Json, events: list[Any]) -> Json:
+    messages = []
+    for event in map(fields, events):
+        own = _attributes(first(event, "attributes", "fields"))
+        if found := MESSAGE_EVENT.fullmatch(str(event.get("name") or own.get("event"))):
+            content = own.get("content")
+            blocks = listed(content)
+            said = blocks if blocks and all(isinstance(each, dict) for each in blocks) else content
+            message = {"role": found[1], "content": said, "tool_calls": own.get("tool_calls")}
+            messages.append(message | present({"tool_call_id": own.get("id")}))
+        else:
+            attributes = {k: v for k, v in own.items() if k.startswith("gen_ai.")} | attributes
+    return ({"gen_ai.input.messages": messages} if messages else {}) | attributes
+
+
+def _is_inference(attributes: Json) -> bool:
+    kinds = ("openinference.span.kind", "gen_ai.operation.name", "llm.request.type")
+    if (kind := first(attributes, *kinds)) is not None:
+        return str(kind).lower() in INFERENCE
+    return (
+        first(attributes, *conventions.INPUT, *conventions.WHOLE_PROMPT, "gen_ai.prompt.0.role")
+        is not None
+    )
+
+
+def _has_failed(members: Json, attributes: Json) -> bool:
+    status = first(fields(members.get("status")), "code", "statuscode") or members.get("statuscode")
+    return status == 2 or "error" in str(status).lower() or attributes.get("error") is True
+
+
+class OpenTelemetry(TraceReader):
+    @staticmethod
+    def recognises(record: Json) -> bool:
+        return "resourcespans" in fields(record) or next(_spans(record, {}), None) is not None
+
+    def read(self, line: int, record: Json) -> Iterator[bytes]:
+        for span, resource in _spans(record, {}):
+            yield from self.add(_span(line, span, resource))
+
+
+def _span(line: int, record: Json, resource: Json) -> Span:
+    members = fields(record)
+    own = _attributes(first(members, "attributes", "tags"))
+    columns = (key for key in record if key.startswith("attributes.") and record[key] is not None)
+    own |= {key.removeprefix("attributes."): record[key] for key in columns}
+    attributes = _with_events(dict(_flattened(own)), listed(first(members, "events", "logs")))
+    ids = members | fields(members.get("context"))
+    references = [
+        fields(each) for each in (members.get("parent"), *listed(members.get("references")))
+    ]
+    parent = first(members, "parentspanid", "parentid") or first(
+        next(filter(None, references), {}), "spanid"
+    )
+    span = Span(
+        trace=str(first(ids, "traceid", "context.traceid") or ""),
+        id=str(first(ids, "spanid", "context.spanid") or ""),
+        parent=parent and str(parent),
+        has_failed=_has_failed(members, attributes),
+        response_id=attributes.get("gen_ai.response.id"),
+    )
+    if _is_inference(attributes):
+        request = conventions.request_of(attributes)
+        labels = (resource | attributes).items()
+        span.call = Call(
+            line,
+            request or {"model": first(attributes, *conventions.MODEL), "messages": []},
+            first(members, "starttimeunixnano", "starttime", "timestamp"),
+            conventions.response_of(attributes),
+            conventions.usage_of(attributes),
+            "retold" if request else "abridged",
+            {
+                "session": first(attributes, *SESSIONS),
+                "labels": {
+                    k: v
+                    for k, v in labels
+                    if len(str(v)) < LONGEST_LABEL and not conventions.NUMBERED.fullmatch(k)
+                },
+            },
+        )
+    return span

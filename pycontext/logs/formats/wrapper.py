@@ -1,0 +1,108 @@
+"""Requests in a table, in a list that an API returned, or under names of the user's own."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from pycontext.logs.formats.reader import (
+    FACTS,
+    Json,
+    Reader,
+    as_json,
+    decoded,
+    fields,
+    present,
+    spelling,
+)
+
+# The native reader takes a wrapper's names in any spelling, and a body's only as its API does.
+OF_A_BODY = {
+    spelling(name): name
+    for name in (
+        "messages", "model", "tools", "system", "input", "instructions", "contents", "prompt",
+        "usage", "tool_choice", "model_parameters",
+    )
+}  # fmt: skip
+MOST_LEVELS = 4
+
+
+def at_path(record: Any, path: str) -> Any:
+    """In any spelling, and through JSON in strings. A name may have dots of its own."""
+    members = fields(record)
+    head, _, rest = path.partition(".")
+    if spelling(path) in members or not rest:
+        return members.get(spelling(path))
+    return at_path(members.get(spelling(head)), rest)
+
+
+def request_path(record: Any, levels: int = MOST_LEVELS) -> str | None:
+    """Where a record seems to have its request."""
+    members = decoded(record)
+    for key, value in members.items() if isinstance(members, dict) and levels else ():
+        value = decoded(value)
+        is_chat = isinstance(value, list) and bool(value) and "role" in fields(value[0])
+        if is_chat or fields(value).keys() & {"messages", "contents"}:
+            return str(key)
+        if inner := request_path(value, levels - 1):
+            return f"{key}.{inner}"
+    return None
+
+
+def _respelt(body: Json) -> Json:
+    return {OF_A_BODY.get(spelling(key), key): value for key, value in body.items()}
+
+
+class Wrapper(Reader):
+    @staticmethod
+    def recognises(record: Json) -> bool:
+        return any(key != "messages" == spelling(key) for key in record)
+
+    def read(self, line: int, record: Json) -> Iterator[bytes]:
+        settings = self.run.settings
+        facts: Json = {"line": line}
+        own: Json = {}
+        if settings.conversation_field:
+            name = at_path(record, settings.conversation_field)
+            facts["conversation"] = None if name in (None, "") else str(name)
+        if settings.time_field:
+            # The first name that the native reader looks for.
+            own["start_time"] = self._time(self._required(record, settings.time_field))
+        if settings.response_field:
+            own["response"] = at_path(record, settings.response_field)
+        if settings.request_field:
+            members, facts["labels"] = fields(record), _small(record)
+            own["request"] = _request(self._required(record, settings.request_field), members)
+            named = spelling(settings.request_field.partition(".")[0])
+            hidden = (named, "messages", "tools", "system", "input", "contents", "prompt")
+            record = {key: each for key, each in record.items() if spelling(key) not in hidden}
+        taken = set(map(spelling, own))
+        rest = {key: each for key, each in _respelt(record).items() if spelling(key) not in taken}
+        yield as_json({**own, **rest, FACTS: present({**rest.get(FACTS, {}), **facts})})
+
+    def _required(self, record: Json, path: str) -> Any:
+        if (value := at_path(record, path)) is None:
+            raise ValueError(f"it has no {path}; its keys are {', '.join(list(record)[:8])}")
+        return value
+
+    def _time(self, value: Any) -> Any:
+        pattern = self.run.settings.time_format
+        return value if pattern is None else datetime.strptime(str(value), pattern).isoformat()
+
+
+def _request(value: Any, beside: Json) -> Json:
+    value = decoded(value)
+    if isinstance(value, dict):
+        return _respelt(value)
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[{")):
+        raise ValueError("its request is not valid JSON: was it cut short?")
+    head = present({key: decoded(beside.get(key)) for key in ("model", "tools")})
+    if isinstance(value, list) and not any(isinstance(each, int) for each in value[:1]):
+        return {**head, **present({"system": beside.get("system")}), "messages": value}
+    return {"model": "", **head, "prompt": value}
+
+
+def _small(value: Any) -> Any:
+    """What can be grouped by."""
+    if isinstance(value, dict):
+        return {key: _small(each) for key, each in value.items()}
+    return None if isinstance(value, list) or len(str(value)) > 200 else value

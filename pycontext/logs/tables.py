@@ -1,0 +1,131 @@
+"""The rows of CSV and Parquet files, as records."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Generator, Iterable
+from datetime import date
+from decimal import Decimal
+from typing import Any, cast
+
+from pycontext import _core
+from pycontext.errors import InputError
+from pycontext.logs.formats.reader import Json, decoded, spelling
+
+PARQUET_START = b"PAR1"
+SEPARATORS = ",;\t|"
+LINES_ABOVE_HEADER = 20
+COLUMN_NAMES = """
+request requestbody req body payload params kwargs input messages contents prompt conversations
+response usage model timestamp starttime traceid attributes message
+"""
+HOLD_JSON = ("request", "requestbody", "req", "body", "payload", "messages")
+NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,18})(?:\.\d+)?")
+ROWS_AT_ONCE = 64
+
+Rows = Generator[tuple[int, Json | str], None, None]
+"""Each with its line. Text says why a row is of no use."""
+
+
+def find_header(head: bytes, named: Iterable[str], *, is_csv: bool) -> tuple[int, str] | None:
+    """How many lines stand above it, and what separates its cells."""
+    known = {*COLUMN_NAMES.split(), *(spelling(each.partition(".")[0]) for each in named)}
+    lines = re.split(r"\r\n|\r|\n", head[: 1 << 16].decode("utf-8-sig", errors="replace"))
+    best: tuple[int, int, int, str] | None = None
+    for above, line in enumerate(lines[:LINES_ABOVE_HEADER]):
+        if line.lstrip().startswith(("{", "[")):
+            break
+        for separator in SEPARATORS:
+            cells = [spelling(each.strip('" \t')) for each in line.split(separator)]
+            if all(re.fullmatch(r"[^{}\"]{0,80}", each) for each in cells):
+                found = (len(known.intersection(cells)), sum(map(bool, cells)), -above, separator)
+                best = found if best is None or found[:3] > best[:3] else best
+    return (-best[2], best[3]) if best and (best[0] or is_csv) else None
+
+
+def csv_rows(file: io.BufferedIOBase, above: int, separator: str) -> Rows:
+    csv.field_size_limit(_core.MAX_RECORD_BYTES)
+    text = io.TextIOWrapper(cast(Any, file), "utf-8-sig", newline="")
+    try:
+        rows = csv.reader(
+            itertools.islice(text, above, None), delimiter=separator, skipinitialspace=True
+        )
+        names = [each.strip() for each in next(rows, [])]
+        end = rows.line_num
+        for cells in rows:
+            line, end = above + end + 1, rows.line_num
+            if any(cells[len(names) :]):
+                yield line, "the row has more cells than the header"
+            elif any(map(str.strip, cells)) and cells != names:
+                yield line, _record(zip(names, map(_from_text, cells), strict=False))
+    except UnicodeDecodeError as error:
+        raise ValueError("the text is not UTF-8") from error
+    finally:
+        text.detach()
+
+
+def _from_text(cell: str) -> Any:
+    """An id stays text if it has a leading zero."""
+    bare = cell.strip()
+    if NUMBER.fullmatch(bare):
+        return float(bare) if "." in bare else int(bare)
+    return None if bare in ("", "NULL", "null", r"\N") else cell
+
+
+def _record(cells: Iterable[tuple[str, Any]]) -> Json | str:
+    record = {}
+    for name, cell in cells:
+        value = (
+            cell
+            if spelling(name) == "prompt" and not NUMBER.match(str(cell)[1:])
+            else decoded(cell)
+        )
+        if spelling(name) in HOLD_JSON and isinstance(value, str) and value.startswith(("{", "[")):
+            return f"{name} is not valid JSON: was the cell cut short?"
+        if value is not None:
+            record[name] = value
+    return record
+
+
+def parquet_rows(file: io.BufferedIOBase, name: str) -> Rows:
+    try:
+        import pyarrow as pa
+        import pyarrow.parquet
+    except ImportError as error:
+        raise InputError(
+            f"{name} is Parquet, which needs the extra `parquet`: "
+            "in a clone of pycontext, run pip install '.[parquet]'"
+        ) from error
+    if not file.seekable():
+        raise InputError(f"{name} is Parquet, which cannot be read from a pipe or an archive")
+    try:
+        table = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+    except pa.ArrowException as error:
+        raise InputError(f"cannot read {name}: {error}") from error
+    # Python has no nanoseconds.
+    schema = pa.schema(
+        each.with_type(pa.timestamp("us", each.type.tz))
+        if pa.types.is_timestamp(each.type)
+        else each
+        for each in table.schema_arrow
+    )
+    batches = (each.cast(schema, safe=False) for each in table.iter_batches(ROWS_AT_ONCE))
+    rows = (row for each in batches for row in each.to_pylist(maps_as_pydicts="lossy"))
+    for number, row in enumerate(rows, 1):
+        yield number, _record(_from_column(row).items())
+
+
+def _from_column(value: Any) -> Any:
+    """A struct has every field of its column, with null for those that its row lacked."""
+    if isinstance(value, dict):
+        return {str(key): _from_column(each) for key, each in value.items() if each is not None}
+    if isinstance(value, list):
+        return list(map(_from_column, value))
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Decimal):
+        return float(value)
+    return value if isinstance(value, str | int | float | None) else str(value)
