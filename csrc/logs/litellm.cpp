@@ -1,6 +1,8 @@
 #include "logs/litellm.hpp"
 
 #include <algorithm>
+#include <iterator>
+#include <vector>
 
 #include "base/hash.hpp"
 #include "logs/response.hpp"
@@ -29,13 +31,15 @@ bool reached_a_model(const Value& record) {
 void complete(Request& request, const Value& record, Arena& scratch) {
   if (!request.usage.cached_tokens) {
     const Value metadata = unquoted(spelled(record, "metadata").value, scratch);
-    if (const Usage usage = read_usage(metadata["usage_object"]); usage.prompt_tokens)
-      request.usage = usage;
-  }
-  if (const auto count = token_count(spelled(record, "prompttokens").value);
-      !request.usage.prompt_tokens && count > 0) {
-    request.usage.prompt_tokens = count;
-    request.usage.output_tokens = token_count(spelled(record, "completiontokens").value);
+    // Older spend logs have the counts in columns, and only the details here.
+    std::vector<Member> parts{
+        {Value::of_text("prompt_tokens"), spelled(record, "prompttokens").value},
+        {Value::of_text("completion_tokens"), spelled(record, "completiontokens").value}};
+    std::ranges::copy(metadata["additional_usage_values"].members(), std::back_inserter(parts));
+    for (const Value& given : {metadata["usage_object"], Value::of_object(parts)}) {
+      const Usage usage = read_usage(given);
+      if (usage.prompt_tokens && !request.usage.cached_tokens) request.usage = usage;
+    }
   }
   // Beside the parameters stand LiteLLM's own.
   request.unknown_parameter.clear();

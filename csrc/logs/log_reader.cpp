@@ -110,7 +110,7 @@ bool has_only_usage(const Value& record) {
            std::ranges::any_of(kResponseNames, spells);
   };
   const auto is_chat = [](const Value& each) {
-    return read_usage(each["usage"]).output_tokens.has_value();
+    return read_usage(each["usage"]).output_tokens || read_usage(each).output_tokens;
   };
   return (is_chat(record) || is_chat(response)) && std::ranges::all_of(record.members(), is_beside);
 }
@@ -256,6 +256,7 @@ class RequestSink final : public json::RecordSink {
     const Value outermost = levels.back().others();
     const Response response = read_response(first_spelled(outermost, kResponseNames), scratch_);
     request.usage = response.usage.prompt_tokens ? response.usage : read_usage(outermost["usage"]);
+    if (!request.usage.prompt_tokens) request.usage = read_usage(outermost);
     request.reply_tokens = response.tokens;
     request.is_reply_cut = response.is_cut;
     for (const auto& message : response.messages) {

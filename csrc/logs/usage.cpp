@@ -47,9 +47,9 @@ Usage read_usage(Value usage) {
   const Count written_beside =
       first_count(usage, {"cache_creation_input_tokens", "cacheWriteInputTokens"});
   Usage result;
-  result.cached_tokens =
-      first_count(usage, {"prompt_tokens_details.cached_tokens",
-                          "input_tokens_details.cached_tokens", "prompt_cache_hit_tokens"});
+  result.cached_tokens = first_count(
+      usage, {"prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens",
+              "prompt_cache_hit_tokens", "cached_tokens"});
   if (!result.cached_tokens) result.cached_tokens = read_beside;
   result.written_tokens = first_count(usage, {"prompt_tokens_details.cache_write_tokens",
                                               "input_tokens_details.cache_write_tokens"})

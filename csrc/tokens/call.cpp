@@ -30,12 +30,21 @@ std::optional<std::vector<Token>> generated_tokens(const Prompt& prompt, const P
   return tokens;
 }
 
-/// Whether a tracer has left out more than an estimate can be wrong by.
+bool says_it_was_cut(const MessagePtr& message) {
+  constexpr std::string_view kMarks[] = {"REDACTED", "redacted", "TRUNCATED", "truncated"};
+  return std::ranges::any_of(
+      kMarks, [&](auto mark) { return message->raw.find(mark) != std::string_view::npos; });
+}
+
+/// Whether a tracer or a logger has left out more than an estimate can be wrong by.
 bool lacks_much(const Call& call) {
   constexpr std::size_t kPreamble = 64;
+  const Request& request = call.request;
   const std::size_t most = call.prompt.size + (call.prompt.size * 2 / 5) + kPreamble;
-  return call.request.fidelity == Fidelity::Retold && !call.has_unseen() &&
-         call.request.usage.prompt_tokens > most;
+  if (request.usage.prompt_tokens <= most || call.has_unseen()) return false;
+  return request.fidelity == Fidelity::Retold ||
+         (request.usage.prompt_tokens > 2 * most &&
+          std::ranges::any_of(request.messages, says_it_was_cut));
 }
 
 bool has_usable_reply(const Request& request) {

@@ -123,11 +123,11 @@ class _Trace:
     def _from_usage(self, request: _core.Request, size: int) -> list[int]:
         thread, number = (request.model, request.thread), self.counts["requests"]
         read = min(request.usage.cached_tokens or 0, size) // self.block_size
-        ids = self._latest.pop(thread, [])[:read]
+        # What a first call reads, some other conversation has sent.
+        ids = (self._latest.pop(thread, None) or self._latest.get((request.model, 0), []))[:read]
         blocks = range(len(ids), -(-size // self.block_size))
         ids += (self._id(b"%d %d" % (number, at)) for at in blocks)
-        if request.thread:
-            self._latest[thread] = ids[: size // self.block_size]
+        self._latest[thread] = self._latest[request.model, 0] = ids[: size // self.block_size]
         if len(self._latest) > THREADS_KEPT:
             del self._latest[next(iter(self._latest))]
         return ids

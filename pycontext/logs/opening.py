@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
@@ -36,7 +37,9 @@ READERS: dict[str, type[Reader] | None] = {
     "requests": None,
 }
 OF_A_REQUEST = {"messages", "contents", "request", "requestbody", "calltype", "hashids", FACTS}
-LISTS = ("data", "events", "logEvents")
+LISTS = ("data", "events", "logEvents", "requests")
+# CloudWatch exports each record behind its time.
+BEHIND_A_TIME = re.compile(rb"\d{4}-[\d-]+T[\d:.]+Z (?=\{)")
 HEAD_BYTES = 1 << 16
 CHUNK_BYTES = 1 << 18
 RECORDS_SEEN = 100
@@ -121,12 +124,19 @@ def _json_records(file: io.BufferedIOBase) -> tables.Rows:
             yield from ((line, each) for each in _items(record))
 
 
+def _without_times(file: io.BufferedIOBase) -> Iterator[bytes]:
+    for line in iter(lambda: file.readline(_core.MAX_RECORD_BYTES), b""):
+        yield line[found.end() :] if (found := BEHIND_A_TIME.match(line)) else line
+
+
 def _items(record: Any) -> list[Any]:
     """An API's page of results stands for its items."""
     lists = (record.get(name) for name in LISTS) if isinstance(record, dict) else ()
     items = next((each for each in lists if isinstance(each, list) and each), None)
     is_page = items and all(isinstance(each, dict) for each in items)
-    is_page = is_page and not (fields(record).keys() & {*OF_A_REQUEST, "name", "type", "input"})
+    is_page = is_page and not (
+        fields(record).keys() & {*OF_A_REQUEST, "name", "type", "input", "blocksize"}
+    )
     return [_Item(each) for each in items or ()] if is_page else [record]
 
 
@@ -192,6 +202,8 @@ def _with_start_kept(source: Source) -> tuple[Source, io.BufferedIOBase]:
 def _records_of(source: Source, head: bytes, settings: Settings) -> Records:
     if head.startswith(tables.PARQUET_START):
         return lambda file: tables.parquet_rows(file, source.name)
+    if BEHIND_A_TIME.match(head):
+        return lambda file: _json_records(stream_of(_without_times(file)))
     is_csv = not {".csv", ".tsv"}.isdisjoint(PurePath(source.name.lower()).suffixes)
     named = filter(None, (settings.request_field, settings.time_field))
     if b"\0" in head or (header := tables.find_header(head, named, is_csv=is_csv)) is None:
@@ -221,7 +233,7 @@ def _reader_for(
                 each for _, each in islice(records, RECORDS_SEEN) if isinstance(each, dict)
             ):
                 is_request = not OF_A_REQUEST.isdisjoint(fields(record))
-                for reader in () if is_request else readers:
+                for reader in (r for r in readers if r is Conversations or not is_request):
                     with suppress(*ODD_RECORD):
                         if reader.recognises(record):
                             return reader, True, None

@@ -28,6 +28,7 @@ WRAPPER_KEYS = frozenset(
 RESPONSE_KEYS = frozenset(
     ("response", "responsebody", "resp", "res", "result", "completion", "output")
 )
+FLAT_USAGE = ("prompt_tokens", "input_tokens", "inputTokens")
 HOLDS_USAGE = ("message", "response", "metadata", "body")
 MESSAGES_KEPT = 4096
 PLACE = {"the body": "goes here"}
@@ -139,7 +140,7 @@ def _as_wrapper(record: dict[str, Any], model: str) -> dict[str, Any]:
             record["request"] = {**record["request"], "cache_control": {"type": "ephemeral"}}
     if not {"calltype", "starttime"} <= set(map(spelling, record)):
         return record
-    # Without `call_type` the counts beside the request are no longer read as its usage.
+    # Without `call_type`, the usage in its metadata is no longer read.
     moved = ("calltype", "messages", "modelparameters", "proxyserverrequest")
     members = fields(record)
     own = {"model": model, "messages": members.get("messages")}
@@ -163,7 +164,7 @@ def _unwrapped(level: Any) -> tuple[dict[str, Any], Callable[[dict[str, Any]], A
 def _is_usage(key: str, value: object) -> bool:
     """In a request, `usage` may also ask for it."""
     is_counted = isinstance(value, dict) and any("token" in each.lower() for each in value)
-    return is_counted and spelling(key) in ("usage", "usagemetadata")
+    return key in FLAT_USAGE or (is_counted and spelling(key) in ("usage", "usagemetadata"))
 
 
 def _without_usage(record: dict[str, Any]) -> dict[str, Any]:

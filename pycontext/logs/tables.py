@@ -1,10 +1,12 @@
 """The rows of CSV and Parquet files, as records."""
 
+import ast
 import csv
 import io
 import itertools
 import re
 from collections.abc import Generator, Iterable
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from typing import Any, cast
@@ -81,6 +83,11 @@ def _record(cells: Iterable[tuple[str, Any]]) -> Json | str:
             if spelling(name) == "prompt" and not NUMBER.match(str(cell)[1:])
             else decoded(cell)
         )
+        if isinstance(value, str) and value.startswith(
+            ("{'", "[{'")
+        ):  # As pandas writes an object.
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                value = _from_column(ast.literal_eval(value))
         if spelling(name) in HOLD_JSON and isinstance(value, str) and value.startswith(("{", "[")):
             return f"{name} is not valid JSON: was the cell cut short?"
         if value is not None:

@@ -28,6 +28,8 @@ ON_PAPER = {
     "template": "#8c949e",
 }
 SERIES = ("accent", "conversation", "tool results", "tools", "template")
+# Points that are closer than this share of each axis have one label.
+NEAR = 0.04
 PICTURES = (".png", ".svg", ".pdf")
 
 
@@ -118,6 +120,7 @@ def _against_cost(axes: Any, result: RecallProbe | Comparison, colours: Mapping[
     else:
         unit = "uncached tokens"
         points = [(v.name, v.uncached_tokens, v.recall) for v in result.variants]
+    most = max((cost or 0 for _, cost, _ in points), default=0) or 1
     numbers: dict[tuple[float, float], list[str]] = defaultdict(list)
     for number, (name, cost, recall) in enumerate(points, 1):
         if cost is not None and recall is not None and recall.trials:
@@ -132,9 +135,15 @@ def _against_cost(axes: Any, result: RecallProbe | Comparison, colours: Mapping[
                 color=colour,
                 label=label,
             )
-            numbers[cost, recall.correct / recall.trials].append(str(number))
+            rate = recall.correct / recall.trials
+            near = (
+                at
+                for at in numbers
+                if abs(at[0] - cost) <= NEAR * most and abs(at[1] - rate) <= NEAR
+            )
+            numbers[next(near, (cost, rate))].append(str(number))
     for place, names in numbers.items():
         axes.annotate(",".join(names), place, (5, 4), textcoords="offset points", fontsize=9)
-    axes.set(xlabel=unit, xlim=(0, 1.12 * max((cost for cost, _ in numbers), default=0) or 1))
+    axes.set(xlabel=unit, xlim=(0, 1.15 * most))
     if unit != "dollars":
         axes.xaxis.set_major_formatter(TOKENS)

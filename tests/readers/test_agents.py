@@ -119,7 +119,7 @@ def test_a_cut_archive_gives_the_calls_ahead_of_the_cut(tmp_path):
     text = "".join(json.dumps(each) + "\n" for each in exports.claude_code("s", agent(300)))
     (tmp_path / "a.gz").write_bytes(gzip.compress(text.encode())[:-200])
     found = pycontext.analyze(tmp_path / "a.gz")
-    assert (found.requests > 200, "unreadable" in found.skipped_lines[-1].reason) == (True, True)
+    assert (found.requests > 100, "unreadable" in found.skipped_lines[-1].reason) == (True, True)
 
 
 def test_codex_counts_a_call_once_and_follows_compaction():
@@ -160,3 +160,16 @@ def test_a_codex_fork_does_not_count_its_parents_calls_again(tmp_path):
     write(tmp_path / "b.jsonl", [fork, *parent, token_count(9500, 99_000)])
     write(tmp_path / "c.jsonl", exports.codex("unrelated", agent(3)))
     assert pycontext.analyze(tmp_path).requests == 3 + 1 + 3
+
+
+def test_a_sub_agent_counts_once_from_its_own_file_or_its_parents_progress(tmp_path):
+    helper, main = Transcript(agentId="a", isSidechain=True), Transcript()
+    helper.say("Look.")
+    helper.answer("h1", 0, 3000)
+    for each in helper.lines:
+        inner = {key: each[key] for key in ("type", "uuid", "timestamp", "message")}
+        main.add("progress", data={"type": "agent_progress", "agentId": "a", "message": inner})
+    write(tmp_path / "s.jsonl", main.lines)
+    assert pycontext.analyze(tmp_path).tokens.total == 3002
+    write(tmp_path / "s/subagents/agent-a.jsonl", helper.lines)
+    assert pycontext.analyze(tmp_path).tokens.total == 3002

@@ -269,3 +269,25 @@ def test_an_odd_record_costs_no_other(data):
     result = pycontext.analyze([*records, damaged(data.draw, records[-2])], replay=False)
     assert result.requests in (3, 4)
     assert not any("unreadable" in each.reason for each in result.skipped_lines)
+
+
+def test_a_call_within_a_tool_within_a_call_is_another_call():
+    tool = exports.span(1, {"gen_ai.operation.name": "execute_tool"}, parent_span_id="s0")
+    inner = exports.span(2, {"gen_ai.operation.name": "acompletion"}, parent_span_id="s1")
+    assert pycontext.analyze([exports.gen_ai(0, LOG[0]), tool, inner]).tokens.total == 400 + 800
+
+
+def test_a_body_that_its_logger_cut_gives_no_break():
+    def cut(number):
+        text = f"Weigh it. [{7000 + number} chars truncated]"
+        body = {"messages": [{"role": "system", "content": text}, *agent(number)["messages"][1:]]}
+        return {"request": body, "prompt_tokens": 90_000, "cached_tokens": 80_000}
+
+    result = pycontext.analyze([cut(number) for number in range(4)])
+    assert (result.breaks, result.cache.hit_tokens) == ([], 320_000)
+
+
+def test_cloudwatch_puts_a_time_ahead_of_each_record(tmp_path):
+    lines = (f"2026-12-01T09:00:00.000Z {json.dumps(each)}\n" for each in shaped(exports.bedrock))
+    (tmp_path / "000000").write_text("".join(lines))
+    assert pycontext.analyze(tmp_path / "000000").requests == len(LOG)

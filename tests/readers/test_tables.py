@@ -40,6 +40,7 @@ def as_csv(records, **dialect):
     "text",
     [
         as_csv(PLAIN),
+        as_csv([{key: repr(each) for key, each in r.items()} for r in PLAIN]),
         "\ufeffRequest log, December\n\n" + as_csv(PLAIN, delimiter=";") + ";;\n",
         "sep=,\n" + as_csv([{key.upper(): each for key, each in r.items()} for r in PLAIN]),
         as_csv(
@@ -57,7 +58,7 @@ def as_csv(records, **dialect):
         ),
         *(as_csv(shaped(each)) for each in (exports.spend_log, exports.langfuse, exports.gen_ai)),
     ],
-    ids=["clean", "title", "capitals", "columns", "spend log", "langfuse", "spans"],
+    ids=["clean", "pandas", "title", "capitals", "columns", "spend log", "langfuse", "spans"],
 )
 def test_csv(text, model, tmp_path):
     (tmp_path / "log").write_bytes(gzip.compress(text.encode()))

@@ -19,11 +19,16 @@ def is_result(record: Json) -> bool:
 
 
 def result_of(record: Json) -> Json | None:
-    """Without its time, which is not when it was sent. None if it failed."""
+    """Without its time, which is not when it was sent. None if it failed, or is an embedding."""
     members = fields(record)
     outcome = fields(first(members, "response", "result"))
     body = fields(first(outcome, "body", "message"))
-    if not body or "error" in body or outcome.get("statuscode", 200) != 200:
+    if (
+        not body
+        or "error" in body
+        or body.get("object") == "list"
+        or outcome.get("statuscode", 200) != 200
+    ):
         return None
     return {"model": body.get("model"), "usage": body.get("usage")}
 

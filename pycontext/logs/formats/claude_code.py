@@ -27,6 +27,8 @@ class _Turn:
     results: list[bytes] = field(default_factory=list)
     snapshot: Json = field(default_factory=dict)
     follows_compaction: bool = False
+    request: str | None = None
+    size: int = 0
 
     def messages(self) -> list[bytes]:
         roles = ((b"user", self.said), (b"assistant", self.answered), (b"user", self.results))
@@ -52,6 +54,18 @@ class ClaudeCode(Reader):
 
     def read(self, line: int, record: Json) -> Iterator[bytes]:
         kind, message = record.get("type"), record.get("message")
+        if (
+            kind == "progress"
+            and (data := record.get("data") or {}).get("type") == "agent_progress"
+        ):
+            # The sub-agent's own file has the same, if it was kept.
+            agent = {
+                "agentId": data.get("agentId") or record.get("parentToolUseID"),
+                "isSidechain": True,
+            }
+            yield from self.read(
+                line, {"sessionId": record.get("sessionId"), **agent, **data["message"]}
+            )
         if ("line", record.get("uuid")) in self._turns and kind != "assistant":
             return  # Compaction writes some lines again.
         if "uuid" not in record and not message:
@@ -117,9 +131,18 @@ class ClaudeCode(Reader):
     def _answer(self, line: int, record: Json, before: _Turn) -> _Turn:
         message = record["message"]
         name = message.get("id") or record.get("requestId") or f"{self.file} {line}"
+        request, size = record.get("requestId"), _prompt_tokens(message.get("usage") or {})
+        # Some gateways give many answers one id.
+        if (
+            (turn := self._turns.get(("answer", name)))
+            and turn.request != request
+            and turn.size != size
+        ):
+            name = f"{name} {request}"
         if (turn := self._turns.get(("answer", name))) is None:
             self._know("answer", name, turn := self._next(before))
-            if self.run.is_first(name, (self.file, line)):
+            turn.request, turn.size = request, size
+            if self.run.is_first((name, size), (self.file, line)):
                 self._held[name] = self._call(line, record, before), turn
         if ("line", record.get("uuid")) not in self._turns:
             for block in listed(message.get("content")):
@@ -164,6 +187,10 @@ def _context(record: Json) -> str:
     session = record.get("sessionId") or record.get("session_id")
     agent = record.get("agentId") or record.get("parent_tool_use_id")
     return f"{session} {agent} {bool(record.get('isSidechain'))}"
+
+
+def _prompt_tokens(usage: Json) -> int:
+    return sum(count(each) or 0 for key, each in usage.items() if key.endswith("input_tokens"))
 
 
 def _how_complete(usage: Any) -> tuple[int, int]:

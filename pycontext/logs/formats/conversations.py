@@ -27,7 +27,8 @@ TURNS = ("conversations", "conversation", "messages")
 
 def _message(turn: Any) -> Json:
     members = fields(turn)
-    if "from" not in members and members.get("role") not in ("function_call", "observation"):
+    is_chat = members.get("role") in ("system", "developer", "user", "assistant", "tool")
+    if is_chat and "value" not in members:
         return dict(turn)
     speaker = str(first(members, "from", "role")).lower()
     text = first(members, "value", "content", "text") or ""
@@ -43,9 +44,10 @@ def _message(turn: Any) -> Json:
 class Conversations(Reader):
     @staticmethod
     def recognises(record: Json) -> bool:
-        """Not by `messages`, which a request has too."""
-        turns = listed(first(fields(record), *TURNS[:2]))
-        return bool(turns) and not fields(turns[0]).keys().isdisjoint(("from", "role"))
+        """Not by `messages` with roles, which a request has too."""
+        members = fields(record)
+        turn = fields(next(iter(listed(first(members, *TURNS))), None))
+        return "from" in turn or ("role" in turn and "messages" not in members)
 
     def read(self, line: int, record: Json) -> Iterator[bytes]:
         members = fields(record)

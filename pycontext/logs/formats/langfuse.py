@@ -46,7 +46,9 @@ class Langfuse(TraceReader):
 def _span(line: int, members: Json, trace: Json) -> Span:
     parent = members.get("parentobservationid")
     span = Span(str(members.get("traceid", "")), str(members.get("id", "")), parent and str(parent))
-    if str(members.get("type")).upper() != "GENERATION":
+    span.is_other_work = (kind := str(members.get("type")).upper()) in ("TOOL", "AGENT")
+    span.is_other_work |= str(members.get("name")).startswith(("execute_tool", "invoke_agent"))
+    if kind != "GENERATION":
         return span
     metadata = decoded(members.get("metadata"))
     attributes = decoded(fields(metadata).get("attributes"))
@@ -67,12 +69,17 @@ def _span(line: int, members: Json, trace: Json) -> Span:
     if isinstance(metadata, dict):
         labels["metadata"] = {k: v for k, v in metadata.items() if k not in ("attributes", "tools")}
     span.has_failed = members.get("level") == "ERROR"
+    own, sent = _usage(members), conventions.usage_of(attributes)
+    # What the application sent is nearer the provider than what Langfuse made of it.
+    used = sent if sent and (sent["prompt_tokens_details"] or not own) else own
+    # For a call that failed, Langfuse counts the input itself.
+    used = None if span.has_failed and not (used or {}).get("completion_tokens") else used
     span.call = Call(
         line,
         (request or {"messages": []}) | {"model": model},
         members.get("starttime"),
         chat.as_response(members.get("output")),
-        _usage(members),
+        used,
         "retold" if request else "abridged",
         {"session": known.get("sessionid"), "labels": present(labels)},
     )
@@ -81,6 +88,8 @@ def _span(line: int, members: Json, trace: Json) -> Span:
 
 def _request(given: Any) -> Json | None:
     given = decoded(given)
+    if isinstance(given, str) and given.strip() and not given.lstrip().startswith(("{", "[")):
+        given = {"role": "user", "content": given}
     body = given if isinstance(given, dict) else {}
     if isinstance(body.get("contents"), list):
         return present(
@@ -124,7 +133,8 @@ def _usage(members: Json) -> Json | None:
     cached = (read or 0) + (written or 0)
     media = sum(those("inputaudio", "inputimage", "inputtext", "inputvideo").values())
     total = first(counts, "total", "totaltokens")
-    is_inclusive = total == plain + (output or 0) and cached + media <= plain
+    has_details = bool(those("promptdetails"))  # OpenInference's, which are never subtracted.
+    is_inclusive = (has_details or total == plain + (output or 0)) and cached + media <= plain
     found = usage(plain if is_inclusive else plain + cached + media, read, written, output)
     long = sum(each for key, each in by_lifetime.items() if "1h" in key)
     return found and found | (

@@ -18,6 +18,8 @@ class Span:
     parent: str | None
     call: Call | None = None
     """None for a span that cannot be a call to a model."""
+    is_other_work: bool = False
+    """A tool or an agent, whose calls are not those of a span around it."""
     has_failed: bool = False
     response_id: str | None = None
 
@@ -67,7 +69,7 @@ def _innermost(spans: list[Span]) -> list[Span]:
     below: dict[str, list[Span]] = defaultdict(list)
     for span in (each for each in spans if each.call):
         seen, above = {span.id}, span.parent
-        while above and above not in seen:
+        while above and above not in seen and not (above in by_id and by_id[above].is_other_work):
             seen.add(above)
             below[above].append(span)
             above = by_id[above].parent if above in by_id else None
@@ -76,6 +78,14 @@ def _innermost(spans: list[Span]) -> list[Span]:
         leaves = [each for each in below[outer.id] if not below[each.id] and not each.has_failed]
         if len(leaves) == 1 and leaves[0].call and outer.call:
             _fill_in(leaves[0].call, outer.call)
+    # A model that was not noted is no change of model.
+    calls = [each.call for each in inner if each.call]
+    if (
+        len(models := {str(call.request["model"]) for call in calls if call.request.get("model")})
+        == 1
+    ):
+        for call in calls:
+            call.request["model"] = min(models)
     return inner
 
 

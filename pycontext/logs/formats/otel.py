@@ -23,18 +23,26 @@ CONTAINERS = (
     "scopespans",
     "instrumentationlibraryspans",
     "spans",
+    "childspans",
     "data",
 )
-INFERENCE = ("chat", "generate_content", "text_completion", "completion", "call_llm", "llm")
+INFERENCE = re.compile("chat|generate_content|completion|llm|response|messages")
+OTHER_WORK = re.compile("agent|tool")
+NO_INFERENCE = re.compile("embed|retriev|rerank|workflow|task|chain|loop|image|audio|guard|evaluat")
 SESSIONS = ("gen_ai.conversation.id", "session.id", "gcp.vertex.agent.session_id")
 MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 LONGEST_LABEL = 200
 
 
 def _is_span(members: Json) -> bool:
-    has_id = "spanid" in members or "context" in members or "context.spanid" in members
-    has_attributes = any(key.startswith(("attributes", "tags")) for key in members)
-    return has_id and has_attributes and not members.keys().isdisjoint(("name", "operationname"))
+    has_id = not members.keys().isdisjoint(("spanid", "context", "context.spanid"))
+    # Zipkin's, and JavaScript's console exporter's. Langfuse's observations have a type.
+    has_id = has_id or ({"id", "traceid"} <= members.keys() and "type" not in members)
+    has_attributes = any(
+        key.startswith(("attributes", "spanattributes", "tags")) for key in members
+    )
+    has_name = not members.keys().isdisjoint(("name", "operationname", "spanname"))
+    return has_id and has_attributes and has_name
 
 
 def _spans(record: Any, above: Json) -> Iterator[tuple[Json, Json]]:
@@ -42,7 +50,6 @@ def _spans(record: Any, above: Json) -> Iterator[tuple[Json, Json]]:
     above = above | _attributes(fields(members.get("resource")).get("attributes"))
     if _is_span(members):
         yield record, above
-        return
     for inner in (each for name in CONTAINERS for each in listed(members.get(name))):
         yield from _spans(inner, above)
 
@@ -92,7 +99,9 @@ def _with_events(attributes: Json, events: list[Any]) -> Json:
     messages = []
     for event in map(fields, events):
         own = _attributes(first(event, "attributes", "fields"))
-        if found := MESSAGE_EVENT.fullmatch(str(event.get("name") or own.get("event"))):
+        if found := MESSAGE_EVENT.fullmatch(
+            str(first(event, "name", "eventname") or own.get("event"))
+        ):
             content = own.get("content")
             blocks = listed(content)
             said = blocks if blocks and all(isinstance(each, dict) for each in blocks) else content
@@ -103,14 +112,16 @@ def _with_events(attributes: Json, events: list[Any]) -> Json:
     return ({"gen_ai.input.messages": messages} if messages else {}) | attributes
 
 
-def _is_inference(attributes: Json) -> bool:
-    kinds = ("openinference.span.kind", "gen_ai.operation.name", "llm.request.type")
-    if (kind := first(attributes, *kinds)) is not None:
-        return str(kind).lower() in INFERENCE
-    return (
-        first(attributes, *conventions.INPUT, *conventions.WHOLE_PROMPT, "gen_ai.prompt.0.role")
-        is not None
-    )
+def _kind(members: Json, attributes: Json) -> str:
+    names = ("openinference.span.kind", "gen_ai.operation.name", "llm.request.type")
+    return str(first(attributes, *names) or members.get("spankind") or "").lower()
+
+
+def _is_inference(kind: str, attributes: Json) -> bool:
+    if OTHER_WORK.search(kind) or NO_INFERENCE.search(kind):
+        return False
+    signs = (*conventions.INPUT, *conventions.WHOLE_PROMPT, "gen_ai.prompt.0.role")
+    return bool(INFERENCE.search(kind)) or first(attributes, *signs) is not None
 
 
 def _has_failed(members: Json, attributes: Json) -> bool:
@@ -130,25 +141,33 @@ class OpenTelemetry(TraceReader):
 
 def _span(line: int, record: Json, resource: Json) -> Span:
     members = fields(record)
-    own = _attributes(first(members, "attributes", "tags"))
+    own = _attributes(first(members, "attributes", "spanattributes", "tags"))
     columns = (key for key in record if key.startswith("attributes.") and record[key] is not None)
     own |= {key.removeprefix("attributes."): record[key] for key in columns}
-    attributes = _with_events(dict(_flattened(own)), listed(first(members, "events", "logs")))
+    attributes = _with_events(
+        dict(_flattened(own)), listed(first(members, "events", "spanevents", "logs"))
+    )
     ids = members | fields(members.get("context"))
     references = [
-        fields(each) for each in (members.get("parent"), *listed(members.get("references")))
+        fields(each)
+        for each in (
+            first(members, "parent", "parentspancontext"),
+            *listed(members.get("references")),
+        )
     ]
     parent = first(members, "parentspanid", "parentid") or first(
         next(filter(None, references), {}), "spanid"
     )
+    kind = _kind(members, attributes)
     span = Span(
         trace=str(first(ids, "traceid", "context.traceid") or ""),
-        id=str(first(ids, "spanid", "context.spanid") or ""),
+        id=str(first(ids, "spanid", "context.spanid", "id") or ""),
         parent=parent and str(parent),
+        is_other_work=bool(OTHER_WORK.search(kind)),
         has_failed=_has_failed(members, attributes),
         response_id=attributes.get("gen_ai.response.id"),
     )
-    if _is_inference(attributes):
+    if _is_inference(kind, attributes):
         request = conventions.request_of(attributes)
         labels = (resource | attributes).items()
         span.call = Call(

@@ -20,7 +20,8 @@ OF_A_BODY = {
     spelling(name): name
     for name in (
         "messages", "model", "tools", "system", "input", "instructions", "contents", "prompt",
-        "usage", "tool_choice", "model_parameters",
+        "usage", "tool_choice", "model_parameters", "prompt_tokens",
+        "completion_tokens", "cached_tokens", "input_tokens", "output_tokens",
     )
 }  # fmt: skip
 MOST_LEVELS = 4
