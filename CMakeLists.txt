@@ -17,7 +17,8 @@ add_compile_options(-Wall -Wextra -Wconversion $<$<BOOL:${PYCONTEXT_STRICT}>:-We
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 if(PYCONTEXT_SANITIZE)
   add_compile_options(-fsanitize=${PYCONTEXT_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
-  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS
+    $<$<NOT:$<STREQUAL:${PYCONTEXT_SANITIZE},thread>>:PYCONTEXT_CHECKS_MEMORY>)
   add_link_options(-fsanitize=${PYCONTEXT_SANITIZE})
 endif()
 
@@ -32,6 +33,7 @@ add_library(engine STATIC
   csrc/analysis/timeline.cpp
   csrc/analysis/usage_ledger.cpp
   csrc/analysis/verdict.cpp
+  csrc/base/pool.cpp
   csrc/cache/anthropic.cpp
   csrc/cache/cache.cpp
   csrc/cache/cluster.cpp
@@ -81,10 +83,13 @@ add_library(engine STATIC
   csrc/render/strings.cpp
   csrc/render/tests.cpp
   csrc/render/workspace.cpp
+  csrc/tokens/byte_level.cpp
+  csrc/tokens/byte_pairs.cpp
   csrc/tokens/call.cpp
   csrc/tokens/counter.cpp
   csrc/tokens/estimator.cpp
   csrc/tokens/tokenizer_encoder.cpp
+  csrc/tokens/words.cpp
 )
 target_include_directories(engine PUBLIC csrc)
 

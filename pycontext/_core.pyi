@@ -10,6 +10,7 @@ class JsonError(ValueError): ...
 class Rejected(Exception): ...  # noqa: N818
 
 def select_members(document: bytes, names: Sequence[str], /) -> str: ...
+def trim_memory() -> None: ...
 def rewrite_json(document: bytes, /) -> str: ...
 
 @final
@@ -100,11 +101,29 @@ class Layout:
     def chat_template(sources: Sequence[TemplateSource], cuts: Sequence[str], /) -> Layout: ...
 
 @final
+class WordPattern:
+    def __init__(
+        self, is_gpt2: bool, has_contractions: bool, longest_number: int, splits_digits: bool, /
+    ) -> None: ...
+
+@final
+class ByteLevel:
+    def __init__(
+        self,
+        document: bytes,
+        pattern: WordPattern,
+        flags: Callable[[int], bytes],
+        is_normal: Callable[[str], bool] | None,
+        threads: int,
+        /,
+    ) -> None: ...
+
+@final
 class Encoder:
     @staticmethod
     def estimator(weights: Mapping[str, float], /) -> Encoder: ...
     @staticmethod
-    def tokenizer(tokenizer: object, /) -> Encoder: ...
+    def tokenizer(tokenizer: object, own: ByteLevel | None, /) -> Encoder: ...
 
 @final
 class Counter:

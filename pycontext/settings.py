@@ -1,5 +1,6 @@
 """The options that commands share, and their checks."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
@@ -22,6 +23,9 @@ INPUT_FORMATS = (
     "codex",
     "conversations",
 )
+
+# Past this, tokenising is no longer what a pass waits for.
+MOST_THREADS = 16
 
 Tables = Mapping[str, Mapping[str, Any]]
 
@@ -91,6 +95,11 @@ class Settings:
     jobs: int | None = None
     memory: int = 256 << 20
     """The bytes of recent requests that the core holds; its other stores get half each."""
+
+    @property
+    def threads(self) -> int:
+        allowed = getattr(os, "sched_getaffinity", None)
+        return min(self.jobs or (len(allowed(0)) if allowed else os.cpu_count() or 1), MOST_THREADS)
 
     def __post_init__(self) -> None:
         if self.cache not in CACHES:

@@ -57,14 +57,19 @@ Row Analysis::add(const CallPtr& call) {
   Model& model = model_of(request);
   const Rules& rules = model.cache->rules();
   if (request.time) clock_ = request.time;
-  const Visit visit(*call, rules.scope_of(request), clock_);
+  Visit visit(*call, rules.scope_of(request), clock_);
   Relation relation;
   Verdict verdict;
   if (call->is_abridged()) {
     verdict.ledger = from_usage.add(call, rules, lineage_, relation);
   } else {
     relation = lineage_.visit(call, visit.scope);
+    Recent& recent = recent_[relation.conversation % recent_.size()];
+    if (relation.same_scope && relation.same_conversation &&
+        recent.call.lock() == relation.predecessor)
+      visit.inherit(std::move(recent.keys), relation.overlap.prefix);
     verdict = judge(visit, relation, *model.cache);
+    recent = {call, visit.take_keys()};
   }
 
   Row row;

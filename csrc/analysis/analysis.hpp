@@ -83,6 +83,12 @@ class Analysis {
     Totals totals;
   };
 
+  /// A conversation's latest turn, most of whose blocks the next will have.
+  struct Recent {
+    std::weak_ptr<const Call> call;
+    BlockKeys keys;
+  };
+
   Model& model_of(const Request& request);
   static void charge(Row& row, Model& model, const Visit& visit, const Served& served,
                      const Relation& relation);
@@ -90,6 +96,7 @@ class Analysis {
   Choose choose_;
   std::map<std::string, Model> models_;
   Lineage lineage_;
+  std::vector<Recent> recent_ = std::vector<Recent>(1024);
   std::optional<Microseconds> clock_;
 };
 

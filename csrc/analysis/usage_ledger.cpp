@@ -31,7 +31,7 @@ Ledger UsageLedger::add(const CallPtr& call, const Rules& rules, Lineage& lineag
   kept.request.time = request.time;
   kept.request.usage = request.usage;
   kept.request.reply = request.reply;
-  latest.call = std::make_shared<Call>(std::move(kept));
+  latest.call = pool::make_shared<Call>(std::move(kept));
   latest.serial = ++serial_;
   if (request.usage.written_tokens > 0)
     latest.lives_long = request.usage.written_long_tokens.value_or(0) > 0;

@@ -5,7 +5,8 @@
 #include <span>
 #include <string_view>
 #include <type_traits>
-#include <vector>
+
+#include "base/pool.hpp"
 
 namespace pycontext {
 
@@ -60,12 +61,19 @@ class Arena {
   static constexpr std::size_t kSmallestBlock = 512;
   static constexpr std::size_t kLargestBlock = std::size_t{1} << 18;
 
+  struct Free {
+    std::size_t size;
+    void operator()(std::byte* block) const { pool::deallocate(block, size); }
+  };
+  using Block = std::unique_ptr<std::byte, Free>;
+
   std::span<std::byte> add_block(std::size_t size) {
     bytes_ += size;
-    return {blocks_.emplace_back(new std::byte[size]).get(), size};
+    Block block(static_cast<std::byte*>(pool::allocate(size)), Free{size});
+    return {blocks_.emplace_back(std::move(block)).get(), size};
   }
 
-  std::vector<std::unique_ptr<std::byte[]>> blocks_;
+  pool::Vector<Block> blocks_;
   std::span<std::byte> current_;
   std::span<std::byte> free_;
   std::size_t next_block_;

@@ -19,11 +19,11 @@ class BytesMap {
   };
 
   /// Valid until the next insertion.
-  [[nodiscard]] Entry* find(std::string_view key) {
+  [[nodiscard]] const Entry* find(std::string_view key) const {
     const auto code = static_cast<std::uint32_t>(hash(key));
     for (std::size_t at = code & mask(); slots_[at].entry != 0; at = (at + 1) & mask()) {
       if (slots_[at].code != code) continue;
-      Entry& entry = entries_[slots_[at].entry - 1];
+      const Entry& entry = entries_[slots_[at].entry - 1];
       if (entry.key == key) return &entry;
     }
     return nullptr;
@@ -41,6 +41,7 @@ class BytesMap {
     return entries_.back();
   }
 
+  [[nodiscard]] std::size_t size() const { return entries_.size(); }
   [[nodiscard]] std::size_t bytes() const {
     return keys_.bytes() + (slots_.size() * sizeof(Slot)) + (entries_.capacity() * sizeof(Entry));
   }

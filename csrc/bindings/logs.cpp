@@ -80,6 +80,7 @@ void register_logs(py::module_& module) {
   module.attr("MAX_RECORD_BYTES") = json::kMaxRecordBytes;
   module.attr("BEFORE_ANY_TIME") = kBeforeAnyTime;
   module.def("select_members", &select_members, WithoutGil());
+  module.def("trim_memory", &pool::trim, WithoutGil());
   module.def("rewrite_json", &rewrite_json, WithoutGil());
 
   py::class_<Location>(module, "Location")

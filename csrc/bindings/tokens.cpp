@@ -28,8 +28,9 @@ std::vector<T> unpack(const py::handle& packed) {
 /// Calls a `pycontext.tokens.tokenizer.Tokenizer`.
 class PythonEncoder final : public TokenizerEncoder {
  public:
-  explicit PythonEncoder(py::object tokenizer)
-      : tokenizer_(new py::object(std::move(tokenizer)), [](const py::object* object) {
+  PythonEncoder(py::object tokenizer, std::shared_ptr<ByteLevel> own)
+      : TokenizerEncoder(std::move(own)),
+        tokenizer_(new py::object(std::move(tokenizer)), [](const py::object* object) {
           const py::gil_scoped_acquire gil;
           delete object;
         }) {}
@@ -109,7 +110,7 @@ Weights weights(const Table& table) {
 /// Sixteen bytes for each block of the prompt, a partial last one included.
 py::bytes block_keys(const Call& call, std::size_t block_size) {
   const BlockKey seed{hash(call.request.model), hash(call.request.cache_salt)};
-  std::vector<BlockKey> keys;
+  pool::Vector<BlockKey> keys;
   BlockChain chain(block_size, seed, keys);
   for (const PlacedPiece& placed : call.prompt.pieces) chain.add(placed.tokens());
   std::vector<Token> rest;
@@ -139,14 +140,20 @@ void register_tokens(py::module_& module) {
                     return std::make_shared<render::ChatTemplate>(std::move(sources),
                                                                   std::move(cuts));
                   });
+  py::class_<WordPattern>(module, "WordPattern").def(py::init<bool, bool, std::size_t, bool>());
+  py::classh<ByteLevel>(module, "ByteLevel")
+      .def(py::init<std::string_view, WordPattern, Characters::Ask, ByteLevel::IsNormal,
+                    std::size_t>());
   py::classh<Encoder>(module, "Encoder")
       .def_static("estimator",
                   [](const Table& table) -> std::shared_ptr<Encoder> {
                     return std::make_shared<Estimator>(weights(table));
                   })
-      .def_static("tokenizer", [](py::object tokenizer) -> std::shared_ptr<Encoder> {
-        return std::make_shared<PythonEncoder>(std::move(tokenizer));
-      });
+      .def_static(
+          "tokenizer",
+          [](py::object tokenizer, std::shared_ptr<ByteLevel> own) -> std::shared_ptr<Encoder> {
+            return std::make_shared<PythonEncoder>(std::move(tokenizer), std::move(own));
+          });
   py::classh<Counter>(module, "Counter")
       .def(py::init<std::shared_ptr<render::Layout>, std::shared_ptr<Encoder>, bool, std::size_t>())
       .def_readwrite("document_tags", &Counter::document_tags)

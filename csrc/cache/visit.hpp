@@ -18,7 +18,7 @@ using BlockKey = Digest;
 /// Makes the keys of full blocks from tokens that arrive in stretches, mostly without copying them.
 class BlockChain {
  public:
-  BlockChain(std::size_t block_size, BlockKey seed, std::vector<BlockKey>& keys)
+  BlockChain(std::size_t block_size, BlockKey seed, pool::Vector<BlockKey>& keys)
       : block_size_(block_size), last_(seed), keys_(&keys) {}
 
   void add(std::span<const Token> tokens) {
@@ -38,8 +38,13 @@ class BlockChain {
  private:
   std::size_t block_size_;
   BlockKey last_;
-  std::vector<BlockKey>* keys_;
+  pool::Vector<BlockKey>* keys_;
   std::vector<Token> partial_;
+};
+
+struct BlockKeys {
+  pool::Vector<BlockKey> keys;
+  std::size_t block_size = 0;
 };
 
 /// One request as caches see it. Its tokens and keys are worked out once, when first asked for.
@@ -98,19 +103,28 @@ class Visit {
   /// The full blocks whose content is known, generated ones included.
   [[nodiscard]] std::span<const BlockKey> blocks(std::size_t block_size) const {
     if (trace_keys_) return trace_keys_->first(prompt_size / block_size);
-    if (std::exchange(keyed_size_, block_size) == block_size) return keys_;
-    keys_.clear();
-    keys_.reserve(total_size / block_size);
-    BlockChain chain(block_size, {scope, scope}, keys_);
+    auto& keys = keys_.keys;
+    if (std::exchange(keys_.block_size, block_size) == block_size) return keys;
+    auto [earlier, shared] = std::exchange(inherited_, {});
+    keys = std::move(earlier.keys);
+    keys.resize(earlier.block_size == block_size ? std::min(keys.size(), shared / block_size) : 0);
+    const std::size_t known = keys.size() * block_size;
+    if (keys.empty()) keys.reserve(total_size / block_size);
+    BlockChain chain(block_size, keys.empty() ? BlockKey{scope, scope} : keys.back(), keys);
     if (call == nullptr) {
       chain.add(tokens_);
     } else {
-      for (const PlacedPiece& placed : call->prompt.pieces) __builtin_prefetch(placed.first);
-      for (const PlacedPiece& placed : call->prompt.pieces) chain.add(placed.tokens());
+      for (const PlacedPiece& placed : call->prompt.pieces_from(known))
+        chain.add(placed.tokens(known));
       if (call->generated) chain.add(*call->generated);
     }
-    return keys_;
+    return keys;
   }
+
+  /// Spares hashing the first `shared` tokens, which a prompt of this scope with those keys had
+  /// too.
+  void inherit(BlockKeys earlier, std::size_t shared) { inherited_ = {std::move(earlier), shared}; }
+  [[nodiscard]] BlockKeys take_keys() { return std::exchange(keys_, {}); }
 
   /// The blocks of the prompt alone. A trace also has an id for the last, partial one.
   [[nodiscard]] std::span<const BlockKey> prompt_blocks(std::size_t block_size) const {
@@ -126,8 +140,9 @@ class Visit {
   std::uint64_t conversation_ = 0;
   std::optional<std::span<const BlockKey>> trace_keys_;
   mutable std::vector<Token> tokens_;
-  mutable std::vector<BlockKey> keys_;
-  mutable std::size_t keyed_size_ = 0;
+  mutable BlockKeys keys_;
+  /// Those of an earlier prompt, and how many tokens it shares with this one.
+  mutable std::pair<BlockKeys, std::size_t> inherited_;
 };
 
 }  // namespace pycontext

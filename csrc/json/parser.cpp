@@ -1,14 +1,15 @@
 #include "json/parser.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <charconv>
 #include <cstdlib>
+#include <cstring>
 #include <limits>
 #include <string>
 #include <unordered_map>
 
-#include "base/hash.hpp"
 #include "base/utf8.hpp"
 
 namespace pycontext::json {
@@ -21,16 +22,26 @@ namespace {
 
 bool is_blank(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 
-/// The lowest set bit marks the first quote, backslash, control or non-ASCII byte of eight.
-std::uint64_t special_bytes(std::uint64_t word) {
+/// The first byte of a string, from `at` on, that may be its end or needs a check. A quote behind a
+/// single backslash is neither, which spares JSON within JSON a stop at each.
+std::size_t next_stop(std::string_view input, std::size_t at) {
+  using Bytes = signed char __attribute__((vector_size(16)));
   static_assert(std::endian::native == std::endian::little);
-  constexpr std::uint64_t kEach = 0x0101010101010101;
-  const auto below = [](std::uint64_t bytes, unsigned limit) {
-    return (bytes - (kEach * limit)) & ~bytes;
+  const auto load = [&](std::size_t from) {
+    Bytes bytes;
+    std::memcpy(&bytes, input.data() + from, sizeof bytes);
+    return bytes;
   };
-  return (below(word ^ (kEach * '"'), 1) | below(word ^ (kEach * '\\'), 1) | below(word, 0x20) |
-          word) &
-         (kEach * 0x80);
+  for (; at >= 2 && at + sizeof(Bytes) <= input.size(); at += sizeof(Bytes)) {
+    const Bytes here = load(at);
+    const Bytes is_escaped = (load(at - 1) == '\\') & (load(at - 2) != '\\');
+    const auto stops =
+        std::bit_cast<std::array<std::uint64_t, 2>>(((here == '"') & ~is_escaped) | (here < ' '));
+    if ((stops[0] | stops[1]) == 0) continue;
+    const int bit = stops[0] != 0 ? std::countr_zero(stops[0]) : 64 + std::countr_zero(stops[1]);
+    return at + (static_cast<std::size_t>(bit) / 8);
+  }
+  return at;
 }
 
 char32_t hex_code(std::string_view text) {
@@ -220,42 +231,31 @@ void Parser::skip_character() {
   if (overlong || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) not_utf8();
 }
 
-/// Returns whether the string has an escape.
-bool Parser::skip_string() {
-  bool escaped = false;
+void Parser::skip_string() {
   ++at_;
   while (true) {
-    std::size_t at = at_;
-    for (; at + 8 <= input_.size(); at += 8) {
-      if (const auto found = special_bytes(load_word(input_.data() + at)); found != 0) {
-        at += static_cast<std::size_t>(std::countr_zero(found)) / 8;
-        break;
-      }
-    }
-    at_ = at;
+    at_ = next_stop(input_, at_);
     const char c = current();
-    if (c == '"') break;
-    if (c == '\n' || c == '\r') invalid("the line ends inside a string");
-    if (utf8::byte(c) < 0x20) invalid("a string has a raw control character");
     if (utf8::byte(c) >= 0x80) {
       skip_character();
-    } else if (c == '\\') {
-      escaped = true;
-      ++at_;
-      if (current() == '"' || current() == '\\') ++at_;
-    } else {
-      ++at_;
+      continue;
     }
+    if (c == '\n' || c == '\r') invalid("the line ends inside a string");
+    if (utf8::byte(c) < 0x20) invalid("a string has a raw control character");
+    ++at_;
+    if (c != '"') continue;
+    // The opening quote ends the count at the latest.
+    std::size_t backslashes = 0;
+    while (input_[at_ - 2 - backslashes] == '\\') ++backslashes;
+    if (backslashes % 2 == 0) return;
   }
-  ++at_;
-  return escaped;
 }
 
 std::string_view Parser::string() {
   const std::size_t start = at_ + 1;
-  const bool escaped = skip_string();
+  skip_string();
   const auto body = input_.substr(start, at_ - 1 - start);
-  return escaped ? unescape(body) : body;
+  return body.find('\\') != std::string_view::npos ? unescape(body) : body;
 }
 
 std::string_view Parser::unescape(std::string_view escaped) {

@@ -61,7 +61,7 @@ class Parser {
   Value number();
   Value word(std::string_view spelling, Value meaning);
   std::string_view string();
-  bool skip_string();
+  void skip_string();
   void skip_character();
   std::string_view unescape(std::string_view escaped);
   char current();

@@ -178,7 +178,7 @@ void Body::read_completion(Request& request, MessageStore& store) {
   fields_.messages = "prompt";
   fields_.is_one_string = true;
   for (const Value& id : prompt.items()) {
-    if (!id.is(Kind::Int) || id.integer < 0 || id.integer >= std::int64_t{1} << 32) return;
+    if (!id.is(Kind::Int) || id.integer < 0 || id.integer >= std::int64_t{1} << 31) return;
     request.prompt_tokens.push_back(static_cast<std::uint32_t>(id.integer));
   }
   // Ids are shown as their digits where a break is quoted.

@@ -37,7 +37,7 @@ class Body {
   /// Leaves the request without a message if there are several prompts.
   void read_completion(Request& request, MessageStore& store);
 
-  std::optional<std::vector<MessagePtr>> messages_;
+  std::optional<Messages> messages_;
   MessagePtr system_;
   MessagePtr tools_;
   Fields fields_;

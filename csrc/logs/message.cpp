@@ -39,7 +39,7 @@ Omission omission_in(std::string_view raw) {
 }  // namespace
 
 MessagePtr read_message(std::string_view raw, Field field) {
-  auto message = std::make_shared<Message>();
+  auto message = pool::make_shared<Message>();
   // One block mostly holds it all: the bytes, their unescaped copy, and the values.
   constexpr std::size_t kValueBytes = 512;
   const bool has_escape = raw.find('\\') != std::string_view::npos;

@@ -59,7 +59,7 @@ struct Message {
   std::string_view raw;
   Value logged;
   Role role = Role::User;
-  std::vector<Part> parts;
+  pool::Vector<Part> parts;
   Part envelope;
   /// Follows a message through re-serialisation: it ignores ids, markers and reasoning.
   std::uint64_t fingerprint = 0;
@@ -77,6 +77,7 @@ struct Message {
 };
 
 using MessagePtr = std::shared_ptr<const Message>;
+using Messages = pool::Vector<MessagePtr>;
 
 [[nodiscard]] inline Bucket bucket_of(const Part* origin) {
   return origin == nullptr ? Bucket::Template : origin->bucket;

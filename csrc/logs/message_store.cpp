@@ -8,8 +8,8 @@ namespace pycontext {
 
 std::size_t MessageStore::Hasher::operator()(std::string_view raw) const { return hash(raw); }
 
-std::vector<MessagePtr> MessageStore::read_list(json::Parser& parser) {
-  std::vector<MessagePtr>& messages = list_;
+Messages MessageStore::read_list(json::Parser& parser) {
+  Messages& messages = list_;
   messages.clear();
   Guesses* guesses = &shelves_[Field::Message].first;
   parser.each_item([&] {

@@ -17,7 +17,7 @@ class MessageStore {
   explicit MessageStore(std::size_t budget_bytes) : budget_bytes_(budget_bytes) {}
 
   /// Consumes a list of messages.
-  std::vector<MessagePtr> read_list(json::Parser& parser);
+  Messages read_list(json::Parser& parser);
   /// Consumes one value.
   MessagePtr read_one(json::Parser& parser, Field field);
   MessagePtr intern(std::string_view raw, Field field) { return find_or_add(raw, field).message; }
@@ -43,7 +43,9 @@ class MessageStore {
   };
 
   struct Shelf {
-    std::unordered_map<std::string_view, Entry, Hasher> entries;
+    std::unordered_map<std::string_view, Entry, Hasher, std::equal_to<>,
+                       pool::Allocator<std::pair<const std::string_view, Entry>>>
+        entries;
     Guesses first{};
   };
 
@@ -52,7 +54,7 @@ class MessageStore {
   void sweep();
 
   std::unordered_map<Field, Shelf> shelves_;
-  std::vector<MessagePtr> list_;
+  Messages list_;
   std::size_t budget_bytes_;
   std::size_t bytes_ = 0;
 };

@@ -36,7 +36,7 @@ class ReorderWindow {
   /// Moves the requests that start no later than `until` to the batch. Returns whether it stopped
   /// because the batch is full.
   bool release(Microseconds until, Batch& batch) {
-    constexpr std::uint64_t kBatchBytes = std::uint64_t{6} << 20;
+    constexpr std::uint64_t kBatchBytes = std::uint64_t{2} << 20;
     while (batch.fresh_bytes < kBatchBytes) {
       if (waiting_.empty() || std::get<0>(waiting_.begin()->first) > until) return false;
       auto node = waiting_.extract(waiting_.begin());
@@ -55,7 +55,8 @@ class ReorderWindow {
  private:
   using Rank = std::tuple<Microseconds, std::uint32_t, std::uint64_t>;
 
-  std::multimap<Rank, Request> waiting_;
+  std::multimap<Rank, Request, std::less<>, pool::Allocator<std::pair<const Rank, Request>>>
+      waiting_;
   std::unordered_map<std::uint32_t, Microseconds> last_times_;
   std::optional<Rank> released_;
   std::uint64_t late_ = 0;

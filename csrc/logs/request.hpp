@@ -58,7 +58,7 @@ struct Request {
 
   std::string model;
   std::string cache_salt;
-  std::vector<MessagePtr> messages;
+  Messages messages;
   MessagePtr tools;     ///< Null if there are none.
   MessagePtr settings;  ///< The other fields that shape the prompt; null if there are none.
   bool add_generation_prompt = true;
@@ -78,7 +78,7 @@ struct Request {
   std::string unknown_parameter;
   std::vector<std::optional<std::string>> labels;  ///< The fields that the user groups by.
 
-  std::vector<MessagePtr> reply;            ///< Empty if the log has no response.
+  Messages reply;                           ///< Empty if the log has no response.
   std::vector<std::uint32_t> reply_tokens;  ///< As they were sampled, if the log has them.
   bool is_reply_cut = false;                ///< It ran into the limit, so it has no end marker.
   Usage usage;

@@ -19,7 +19,7 @@ class ResponseChains {
 
  private:
   struct History {
-    std::vector<MessagePtr> messages;
+    Messages messages;
     bool is_partial = false;
     std::size_t serial = 0;
   };

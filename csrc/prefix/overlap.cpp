@@ -24,10 +24,10 @@ std::size_t common_suffix(Tokens a, Tokens b) {
 /// Finds stretches of one token sequence in another, as a delta encoder would.
 class GramIndex {
  public:
-  explicit GramIndex(Tokens text) : text_(text), table_(std::bit_ceil(text.size() + 1), kEmpty) {
+  explicit GramIndex(Tokens text) : text_(text), table_(std::bit_ceil(text.size() + 1)) {
     for (std::size_t at = 0; at + kGram <= text.size(); at += kStride) {
       auto& slot = table_[slot_of(text.subspan(at))];
-      if (slot == kEmpty) slot = static_cast<std::uint32_t>(at);
+      slot = slot.first == kEmpty ? Slot{text[at], static_cast<std::uint32_t>(at)} : slot;
     }
   }
 
@@ -35,8 +35,8 @@ class GramIndex {
   void each_match(Tokens query, Found found) const {
     std::size_t matched_to = 0;
     for (std::size_t at = 0; at + kGram <= query.size(); ++at) {
-      const std::uint32_t place = table_[slot_of(query.subspan(at))];
-      if (place == kEmpty || text_[place] != query[at]) continue;
+      const auto [first, place] = table_[slot_of(query.subspan(at))];
+      if (first != query[at]) continue;
       const std::size_t ahead = common_prefix(query.subspan(at), text_.subspan(place));
       if (ahead < kGram) continue;
       const std::size_t back =
@@ -49,7 +49,12 @@ class GramIndex {
   }
 
  private:
-  static constexpr std::uint32_t kEmpty = ~std::uint32_t{0};
+  static constexpr Token kEmpty = ~Token{0};
+  /// With its first token, so that a miss takes one branch that is easy to predict.
+  struct Slot {
+    Token first = kEmpty;
+    std::uint32_t place = 0;
+  };
 
   [[nodiscard]] std::size_t slot_of(Tokens gram) const {
     const char* bytes = bytes_of(gram).data();
@@ -59,7 +64,7 @@ class GramIndex {
   }
 
   Tokens text_;
-  std::vector<std::uint32_t> table_;
+  std::vector<Slot> table_;
 };
 
 /// Matches whole pieces first, then whole parts, and last stretches of tokens.

@@ -52,7 +52,9 @@ class PrefixTree {
     std::size_t shared_by_conversations = 0;
   };
 
-  std::unordered_map<Branch, Edge, Hasher> edges_;
+  std::unordered_map<Branch, Edge, Hasher, std::equal_to<>,
+                     pool::Allocator<std::pair<const Branch, Edge>>>
+      edges_;
 };
 
 }  // namespace pycontext

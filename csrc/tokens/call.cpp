@@ -109,8 +109,8 @@ CallBatch CallCounter::encode(RenderedBatch& batch) {
         !sampled.empty() && batch.shares[share].counter->is_exact())
       generated.emplace(sampled.begin(), sampled.end() - 1);
     const bool is_exact = batch.shares[share].counter->is_exact() || !request.prompt_tokens.empty();
-    auto call = std::make_shared<Call>(Call{std::move(request), std::move(counted.prompt),
-                                            std::move(generated), is_exact, counted.provenance});
+    auto call = pool::make_shared<Call>(Call{std::move(request), std::move(counted.prompt),
+                                             std::move(generated), is_exact, counted.provenance});
     if (lacks_much(*call)) call->request.fidelity = Fidelity::Abridged;
     out.calls.push_back(std::move(call));
   }

@@ -57,8 +57,8 @@ void count_documents(Piece& piece, std::string_view text, std::span<const std::u
 }
 
 std::shared_ptr<const Piece> piece_of_ids(const Request& request) {
-  auto piece = std::make_shared<Piece>();
-  piece->tokens = request.prompt_tokens;
+  auto piece = pool::make_shared<Piece>();
+  piece->tokens.assign(request.prompt_tokens.begin(), request.prompt_tokens.end());
   piece->fingerprint = hash(bytes_of(piece->tokens));
   piece->runs = {{request.messages.back()->parts.data(), 0, piece->tokens.size()}};
   piece->buckets[Bucket::Conversation] = piece->tokens.size();
@@ -145,7 +145,7 @@ render::Provenance Counter::lay_out(const Request& request) {
 
 std::shared_ptr<const Piece> Counter::piece_of(std::span<const Value> spans, Rendered& rendered) {
   if (const auto* known = pieces_.find(bytes_of(spans))) return known->value;
-  const auto& piece = rendered.new_pieces.emplace_back(std::make_shared<Piece>());
+  const auto& piece = rendered.new_pieces.emplace_back(pool::make_shared<Piece>());
   std::string& text = rendered.new_texts.emplace_back();
   text.reserve(std::transform_reduce(spans.begin(), spans.end(), std::size_t{0}, std::plus(),
                                      [](const Value& span) { return span.size; }));

@@ -9,8 +9,8 @@
 namespace pycontext {
 
 struct Encoding {
-  std::vector<Token> tokens;
-  std::vector<std::uint32_t> starts;  ///< The byte of the text at which each token starts.
+  pool::Vector<Token> tokens;
+  pool::Vector<std::uint32_t> starts;  ///< The byte of the text at which each token starts.
 };
 
 class Encoder {

@@ -45,8 +45,8 @@ struct Run {
 
 /// An added token and the text up to the next: the unit that is tokenised, once.
 struct Piece {
-  std::vector<Token> tokens;
-  std::vector<Run> runs;
+  pool::Vector<Token> tokens;
+  pool::Vector<Run> runs;
   Buckets buckets;
   std::unique_ptr<Buckets> documents;  ///< Those of its tokens, if it has any.
   std::uint64_t fingerprint = 0;       ///< Of the tokens.
@@ -72,7 +72,7 @@ struct PlacedPiece {
 
 /// The tokens of one request. Its runs point into that request's messages.
 struct Prompt {
-  std::vector<PlacedPiece> pieces;
+  pool::Vector<PlacedPiece> pieces;
   Buckets buckets;
   Buckets documents;
   std::size_t size = 0;

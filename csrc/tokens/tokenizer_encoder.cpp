@@ -16,9 +16,9 @@ std::span<const T> share_of(std::size_t text, const FlatTokens& flat, const std:
   return std::span(all).subspan(begin, end - begin);
 }
 
-std::vector<std::uint32_t> to_bytes(std::string_view text,
-                                    std::span<const std::uint32_t> characters) {
-  std::vector<std::uint32_t> starts;
+pool::Vector<std::uint32_t> to_bytes(std::string_view text,
+                                     std::span<const std::uint32_t> characters) {
+  pool::Vector<std::uint32_t> starts;
   starts.reserve(characters.size());
   std::size_t byte = 0;
   std::uint32_t character = 0;
@@ -45,11 +45,15 @@ bool TokenizerEncoder::place_by_sizes(Encoding& encoding, std::size_t text_size)
 
 std::vector<Encoding> TokenizerEncoder::encode(std::span<const std::string> texts) {
   std::vector<Encoding> encodings(texts.size());
-  const auto quick = encode_quickly(std::vector<std::string_view>(texts.begin(), texts.end()));
+  if (own_) own_->encode(texts, encodings);
+  const auto quick =
+      own_ ? std::nullopt
+           : encode_quickly(std::vector<std::string_view>(texts.begin(), texts.end()));
   if (quick && sizes_.empty()) sizes_ = token_sizes();
   std::vector<std::size_t> unplaced;
   std::vector<std::string_view> unplaced_texts;
   for (std::size_t i = 0; i < texts.size(); ++i) {
+    if (own_ && (texts[i].empty() || !encodings[i].tokens.empty())) continue;
     if (quick) {
       const auto tokens = share_of(i, *quick, quick->tokens);
       encodings[i].tokens.assign(tokens.begin(), tokens.end());

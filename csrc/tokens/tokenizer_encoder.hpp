@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tokens/byte_level.hpp"
 #include "tokens/encoder.hpp"
 
 namespace pycontext {
@@ -21,6 +22,9 @@ struct FlatTokens {
 /// are asked for only where the lengths of the tokens do not add up to the text.
 class TokenizerEncoder : public Encoder {
  public:
+  /// `own` may be null. What it declines goes to `locate`.
+  explicit TokenizerEncoder(std::shared_ptr<ByteLevel> own) : own_(std::move(own)) {}
+
   std::vector<Encoding> encode(std::span<const std::string> texts) final;
 
  protected:
@@ -33,6 +37,7 @@ class TokenizerEncoder : public Encoder {
  private:
   bool place_by_sizes(Encoding& encoding, std::size_t text_size) const;
 
+  std::shared_ptr<ByteLevel> own_;
   std::vector<std::uint32_t> sizes_;
 };
 

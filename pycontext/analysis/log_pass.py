@@ -1,6 +1,5 @@
 """One pass over logs: their requests, in order of time, with their tokens."""
 
-import os
 from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
@@ -26,7 +25,7 @@ LARGE_LOG_BYTES = 32 << 20
 LONGEST_REASON = 200
 # A batch is about 6 MiB. Rendering goes on during the seconds that a tokenizer takes to load.
 BATCHES_AHEAD = 2
-BATCHES_RENDERED_AHEAD = 14
+BATCHES_RENDERED_AHEAD = 2
 
 
 def _each(stage: Callable[[S], T], items: Generator[S, None, None]) -> Generator[T, None, None]:
@@ -80,7 +79,7 @@ class LogPass:
         sizes = [source.size for source in sources]
         total = None if None in sizes else sum(filter(None, sizes))
         batches = sorted_batches(self.scanner) if self._sort else self._merge.batches()
-        ahead = run_ahead if (self.models.settings.jobs or os.cpu_count() or 1) > 1 else _in_turn
+        ahead = run_ahead if self.models.settings.threads > 1 else _in_turn
         rendered = _each(self.models.call_counter().render, ahead(batches, BATCHES_AHEAD))
         counted = ahead(
             _each(_core.RenderedBatch.encode, ahead(rendered, BATCHES_RENDERED_AHEAD)),

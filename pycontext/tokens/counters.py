@@ -64,15 +64,19 @@ class Counters:
                 layout = chat_layout(source, {}, lambda _: openai_vocabulary.MARKERS)
             vocabulary = openai_vocabulary.OpenAiVocabulary(model)
             return _core.Counter(
-                layout, _core.Encoder.tokenizer(vocabulary), not self._is_chat, self._bytes
+                layout, _core.Encoder.tokenizer(vocabulary, None), not self._is_chat, self._bytes
             )
         files = load_model_files(model)
         self._windows[model] = files.window
-        tokenizer = Tokenizer(files.tokenizer, expect_much=self._expect_much)
+        tokenizer = Tokenizer(
+            files.tokenizer, expect_much=self._expect_much, threads=self._settings.threads
+        )
         if self._is_chat:
             sources = self._own_template() or _templates(model, files)
             layout = chat_layout(sources, files.special_tokens, tokenizer.cut_tokens)
-        counter = _core.Counter(layout, _core.Encoder.tokenizer(tokenizer), True, self._bytes)
+        counter = _core.Counter(
+            layout, _core.Encoder.tokenizer(tokenizer, tokenizer.own), True, self._bytes
+        )
         counter.completion_start = tokenizer.opening
         return counter
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from pycontext import _core
 from pycontext.errors import InputError
+from pycontext.tokens.byte_level import own_tokenizer
 
 # Below this, `tokenizers` is done before `fastokens` has loaded.
 FAST_FROM_BYTES = 1 << 20
@@ -19,7 +20,7 @@ FAST_FROM_BYTES = 1 << 20
 class Tokenizer:
     """The core calls `encode_quickly`, `token_sizes` and `locate`, a batch at a time."""
 
-    def __init__(self, path: Path, *, expect_much: bool = False) -> None:
+    def __init__(self, path: Path, *, expect_much: bool = False, threads: int = 1) -> None:
         self._path = path
         self._bytes_seen = FAST_FROM_BYTES if expect_much else 0
         self._text = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
@@ -35,8 +36,16 @@ class Tokenizer:
         first = (each for step in steps for each in step.get("single", ())[:1])
         self.opening = "".join(each.get("SpecialToken", {}).get("id", "") for each in first)
         """What it puts ahead of a text when asked for special tokens."""
+        self.own = None
+        """The core's own, where that will do."""
+        if self._is_byte_level:
+            is_nfc = bool(self._normalizers)
+            self.own = own_tokenizer(
+                self._text, self._pre_tokenizers, is_nfc=is_nfc, threads=threads
+            )
         # Loading releases the GIL, so all else can start up meanwhile.
-        self._loading = ThreadPoolExecutor(1).submit(self._load_fast) if expect_much else None
+        loads_early = expect_much and self.own is None
+        self._loading = ThreadPoolExecutor(1).submit(self._load_fast) if loads_early else None
 
     def cut_tokens(self, literals: Iterable[str]) -> list[str]:
         """The added tokens in `literals` that always start afresh, whatever stands before them."""
@@ -108,16 +117,20 @@ class Tokenizer:
     def _fast(self) -> Any:
         return self._load_fast() if self._loading is None else self._loading.result()
 
-    def _load_fast(self) -> Any:
-        """None for any kind of tokenizer on which the tests do not hold it to the reference."""
+    @property
+    def _is_byte_level(self) -> bool:
+        """Of the kind on which the tests hold the fast paths to the reference."""
         is_plain = not any(self._looks_back(token) or token.get("rstrip") for token in self._added)
         kinds = {step["type"] for step in self._pre_tokenizers}
-        if not (
+        return (
             is_plain
             and all(step["type"] == "NFC" for step in self._normalizers)
             and {"ByteLevel"} <= kinds <= {"ByteLevel", "Split", "Digits"}
             and not any(step.get("add_prefix_space") for step in self._pre_tokenizers)
-        ):
+        )
+
+    def _load_fast(self) -> Any:
+        if not self._is_byte_level:
             return None
 
         import fastokens

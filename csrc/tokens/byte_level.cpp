@@ -1,0 +1,193 @@
+#include "tokens/byte_level.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+
+#include "base/parallel.hpp"
+#include "base/utf8.hpp"
+
+namespace pycontext {
+
+/// One thread's buffers, and the tokens of the words that it has met lately.
+class ByteLevel::Worker {
+ public:
+  explicit Worker(ByteLevel& owner) : owner_(&owner) {}
+
+  void encode(std::string_view text, Encoding& encoding) {
+    if (owner_->is_normal_ && may_compose(text) && !owner_->is_normal_(text)) return;
+    // Words are read and tokens written several at a time, so both have room behind them.
+    padded_.assign(text).append(kPadding, '\0');
+    tokens_.resize(std::max(tokens_.size(), text.size() + kPadding));
+    out_ = tokens_.data();
+    if (!encode_between_added({padded_.data(), text.size()}, 0)) return;
+    encoding.tokens.assign(tokens_.data(), out_);
+    encoding.starts.resize(encoding.tokens.size());
+    const std::uint32_t* sizes = owner_->pairs_->sizes.data();
+    std::uint32_t at = 0;
+    for (std::size_t i = 0; i < encoding.tokens.size(); ++i)
+      encoding.starts[i] = std::exchange(at, at + sizes[tokens_[i]]);
+    if (at != text.size()) encoding = {};
+  }
+
+ private:
+  static constexpr std::size_t kPadding = 16;
+  static constexpr std::size_t kWordsKept = std::size_t{1} << 17;
+  static constexpr std::size_t kInPlace = 3;
+
+  struct alignas(32) Known {
+    Digest key;
+    std::array<Token, kInPlace> tokens{};  ///< If there are more, where they start in `longer_`.
+    std::uint32_t count = 0;
+  };
+
+  bool may_compose(std::string_view text) {
+    for (std::size_t at = 0; at < text.size();) {
+      if (at + 8 <= text.size() && (load_word(text.data() + at) & 0x8080808080808080) == 0) {
+        at += 8;
+        continue;
+      }
+      const auto [code, size] = utf8::decode(text, at);
+      if ((owner_->characters_.flags(code) & Characters::kMayCompose) != 0) return true;
+      at += size;
+    }
+    return false;
+  }
+
+  bool encode_between_added(std::string_view text, std::size_t round) {
+    if (round == owner_->added_.size()) return encode_words(text);
+    const AddedTokens& added = owner_->added_[round];
+    for (std::size_t at = next_start(text, 0, added); at < text.size();) {
+      const BytesMap<Token>::Entry* found = nullptr;
+      for (auto length = added.lengths.lower_bound(text.size() - at);
+           found == nullptr && length != added.lengths.end(); ++length)
+        found = added.by_text.find(text.substr(at, *length));
+      if (found != nullptr) {
+        if (!encode_between_added(text.substr(0, at), round + 1)) return false;
+        *out_++ = found->value;
+        text.remove_prefix(at + found->key.size());
+      }
+      at = next_start(text, found != nullptr ? 0 : at + 1, added);
+    }
+    return encode_between_added(text, round + 1);
+  }
+
+  static std::size_t next_start(std::string_view text, std::size_t at, const AddedTokens& added) {
+    if (added.lengths.empty()) return text.size();
+    if (added.first_bytes['<'] && added.first_bytes.count() == 1) return text.find('<', at);
+    while (at < text.size() && !added.first_bytes[utf8::byte(text[at])]) ++at;
+    return at;
+  }
+
+  /// A short word is its own key, with its length in the last byte.
+  static Digest key_of(std::string_view word) {
+    if (word.size() >= kPadding) [[unlikely]] {
+      const Digest hashed = digest(word);
+      return {hashed.low, hashed.high | (std::uint64_t{1} << 63)};
+    }
+    static constexpr auto kMasks = [] {
+      std::array<char, 2 * kPadding> masks{};
+      std::fill_n(masks.begin(), kPadding, '\xFF');
+      return masks;
+    }();
+    const char* mask = kMasks.data() + kPadding - word.size();
+    return {
+        load_word(word.data()) & load_word(mask),
+        (load_word(word.data() + 8) & load_word(mask + 8)) | (std::uint64_t{word.size()} << 56)};
+  }
+
+  bool encode_words(std::string_view text) {
+    ends_.clear();
+    find_words(text, owner_->pattern_, owner_->characters_, ends_);
+    std::uint32_t start = 0;
+    Token* out = out_;
+    for (const std::uint32_t end : ends_) {
+      const std::string_view word(text.data() + start, end - start);
+      start = end;
+      const Digest key = key_of(word);
+      // Two places for each word, the newer first.
+      Known* known = &known_[combine(key.low, key.high) % (kWordsKept / 2) * 2];
+      if (known->key != key) [[unlikely]] {
+        std::swap(known[0], known[1]);
+        if (known->key != key && !learn(word, key, *known)) return false;
+      }
+      std::memcpy(out, known->tokens.data(), sizeof(known->tokens));
+      if (known->count > kInPlace) [[unlikely]]
+        std::copy_n(longer_.data() + known->tokens[0], known->count, out);
+      out += known->count;
+    }
+    out_ = out;
+    return true;
+  }
+
+  bool learn(std::string_view word, Digest key, Known& known) {
+    if (longer_.size() > 8 * kWordsKept) {
+      longer_ = {};
+      std::ranges::fill(known_, Known());
+    }
+    const std::size_t first = longer_.size();
+    if (!owner_->pairs_->encode(word, longer_)) return false;
+    known = {key, {static_cast<Token>(first)}, static_cast<std::uint32_t>(longer_.size() - first)};
+    if (known.count > kInPlace) return true;
+    std::copy_n(longer_.data() + first, known.count, known.tokens.begin());
+    longer_.resize(first);
+    return true;
+  }
+
+  ByteLevel* owner_;
+  std::vector<Known> known_ = std::vector<Known>(kWordsKept);
+  std::vector<Token> longer_;
+  std::string padded_;
+  std::vector<std::uint32_t> ends_;
+  std::vector<Token> tokens_;
+  Token* out_ = nullptr;
+};
+
+ByteLevel::ByteLevel(std::string_view document, WordPattern pattern, Characters::Ask ask,
+                     IsNormal is_normal, std::size_t threads)
+    : pattern_(pattern),
+      characters_(std::move(ask)),
+      is_normal_(std::move(is_normal)),
+      workers_(std::max<std::size_t>(threads, 1)) {
+  Arena arena;
+  json::Parser parser(document, arena);
+  Value listed;
+  parser.each_member([&](std::string_view key) {
+    if (key == "model") {
+      pairs_ = std::make_unique<BytePairs>(parser);
+    } else if (const Value value = parser.value(); key == "added_tokens") {
+      listed = value;
+    }
+  });
+  if (!pairs_) throw std::invalid_argument("the tokenizer has no model");
+  add_tokens(listed);
+}
+
+ByteLevel::~ByteLevel() = default;
+
+void ByteLevel::add_tokens(const Value& listed) {
+  // The library numbers them itself, whatever the file says.
+  auto next = static_cast<Token>(pairs_->size());
+  for (const Value& token : listed.items()) {
+    const auto text = token["content"].text();
+    const Token id = pairs_->find(text).value_or(next);
+    AddedTokens& added = added_[token["normalized"].is_true() ? 1 : 0];
+    if (text.empty() || token["id"].integer != id || added.by_text.find(text) != nullptr)
+      throw std::invalid_argument("the added tokens are not numbered as usual");
+    next = std::max(next, id + 1);
+    added.by_text.insert(text, id);
+    added.lengths.insert(text.size());
+    added.first_bytes.set(utf8::byte(text.front()));
+    pairs_->sizes.resize(std::max<std::size_t>(pairs_->sizes.size(), id + 1));
+    pairs_->sizes[id] = static_cast<std::uint32_t>(text.size());
+  }
+}
+
+void ByteLevel::encode(std::span<const std::string> texts, std::span<Encoding> encodings) {
+  in_parallel(texts.size(), workers_.size(), [&](std::size_t i, std::size_t worker) {
+    if (!workers_[worker]) workers_[worker] = std::make_unique<Worker>(*this);
+    workers_[worker]->encode(texts[i], encodings[i]);
+  });
+}
+
+}  // namespace pycontext

@@ -1,0 +1,51 @@
+#pragma once
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace pycontext {
+
+/// What the reference tokenizer takes each character for, asked 256 characters at a time. Tables of
+/// our own would be those of another version of Unicode.
+class Characters {
+ public:
+  enum Flag : std::uint8_t { kLetter = 1, kNumber = 2, kSpace = 4, kDigit = 8, kMayCompose = 16 };
+  using Ask = std::function<std::string(std::uint32_t first)>;
+
+  explicit Characters(Ask ask) : ask_(std::move(ask)) {}
+
+  [[nodiscard]] const std::uint8_t* page(char32_t code) {
+    const auto* known = pages_[code >> 8].load(std::memory_order_acquire);
+    return known != nullptr ? known : fetch(code >> 8);
+  }
+  [[nodiscard]] std::uint8_t flags(char32_t code) { return page(code)[code & 0xFF]; }
+
+ private:
+  const std::uint8_t* fetch(std::uint32_t page);
+
+  Ask ask_;
+  std::array<std::atomic<const std::uint8_t*>, 0x1100> pages_{};
+  std::mutex mutex_;
+  std::deque<std::string> kept_;
+};
+
+/// One of the usual patterns by which byte-level tokenizers cut text into words.
+struct WordPattern {
+  bool is_gpt2 = false;  ///< Or else GPT-4's, which Llama 3 and Qwen have too.
+  bool has_contractions = true;
+  std::size_t longest_number = 1;
+  bool splits_digits = false;  ///< Each digit is set apart before the pattern is applied.
+};
+
+/// Appends the end of each word. Eight bytes behind the text must be readable.
+void find_words(std::string_view text, const WordPattern& pattern, Characters& characters,
+                std::vector<std::uint32_t>& ends);
+
+}  // namespace pycontext
