@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.18...3.31)
 project(pycontext LANGUAGES CXX)
 
 option(PYCONTEXT_STRICT "Treat compiler warnings as errors" OFF)
+option(PYCONTEXT_FUZZ "Build the fuzzers in place of the module; needs Clang" OFF)
 set(PYCONTEXT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -87,11 +88,20 @@ add_library(engine STATIC
   csrc/tokens/byte_pairs.cpp
   csrc/tokens/call.cpp
   csrc/tokens/counter.cpp
+  csrc/tokens/digest.cpp
   csrc/tokens/estimator.cpp
   csrc/tokens/tokenizer_encoder.cpp
   csrc/tokens/words.cpp
 )
 target_include_directories(engine PUBLIC csrc)
+
+if(PYCONTEXT_FUZZ)
+  foreach(name log template)
+    add_executable(${name}_fuzzer tests/fuzz/${name}_fuzzer.cpp)
+    target_link_libraries(${name}_fuzzer PRIVATE engine -fsanitize=fuzzer)
+  endforeach()
+  return()
+endif()
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)

@@ -2,11 +2,13 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+FUZZ_CXX ?= clang++
+FUZZ_SECONDS ?= 600
 NATIVE := $(shell find csrc -name '*.[ch]pp')
 # Sanitizers must be loaded before Python is, and they look for the C++ library as they start.
 SANITIZER_LIBRARIES = $(shell $(CXX) -print-file-name=libasan.so) $(shell $(CXX) -print-file-name=libstdc++.so)
 
-.PHONY: build demo test test-full oracles bench lint tidy format sanitize clean
+.PHONY: build demo test test-full oracles bench lint tidy format sanitize races fuzz fuzzers clean
 
 demo: build
 	$(BIN)/pycontext analyze examples/support_agent.jsonl
@@ -29,7 +31,7 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	@$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+	@$(BIN)/clang-format --dry-run --Werror $(NATIVE) tests/fuzz/*.cpp
 
 # A strict build's -Werror is meant for its own compiler, whose flags Clang may not know.
 tidy: $(VENV)/.lint
@@ -39,7 +41,7 @@ tidy: $(VENV)/.lint
 format: $(VENV)/.lint
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
-	@$(BIN)/clang-format -i $(NATIVE)
+	@$(BIN)/clang-format -i $(NATIVE) tests/fuzz/*.cpp
 
 sanitize: $(VENV)/.test
 	$(PIP) install --no-build-isolation --no-deps --upgrade --target build/sanitized . \
@@ -49,6 +51,26 @@ sanitize: $(VENV)/.test
 		$(BIN)/pytest -m "not full" --capture=sys --core build/sanitized/pycontext \
 		--ignore tests/test_cli.py --ignore tests/test_page.py \
 		--ignore tests/lint --ignore tests/policies
+
+races: $(VENV)/.test
+	$(PIP) install --no-build-isolation --no-deps --upgrade --target build/raced . \
+		-C build-dir=build/races -C cmake.build-type=Debug -C install.strip=false \
+		-C cmake.define.PYCONTEXT_SANITIZE=thread
+	LD_PRELOAD="$(shell $(CXX) -print-file-name=libtsan.so)" \
+		TSAN_OPTIONS="halt_on_error=1 ignore_noninstrumented_modules=1" \
+		$(BIN)/pytest -m "not full" --capture=sys --core build/raced/pycontext tests/test_threads.py
+
+fuzz: fuzz-log fuzz-template
+
+fuzz-%: fuzzers
+	cd build/fuzz && ./$*_fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=10 -max_len=4096 $*
+
+fuzzers: $(VENV)/.test
+	cmake -S . -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=$(FUZZ_CXX) -DPYCONTEXT_FUZZ=ON \
+		-DPYCONTEXT_SANITIZE=address,undefined,fuzzer-no-link
+	cmake --build build/fuzz
+	mkdir -p build/fuzz/template
+	$(BIN)/python -m tests.fuzz.seeds build/fuzz/log
 
 clean:
 	rm -rf $(VENV) build

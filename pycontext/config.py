@@ -10,7 +10,7 @@ from pycontext.files import read_text
 from pycontext.settings import Options, Settings
 
 Table = dict[str, Any]
-KEYS = [name.replace("_", "-") for name in Options.__annotations__ if name != "memory"]
+KEYS = [name.replace("_", "-") for name in Options.__annotations__]
 
 
 def load_config(start: Path | None = None) -> Options:

@@ -26,6 +26,7 @@ INPUT_FORMATS = (
 
 # Past this, tokenising is no longer what a pass waits for.
 MOST_THREADS = 16
+LEAST_MEMORY = 192 << 20
 
 Tables = Mapping[str, Mapping[str, Any]]
 
@@ -53,7 +54,7 @@ class SharedOptions(TypedDict, total=False):
     conversation_field: str | None
     reorder_window: float | str
     jobs: int | None
-    memory: int
+    memory: int | str
 
 
 class Options(SharedOptions, total=False):
@@ -93,8 +94,16 @@ class Settings:
     conversation_field: str | None = None
     reorder_window: float | str = "15m"
     jobs: int | None = None
-    memory: int = 256 << 20
-    """The bytes of recent requests that the core holds; its other stores get half each."""
+    memory: int | str = "2GiB"
+
+    @property
+    def memory_bytes(self) -> int:
+        return units.memory("memory", self.memory)
+
+    @property
+    def store_bytes(self) -> int:
+        """For recent requests, and for those that wait for their turn. Other stores get half."""
+        return self.memory_bytes // 8
 
     @property
     def threads(self) -> int:
@@ -128,7 +137,8 @@ class Settings:
         for key, check in optional.items():
             if (value := getattr(self, key.replace("-", "_"))) is not None:
                 check(key, value)
-        units.count("memory", self.memory)
+        if self.memory_bytes < LEAST_MEMORY:
+            raise InputError(f"memory must be at least {LEAST_MEMORY >> 20}MiB, not {self.memory}")
         units.seconds("reorder-window", self.reorder_window)
         for key in ("caches", "rules", "prices"):
             tables = getattr(self, key)

@@ -53,6 +53,12 @@ def rows_of(tmp_path):
 
 
 @pytest.fixture
+def shrink_stores(monkeypatch):
+    """Makes the core evict, on a log that is far smaller than the least --memory."""
+    return lambda size: monkeypatch.setattr("pycontext.settings.Settings.store_bytes", size)
+
+
+@pytest.fixture
 def cli(tmp_path):
     def run(*arguments, stdin=b""):
         command = [sys.executable, "-m", "pycontext", *map(str, arguments)]

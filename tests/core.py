@@ -24,11 +24,11 @@ class Template:
     """Renders natively, and counts the renders that went to jinja2."""
 
     def __init__(self, source, constants=None, cuts=()):
+        from pycontext.tokens.confinement import ConfinedTemplate
         from pycontext.tokens.lowering import literals, lower
-        from pycontext.tokens.sandbox import SandboxedTemplate
 
         constants = constants or {}
-        sandboxed = SandboxedTemplate(source, constants)
+        sandboxed = ConfinedTemplate(source, constants)
         self.fallbacks = 0
 
         def fall_back(variables, time):

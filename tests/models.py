@@ -22,7 +22,15 @@ MARKERS = ["<|start|>", "<|end|>", "<call>", "</call>", "<think>", "</think>"]
 WORDS_PATTERN = (
     r"[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
-FAST_KINDS = ["bytes", "bytes-nfc", "bytes-digits"]
+CONTRACTIONS = "(?i:'s|'t|'re|'ve|'m|'ll|'d)|"
+PATTERNS = {
+    "bytes-nfc": WORDS_PATTERN,
+    "bytes-qwen": CONTRACTIONS + WORDS_PATTERN.replace("{1,3}", ""),
+    "bytes-llama": CONTRACTIONS + WORDS_PATTERN,
+    "bytes-cased": r"\p{Lu}+\p{Ll}*|" + WORDS_PATTERN,
+}
+OWN_KINDS = ["bytes", "bytes-nfc", "bytes-digits", "bytes-qwen", "bytes-llama"]
+FAST_KINDS = [*OWN_KINDS, "bytes-cased"]
 KINDS = [
     *FAST_KINDS,
     "stripping",
@@ -54,11 +62,11 @@ def write_model(folder, kind="bytes-nfc", template=TEMPLATE):
             tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first")
         trainer = trainers.BpeTrainer(special_tokens=["<unk>"], **options)
     else:
-        tokenizer = Tokenizer(models.BPE())
+        tokenizer = Tokenizer(models.BPE(ignore_merges=kind == "bytes-llama"))
         steps = [byte_level]
-        if kind == "bytes-nfc":
-            tokenizer.normalizer = normalizers.NFC()
-            split = pre_tokenizers.Split(Regex(WORDS_PATTERN), "isolated")
+        if kind in PATTERNS:
+            tokenizer.normalizer = None if kind == "bytes-llama" else normalizers.NFC()
+            split = pre_tokenizers.Split(Regex(PATTERNS[kind]), "isolated")
             steps = [split, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)]
         elif kind == "bytes-digits":
             steps.insert(0, pre_tokenizers.Digits(individual_digits=True))

@@ -205,6 +205,7 @@ def test_volatile_text_in_the_newest_message_is_fine(analyze):
     assert places(analyze(log)) == []
 
 
-def test_forgetting_a_conversation_is_reported():
-    result = pycontext.analyze(agent_log(conversations=9), memory=20_000)
+def test_forgetting_a_conversation_is_reported(shrink_stores):
+    shrink_stores(20_000)
+    result = pycontext.analyze(agent_log(conversations=9))
     assert "maybe_forgotten" in [note.kind for note in result.notes]

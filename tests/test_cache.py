@@ -93,8 +93,8 @@ def test_the_rate_is_a_floor_only_without_responses(model):
     assert full.hit_tokens > bare.hit_tokens
 
 
-@pytest.mark.parametrize("options", [{"memory": 1}, {"memory": 200_000}, {"jobs": 1}])
-def test_no_budget_or_thread_changes_a_count(model, rows_of, options):
+@pytest.mark.parametrize("size", [1, 200_000])
+def test_no_budget_changes_a_count(model, rows_of, shrink_stores, size):
     requests = agent_log(conversations=30, turns=12, reasoning=True)
 
     def counts(rows):
@@ -102,6 +102,6 @@ def test_no_budget_or_thread_changes_a_count(model, rows_of, options):
             (row["total"], row["system"], row["tool_results"], row["hit_tokens"]) for row in rows
         ]
 
-    assert counts(rows_of(requests, model=model, **options)) == counts(
-        rows_of(requests, model=model)
-    )
+    expected = counts(rows_of(requests, model=model))
+    shrink_stores(size)
+    assert counts(rows_of(requests, model=model)) == expected

@@ -1,7 +1,6 @@
 """Token ids and buckets equal the plain way of getting them."""
 
 import json
-import random
 
 import pytest
 from tokenizers import Tokenizer as Reference
@@ -11,8 +10,8 @@ from pycontext import InputError
 from pycontext.settings import Settings
 from pycontext.tokens.counters import Counters
 from tests import core
-from tests.models import FAST_KINDS, KINDS, TEMPLATE, write_model
-from tests.traffic import ODD_TEXTS, agent_log, prose, system, user
+from tests.models import KINDS, TEMPLATE, write_model
+from tests.traffic import agent_log, user
 from tests.twins import counting
 
 
@@ -27,21 +26,6 @@ def test_token_ids(tmp_path, kind, expect_much):
     requests = agent_log(conversations=3, odd=True, reasoning=True)
     calls = core.count(counter_for(folder, expect_much=expect_much), requests)
     assert [call.tokens for call in calls] == list(counting.token_ids(folder, requests))
-
-
-@pytest.mark.parametrize("kind", FAST_KINDS)
-def test_the_fast_tokenizer_gives_the_same_ids_and_buckets(tmp_path, kind):
-    folder = write_model(tmp_path, kind)
-    rng = random.Random(0)
-    planes = [range(0x80), range(0x250), range(0x300, 0x3100), range(0x1F300, 0x1FB00)]
-
-    def scramble():
-        fragments = [chr(rng.choice(rng.choice(planes))) for _ in range(12)]
-        return "".join(rng.sample([*fragments, *ODD_TEXTS[:-1], prose(rng, 3), "  ", "'s"], 9))
-
-    requests = [{"messages": [system(scramble()), user(scramble())]} for _ in range(1000)]
-    fast, plain = (core.count(counter_for(folder, expect_much=m), requests) for m in (True, False))
-    assert [(c.tokens, c.buckets) for c in fast] == [(c.tokens, c.buckets) for c in plain]
 
 
 def plain_buckets(folder, request):

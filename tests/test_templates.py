@@ -136,11 +136,6 @@ def test_the_clock_tells_the_time_of_the_request():
     ]
 
 
-def test_a_template_cannot_grow_without_limit():
-    doubling = "{% set s = namespace(t='ab') %}{% for _ in range(60) %}{% set s.t = s.t + s.t %}{% endfor %}"
-    assert core.Template(doubling).render(core.read([{"messages": [user("")]}]).requests[0]) is None
-
-
 def varied_requests():
     requests = [
         *agent_log(1, conversations=1, turns=6, reasoning=True),

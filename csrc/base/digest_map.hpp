@@ -45,6 +45,22 @@ class DigestMap {
     --shard.used;
   }
 
+  template <class Predicate>
+  void keep_only(Predicate is_kept) {
+    for (Shard& shard : shards_) {
+      const Shard old = std::exchange(shard, Shard{std::vector<Slot>(shard.slots.size()), 0});
+      for (const Slot& slot : old.slots) {
+        if (slot.key != Digest() && is_kept(slot.value)) find_or_add(slot.key, slot.value);
+      }
+    }
+  }
+
+  [[nodiscard]] std::size_t size() const {
+    std::size_t total = 0;
+    for (const Shard& shard : shards_) total += shard.used;
+    return total;
+  }
+
   /// Starts to load the keys' slots, so that their cache misses overlap.
   void prefetch(std::span<const Digest> keys) const {
     for (const Digest key : keys)

@@ -26,7 +26,7 @@ struct Allocator {
     return static_cast<T*>(pool::allocate(count * sizeof(T)));
   }
   void deallocate(T* block, std::size_t count) noexcept {
-    pool::deallocate(block, count * sizeof(T));
+    pool::deallocate(static_cast<void*>(block), count * sizeof(T));
   }
   // NOLINTEND(bugprone-sizeof-expression)
   friend bool operator==(const Allocator&, const Allocator&) = default;

@@ -116,6 +116,8 @@ void register_logs(py::module_& module) {
       .def_property_readonly("skipped", [](const Batch& batch) { return batch.skipped; })
       .def_readonly("unreadable_times", &Batch::unreadable_times)
       .def_readonly("left_out", &Batch::left_out)
+      .def_readonly("fresh_bytes", &Batch::fresh_bytes)
+      .def("take", &Batch::take)
       .def("index", [](const Batch& batch) {
         std::vector<
             std::tuple<std::optional<Microseconds>, std::uint64_t, std::uint64_t, std::uint64_t>>
@@ -154,6 +156,8 @@ void register_logs(py::module_& module) {
   py::class_<ReorderWindow>(module, "ReorderWindow")
       .def(py::init<>())
       .def("add", &ReorderWindow::add, WithoutGil())
+      .def("resume", &ReorderWindow::resume)
+      .def("release_before", &ReorderWindow::release_before, WithoutGil())
       .def("release", &ReorderWindow::release, WithoutGil())
       .def_property_readonly("late", &ReorderWindow::late)
       .def_property_readonly("held_bytes", &ReorderWindow::held_bytes);

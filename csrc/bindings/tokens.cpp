@@ -9,6 +9,7 @@
 #include "render/generic_layout.hpp"
 #include "render/plain_layout.hpp"
 #include "tokens/call.hpp"
+#include "tokens/digest.hpp"
 #include "tokens/estimator.hpp"
 #include "tokens/tokenizer_encoder.hpp"
 
@@ -123,6 +124,8 @@ py::bytes block_keys(const Call& call, std::size_t block_size) {
 
 void register_tokens(py::module_& module) {
   py::register_exception<render::Rejected>(module, "Rejected");
+  py::register_exception<render::Runaway>(
+      module, "Runaway", py::module_::import("pycontext.errors").attr("InputError"));
   py::class_<render::TemplateSource>(module, "TemplateSource").def(py::init(&template_source));
 
   py::classh<render::Layout>(module, "Layout")
@@ -176,11 +179,21 @@ void register_tokens(py::module_& module) {
         return tokens;
       });
   py::class_<CallBatch>(module, "CallBatch")
+      .def("__len__", [](const CallBatch& batch) { return batch.calls.size(); })
       .def_readonly("calls", &CallBatch::calls)
       .def_property_readonly("skipped", [](const CallBatch& batch) { return batch.skipped; });
   py::class_<CallCounter>(module, "CallCounter")
       .def(py::init<CallCounter::Choose>())
       .def("render", &CallCounter::render, WithoutGil());
+  module.def("write_digest", [](Batch& batch, CallCounter& counter) {
+    return py::bytes(digests::write(batch, counter));
+  });
+  module.def(
+      "read_digest",
+      [](std::string_view digest, Reading& reading, std::uint64_t line, std::uint64_t offset) {
+        return digests::read(digest, reading, {line, offset});
+      },
+      WithoutGil());
   py::class_<RenderedBatch>(module, "RenderedBatch")
       .def("encode", &CallCounter::encode, WithoutGil());
 }

@@ -30,10 +30,15 @@ class Expiring final : public Cache {
       Microseconds& stored = expiries_.find_or_add(key, expiry);
       stored = std::max(stored, expiry);
     }
+    if (expiries_.size() > sweep_at_) {
+      expiries_.keep_only([&](Microseconds until) { return until >= visit.now(); });
+      sweep_at_ = std::max(sweep_at_, 2 * expiries_.size());
+    }
     return served;
   }
 
  private:
+  std::size_t sweep_at_ = std::size_t{1} << 19;
   DigestMap<Microseconds> expiries_;
 };
 

@@ -22,6 +22,7 @@ class Writer {
  private:
   void write(const Value& value, std::size_t depth) {
     if (depth > 2 * kMaxDepth) throw NotSerializable();
+    check_size();
     out_.switch_to(value.origin);
     switch (value.kind) {
       case Kind::Null: out_.text += "null"; break;
@@ -39,6 +40,10 @@ class Writer {
       case Kind::Object: object(value, depth); break;
       default: throw NotSerializable();
     }
+  }
+
+  void check_size() const {
+    if (out_.bytes() > style_->most_bytes) throw std::length_error("the JSON is too long");
   }
 
   void number(double real) {
@@ -92,6 +97,7 @@ class Writer {
     for (const Value& span : value.spans()) {
       out_.switch_to(span.origin);
       escape(span.text());
+      check_size();
     }
     out_.text += '"';
   }

@@ -17,6 +17,7 @@ struct Style {
   std::optional<std::string> indent = std::nullopt;
   bool ensure_ascii = false;
   bool sort_keys = false;
+  std::size_t most_bytes = ~std::size_t{0};  ///< Past this it throws `std::length_error`.
 };
 
 /// From `offset` on, the text comes from `origin`.
@@ -28,6 +29,10 @@ struct OriginChange {
 struct Written {
   std::string text;
   std::vector<OriginChange> origins;
+
+  [[nodiscard]] std::size_t bytes() const {
+    return text.size() + (origins.size() * sizeof(OriginChange));
+  }
 
   void switch_to(const Part* origin) {
     if (origins.empty() || origins.back().origin != origin)

@@ -48,6 +48,7 @@ MessagePtr read_message(std::string_view raw, Field field) {
   json::Parser parser(message->raw, message->arena);
   message->logged = parser.whole();
   message->replaced_surrogate = parser.replaced_surrogate();
+  message->field = field;
   message->omission = omission_in(raw);
   PartList parts(*message);
   switch (field) {

@@ -32,6 +32,9 @@ enum class Marker : std::uint8_t { None, Short, Long };
 /// What LiteLLM says that it left out. In any other log these are only words.
 enum class Omission : std::uint8_t { None, Cut, Redacted };
 
+/// What the bytes of a value are known to be, from where they stand in the request.
+enum class Field : std::uint8_t { Message, System, Tools, Settings };
+
 struct Message;
 
 /// The unit that tokens are traced back to.
@@ -58,6 +61,7 @@ struct Message {
   Arena arena;
   std::string_view raw;
   Value logged;
+  Field field = Field::Message;
   Role role = Role::User;
   pool::Vector<Part> parts;
   Part envelope;
@@ -82,9 +86,6 @@ using Messages = pool::Vector<MessagePtr>;
 [[nodiscard]] inline Bucket bucket_of(const Part* origin) {
   return origin == nullptr ? Bucket::Template : origin->bucket;
 }
-
-/// What the bytes of a value are known to be, from where they stand in the request.
-enum class Field : std::uint8_t { Message, System, Tools, Settings };
 
 /// Throws `json::SyntaxError`.
 [[nodiscard]] MessagePtr read_message(std::string_view raw, Field field);

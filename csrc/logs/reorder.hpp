@@ -17,6 +17,12 @@ inline constexpr Microseconds kBeforeAnyTime = std::numeric_limits<Microseconds>
 /// A request without a time keeps its place behind the line before it.
 class ReorderWindow {
  public:
+  /// A request's time, file and offset.
+  using Rank = std::tuple<Microseconds, std::uint32_t, std::uint64_t>;
+
+  /// For a stretch of a file that does not follow the last one added: the time of the line before.
+  void resume(std::uint32_t file, Microseconds time) { last_times_[file] = time; }
+
   /// Takes the batch's requests. Returns the latest time among them.
   Microseconds add(Batch& batch) {
     Microseconds latest = kBeforeAnyTime;
@@ -36,12 +42,19 @@ class ReorderWindow {
   /// Moves the requests that start no later than `until` to the batch. Returns whether it stopped
   /// because the batch is full.
   bool release(Microseconds until, Batch& batch) {
-    constexpr std::uint64_t kBatchBytes = std::uint64_t{2} << 20;
+    return release_before({until, ~std::uint32_t{0}, 0}, batch);
+  }
+
+  bool release_before(const Rank& until, Batch& batch) {
+    // Small enough for the processor's cache. Repeated text counts a little, since a template may
+    // make all of it new.
+    constexpr std::uint64_t kBatchBytes = std::uint64_t{3} << 20;
+    constexpr std::uint64_t kRepeatsForOneByte = 32;
     while (batch.fresh_bytes < kBatchBytes) {
-      if (waiting_.empty() || std::get<0>(waiting_.begin()->first) > until) return false;
+      if (waiting_.empty() || waiting_.begin()->first >= until) return false;
       auto node = waiting_.extract(waiting_.begin());
       released_ = std::max(released_.value_or(node.key()), node.key());
-      batch.fresh_bytes += node.mapped().fresh_bytes;
+      batch.fresh_bytes += node.mapped().fresh_bytes + (node.mapped().size / kRepeatsForOneByte);
       held_bytes_ -= node.mapped().fresh_bytes;
       batch.requests.push_back(std::move(node.mapped()));
     }
@@ -53,8 +66,6 @@ class ReorderWindow {
   [[nodiscard]] std::uint64_t held_bytes() const { return held_bytes_; }
 
  private:
-  using Rank = std::tuple<Microseconds, std::uint32_t, std::uint64_t>;
-
   std::multimap<Rank, Request, std::less<>, pool::Allocator<std::pair<const Rank, Request>>>
       waiting_;
   std::unordered_map<std::uint32_t, Microseconds> last_times_;

@@ -2,6 +2,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/hash.hpp"
@@ -49,6 +50,9 @@ struct Location {
   std::uint64_t line = 0;
 };
 
+struct CountedAhead;
+
+/// A new member must be listed in `tokens/digest.cpp` too.
 struct Request {
   Location location;
   std::uint64_t offset = 0;  ///< With `size`, the record's bytes in its file.
@@ -82,6 +86,7 @@ struct Request {
   std::vector<std::uint32_t> reply_tokens;  ///< As they were sampled, if the log has them.
   bool is_reply_cut = false;                ///< It ran into the limit, so it has no end marker.
   Usage usage;
+  std::shared_ptr<CountedAhead> counted;  ///< Set if another machine has done that.
 
   [[nodiscard]] Value setting(std::string_view dotted_path) const {
     return settings ? at_path(settings->logged, dotted_path) : Value();
@@ -118,6 +123,13 @@ struct Batch {
   std::uint64_t unreadable_times = 0;
   std::uint64_t left_out = 0;  ///< Sound records of calls that no model ran.
   std::uint64_t fresh_bytes = 0;
+
+  void take(Batch& other) {
+    for (Request& request : std::exchange(other.requests, {})) {
+      fresh_bytes += request.fresh_bytes;
+      requests.push_back(std::move(request));
+    }
+  }
 };
 
 }  // namespace pycontext

@@ -9,8 +9,9 @@
 
 namespace pycontext::render {
 
-ChatTemplate::ChatTemplate(std::vector<TemplateSource> sources, std::vector<std::string> cut_tokens)
-    : cuts_(std::move(cut_tokens)) {
+ChatTemplate::ChatTemplate(std::vector<TemplateSource> sources, std::vector<std::string> cut_tokens,
+                           Limits limits)
+    : cuts_(std::move(cut_tokens)), limits_(limits) {
   if (sources.empty()) throw std::invalid_argument("a chat template is needed");
   for (auto& source : sources) {
     Program program(source.lowered, cuts_);
@@ -26,8 +27,23 @@ void ChatTemplate::forget() {
 }
 
 Provenance ChatTemplate::render(const Request& request, std::vector<Value>& spans) {
+  constexpr std::size_t kMostTimesOver = 3;
+  try {
+    return render_within_limits(request, spans);
+  } catch (const Rejected& rejected) {
+    if (rejected.what() == OverLimit::kReason && ++times_over_limit_ > kMostTimesOver)
+      throw Runaway();
+    throw;
+  }
+}
+
+Provenance ChatTemplate::render_within_limits(const Request& request, std::vector<Value>& spans) {
+  constexpr std::size_t kMostBytes = std::size_t{1} << 30;
+  constexpr std::size_t kUsualMessage = 1024;  // An inherited one is not in the request's size.
+  const std::size_t size = request.size + (kUsualMessage * request.inherited);
   Variant& variant = request.tools ? variants_.back() : variants_.front();
-  space_.start_render();
+  space_.start_render(
+      {std::min(limits_.bytes + (32 * size), kMostBytes), limits_.work + (1024 * size)});
   auto variables = variant.preparer.variables(request);
   auto provenance = Provenance::Traced;
   try {
@@ -41,6 +57,9 @@ Provenance ChatTemplate::render(const Request& request, std::vector<Value>& span
     search_origins(rendered, variables, cuts_, space_, spans);
     provenance = Provenance::Searched;
   }
+  std::size_t written = 0;
+  for (const Value& span : spans) written += span.size;
+  if (written > space_.most_bytes()) throw OverLimit();
   if (request.continue_final_message) end_at_tag(request, spans);
   return provenance;
 }

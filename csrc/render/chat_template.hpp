@@ -16,6 +16,14 @@ namespace pycontext::render {
 using Fallback =
     std::function<std::string(const std::string& variables, std::optional<Microseconds>)>;
 
+/// The template has run into its limits again and again, and each further request would take as
+/// long.
+struct Runaway : std::runtime_error {
+  Runaway()
+      : std::runtime_error("the chat template is given up on: " + std::string(OverLimit::kReason)) {
+  }
+};
+
 struct TemplateSource {
   std::string lowered;
   bool knows_developer = false;
@@ -25,7 +33,8 @@ struct TemplateSource {
 /// A model's chat template. Some models have a second one for requests with tools.
 class ChatTemplate final : public Layout {
  public:
-  ChatTemplate(std::vector<TemplateSource> sources, std::vector<std::string> cut_tokens);
+  ChatTemplate(std::vector<TemplateSource> sources, std::vector<std::string> cut_tokens,
+               Limits limits = {});
 
   Provenance render(const Request& request, std::vector<Value>& spans) override;
   void forget() override;
@@ -38,9 +47,12 @@ class ChatTemplate final : public Layout {
     Preparer preparer;
   };
 
+  Provenance render_within_limits(const Request& request, std::vector<Value>& spans);
   void end_at_tag(const Request& request, std::vector<Value>& spans);
 
   Cuts cuts_;
+  Limits limits_;
+  std::size_t times_over_limit_ = 0;
   Workspace space_;
   std::vector<Variant> variants_;
 };

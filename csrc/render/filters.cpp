@@ -62,7 +62,9 @@ Value to_json(Workspace& space, const Value& value, const Arguments& arguments) 
                           has_separators ? separators.items()[0] : separators,
                           has_separators ? separators.items()[1] : separators};
   return space.memoized(inputs, [&] {
-    json::Style style{.ensure_ascii = inputs[2].is_true(), .sort_keys = inputs[3].is_true()};
+    json::Style style{.ensure_ascii = inputs[2].is_true(),
+                      .sort_keys = inputs[3].is_true(),
+                      .most_bytes = space.most_bytes()};
     if (!indent.is(Kind::Null)) {
       constexpr std::int64_t kWidestIndent = 64;
       require(to_index(indent) >= 0 && indent.integer <= kWidestIndent, "this indent");
@@ -77,13 +79,15 @@ Value to_json(Workspace& space, const Value& value, const Arguments& arguments) 
       return space.text(json::write(value, style));
     } catch (const json::NotSerializable& error) {
       throw Unsupported(error.what());
+    } catch (const std::length_error&) {
+      throw OverLimit();
     }
   });
 }
 
-Value length_filter(Workspace& /*space*/, const Value& value, const Arguments& arguments) {
+Value length_filter(Workspace& space, const Value& value, const Arguments& arguments) {
   arguments.expect({});
-  return Value::of_int(length(value));
+  return Value::of_int(length(space, value));
 }
 
 Value string_filter(Workspace& space, const Value& value, const Arguments& arguments) {

@@ -10,8 +10,7 @@
 namespace pycontext::render {
 namespace {
 
-constexpr std::size_t kMaxSteps = 100'000'000;
-constexpr std::size_t kMaxSpans = 20'000'000;
+constexpr std::size_t kWorkOfAStep = 32;
 constexpr std::size_t kMaxCallDepth = 100;
 
 enum class Flow : std::uint8_t { Next, Break, Continue };
@@ -43,7 +42,7 @@ class Interpreter {
         break;
       case Op::Output:
         for (const Node& child : node.children) write(child);
-        if (output_.size() > kMaxSpans) throw Rejected("it writes more than the limit");
+        if (output_.size() * sizeof(Value) > space_.most_bytes()) throw OverLimit();
         break;
       case Op::If: return run_if(node);
       case Op::For: return run_for(node);
@@ -61,9 +60,7 @@ class Interpreter {
     throw Unsupported(std::string(node.value.text()));
   }
 
-  void step() {
-    if (++steps_ > kMaxSteps) throw Rejected("it loops more than the limit");
-  }
+  void step() { space_.spend(kWorkOfAStep); }
 
   void write(const Node& node) {
     if (is_sum(node)) {
@@ -325,7 +322,6 @@ class Interpreter {
   std::vector<Value>& output_;
   std::optional<Microseconds> time_;
   std::vector<Value> slots_;
-  std::size_t steps_ = 0;
   std::size_t depth_ = 0;
 };
 

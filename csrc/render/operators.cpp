@@ -46,6 +46,7 @@ double to_double(const Value& value) {
 }
 
 bool equals_within(Workspace& space, const Value& left, const Value& right, std::size_t depth) {
+  space.spend(4 + (std::min(left.size, right.size) / 32));
   if (left.is(Kind::Text) && right.is(Kind::Text)) return same_text(left.text(), right.text());
   if (left.is_string() && right.is_string()) return flatten(space, left) == flatten(space, right);
   if (is_integer(left) && is_integer(right)) return left.integer == right.integer;
@@ -171,7 +172,8 @@ bool less(Workspace& space, const Value& left, const Value& right) {
 
 bool contains(Workspace& space, const Value& container, const Value& item) {
   if (container.is_string()) {
-    return flatten(space, container).find(flatten(space, item)) != std::string_view::npos;
+    const auto text = flatten(space, container);
+    return search(space, text, flatten(space, item)) != std::string_view::npos;
   }
   if (container.is(Kind::Object)) return lookup(space, container, item) != nullptr;
   require(!container.has(kView) || item.is_string(), "searching a view");
@@ -186,16 +188,20 @@ std::int64_t to_index(const Value& value) {
   return value.integer;
 }
 
-std::int64_t length(const Value& value) {
+std::int64_t length(Workspace& space, const Value& value) {
   if (value.is(Kind::List) || value.is(Kind::Object) || value.is(Kind::Undefined))
     return value.size;
   require(value.is_string(), "the length of this");
   std::size_t characters = 0;
-  for (const Value& span : value.spans()) characters += utf8::length(span.text());
+  for (const Value& span : value.spans()) {
+    space.spend(1 + (span.size / 8));
+    characters += utf8::length(span.text());
+  }
   return static_cast<std::int64_t>(characters);
 }
 
 std::span<const Value> iterate(Workspace& space, const Value& value) {
+  space.spend(value.is(Kind::List) ? 2 * std::size_t{value.size} : 0);
   if (value.is(Kind::List) || value.is(Kind::Undefined)) return value.items();
   if (value.is(Kind::Generator)) {
     auto& generator = *static_cast<Generator*>(value.state);
@@ -208,7 +214,7 @@ std::span<const Value> iterate(Workspace& space, const Value& value) {
     return {keys, value.size};
   }
   require(!value.has(kMarkup), "iterating over markup");
-  const auto count = static_cast<std::size_t>(length(value));
+  const auto count = static_cast<std::size_t>(length(space, value));
   auto* const characters = space.allocate<Value>(count);
   auto* out = characters;
   for (const Value& span : value.spans()) {
@@ -221,6 +227,7 @@ std::span<const Value> iterate(Workspace& space, const Value& value) {
 
 const Value* lookup(Workspace& space, const Value& object, const Value& key) {
   require(key.kind <= Kind::Text || key.is(Kind::Rope), "this key");
+  space.spend(std::size_t{object.size} * (2 + (key.size / 32)));
   for (const Member& member : object.members()) {
     const bool found = key.is(Kind::Text)
                            ? member.key.is(Kind::Text) && member.key.text() == key.text()
@@ -267,7 +274,7 @@ Value item(Workspace& space, const Value& owner, const Value& key) {
   require(!owner.is(Kind::Undefined) && owner.kind <= Kind::Rope && !owner.has(kMarkup | kView),
           "an item of this");
   if (!is_integer(key) || !(owner.is(Kind::List) || owner.is_string())) return {};
-  const std::int64_t size = length(owner);
+  const std::int64_t size = length(space, owner);
   const std::int64_t index = to_index(key) + (key.integer < 0 ? size : 0);
   if (index < 0 || index >= size) return {};
   if (owner.is(Kind::List)) return owner.items()[static_cast<std::size_t>(index)];
@@ -278,7 +285,7 @@ Value item(Workspace& space, const Value& owner, const Value& key) {
 Value slice(Workspace& space, const Value& owner, const Value& start, const Value& stop,
             const Value& step) {
   require((owner.is(Kind::List) || owner.is_string()) && !owner.has(kMarkup | kView), "this slice");
-  const std::int64_t size = length(owner);
+  const std::int64_t size = length(space, owner);
   const std::int64_t stride = step.is(Kind::Null) ? 1 : to_index(step);
   require(stride != 0, "a step of 0");
   const std::int64_t lowest = stride > 0 ? 0 : -1;

@@ -31,7 +31,7 @@ void set_attribute(Workspace& space, const Value& target, const Value& name, con
 [[nodiscard]] bool less(Workspace& space, const Value& left, const Value& right);
 [[nodiscard]] bool contains(Workspace& space, const Value& container, const Value& item);
 [[nodiscard]] std::int64_t to_index(const Value& value);
-[[nodiscard]] std::int64_t length(const Value& value);
+[[nodiscard]] std::int64_t length(Workspace& space, const Value& value);
 [[nodiscard]] std::span<const Value> iterate(Workspace& space, const Value& value);
 
 /// `object[key]` if it has that key, and otherwise null.

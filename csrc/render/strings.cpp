@@ -42,6 +42,7 @@ class Repr {
  private:
   void write(const Value& value, std::size_t depth) {
     require(depth <= 2 * json::kMaxDepth && !value.has(kMarkup | kView | kRange), "repr");
+    if (out_.bytes() > space_->most_bytes()) throw OverLimit();
     out_.switch_to(value.origin);
     switch (value.kind) {
       case Kind::Undefined: out_.text += "Undefined"; break;
@@ -115,12 +116,12 @@ std::vector<std::string_view> split_at_spaces(std::string_view text, std::int64_
   return words;
 }
 
-std::vector<std::string_view> split_at(std::string_view text, std::string_view separator,
-                                       std::int64_t limit) {
+std::vector<std::string_view> split_at(Workspace& space, std::string_view text,
+                                       std::string_view separator, std::int64_t limit) {
   require(!separator.empty(), "an empty separator");
   std::vector<std::string_view> fields;
   for (; limit != 0; --limit) {
-    const auto end = text.find(separator);
+    const auto end = search(space, text, separator);
     if (end == std::string_view::npos) break;
     fields.push_back(text.substr(0, end));
     text.remove_prefix(end + separator.size());
@@ -132,6 +133,7 @@ std::vector<std::string_view> split_at(std::string_view text, std::string_view s
 }  // namespace
 
 std::string_view flatten(Workspace& space, const Value& string) {
+  space.spend(1 + (string.size / 16));
   if (string.is(Kind::Text)) return string.text();
   require(string.is(Kind::Rope), "a string is needed");
   std::size_t size = 0;
@@ -142,10 +144,20 @@ std::string_view flatten(Workspace& space, const Value& string) {
   return {flat, size};
 }
 
+std::size_t search(Workspace& space, std::string_view text, std::string_view wanted) {
+  // It is charged for its worst case, a near match at every place.
+  constexpr std::size_t kShort = 256;
+  if (wanted.size() >= kShort) space.spend(text.size() * (wanted.size() / kShort));
+  const std::size_t found = text.find(wanted);
+  space.spend(1 + (std::min(found, text.size()) / 8));
+  return found;
+}
+
 Value substring(Workspace& space, const Value& string, std::string_view flat,
                 std::string_view part) {
   if (part.size() == flat.size()) return string;
   if (string.is(Kind::Text)) return Value::of_text(part, string.origin);
+  space.spend(string.size);
   auto skip = static_cast<std::size_t>(part.data() - flat.data());
   std::size_t wanted = part.size();
   std::vector<Value> spans;
@@ -187,6 +199,7 @@ Value concatenate(Workspace& space, const Value& left, const Value& right) {
 Value strip(Workspace& space, const Value& string, const Value& characters, Ends ends) {
   const auto listed = characters.is(Kind::Null) ? std::string_view() : flatten(space, characters);
   const auto drops = [&](char32_t code) {
+    space.spend(2 + (listed.size() / 8));
     if (characters.is(Kind::Null)) return utf8::is_space(code);
     char bytes[4];
     return listed.find({bytes, utf8::encode(code, bytes)}) != std::string_view::npos;
@@ -211,8 +224,12 @@ std::vector<Value> split(Workspace& space, const Value& string, const Value& sep
                          std::int64_t limit) {
   const auto flat = flatten(space, string);
   limit = std::max<std::int64_t>(limit, -1);
-  const auto fields = separator.is(Kind::Null) ? split_at_spaces(flat, limit)
-                                               : split_at(flat, flatten(space, separator), limit);
+  // Each byte may become a field.
+  if (flat.size() > space.most_bytes() / sizeof(Value)) throw OverLimit();
+  space.spend(flat.size());
+  const auto fields = separator.is(Kind::Null)
+                          ? split_at_spaces(flat, limit)
+                          : split_at(space, flat, flatten(space, separator), limit);
   std::vector<Value> strings;
   strings.reserve(fields.size());
   for (const auto field : fields) strings.push_back(substring(space, string, flat, field));
@@ -221,6 +238,7 @@ std::vector<Value> split(Workspace& space, const Value& string, const Value& sep
 
 Value join(Workspace& space, std::span<const Value> strings, const Value& separator) {
   Value joined = Value::of_text("");
+  space.spend(4 * strings.size());
   for (std::size_t i = 0; i < strings.size(); ++i) {
     require(strings[i].is_string() && separator.is_string(), "joining what is not a string");
     if (i > 0) joined = concatenate(space, joined, separator);

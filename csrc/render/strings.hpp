@@ -15,6 +15,9 @@ enum class Ends : std::uint8_t { Left, Right, Both };
 /// The bytes of a string, valid during this render. Never make a `Text` of them.
 [[nodiscard]] std::string_view flatten(Workspace& space, const Value& string);
 
+/// As `text.find(wanted)`.
+[[nodiscard]] std::size_t search(Workspace& space, std::string_view text, std::string_view wanted);
+
 /// The part of `string` that `part` is of `flat`, its flattened bytes.
 [[nodiscard]] Value substring(Workspace& space, const Value& string, std::string_view flat,
                               std::string_view part);

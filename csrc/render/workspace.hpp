@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <stdexcept>
+#include <string>
 #include <string_view>
 #include <variant>
 
@@ -25,6 +26,17 @@ struct Rejected : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+struct OverLimit : Rejected {
+  static constexpr std::string_view kReason = "it needs more time or memory than the limit";
+  OverLimit() : Rejected(std::string(kReason)) {}
+};
+
+/// What any render may use. A long request gets more.
+struct Limits {
+  std::size_t bytes = std::size_t{128} << 20;
+  std::size_t work = std::size_t{1} << 28;  ///< Roughly in nanoseconds.
+};
+
 [[noreturn]] void decline(const char* what);
 
 inline void require(bool condition, const char* what) {
@@ -35,11 +47,23 @@ inline void require(bool condition, const char* what) {
 /// span's address identifies its content. Lists and ropes are scratch unless they were `keep`t.
 class Workspace {
  public:
-  void start_render() { scratch_.reset(); }
+  void start_render(Limits limits) {
+    scratch_.reset();
+    limits_ = limits;
+    bytes_at_start_ = bytes();
+  }
+
+  /// Whatever is not bounded by the memory that it takes must call this.
+  void spend(std::size_t work) {
+    if (work > limits_.work) throw OverLimit();
+    limits_.work -= work;
+  }
+  [[nodiscard]] std::size_t most_bytes() const { return limits_.bytes; }
 
   template <class T>
   [[nodiscard]] T* allocate(std::size_t count) {
-    if (scratch_.bytes() + (count * sizeof(T)) > kMaxScratchBytes) over_limit();
+    if (count > limits_.bytes || scratch_.bytes() + (count * sizeof(T)) > limits_.bytes)
+      throw OverLimit();
     return scratch_.allocate<T>(count);
   }
 
@@ -59,6 +83,7 @@ class Workspace {
 
   /// A string of computed bytes.
   [[nodiscard]] Value text(std::string_view bytes, const Part* origin = nullptr) {
+    make_room(bytes.size());
     const auto* entry = strings_.find(bytes);
     return Value::of_text((entry != nullptr ? *entry : strings_.insert(bytes, {})).key, origin);
   }
@@ -87,6 +112,7 @@ class Workspace {
     if (!key) return compute();
     if (const auto* known = memo_.find(*key)) return known->value;
     const Value result = keep_string(compute());
+    make_room(key->size());
     return memo_.insert(*key, result).value;
   }
 
@@ -95,12 +121,15 @@ class Workspace {
   }
 
  private:
-  static constexpr std::size_t kMaxScratchBytes = std::size_t{1} << 30;
-
-  [[noreturn]] static void over_limit() { throw Rejected("it needs more than the limit of 1 GiB"); }
+  void make_room(std::size_t size) {
+    spend(size);
+    if (bytes() + size > bytes_at_start_ + limits_.bytes) throw OverLimit();
+  }
   std::optional<std::string_view> identity(std::span<const Value> inputs);
 
   Arena scratch_{std::size_t{1} << 18};
+  Limits limits_;
+  std::size_t bytes_at_start_ = 0;
   Arena kept_;
   BytesMap<std::monostate> strings_;
   BytesMap<Value> memo_;

@@ -62,6 +62,10 @@ RenderedBatch CallCounter::render(Batch& batch) {
   for (Request& request : out.requests) {
     chains_.complete(request);
     const auto& [counter, wants_output] = choice_for(request.model);
+    if (request.counted) {
+      out.places.emplace_back();
+      continue;
+    }
     const auto share = static_cast<std::size_t>(
         std::ranges::find(out.shares, counter, &RenderedBatch::Share::counter) -
         out.shares.begin());
@@ -89,6 +93,12 @@ CallBatch CallCounter::encode(RenderedBatch& batch) {
   for (auto& [counter, rendered] : batch.shares) counter->encode(rendered);
   CallBatch out;
   for (std::size_t i = 0; i < batch.requests.size(); ++i) {
+    if (const auto ahead = std::move(batch.requests[i].counted)) {
+      out.calls.push_back(pool::make_shared<Call>(
+          Call{std::move(batch.requests[i]), std::move(ahead->prompt), std::move(ahead->generated),
+               ahead->has_tokenizer, ahead->provenance}));
+      continue;
+    }
     const auto [share, result, has_reply] = batch.places[i];
     auto& results = batch.shares[share].rendered.results;
     Counted& counted = results[result];

@@ -12,6 +12,13 @@
 
 namespace pycontext {
 
+struct CountedAhead {
+  Prompt prompt;
+  std::optional<std::vector<Token>> generated;
+  bool has_tokenizer = false;
+  render::Provenance provenance = render::Provenance::Traced;
+};
+
 /// A request with its tokens.
 struct Call {
   Request request;

@@ -65,20 +65,6 @@ std::shared_ptr<const Piece> piece_of_ids(const Request& request) {
   return piece;
 }
 
-void place_pieces(Prompt& prompt) {
-  for (PlacedPiece& placed : prompt.pieces) {
-    const Piece& piece = *placed.piece;
-    placed.first = piece.tokens.data();
-    placed.fingerprint = piece.fingerprint;
-    placed.start = static_cast<std::uint32_t>(prompt.size);
-    placed.size = static_cast<std::uint32_t>(piece.tokens.size());
-    prompt.size += piece.tokens.size();
-    prompt.buckets += piece.buckets;
-    if (piece.documents) prompt.documents += *piece.documents;
-    prompt.has_tool_call |= piece.has_tool_call;
-  }
-}
-
 /// An order in which the turns of a conversation come together, and find its messages still in the
 /// processor's cache. That halves the time on a log of many conversations.
 std::vector<std::size_t> by_conversation(std::span<const Request* const> requests) {
@@ -169,7 +155,7 @@ void Counter::encode(Rendered& rendered) {
     bytes_ += sizeof(Piece) + (piece.tokens.capacity() * sizeof(Token)) +
               (piece.runs.capacity() * sizeof(Run));
   }
-  for (const std::size_t i : rendered.order) place_pieces(rendered.results[i].prompt);
+  for (const std::size_t i : rendered.order) rendered.results[i].prompt.place_pieces();
 }
 
 void Counter::forget() {

@@ -78,6 +78,21 @@ struct Prompt {
   std::size_t size = 0;
   bool has_tool_call = false;
 
+  /// Works out the rest, once the pieces are listed and have their tokens.
+  void place_pieces() {
+    for (PlacedPiece& placed : pieces) {
+      const Piece& piece = *placed.piece;
+      placed.first = piece.tokens.data();
+      placed.fingerprint = piece.fingerprint;
+      placed.start = static_cast<std::uint32_t>(size);
+      placed.size = static_cast<std::uint32_t>(piece.tokens.size());
+      size += piece.tokens.size();
+      buckets += piece.buckets;
+      if (piece.documents) documents += *piece.documents;
+      has_tool_call |= piece.has_tool_call;
+    }
+  }
+
   /// The pieces that end after token `from`.
   [[nodiscard]] std::span<const PlacedPiece> pieces_from(std::size_t from) const {
     return {std::ranges::upper_bound(pieces, from, {}, &PlacedPiece::end), pieces.end()};

@@ -50,6 +50,7 @@ def analyze(
     capacity_curve: bool = False,
     source: StrPath | None = None,
     replay: bool = True,
+    ray: str | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Analysis:
@@ -57,7 +58,8 @@ def analyze(
 
     `logs` are files, folders, globs or "-", or else the requests themselves as dicts. `group_by`
     names fields of the log, such as "metadata.team". `source` is the application's folder, in which
-    each break's line is looked for. `replay` tries the top fix on the start of the log.
+    each break's line is looked for. `replay` tries the top fix on the start of the log. `ray` is
+    the address of a cluster, or "local".
 
     >>> analyze("requests.jsonl", model="Qwen/Qwen3-4B").cache.hit_rate
     """
@@ -74,7 +76,7 @@ def analyze(
             log.models.counter_of("")  # A model that does not load fails before any log is read.
         log.scanner.reading.label_paths = fields
         analysis = _core.Analysis(
-            log.models.cache_of, name_change, set(settings.document_tools), settings.memory
+            log.models.cache_of, name_change, set(settings.document_tools), settings.store_bytes
         )
         curve = CapacityCurve(log.models) if capacity_curve else None
         with ExitStack() as stack:
@@ -91,7 +93,7 @@ def analyze(
         return result, variant_for(result, top.section if top else "")
 
     models = models_for(sources, settings)
-    result, variant = run_pass(models, sources, progress, consume)
+    result, variant = run_pass(models, sources, progress, consume, ray)
     return (
         replace(result, replay=replay_of(variant, sources, models))
         if replay and variant

@@ -1,11 +1,13 @@
 """One pass over logs: their requests, in order of time, with their tokens."""
 
 from collections.abc import Callable, Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from pycontext import _core, units
+from pycontext.analysis import cluster, distributed
+from pycontext.analysis.memory import Guard
 from pycontext.analysis.models import Models
 from pycontext.analysis.pipeline import run_ahead
 from pycontext.analysis.privacy import masked
@@ -21,11 +23,11 @@ T = TypeVar("T")
 Progress = Callable[[int, int | None], None]
 """Gets the bytes read so far, and their total if it is known."""
 
+Order = Literal["merge", "sort", "ray"]
+
 LARGE_LOG_BYTES = 32 << 20
 LONGEST_REASON = 200
-# A batch is about 6 MiB. Rendering goes on during the seconds that a tokenizer takes to load.
 BATCHES_AHEAD = 2
-BATCHES_RENDERED_AHEAD = 2
 
 
 def _each(stage: Callable[[S], T], items: Generator[S, None, None]) -> Generator[T, None, None]:
@@ -47,42 +49,54 @@ def run_pass(
     sources: list[Source],
     progress: Progress | None,
     consume: Callable[["LogPass"], T],
+    ray: str | None = None,
 ) -> T:
     """`consume` is called a second time if the logs turn out to need sorting."""
 
-    def attempt(sort: bool) -> T:
-        return consume(
-            LogPass(Scanner(sources, models.settings.memory // 2), models, progress, sort)
-        )
+    def attempt(order: Order) -> T:
+        scanner = Scanner(sources, models.settings.store_bytes // 2)
+        return consume(LogPass(scanner, models, progress, order))
 
     try:
-        return attempt(sort=False)
-    except OutOfOrderError:
-        pass  # Outside the handler, the first pass's memory is freed.
-    return attempt(sort=True)
+        if ray is not None:
+            with cluster.connected(ray):
+                return attempt("ray")
+        # Outside the handler, the first pass's memory is freed.
+        with suppress(OutOfOrderError):
+            return attempt("merge")
+        return attempt("sort")
+    finally:
+        if sum(source.position for source in sources) > LARGE_LOG_BYTES:
+            _core.trim_memory()
 
 
 class LogPass:
     def __init__(
-        self, scanner: Scanner, models: Models, progress: Progress | None, sort: bool
+        self, scanner: Scanner, models: Models, progress: Progress | None, order: Order
     ) -> None:
         self.scanner = scanner
         self.models = models
         self._progress = progress
-        self._sort = sort
+        self._order = order
         window = units.seconds("reorder-window", models.settings.reorder_window)
-        self._merge = Merge(scanner, window, models.settings.memory)
+        self._merge = Merge(scanner, window, models.settings.store_bytes)
         self._rejected = Skips()
 
     def calls(self) -> Generator[_core.CallBatch, None, None]:
         sources = self.scanner.sources
         sizes = [source.size for source in sources]
         total = None if None in sizes else sum(filter(None, sizes))
-        batches = sorted_batches(self.scanner) if self._sort else self._merge.batches()
+        if self._order == "ray":
+            batches = distributed.batches(self.scanner, self.models)
+        else:
+            batches = (
+                sorted_batches(self.scanner) if self._order == "sort" else self._merge.batches()
+            )
+        guard, requests = Guard(self.models.settings.memory_bytes), 0
         ahead = run_ahead if self.models.settings.threads > 1 else _in_turn
         rendered = _each(self.models.call_counter().render, ahead(batches, BATCHES_AHEAD))
         counted = ahead(
-            _each(_core.RenderedBatch.encode, ahead(rendered, BATCHES_RENDERED_AHEAD)),
+            _each(_core.RenderedBatch.encode, ahead(rendered, BATCHES_AHEAD)),
             BATCHES_AHEAD,
         )
         with closing(counted):
@@ -92,6 +106,7 @@ class LogPass:
                         self.file_of(skipped.location), skipped.location.line, skipped.reason
                     )
                 yield calls
+                guard.check(requests := requests + len(calls))
                 if self._progress is not None:
                     self._progress(sum(source.position for source in sources), total)
 

@@ -25,7 +25,8 @@ MESSAGES = {
     "with_unknown_parameter": "An unknown parameter may affect the cache, so hits are estimates",
     "upper_bound": "This provider does not publish its rules, so its hits are an upper bound",
     "assumed_rules": "A model is newer than the rules, so its hits are estimates; see [rules]",
-    "late": "Piped lines came later than --reorder-window allows: the hit rate is an estimate",
+    "late": "Piped lines came too late for --reorder-window or --memory: hits are an estimate",
+    "grown": "A file is still being written: it was read as far as it went at the start",
     "without_time": "Without times in the log, nothing expires",
     "too_large": "A prompt that is larger than the capacity is never served or stored",
     "capacity_ignored": "A hosted cache has no capacity to set; --cache vllm has",
@@ -34,7 +35,7 @@ MESSAGES = {
     "origins_searched": "jinja2 had to render these: totals are exact, buckets approximate",
     "unlike_reported": "Counts differ from the logged usage: is this the right model and template?",
     "unreadable_times": "A time is not ISO 8601 or Unix, so it was ignored; see --time-format",
-    "maybe_forgotten": "Breaks may be missed: the turn before was forgotten, or is not in the log",
+    "maybe_forgotten": "Breaks may be missed: the turn before is not in the log, or in --memory",
     "no_such_field": "No request has a field that --group-by names",
     "subagents_left_out": "The trace's sub-agents are left out",
 }
@@ -61,9 +62,11 @@ def notes_of_pass(
     """Also returns whether the result is exact. `caches` come with their numbers of requests."""
     counts = Counter({**others, "late": log.late, "unreadable_times": log.scanner.unreadable_times})
     counts["left_out"] = log.scanner.left_out
+    has_grown = any(each.has_grown for each in log.scanner.sources)
     is_expanded = all(each.format == "conversations" for each in log.scanner.sources)
     for rules, requests in caches:
         counts["expanded"] += requests * is_expanded
+        counts["grown"] += requests * has_grown
         counts["upper_bound"] += requests * rules.flag("is_upper_bound")
         counts["assumed_rules"] += requests * rules.flag("assumed")
         counts["capacity_ignored"] += requests * (has_capacity and not rules.is_engine)

@@ -133,7 +133,7 @@ class Replayer:
 
     def _entries(self, scanner: Scanner | None = None) -> Iterator[Entry]:
         size = 0
-        scanner = scanner or Scanner(self.sources, self._models.settings.memory // 2)
+        scanner = scanner or Scanner(self.sources, self._models.settings.store_bytes // 2)
         with closing(read_entries(scanner)) as entries:
             for entry in entries:
                 self._model = entry.model
@@ -144,7 +144,7 @@ class Replayer:
 
     @cached_property
     def survey(self) -> Survey:
-        scanner = Scanner(self.sources, self._models.settings.memory // 2)
+        scanner = Scanner(self.sources, self._models.settings.store_bytes // 2)
         layout = policies.StableFirst()
         models: Counter[str] = Counter()
 
@@ -275,7 +275,7 @@ def _rewritten(entry: Entry, steps: list[tuple[Step, policies.Policy]]) -> Any:
 
 def _count(log: LogPass) -> Replayed:
     models = log.models
-    analysis = _core.Analysis(models.cache_of, name_change, set(), models.settings.memory)
+    analysis = _core.Analysis(models.cache_of, name_change, set(), models.settings.store_bytes)
     with closing(log.calls()) as batches:
         for calls in batches:
             analysis.add(calls, False)

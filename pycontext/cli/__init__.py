@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 
 import click
@@ -40,7 +41,10 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        sys.exit(root(prog_name="pycontext", standalone_mode=False))
+        try:
+            sys.exit(root(prog_name="pycontext", standalone_mode=False))
+        finally:
+            sys.stdout.flush()
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)
@@ -49,3 +53,8 @@ def main() -> None:
     except InputError as error:
         print(f"pycontext: {harmless(str(error))}", file=sys.stderr)
         sys.exit(UNUSABLE_INPUT)
+    except (OSError, MemoryError) as error:
+        reason = error.strerror if isinstance(error, OSError) else "out of memory: lower --memory"
+        if not isinstance(error, BrokenPipeError):
+            print(f"pycontext: the output is not whole: {reason or error}", file=sys.stderr)
+        os._exit(UNUSABLE_INPUT)  # Or else Python would try to flush the rest.

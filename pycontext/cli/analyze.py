@@ -24,6 +24,9 @@ def _rate(text: str) -> float:
 @options.of_a_pass
 @options.capacity
 @options.ttl
+@click.option(
+    "--ray", metavar="ADDRESS", help="Read and tokenise on a Ray cluster: host:port, auto or local."
+)
 @click.option("--per-request", metavar="FILE", help="Also write one JSON line for each request.")
 @click.option("--html", metavar="FILE", help="Also write a page to send to others.")
 @click.option("--source", metavar="DIR", help="Find the line in this folder that wrote each break.")

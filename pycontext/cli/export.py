@@ -26,6 +26,7 @@ from pycontext.report.json import as_json
 @click.option("--block-size", type=int, metavar="N", help="Tokens for each id.  [default: 512]")
 @options.reorder_window
 @options.jobs
+@options.memory
 @options.of_a_log
 @options.json
 def export(logs: tuple[str, ...], output: str, json: bool, **given: Any) -> None:

@@ -43,7 +43,10 @@ reorder_window = click.option(
     metavar="TIME",
     help="How far out of order lines on a pipe may be.  [default: 15m]",
 )
-jobs = click.option("--jobs", type=int, metavar="N", help="1 keeps the pass on one thread.")
+jobs = click.option(
+    "--jobs", type=int, metavar="N", help="1 keeps the pass on one thread.  [default: every core]"
+)
+memory = click.option("--memory", metavar="SIZE", help="The most that it may use.  [default: 2GiB]")
 variant = click.option(
     "--variant",
     "variants",
@@ -98,6 +101,7 @@ def of_a_pass(command: F) -> F:
     """Those of every command that replays a log."""
     for option in (
         of_a_log,
+        memory,
         jobs,
         reorder_window,
         kv_cache_dtype,

@@ -81,10 +81,10 @@ def _conversation(*, system: bool, reasons: bool, calls: bool) -> list[Message]:
 
 def check(template: Literal) -> Iterator[Fault]:
     """Raises ParseError."""
-    from pycontext.tokens.sandbox import SandboxedTemplate
+    from pycontext.tokens.confinement import ConfinedTemplate
 
     try:
-        sandbox = SandboxedTemplate(template.text, TOKENS)
+        sandbox = ConfinedTemplate(template.text, TOKENS)
     except InputError as error:
         raise ParseError(str(error), template.span.line) from error
     seen: set[str] = set()

@@ -21,7 +21,8 @@ from pycontext.logs.formats.langfuse import Langfuse
 from pycontext.logs.formats.otel import OpenTelemetry
 from pycontext.logs.formats.reader import FACTS, Json, Reader, Run, fields, skipped
 from pycontext.logs.formats.wrapper import Wrapper, request_path
-from pycontext.logs.sources import Logs, Source, find_sources, stream_of
+from pycontext.logs.sources import Logs, Source, find_sources
+from pycontext.logs.streams import stream_of
 from pycontext.settings import Settings
 
 # In the order in which they are tried. None stands for what the native reader takes as it is.

@@ -9,9 +9,11 @@ from contextlib import ExitStack, closing
 from itertools import islice
 
 from pycontext import _core
+from pycontext.errors import InputError
 from pycontext.logs.scanning import Scanner
+from pycontext.logs.streams import cut_meanwhile
 
-BATCH_BYTES = 16 << 20
+BATCH_BYTES = 4 << 20
 PEEK_BYTES = 1 << 14
 PEEK_BATCHES = 8
 MOST_OPEN_FILES = 128
@@ -73,7 +75,9 @@ class Merge:
     def _first_time(self, index: int) -> int:
         sources = self._scanner.sources
         if len(sources) > 1 and sources[index].rereadable:
-            with closing(Scanner(sources, PEEK_BYTES).batches(index, PEEK_BYTES)) as batches:
+            with closing(
+                Scanner(sources, self._window_bytes // 2).batches(index, PEEK_BYTES)
+            ) as batches:
                 for batch in islice(batches, PEEK_BATCHES):
                     for time, *_ in batch.index():
                         return _core.BEFORE_ANY_TIME if time is None else time
@@ -82,6 +86,18 @@ class Merge:
 
 def sorted_batches(scanner: Scanner) -> Generator[_core.Batch, None, None]:
     """Indexes every request, and then reads them again by time."""
+    try:
+        yield from _by_index(scanner)
+    except OSError as error:
+        where = tempfile.gettempdir()
+        raise InputError(
+            f"cannot sort the log in {where} (set TMPDIR): {error.strerror}"
+        ) from error
+
+
+def _by_index(scanner: Scanner) -> Generator[_core.Batch, None, None]:
+    import numpy as np
+
     times, files, offsets, sizes, lines = (array("q") for _ in range(5))
     with ExitStack() as stack:
         # An archive cannot be read at an offset, so its text goes to a file that has no name.
@@ -106,7 +122,7 @@ def sorted_batches(scanner: Scanner) -> Generator[_core.Batch, None, None]:
         open_files = stack.enter_context(ExitStack())
         descriptors: dict[int, int] = {}
         batch, batch_bytes = _core.Batch(), 0
-        for row in sorted(range(len(times)), key=times.__getitem__):
+        for row in np.argsort(np.asarray(times), kind="stable"):
             index = files[row]
             if index not in descriptors:
                 if len(descriptors) == MOST_OPEN_FILES:
@@ -116,6 +132,8 @@ def sorted_batches(scanner: Scanner) -> Generator[_core.Batch, None, None]:
                 file = spool if index in spooled else open_files.enter_context(source.open_raw())
                 descriptors[index] = file.fileno()
             record = os.pread(descriptors[index], sizes[row], offsets[row])
+            if len(record) < sizes[row]:
+                raise cut_meanwhile(scanner.sources[index].name)
             _core.LogReader(scanner.reading, index, lines[row]).read(record, True, batch)
             batch_bytes += len(record)
             if batch_bytes >= BATCH_BYTES:

@@ -1,5 +1,6 @@
 """Feeds the bytes of logs to the native reader."""
 
+from collections import Counter
 from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import IO
@@ -10,6 +11,9 @@ from pycontext.logs.sources import Source, Stream
 
 CHUNK_BYTES = 1 << 19  # Small enough to stay in the processor's cache while it is scanned.
 SKIPPED_LINES_KEPT = 1000
+MOST_LINES_KEPT = 100_000
+# A record is in memory several times over: as read, unescaped, rendered and as tokens.
+RECORDS_IN_STORE_BYTES = 2
 
 
 @dataclass(frozen=True)
@@ -25,10 +29,13 @@ class Skips:
 
     count: int = 0
     lines: list[SkippedLine] = field(default_factory=list)
+    _by_file: Counter[str] = field(default_factory=Counter)
 
     def add(self, file: str, line: int, reason: str) -> None:
         self.count += 1
-        if len(self.lines) < SKIPPED_LINES_KEPT:
+        self._by_file[file] += 1
+        # Which are kept must not depend on the order in which the files are read.
+        if self._by_file[file] <= SKIPPED_LINES_KEPT and len(self.lines) < MOST_LINES_KEPT:
             self.lines.append(SkippedLine(file, line, reason))
 
 
@@ -41,6 +48,9 @@ class Scanner:
         self.skips = Skips()
         self.unreadable_times = 0
         self.left_out = 0
+        self.last_line = 1
+        """Of the file that was read last."""
+        self._longest_record = RECORDS_IN_STORE_BYTES * max(store_bytes, 8 << 20)
 
     def batches(
         self, index: int, chunk_bytes: int = CHUNK_BYTES, copy_to: IO[bytes] | None = None
@@ -65,7 +75,13 @@ class Scanner:
                     self.skips.add(source.name, reader.line, f"the rest is unreadable: {damage}")
                 self.unreadable_times += batch.unreadable_times
                 self.left_out += batch.left_out
+                self.last_line = reader.line
                 filled -= used
+                if self._longest_record < filled < _core.MAX_RECORD_BYTES:
+                    raise InputError(
+                        f"{source.name}, line {reader.line}: a record of over {filled >> 20} MiB "
+                        "needs more --memory"
+                    )
                 buffer = _with_rest_in_front(buffer, used, filled)
                 yield batch
 

@@ -10,7 +10,7 @@ from pycontext.logs.scanning import Scanner
 from pycontext.logs.sources import Record, Source, find_sources
 from pycontext.settings import Settings
 
-STORE_BYTES = 64 << 20
+STORE_BYTES = 128 << 20
 
 
 def single_source(request: StrPath | Record) -> Source:

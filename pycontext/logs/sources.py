@@ -6,8 +6,8 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -16,6 +16,7 @@ from typing import Any, cast
 
 from pycontext.errors import InputError
 from pycontext.files import StrPath
+from pycontext.logs.streams import AsItWas, Remote, stream_of
 
 Record = Mapping[str, Any]
 Logs = StrPath | Record | Iterable[StrPath] | Iterable[Record]
@@ -32,6 +33,8 @@ class Source:
     size: int | None = None
     """As stored, so before decompression."""
     position: int = 0
+    address: str | None = None
+    """By which another machine may find it."""
     is_local: bool = False
     is_from_folder: bool = False
     is_unpacked: bool = False
@@ -40,6 +43,14 @@ class Source:
     """Makes requests of another format's records."""
     request_path: str | None = None
     """Where a record of an unknown shape seems to have its request."""
+
+    @property
+    def has_grown(self) -> bool:
+        with suppress(OSError):
+            return self.is_local and Path(self.address or self.name).stat().st_size > (
+                self.size or 0
+            )
+        return False
 
     @contextmanager
     def open(self) -> Iterator["Stream"]:
@@ -129,7 +140,13 @@ def _is_log(file: PurePath) -> bool:
 def _from_file(path: Path) -> Source:
     is_regular = path.is_file()
     size = path.stat().st_size if is_regular else None
-    return Source(str(path), lambda: path.open("rb"), is_regular, size, is_local=is_regular)
+    if not size:
+        return Source(str(path), lambda: path.open("rb"), is_regular, size, is_local=is_regular)
+
+    def open_raw() -> io.BufferedIOBase:
+        return io.BufferedReader(AsItWas(path, size))
+
+    return Source(str(path), open_raw, True, size, is_local=True, address=str(path.absolute()))
 
 
 def _from_store(url: str) -> list[Source]:
@@ -159,7 +176,7 @@ def _from_store(url: str) -> list[Source]:
 
     def opened(name: str) -> io.BufferedIOBase:
         try:
-            return io.BufferedReader(_Remote(store.open(name, "rb")))
+            return io.BufferedReader(Remote(store.open(name, "rb")))
         except Exception as error:
             raise failure(error) from error
 
@@ -169,6 +186,7 @@ def _from_store(url: str) -> list[Source]:
             partial(opened, name),
             True,
             each.get("size"),
+            address=store.unstrip_protocol(name),
             is_from_folder=is_folder,
         )
         for name, each in sorted(files.items())
@@ -177,31 +195,6 @@ def _from_store(url: str) -> list[Source]:
     if not found:
         raise _no_log_in(shown(url))
     return found
-
-
-class _Remote(io.RawIOBase):
-    def __init__(self, file: Any) -> None:
-        self._file = file
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        return int(self._file.seek(offset, whence))
-
-    def tell(self) -> int:
-        return int(self._file.tell())
-
-    def readinto(self, buffer: Any) -> int:
-        try:
-            data = self._file.read(len(buffer))
-        except Exception as error:
-            raise OSError(type(error).__name__) from error
-        buffer[: len(data)] = data
-        return len(data)
 
 
 def _open_standard_input() -> io.BufferedIOBase:
@@ -225,28 +218,3 @@ def _plain(value: object) -> object:
     if hasattr(value, "isoformat"):
         return value.isoformat()
     raise InputError(f"a request holds a {type(value).__name__}, which has no JSON form")
-
-
-def stream_of(chunks: Iterator[bytes]) -> io.BufferedIOBase:
-    return io.BufferedReader(_Chunks(chunks))
-
-
-class _Chunks(io.RawIOBase):
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = chunks
-        self._rest = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(filter(None, self._chunks), b""))
-        size = min(len(buffer), len(self._rest))
-        buffer[:size] = self._rest[:size]
-        self._rest = self._rest[size:]
-        return size
-
-    def close(self) -> None:
-        if isinstance(self._chunks, Generator):
-            self._chunks.close()
-        super().close()

@@ -15,6 +15,7 @@ from pycontext.files import StrPath
 from pycontext.logs.opening import open_logs
 from pycontext.logs.records import read_entries
 from pycontext.logs.scanning import Scanner
+from pycontext.logs.single import STORE_BYTES
 from pycontext.logs.sources import Logs, Source
 from pycontext.policies import Policy, Request, Task, problems
 from pycontext.policies.history import History
@@ -45,7 +46,6 @@ USUAL = (
 SHARE_OF_WINDOW = 0.8
 ASSUMED_WINDOW = 8192
 MOST_TRIALS = 1000
-STORE_BYTES = 64 << 20
 
 
 def longest_in(sources: list[Source], most_requests: int | None = None) -> Request:

@@ -23,7 +23,7 @@ class Counters:
         self, settings: Settings, *, is_chat: bool = True, expect_much: bool = False
     ) -> None:
         self._settings = settings
-        self._bytes = settings.memory // 2
+        self._bytes = settings.store_bytes // 2
         self._is_chat = is_chat
         self._expect_much = expect_much
         self._counters: dict[Hashable, _core.Counter] = {}
@@ -108,17 +108,20 @@ def chat_layout(
     sources: list[str], constants: dict[str, str], cut_tokens: Callable[[Iterable[str]], list[str]]
 ) -> _core.Layout:
     """The second template, if there is one, is for requests with tools."""
+    from pycontext.tokens.confinement import ConfinedTemplate
     from pycontext.tokens.lowering import literals, lower
-    from pycontext.tokens.sandbox import SandboxedTemplate
 
     texts = list(constants.values())
     lowered = []
     for source in sources:
-        template = SandboxedTemplate(source, constants)
+        template = ConfinedTemplate(source, constants)
         own_texts = literals(template.tree)
         knows_developer = "developer" in own_texts
         lowered.append(
             _core.TemplateSource(lower(template.tree, constants), knows_developer, template.render)
         )
         texts += own_texts
-    return _core.Layout.chat_template(lowered, cut_tokens(texts))
+    try:
+        return _core.Layout.chat_template(lowered, cut_tokens(texts))
+    except _core.JsonError as error:
+        raise InputError("the chat template is nested too deeply") from error

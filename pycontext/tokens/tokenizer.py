@@ -1,4 +1,4 @@
-"""A `tokenizer.json`, run by the quickest library that gets it exactly right."""
+"""A `tokenizer.json`, run by the quickest of three tokenizers that gets it exactly right."""
 
 import json
 import unicodedata
@@ -18,7 +18,7 @@ FAST_FROM_BYTES = 1 << 20
 
 
 class Tokenizer:
-    """The core calls `encode_quickly`, `token_sizes` and `locate`, a batch at a time."""
+    """The core tries `own`, then `encode_quickly`, then `locate`, a batch at a time."""
 
     def __init__(self, path: Path, *, expect_much: bool = False, threads: int = 1) -> None:
         self._path = path

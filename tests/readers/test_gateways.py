@@ -66,11 +66,12 @@ def test_a_pipe_an_archive_and_a_page_of_an_api_out_of_order(shape, cli, tmp_pat
     assert (found["tokens"], found["misses"]) == (expected["tokens"], expected["misses"])
 
 
-def test_a_converted_log_is_sorted_and_keeps_its_lines(rows_of, tmp_path):
+def test_a_converted_log_is_sorted_and_keeps_its_lines(rows_of, tmp_path, shrink_stores):
+    shrink_stores(1)
     records = [exports.bedrock(9000 * n, LOG[0]) for n in (5, 6, 1)]
     path = write(tmp_path / "a", [*records, {"odd": 1}])
-    assert [each["line"] for each in rows_of(path, memory=1)] == [3, 1, 2]
-    (skipped,) = pycontext.analyze(path, memory=1).skipped_lines
+    assert [each["line"] for each in rows_of(path)] == [3, 1, 2]
+    (skipped,) = pycontext.analyze(path).skipped_lines
     assert (skipped.line, skipped.reason.endswith("its keys are odd")) == (4, True)
 
 

@@ -1,0 +1,235 @@
+#include "tokens/digest.hpp"
+
+#include <cstring>
+#include <mutex>
+#include <set>
+#include <stdexcept>
+#include <type_traits>
+#include <unordered_map>
+
+namespace pycontext::digests {
+namespace {
+
+using PiecePtr = std::shared_ptr<const Piece>;
+
+// These say what is sent, for both directions.
+
+template <class Stream>
+void transfer(Stream& stream, Request& r) {
+  stream(r.location, r.offset, r.size, r.time, r.model, r.cache_salt, r.messages, r.tools,
+         r.settings, r.add_generation_prompt, r.continue_final_message, r.fields.system,
+         r.fields.messages, r.fields.tools, r.fields.is_one_string, r.link.parent, r.link.id,
+         r.is_partial, r.fidelity, r.has_assumed_marker, r.follows_compaction, r.session,
+         r.names_conversation, r.price_factor, r.prompt_tokens, r.unknown_parameter, r.labels,
+         r.reply, r.reply_tokens, r.is_reply_cut, r.usage, r.counted);
+}
+
+template <class Stream>
+void transfer(Stream& stream, CountedAhead& counted) {
+  Prompt& prompt = counted.prompt;
+  stream(prompt.pieces, counted.generated, counted.has_tokenizer, counted.provenance);
+}
+
+template <class Stream>
+void transfer(Stream& stream, Piece& piece) {
+  stream(piece.tokens, piece.runs, piece.buckets, piece.documents, piece.fingerprint,
+         piece.has_tool_call);
+}
+
+template <class Stream>
+void transfer(Stream& stream, Run& run) {
+  stream(run.origin, run.begin, run.end);
+}
+
+template <class Stream>
+void transfer(Stream& stream, PlacedPiece& placed) {
+  stream(placed.piece);
+}
+
+template <class T>
+concept Listed = requires(T list) { list.resize(list.size()); };
+template <class T>
+concept Optional = requires(T maybe) { maybe.reset(), *maybe; };
+template <class T>
+concept Plain = std::is_trivially_copyable_v<T> && !std::is_same_v<T, Run>;
+
+/// A shared value is sent where it first stands, and is its number from then on. 0 is null.
+class Writer {
+ public:
+  template <class... Values>
+  void operator()(Values&&... values) {
+    (put(values), ...);
+  }
+  std::string bytes;
+
+ private:
+  template <class T>
+  void put(T& value) {
+    if constexpr (Plain<T>) {
+      bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+    } else if constexpr (Listed<T>) {
+      (*this)(static_cast<std::uint32_t>(value.size()));
+      if constexpr (Plain<typename T::value_type>) {
+        bytes += bytes_of(value);
+      } else {
+        for (auto& item : value) put(item);
+      }
+    } else if constexpr (Optional<T>) {
+      (*this)(static_cast<bool>(value));
+      if (value) put(*value);
+    } else {
+      transfer(*this, value);
+    }
+  }
+
+  void put(std::string_view& text) { (*this)(std::string(text)); }
+  void put(MessagePtr& message) { put_message(message.get()); }
+
+  void put_message(const Message* message) {
+    if (is_new(message, messages_)) (*this)(message->field, std::string(message->raw));
+  }
+  void put(PiecePtr& piece) {
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): this direction only reads it.
+    if (is_new(piece.get(), pieces_)) put(const_cast<Piece&>(*piece));
+  }
+  void put(const Part*& part) {
+    put_message(part != nullptr ? part->owner : nullptr);
+    if (part == nullptr) return;
+    const bool is_envelope = part == &part->owner->envelope;
+    (*this)(static_cast<std::uint32_t>(is_envelope ? 0 : 1 + (part - part->owner->parts.data())));
+  }
+
+  using Numbers = std::unordered_map<const void*, std::uint32_t>;
+  bool is_new(const void* value, Numbers& numbers) {
+    const auto [entry, was_added] = numbers.try_emplace(value, numbers.size());
+    put(entry->second);
+    return was_added;
+  }
+
+  Numbers messages_{{nullptr, 0}};
+  Numbers pieces_{{nullptr, 0}};
+};
+
+/// The names of fields are few, and a request only points to them.
+std::string_view lasting(std::string name) {
+  static std::mutex mutex;
+  static auto& names = *new std::set<std::string>;
+  const std::scoped_lock lock(mutex);
+  return *names.insert(std::move(name)).first;
+}
+
+class Reader {
+ public:
+  Reader(std::string_view bytes, MessageStore& store) : rest_(bytes), store_(&store) {}
+
+  template <class... Values>
+  void operator()(Values&... values) {
+    (get(values), ...);
+  }
+
+ private:
+  std::string_view take(std::size_t size) {
+    if (size > rest_.size()) throw std::length_error("a digest is cut short");
+    return std::exchange(rest_, rest_.substr(size)).substr(0, size);
+  }
+
+  template <class T>
+  T next() {
+    T value{};
+    get(value);
+    return value;
+  }
+
+  template <class T>
+  void get(T& value) {
+    if constexpr (Plain<T>) {
+      std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    } else if constexpr (Listed<T>) {
+      value.resize(next<std::uint32_t>());
+      if constexpr (Plain<typename T::value_type>) {
+        const auto given = take(bytes_of(value).size());
+        if (!given.empty()) std::memcpy(value.data(), given.data(), given.size());
+      } else {
+        for (auto& item : value) get(item);
+      }
+    } else if constexpr (Optional<T>) {
+      using Inner = std::remove_reference_t<decltype(*value)>;
+      if (!next<bool>()) return;
+      if constexpr (requires { value.emplace(); }) {
+        value.emplace();
+      } else {
+        value = std::make_unique<Inner>();
+      }
+      get(*value);
+    } else {
+      transfer(*this, value);
+    }
+  }
+
+  void get(std::string_view& text) { text = lasting(next<std::string>()); }
+
+  void get(MessagePtr& message) {
+    const auto number = next<std::uint32_t>();
+    if (number == messages_.size()) {
+      const auto field = next<Field>();
+      messages_.push_back(store_->intern(take(next<std::uint32_t>()), field));
+    }
+    message = messages_.at(number);
+  }
+  void get(PiecePtr& piece) {
+    const auto number = next<std::uint32_t>();
+    if (number == pieces_.size()) {
+      auto fresh = pool::make_shared<Piece>();
+      get(*fresh);
+      pieces_.push_back(std::move(fresh));
+    }
+    piece = pieces_.at(number);
+  }
+  void get(const Part*& part) {
+    const auto owner = next<MessagePtr>();
+    if (!owner) return;
+    const auto number = next<std::uint32_t>();
+    part = number == 0 ? &owner->envelope : &owner->parts.at(number - 1);
+  }
+
+  std::string_view rest_;
+  MessageStore* store_;
+  std::vector<MessagePtr> messages_{nullptr};
+  std::vector<PiecePtr> pieces_{nullptr};
+};
+
+}  // namespace
+
+std::string write(Batch& batch, CallCounter& counter) {
+  std::vector<Request> requests = std::exchange(batch.requests, {});
+  Batch whole;
+  for (const Request& request : requests) {
+    if (request.link.parent.empty()) whole.requests.emplace_back(request).link = {};
+  }
+  RenderedBatch rendered = counter.render(whole);
+  auto request = requests.begin();
+  for (const CallPtr& call : CallCounter::encode(rendered).calls) {
+    request = std::ranges::find(request, requests.end(), call->request.offset, &Request::offset);
+    request->fidelity = call->request.fidelity;
+    request->counted = std::make_shared<CountedAhead>(
+        CountedAhead{call->prompt, call->generated, call->has_tokenizer, call->provenance});
+  }
+  Writer writer;
+  writer(requests);
+  return std::move(writer.bytes);
+}
+
+Batch read(std::string_view digest, Reading& reading, json::Place start) {
+  reading.store.keep_to_budget();
+  Batch batch;
+  Reader(digest, reading.store)(batch.requests);
+  for (Request& request : batch.requests) {
+    request.location.line += start.line - 1;
+    request.offset += start.offset;
+    request.fresh_bytes = digest.size() / batch.requests.size();
+    if (request.counted) request.counted->prompt.place_pieces();
+  }
+  return batch;
+}
+
+}  // namespace pycontext::digests

@@ -1,0 +1,20 @@
+#pragma once
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "logs/log_reader.hpp"
+#include "tokens/call.hpp"
+
+/// A stretch of a log, counted, with each distinct message and piece once: what a worker sends to
+/// the node that replays. Both must run the same build, since this is no stored format.
+namespace pycontext::digests {
+
+/// Takes the batch's requests. One that continues another, or that the template rejects, is left
+/// for the replay to count.
+[[nodiscard]] std::string write(Batch& batch, CallCounter& counter);
+
+/// `start` is where the stretch stands in its file. Throws `std::length_error` if it is cut short.
+[[nodiscard]] Batch read(std::string_view digest, Reading& reading, json::Place start);
+
+}  // namespace pycontext::digests

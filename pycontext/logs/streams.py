@@ -1,0 +1,76 @@
+"""Files, remote files and chunks of bytes, as streams that can be read into a buffer."""
+
+import io
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+from pycontext.errors import InputError
+
+
+def cut_meanwhile(name: str) -> InputError:
+    return InputError(f"{name} got shorter while it was read: was it rotated? Read a copy of it")
+
+
+class AsItWas(io.FileIO):
+    """A file up to the size that it had when it was found, so that every pass sees the same."""
+
+    def __init__(self, path: Path, size: int) -> None:
+        super().__init__(path)
+        self._size = size
+
+    def readinto(self, buffer: Any) -> int:
+        room = memoryview(buffer)[: max(self._size - self.tell(), 0)]
+        if room and not (size := super().readinto(room)):
+            raise cut_meanwhile(str(self.name))
+        return size if room else 0
+
+
+class Remote(io.RawIOBase):
+    def __init__(self, file: Any) -> None:
+        self._file = file
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return int(self._file.seek(offset, whence))
+
+    def tell(self) -> int:
+        return int(self._file.tell())
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            data = self._file.read(len(buffer))
+        except Exception as error:
+            raise OSError(type(error).__name__) from error
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def stream_of(chunks: Iterator[bytes]) -> io.BufferedIOBase:
+    return io.BufferedReader(_Chunks(chunks))
+
+
+class _Chunks(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(filter(None, self._chunks), b""))
+        size = min(len(buffer), len(self._rest))
+        buffer[:size] = self._rest[:size]
+        self._rest = self._rest[size:]
+        return size
+
+    def close(self) -> None:
+        if isinstance(self._chunks, Generator):
+            self._chunks.close()
+        super().close()

@@ -1,0 +1,98 @@
+// Any bytes as a log: read whole and in chunks, written back, counted and analysed.
+
+#include <cstdlib>
+#include <string>
+
+#include "analysis/analysis.hpp"
+#include "json/writer.hpp"
+#include "render/generic_layout.hpp"
+#include "tokens/digest.hpp"
+#include "tokens/estimator.hpp"
+
+namespace pycontext {
+namespace {
+
+void expect(bool condition) {
+  if (!condition) std::abort();
+}
+
+void check_round_trip(std::string_view input) {
+  Arena arena;
+  std::string once;
+  try {
+    once = json::compact(json::Parser(input, arena).whole());
+  } catch (const json::SyntaxError&) {
+    return;
+  }
+  expect(json::compact(json::Parser(once, arena).whole()) == once);
+}
+
+Batch read(std::string_view input, std::size_t chunk, const std::shared_ptr<Reading>& reading) {
+  LogReader reader(reading, 0);
+  Batch batch;
+  std::string held;
+  for (bool is_last = false; !is_last;) {
+    held += input.substr(0, chunk);
+    input.remove_prefix(std::min(chunk, input.size()));
+    is_last = input.empty();
+    held.erase(0, reader.read(held, is_last, batch));
+  }
+  return batch;
+}
+
+std::string outline(const Batch& batch) {
+  std::string text;
+  for (const Request& request : batch.requests) {
+    text += std::to_string(request.location.line) + ' ' + std::to_string(request.offset);
+    for (const auto& message : request.messages) text += message->raw;
+  }
+  return text + std::to_string(batch.skipped.size());
+}
+
+CallCounter make_counter() {
+  auto counter = std::make_shared<Counter>(
+      std::make_shared<render::GenericLayout>(render::Conventions{.separates_parts = true}),
+      std::make_shared<Estimator>(Weights()), false, 1 << 20);
+  return CallCounter([counter](const std::string&) { return std::pair(counter, true); });
+}
+
+std::uint64_t analyse(Batch& batch) {
+  const auto choose = [](const std::string& model) {
+    const char* rules = model.size() % 2 == 0
+                            ? R"({"model": "vllm", "block_size": 2, "keeps_output": true})"
+                            : R"({"model": "anthropic", "markers": 4, "lookback": 20, "ttl": 300})";
+    return std::pair(std::string(rules), [](auto) { return std::vector<Price>(1); });
+  };
+  Analysis analysis(choose, [](const Excerpt&, bool) { return ""; }, {}, 1 << 20);
+  CallCounter counter = make_counter();
+  RenderedBatch rendered = counter.render(batch);
+  std::uint64_t code = 0;
+  for (const CallPtr& call : CallCounter::encode(rendered).calls) {
+    const Ledger ledger = analysis.add(call).ledger;
+    expect(ledger.hit + ledger.misses.sum() == ledger.buckets.sum());
+    for (const auto count : ledger.misses.counts) {
+      expect(count <= ledger.buckets.sum());
+      code = combine(code, count);
+    }
+  }
+  return code;
+}
+
+}  // namespace
+}  // namespace pycontext
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace pycontext;
+  const std::string_view input(reinterpret_cast<const char*>(data), size);
+  check_round_trip(input);
+  const auto reading = std::make_shared<Reading>(1 << 20);
+  const auto forgetful = std::make_shared<Reading>(1);
+  for (const auto& each : {reading, forgetful}) each->trace = std::make_shared<Trace>(std::nullopt);
+  Batch whole = read(input, size, reading);
+  expect(outline(whole) == outline(read(input, 1 + (size / 3), forgetful)));
+  Batch copy = whole;
+  CallCounter counter = make_counter();
+  Batch digested = digests::read(digests::write(copy, counter), *reading, {});
+  expect(analyse(whole) == analyse(digested));
+  return 0;
+}
