@@ -76,7 +76,7 @@ def test_files_of_all_kinds_out_of_order_and_damaged(assert_same, tmp_path, mode
     (tmp_path / "d.jsonl").touch()
     for shape in (exports.litellm, exports.bedrock, exports.otlp):
         exports.write(tmp_path / f"{shape.__name__}.jsonl", map(shape, range(40), LOG))
-    assert assert_same(tmp_path, models={"m": model}).skipped >= 10
+    assert assert_same(tmp_path, models={"m": model}).skipped == 7
 
 
 def test_a_chain_of_responses_crosses_shards(assert_same, tmp_path):

@@ -186,7 +186,12 @@ void register_tokens(py::module_& module) {
       .def(py::init<CallCounter::Choose>())
       .def("render", &CallCounter::render, WithoutGil());
   module.def("write_digest", [](Batch& batch, CallCounter& counter) {
-    return py::bytes(digests::write(batch, counter));
+    std::string digest;
+    {
+      const py::gil_scoped_release released;  // The tokenizer's threads may call Python.
+      digest = digests::write(batch, counter);
+    }
+    return py::bytes(digest);
   });
   module.def(
       "read_digest",
