@@ -84,6 +84,7 @@ add_library(engine STATIC
   csrc/render/strings.cpp
   csrc/render/tests.cpp
   csrc/render/workspace.cpp
+  csrc/tokens/ascii_words.cpp
   csrc/tokens/byte_level.cpp
   csrc/tokens/byte_pairs.cpp
   csrc/tokens/call.cpp

@@ -4,6 +4,7 @@ import json
 import random
 
 import pytest
+from tokenizers import Tokenizer as Reference
 
 from pycontext.settings import Settings
 from pycontext.tokens.counters import Counters
@@ -43,6 +44,31 @@ def test_scrambled_text(tmp_path, kind):
     assert (tokenizer.own is not None) == (kind in OWN_KINDS)
     assert tokenizer.own or tokenizer.encode_quickly(["a"])
     assert_equals_the_reference(tmp_path, scrambled(1000))
+
+
+@pytest.mark.parametrize("kind", ["bytes-nfc", "bytes-qwen", "bytes-llama"])
+def test_ascii_is_cut_alike_wherever_a_window_ends(tmp_path, kind):
+    """Every word is one token here, so that a wrong cut always shows."""
+    rng = random.Random(0)
+    letters = [*"aaZsStrevlLd''    \t\n\n\r\x0b\x0c\x00\x1f11290.,@[`{/:", "'ll", "   ", "12345"]
+    texts = [
+        "".join(
+            rng.choices(
+                rng.sample([*letters, "\u00e9", "\u017f", "\u00a0"], 9), k=rng.randrange(200)
+            )
+        )
+        for _ in range(3000)
+    ]
+    path = write_model(tmp_path, kind, "{{ messages[0].content }}") / "tokenizer.json"
+    cut = Reference.from_file(str(path)).pre_tokenizer.pre_tokenize_str
+    document = json.loads(path.read_text())
+    vocabulary = document["model"]["vocab"]
+    for word in (word for text in texts for word, _ in cut(text)):
+        vocabulary.setdefault(word, len(vocabulary))
+    document["model"]["ignore_merges"] = True
+    path.write_text(json.dumps(document | {"added_tokens": []}))
+    assert Tokenizer(path).own is not None
+    assert_equals_the_reference(tmp_path, [{"messages": [user(text)]} for text in texts])
 
 
 def test_a_word_that_no_merge_reaches_is_one_token_where_merges_are_ignored(tmp_path):

@@ -38,6 +38,7 @@ std::optional<std::uint64_t> PassageIndex::visit(std::span<const Token> text,
   const auto own = [&](std::uint64_t code) {
     return Sample{static_cast<std::uint32_t>(code >> 32) | 1U, static_cast<std::uint32_t>(serial)};
   };
+  for (const auto code : codes) __builtin_prefetch(&samples_[code % kTableSize]);
   std::vector<std::uint32_t> ages;
   for (const auto code : codes) {
     const Sample known = samples_[code % kTableSize];

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <stdexcept>
 
 #include "base/parallel.hpp"
@@ -17,28 +18,30 @@ class ByteLevel::Worker {
   void encode(std::string_view text, Encoding& encoding) {
     if (owner_->is_normal_ && may_compose(text) && !owner_->is_normal_(text)) return;
     // Words are read and tokens written several at a time, so both have room behind them.
-    padded_.assign(text).append(kPadding, '\0');
+    padded_.assign(text).append(kWordWindow, '\0');
     tokens_.resize(std::max(tokens_.size(), text.size() + kPadding));
     out_ = tokens_.data();
     if (!encode_between_added({padded_.data(), text.size()}, 0)) return;
     encoding.tokens.assign(tokens_.data(), out_);
-    encoding.starts.resize(encoding.tokens.size());
-    const std::uint32_t* sizes = owner_->pairs_->sizes.data();
-    std::uint32_t at = 0;
-    for (std::size_t i = 0; i < encoding.tokens.size(); ++i)
-      encoding.starts[i] = std::exchange(at, at + sizes[tokens_[i]]);
-    if (at != text.size()) encoding = {};
+    encoding.sizes = owner_->pairs_->sizes.data();
   }
 
  private:
   static constexpr std::size_t kPadding = 16;
   static constexpr std::size_t kWordsKept = std::size_t{1} << 17;
+  static constexpr std::size_t kPairs = kWordsKept / 2;
+  static constexpr std::size_t kWordsAtOnce = 128;
   static constexpr std::size_t kInPlace = 3;
 
-  struct alignas(32) Known {
+  struct Known {
     Digest key;
     std::array<Token, kInPlace> tokens{};  ///< If there are more, where they start in `longer_`.
     std::uint32_t count = 0;
+  };
+
+  /// The two places for a word, the newer first, in one line of the processor's cache.
+  struct alignas(64) Pair {
+    std::array<Known, 2> words;
   };
 
   bool may_compose(std::string_view text) {
@@ -97,19 +100,31 @@ class ByteLevel::Worker {
   }
 
   bool encode_words(std::string_view text) {
-    ends_.clear();
+    ends_.assign(1, 0);
     find_words(text, owner_->pattern_, owner_->characters_, ends_);
-    std::uint32_t start = 0;
+    for (std::size_t first = 0; first + 1 < ends_.size(); first += kWordsAtOnce) {
+      const std::size_t count = std::min(kWordsAtOnce + 1, ends_.size() - first);
+      if (!encode_some(text.data(), std::span(ends_).subspan(first, count))) return false;
+    }
+    return true;
+  }
+
+  /// The first loop only starts the look-ups, so that their cache misses overlap.
+  bool encode_some(const char* text, std::span<const std::uint32_t> bounds) {
+    const auto word_at = [&](std::size_t i) {
+      return std::string_view(text + bounds[i], bounds[i + 1] - bounds[i]);
+    };
+    for (std::size_t i = 0; i + 1 < bounds.size(); ++i) {
+      const Digest key = key_of(word_at(i));
+      wanted_[i] = {key, known_[combine(key.low, key.high) % kPairs].words.data()};
+      __builtin_prefetch(wanted_[i].second);
+    }
     Token* out = out_;
-    for (const std::uint32_t end : ends_) {
-      const std::string_view word(text.data() + start, end - start);
-      start = end;
-      const Digest key = key_of(word);
-      // Two places for each word, the newer first.
-      Known* known = &known_[combine(key.low, key.high) % (kWordsKept / 2) * 2];
+    for (std::size_t i = 0; i + 1 < bounds.size(); ++i) {
+      const auto [key, known] = wanted_[i];
       if (known->key != key) [[unlikely]] {
         std::swap(known[0], known[1]);
-        if (known->key != key && !learn(word, key, *known)) return false;
+        if (known->key != key && !learn(word_at(i), key, *known)) return false;
       }
       std::memcpy(out, known->tokens.data(), sizeof(known->tokens));
       if (known->count > kInPlace) [[unlikely]]
@@ -123,10 +138,15 @@ class ByteLevel::Worker {
   bool learn(std::string_view word, Digest key, Known& known) {
     if (longer_.size() > 8 * kWordsKept) {
       longer_ = {};
-      std::ranges::fill(known_, Known());
+      std::ranges::fill(known_, Pair());
     }
     const std::size_t first = longer_.size();
     if (!owner_->pairs_->encode(word, longer_)) return false;
+    const auto size_of = [&](Token token) { return owner_->pairs_->sizes[token]; };
+    const auto tokens = std::span(longer_).subspan(first);
+    if (std::transform_reduce(tokens.begin(), tokens.end(), std::size_t{0}, std::plus(), size_of) !=
+        word.size())
+      return false;
     known = {key, {static_cast<Token>(first)}, static_cast<std::uint32_t>(longer_.size() - first)};
     if (known.count > kInPlace) return true;
     std::copy_n(longer_.data() + first, known.count, known.tokens.begin());
@@ -135,7 +155,8 @@ class ByteLevel::Worker {
   }
 
   ByteLevel* owner_;
-  std::vector<Known> known_ = std::vector<Known>(kWordsKept);
+  std::vector<Pair> known_ = std::vector<Pair>(kPairs);
+  std::array<std::pair<Digest, Known*>, kWordsAtOnce> wanted_;
   std::vector<Token> longer_;
   std::string padded_;
   std::vector<std::uint32_t> ends_;

@@ -11,29 +11,24 @@ namespace pycontext {
 namespace {
 
 /// A token belongs to the run that holds its first byte.
-void complete(Piece& piece, Encoding& encoding) {
-  piece.tokens = std::move(encoding.tokens);
-  piece.fingerprint = hash(bytes_of(piece.tokens));
+void count_runs(Piece& piece, std::string_view text, const Encoding& encoding) {
+  TokenFinder finder(encoding, text.size());
   std::size_t done = 0;
   for (Run& run : piece.runs) {
     const bool is_last = &run == &piece.runs.back();
-    const auto end =
-        is_last ? encoding.starts.end() : std::ranges::lower_bound(encoding.starts, run.end);
     run.begin = done;
-    run.end = done = static_cast<std::size_t>(end - encoding.starts.begin());
+    run.end = done = is_last ? encoding.tokens.size() : finder.from(run.end);
     piece.buckets[bucket_of(run.origin)] += run.end - run.begin;
     piece.has_tool_call |= run.origin != nullptr && run.origin->kind == PartKind::ToolCall;
   }
   std::erase_if(piece.runs, [](const Run& run) { return run.begin == run.end; });
 }
 
-void count_documents(Piece& piece, std::string_view text, std::span<const std::uint32_t> starts,
+void count_documents(Piece& piece, std::string_view text, const Encoding& encoding,
                      std::span<const std::string> tags) {
   std::vector<bool> is_tagged;
-  const auto token_at = [&](std::size_t byte) {
-    return std::ranges::lower_bound(starts, byte) - starts.begin();
-  };
   for (const std::string& tag : tags) {
+    TokenFinder finder(encoding, text.size());
     const std::string opener = '<' + tag;
     const std::string closer = "</" + tag + '>';
     for (auto at = text.find(opener); at != std::string_view::npos;
@@ -41,9 +36,9 @@ void count_documents(Piece& piece, std::string_view text, std::span<const std::u
       const auto end = text.find(closer, at);
       if (end == std::string_view::npos) break;
       if (text[at + opener.size()] != '>' && text[at + opener.size()] != ' ') continue;
-      is_tagged.resize(starts.size());
-      std::fill(is_tagged.begin() + token_at(at), is_tagged.begin() + token_at(end + closer.size()),
-                true);
+      is_tagged.resize(encoding.tokens.size());
+      const std::size_t first = finder.from(at);
+      for (std::size_t i = finder.from(end + closer.size()); i-- > first;) is_tagged[i] = true;
       at = end;
     }
   }
@@ -150,8 +145,10 @@ void Counter::encode(Rendered& rendered) {
   auto encodings = texts.empty() ? std::vector<Encoding>() : encoder_->encode(texts);
   for (std::size_t i = 0; i < texts.size(); ++i) {
     Piece& piece = *rendered.new_pieces[i];
-    complete(piece, encodings[i]);
-    count_documents(piece, texts[i], encodings[i].starts, document_tags);
+    count_runs(piece, texts[i], encodings[i]);
+    count_documents(piece, texts[i], encodings[i], document_tags);
+    piece.tokens = std::move(encodings[i].tokens);
+    piece.fingerprint = hash(bytes_of(piece.tokens));
     bytes_ += sizeof(Piece) + (piece.tokens.capacity() * sizeof(Token)) +
               (piece.runs.capacity() * sizeof(Run));
   }

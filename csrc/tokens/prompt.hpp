@@ -95,7 +95,9 @@ struct Prompt {
 
   /// The pieces that end after token `from`.
   [[nodiscard]] std::span<const PlacedPiece> pieces_from(std::size_t from) const {
-    return {std::ranges::upper_bound(pieces, from, {}, &PlacedPiece::end), pieces.end()};
+    return {std::ranges::upper_bound(pieces, from, {},
+                                     [](const PlacedPiece& each) { return each.end(); }),
+            pieces.end()};
   }
 
   /// Calls `visit` with each run that ends after token `from`, in prompt positions, until it

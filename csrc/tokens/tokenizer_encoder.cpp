@@ -33,12 +33,11 @@ pool::Vector<std::uint32_t> to_bytes(std::string_view text,
 }  // namespace
 
 bool TokenizerEncoder::place_by_sizes(Encoding& encoding, std::size_t text_size) const {
-  encoding.starts.resize(encoding.tokens.size());
+  encoding.sizes = sizes_.data();
   std::size_t at = 0;
-  for (std::size_t i = 0; i < encoding.tokens.size(); ++i) {
-    if (encoding.tokens[i] >= sizes_.size()) return false;
-    encoding.starts[i] = static_cast<std::uint32_t>(at);
-    at += sizes_[encoding.tokens[i]];
+  for (const Token token : encoding.tokens) {
+    if (token >= sizes_.size()) return false;
+    at += sizes_[token];
   }
   return at == text_size;
 }

@@ -5,6 +5,7 @@
 
 #include "base/hash.hpp"
 #include "base/utf8.hpp"
+#include "tokens/ascii_words.hpp"
 
 namespace pycontext {
 namespace {
@@ -50,6 +51,18 @@ class Cutter {
     std::size_t end = run(next, kOther);
     while (end < text_.size() && is_line_end(text_[end])) ++end;
     return end;
+  }
+
+  /// Where the next words after `at` start, as far as one window tells. Bit `i` is byte `at + i`.
+  [[nodiscard]] std::uint64_t several_as_gpt4(std::size_t at) const {
+    if ((load_word(text_.data() + at) & 0x8080808080808080) != 0) return 0;
+    auto [found, apostrophes, settled] = ascii_word_starts(text_.substr(at), pattern_);
+    for (; apostrophes != 0; apostrophes &= apostrophes - 1) {
+      const int place = std::countr_zero(apostrophes);
+      if (const std::size_t size = contraction(at + static_cast<std::size_t>(place) + 1))
+        found |= ((std::uint64_t{2} << size) << place) & settled;
+    }
+    return found;
   }
 
   /// `'s|…| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`
@@ -124,8 +137,15 @@ void cut(std::string_view text, std::size_t from, const WordPattern& pattern,
          Characters& characters, std::vector<std::uint32_t>& ends) {
   const Cutter cutter(text, pattern, characters);
   while (from < text.size()) {
-    from = pattern.is_gpt2 ? cutter.as_gpt2(from) : cutter.as_gpt4(from);
-    ends.push_back(static_cast<std::uint32_t>(from));
+    std::uint64_t starts = pattern.is_gpt2 ? 0 : cutter.several_as_gpt4(from);
+    if (starts == 0) {
+      ends.push_back(static_cast<std::uint32_t>(pattern.is_gpt2 ? cutter.as_gpt2(from)
+                                                                : cutter.as_gpt4(from)));
+    }
+    for (; starts != 0; starts &= starts - 1)
+      ends.push_back(
+          static_cast<std::uint32_t>(from + static_cast<std::size_t>(std::countr_zero(starts))));
+    from = ends.back();
   }
 }
 

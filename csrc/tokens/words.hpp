@@ -44,7 +44,9 @@ struct WordPattern {
   bool splits_digits = false;  ///< Each digit is set apart before the pattern is applied.
 };
 
-/// Appends the end of each word. Eight bytes behind the text must be readable.
+inline constexpr std::size_t kWordWindow = 64;
+
+/// Appends the end of each word. `kWordWindow` bytes behind the text must be readable.
 void find_words(std::string_view text, const WordPattern& pattern, Characters& characters,
                 std::vector<std::uint32_t>& ends);
 
