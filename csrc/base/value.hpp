@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <string_view>
 
@@ -8,10 +9,14 @@ namespace pycontext {
 /// Keys and roles are a few bytes long, for which a call to `memcmp` costs more than the comparing.
 [[nodiscard]] inline bool same_text(std::string_view a, std::string_view b) {
   if (a.size() != b.size() || a.size() > 16) return a == b;
-  for (std::size_t i = 0; i < a.size(); ++i) {
-    if (a[i] != b[i]) return false;
-  }
-  return true;
+  const auto same_ends = [&](auto width) {
+    const std::size_t last = a.size() - sizeof width;
+    return std::memcmp(a.data(), b.data(), sizeof width) == 0 &&
+           std::memcmp(a.data() + last, b.data() + last, sizeof width) == 0;
+  };
+  if (a.size() >= 8) return same_ends(std::uint64_t{});
+  if (a.size() >= 4) return same_ends(std::uint32_t{});
+  return a.size() >= 2 ? same_ends(std::uint16_t{}) : a.empty() || a[0] == b[0];
 }
 
 struct Part;

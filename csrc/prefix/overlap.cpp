@@ -25,18 +25,24 @@ std::size_t common_suffix(Tokens a, Tokens b) {
 class GramIndex {
  public:
   explicit GramIndex(Tokens text) : text_(text), table_(std::bit_ceil(text.size() + 1)) {
-    for (std::size_t at = 0; at + kGram <= text.size(); at += kStride) {
-      auto& slot = table_[slot_of(text.subspan(at))];
-      slot = slot.first == kEmpty ? Slot{text[at], static_cast<std::uint32_t>(at)} : slot;
+    std::uint64_t code = 0;
+    for (std::size_t end = kStride; end <= text.size(); end += kStride) {
+      code = rolled(code, text.subspan(end - kStride, kStride));
+      if (end < kGram) continue;
+      Slot& slot = table_[index_of(code)];
+      if (slot.check == 0) slot = {check_of(code), static_cast<std::uint32_t>(end - kGram)};
     }
   }
 
   template <class Found>
   void each_match(Tokens query, Found found) const {
     std::size_t matched_to = 0;
-    for (std::size_t at = 0; at + kGram <= query.size(); ++at) {
-      const auto [first, place] = table_[slot_of(query.subspan(at))];
-      if (first != query[at]) continue;
+    std::uint64_t code = 0;
+    for (std::size_t last = 0; last < query.size(); ++last) {
+      code = rolled(code, query.subspan(last, 1));
+      const auto [check, place] = table_[index_of(code)];
+      if (check != check_of(code) || last + 1 < matched_to + kGram) continue;
+      const std::size_t at = last + 1 - kGram;
       const std::size_t ahead = common_prefix(query.subspan(at), text_.subspan(place));
       if (ahead < kGram) continue;
       const std::size_t back =
@@ -44,23 +50,27 @@ class GramIndex {
       if (back + ahead < kShortestMatch) continue;
       matched_to = at + ahead;
       found(TokenRange{at - back, matched_to});
-      at = matched_to - 1;
+      last = matched_to - 1;
     }
   }
 
  private:
-  static constexpr Token kEmpty = ~Token{0};
-  /// With its first token, so that a miss takes one branch that is easy to predict.
+  /// With a check, so that a miss takes one branch that is easy to predict. It is 0 if empty.
   struct Slot {
-    Token first = kEmpty;
-    std::uint32_t place = 0;
+    std::uint32_t check;
+    std::uint32_t place;
   };
 
-  [[nodiscard]] std::size_t slot_of(Tokens gram) const {
-    const char* bytes = bytes_of(gram).data();
-    const auto code = combine(load_word(bytes), load_word(bytes + 8)) +
-                      fold(load_word(bytes + 16) ^ kOddC, load_word(bytes + 24) ^ kOddA);
-    return code & (table_.size() - 1);
+  /// A token drops out after `kGram` more.
+  static std::uint64_t rolled(std::uint64_t code, Tokens next) {
+    for (const Token token : next) code = (code << (64 / kGram)) + (token * kOddA);
+    return code;
+  }
+  static std::uint32_t check_of(std::uint64_t code) {
+    return static_cast<std::uint32_t>(code) | 1U;
+  }
+  [[nodiscard]] std::size_t index_of(std::uint64_t code) const {
+    return ((code >> 32) * table_.size()) >> 32;
   }
 
   Tokens text_;

@@ -80,6 +80,10 @@ struct Prompt {
 
   /// Works out the rest, once the pieces are listed and have their tokens.
   void place_pieces() {
+    for (const PlacedPiece& placed : pieces) {
+      __builtin_prefetch(&placed.piece->tokens);
+      __builtin_prefetch(&placed.piece->fingerprint);
+    }
     for (PlacedPiece& placed : pieces) {
       const Piece& piece = *placed.piece;
       placed.first = piece.tokens.data();

@@ -11,6 +11,7 @@ from typing import Any
 
 from pycontext.errors import InputError
 
+LEAST_STORE_BYTES = 128 << 20
 # To describe a TPU, Ray would ask the cloud's metadata service.
 WITHOUT_ACCELERATORS: dict[str, Any] = {"num_gpus": 0, "resources": {"TPU": 0}}
 
@@ -37,7 +38,7 @@ def kept_private() -> Iterator[None]:
 
 
 @contextmanager
-def connected(address: str) -> Iterator[None]:
+def connected(address: str, memory: int) -> Iterator[None]:
     """A program's own connection is used as it is."""
     if importlib.util.find_spec("ray") is None:
         raise InputError(
@@ -53,6 +54,7 @@ def connected(address: str) -> Iterator[None]:
             # What the object store spills is text from the log.
             folder = tempfile.TemporaryDirectory(prefix="pycontext-", ignore_cleanup_errors=True)
             options |= {"_temp_dir": stack.enter_context(folder), **WITHOUT_ACCELERATORS}
+            options["object_store_memory"] = max(memory // 4, LEAST_STORE_BYTES)
             stack.enter_context(kept_private())
         import ray
 

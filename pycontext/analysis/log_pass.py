@@ -59,7 +59,7 @@ def run_pass(
 
     try:
         if ray is not None:
-            with cluster.connected(ray):
+            with cluster.connected(ray, models.settings.memory_bytes):
                 return attempt("ray")
         # Outside the handler, the first pass's memory is freed.
         with suppress(OutOfOrderError):

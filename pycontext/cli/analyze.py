@@ -59,8 +59,6 @@ def analyze(
     It takes files, folders, globs, or - for standard input.
     """
     from pycontext.logs.sources import find_sources, refuse_to_overwrite
-    from pycontext.report.analysis import print_analysis
-    from pycontext.report.terminal import make_console, print_skipped
 
     keywords = options.with_config(given)
     if html is not None:
@@ -69,10 +67,16 @@ def analyze(
         result = pycontext.analyze(
             logs, capacity_curve=html is not None, progress=progress, **keywords
         )
-    print_skipped(result.skipped, result.skipped_lines)
+    if result.skipped:
+        from pycontext.report.terminal import print_skipped
+
+        print_skipped(result.skipped, result.skipped_lines)
     if json:
         print(as_json(result))
     else:
+        from pycontext.report.analysis import print_analysis
+        from pycontext.report.terminal import make_console
+
         print_analysis(make_console(), result, details=details)
     if html is not None:
         pycontext.write_html(result, html)
