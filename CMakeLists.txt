@@ -36,6 +36,7 @@ add_library(engine STATIC
   csrc/analysis/verdict.cpp
   csrc/base/pool.cpp
   csrc/cache/anthropic.cpp
+  csrc/cache/block_survey.cpp
   csrc/cache/cache.cpp
   csrc/cache/cluster.cpp
   csrc/cache/expiring.cpp
@@ -112,6 +113,7 @@ pybind11_add_module(_core NO_EXTRAS
   csrc/bindings/caches.cpp
   csrc/bindings/logs.cpp
   csrc/bindings/module.cpp
+  csrc/bindings/shards.cpp
   csrc/bindings/tokens.cpp
 )
 # The bindings handle whole batches, so their speed matters less than their time to compile.

@@ -9,7 +9,7 @@ import pytest
 
 import pycontext
 from pycontext import InputError
-from pycontext.analysis import distributed
+from pycontext.analysis import shards
 from tests import dialects, planting
 from tests.conftest import ROOT
 from tests.ray_nodes import two_nodes, with_a_worker_killed
@@ -43,7 +43,7 @@ def nodes():
 
 @pytest.fixture
 def assert_same(nodes, monkeypatch, tmp_path_factory):
-    monkeypatch.setattr(distributed, "LARGEST_SHARD", 150_000)
+    monkeypatch.setattr("pycontext.analysis.distributed.LARGEST_SHARD", 150_000)
     folder = tmp_path_factory.mktemp("rows")
 
     def check(logs, **options):
@@ -56,12 +56,19 @@ def assert_same(nodes, monkeypatch, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"capacity": 20_000}, {"cache": "sglang"}, {"cache": "anthropic", "ttl": "1m"}]
+    "options",
+    [
+        {},
+        {"cache": "gemini"},
+        {"capacity": 20_000},
+        {"cache": "sglang"},
+        {"cache": "anthropic", "ttl": "1m"},
+    ],
 )
 def test_hits_across_shards(assert_same, tmp_path, model, options):
     records = [exports.plain(n, each) | {"team": f"t{n % 3}"} for n, each in enumerate(LOG)]
     log = exports.write(tmp_path / "log", records)
-    assert assert_same(log, model=model, group_by="team", capacity_curve=True, **options).exact
+    assert assert_same(log, model=model, group_by="team", capacity_curve=True, **options).breaks
 
 
 def test_files_of_all_kinds_out_of_order_and_damaged(assert_same, tmp_path, model):
@@ -79,13 +86,21 @@ def test_files_of_all_kinds_out_of_order_and_damaged(assert_same, tmp_path, mode
     assert assert_same(tmp_path, models={"m": model}).skipped == 7
 
 
-def test_a_chain_of_responses_crosses_shards(assert_same, tmp_path):
+def test_requests_from_a_program_in_several_stretches(assert_same, monkeypatch, model):
+    monkeypatch.setattr(shards, "DIGEST_BYTES", 1)
+    monkeypatch.setattr(shards, "SIGHTING_BYTES", 1)
+    assert assert_same(LOG * 2, model=model, block_size=4).cache.hit_rate > 0.5
+
+
+@pytest.mark.parametrize("cache", ["openai", "vllm"])
+def test_a_chain_of_responses_crosses_shards(assert_same, tmp_path, cache):
     def link(number, request):
         body = dialects.responses(request) | {"model": "gpt-5"}
         earlier = {"previous_response_id": f"r{number - 30}"} if number >= 30 else {}
         return {"request": body | earlier, "response": {"id": f"r{number}", "output": []}}
 
-    assert assert_same(exports.write(tmp_path / "log", map(link, range(90), LOG))).requests == 90
+    log = exports.write(tmp_path / "log", map(link, range(90), LOG))
+    assert assert_same(log, cache=cache).requests == 90
 
 
 def test_a_killed_worker_changes_nothing(assert_same, nodes, tmp_path, model):

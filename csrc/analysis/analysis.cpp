@@ -58,6 +58,7 @@ Row Analysis::add(const CallPtr& call) {
   const Rules& rules = model.cache->rules();
   if (request.time) clock_ = request.time;
   Visit visit(*call, rules.scope_of(request), clock_);
+  visit.new_blocks = request.new_blocks;
   Relation relation;
   Verdict verdict;
   if (call->is_abridged()) {

@@ -4,6 +4,7 @@
 namespace pycontext::bindings {
 
 void register_logs(pybind11::module_& module);
+void register_shards(pybind11::module_& module);
 void register_tokens(pybind11::module_& module);
 void register_analysis(pybind11::module_& module);
 void register_breakdowns(pybind11::module_& module);

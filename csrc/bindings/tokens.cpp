@@ -9,7 +9,6 @@
 #include "render/generic_layout.hpp"
 #include "render/plain_layout.hpp"
 #include "tokens/call.hpp"
-#include "tokens/digest.hpp"
 #include "tokens/estimator.hpp"
 #include "tokens/tokenizer_encoder.hpp"
 
@@ -185,20 +184,6 @@ void register_tokens(py::module_& module) {
   py::class_<CallCounter>(module, "CallCounter")
       .def(py::init<CallCounter::Choose>())
       .def("render", &CallCounter::render, WithoutGil());
-  module.def("write_digest", [](Batch& batch, CallCounter& counter) {
-    std::string digest;
-    {
-      const py::gil_scoped_release released;  // The tokenizer's threads may call Python.
-      digest = digests::write(batch, counter);
-    }
-    return py::bytes(digest);
-  });
-  module.def(
-      "read_digest",
-      [](std::string_view digest, Reading& reading, std::uint64_t line, std::uint64_t offset) {
-        return digests::read(digest, reading, {line, offset});
-      },
-      WithoutGil());
   py::class_<RenderedBatch>(module, "RenderedBatch")
       .def("encode", &CallCounter::encode, WithoutGil());
 }

@@ -60,6 +60,8 @@ class Cache {
 [[nodiscard]] std::unique_ptr<Cache> make_anthropic(Rules rules);
 [[nodiscard]] std::unique_ptr<Cache> make_openai_breakpoints(Rules rules);
 
+[[nodiscard]] bool keeps_every_block(const Rules& rules);
+
 /// The model that the rules name.
 [[nodiscard]] std::unique_ptr<Cache> make_cache(Rules rules);
 

@@ -16,6 +16,7 @@ class Unlimited final : public Cache {
   }
 
   Served serve(const Visit& visit) override {
+    if (visit.new_blocks) return look_up(visit);
     const std::size_t held = blocks_held(visit);
     const auto fresh = visit.blocks(rules().block_size).subspan(held);
     stored_.prefetch(fresh);
@@ -26,6 +27,7 @@ class Unlimited final : public Cache {
  private:
   /// Nothing is dropped, so the blocks that are stored form a prefix.
   [[nodiscard]] std::size_t blocks_held(const Visit& visit) const {
+    if (visit.new_blocks) return (visit.total_size / rules().block_size) - *visit.new_blocks;
     const auto keys = visit.blocks(rules().block_size);
     const auto is_held = [&](BlockKey key) { return stored_.find(key) != nullptr; };
     return static_cast<std::size_t>(std::ranges::partition_point(keys, is_held) - keys.begin());

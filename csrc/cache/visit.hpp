@@ -78,6 +78,7 @@ class Visit {
   std::size_t prompt_size;
   std::size_t total_size;  ///< With the generated tokens, but for the last.
   std::size_t scaled_size;
+  std::optional<std::uint32_t> new_blocks;  ///< Spares a cache that drops nothing from storing any.
 
   [[nodiscard]] const Request* request() const {
     return call != nullptr ? &call->request : nullptr;

@@ -52,7 +52,7 @@ struct Location {
 
 struct CountedAhead;
 
-/// A new member must be listed in `tokens/digest.cpp` too.
+/// A new member that is read from the log must be listed in `tokens/digest.cpp` too.
 struct Request {
   Location location;
   std::uint64_t offset = 0;  ///< With `size`, the record's bytes in its file.
@@ -87,6 +87,8 @@ struct Request {
   bool is_reply_cut = false;                ///< It ran into the limit, so it has no end marker.
   Usage usage;
   std::shared_ptr<CountedAhead> counted;  ///< Set if another machine has done that.
+  /// Those of its blocks that no earlier request sent, if other machines have found that out.
+  std::optional<std::uint32_t> new_blocks;
 
   [[nodiscard]] Value setting(std::string_view dotted_path) const {
     return settings ? at_path(settings->logged, dotted_path) : Value();

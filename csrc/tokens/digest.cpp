@@ -200,22 +200,25 @@ class Reader {
 
 }  // namespace
 
-std::string write(Batch& batch, CallCounter& counter) {
-  std::vector<Request> requests = std::exchange(batch.requests, {});
+void count_ahead(Batch& batch, CallCounter& counter) {
   Batch whole;
-  for (const Request& request : requests) {
+  for (const Request& request : batch.requests) {
     if (request.link.parent.empty()) whole.requests.emplace_back(request).link = {};
   }
   RenderedBatch rendered = counter.render(whole);
-  auto request = requests.begin();
+  auto request = batch.requests.begin();
   for (const CallPtr& call : CallCounter::encode(rendered).calls) {
-    request = std::ranges::find(request, requests.end(), call->request.offset, &Request::offset);
+    request =
+        std::ranges::find(request, batch.requests.end(), call->request.offset, &Request::offset);
     request->fidelity = call->request.fidelity;
     request->counted = std::make_shared<CountedAhead>(
         CountedAhead{call->prompt, call->generated, call->has_tokenizer, call->provenance});
   }
+}
+
+std::string write(Batch& batch) {
   Writer writer;
-  writer(requests);
+  writer(batch.requests);
   return std::move(writer.bytes);
 }
 

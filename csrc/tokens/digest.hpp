@@ -10,9 +10,10 @@
 /// the node that replays. Both must run the same build, since this is no stored format.
 namespace pycontext::digests {
 
-/// Takes the batch's requests. One that continues another, or that the template rejects, is left
-/// for the replay to count.
-[[nodiscard]] std::string write(Batch& batch, CallCounter& counter);
+/// A request that continues another, or that the template rejects, is left for the replay to count.
+void count_ahead(Batch& batch, CallCounter& counter);
+
+[[nodiscard]] std::string write(Batch& batch);
 
 /// `start` is where the stretch stands in its file. Throws `std::length_error` if it is cut short.
 [[nodiscard]] Batch read(std::string_view digest, Reading& reading, json::Place start);

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Literal, TypeVar
 
 from pycontext import _core, units
-from pycontext.analysis import cluster, distributed
+from pycontext.analysis import cluster
 from pycontext.analysis.memory import Guard
 from pycontext.analysis.models import Models
 from pycontext.analysis.pipeline import run_ahead
@@ -87,6 +87,8 @@ class LogPass:
         sizes = [source.size for source in sources]
         total = None if None in sizes else sum(filter(None, sizes))
         if self._order == "ray":
+            from pycontext.analysis import distributed
+
             batches = distributed.batches(self.scanner, self.models)
         else:
             batches = (

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pycontext import _core
+from pycontext.analysis import sightings
 from pycontext.analysis.models import Models
 from pycontext.errors import InputError
 from pycontext.logs.scanning import Scanner, Skips
@@ -15,6 +16,7 @@ from pycontext.logs.sources import Source, find_sources
 from pycontext.logs.streams import stream_of
 
 DIGEST_BYTES = 12 << 20
+SIGHTING_BYTES = 32 << 20
 READ_BYTES = 1 << 19
 LINES_TRIED = 100
 
@@ -45,11 +47,19 @@ class Outline:
 
 
 @dataclass(frozen=True)
+class StretchEnd:
+    knows_every_block: bool
+
+
+@dataclass(frozen=True)
 class Ending:
     lines: int
     skips: Skips
     unreadable_times: int
     left_out: int
+
+
+Header = Outline | StretchEnd | Ending
 
 
 def shards_of(file: int, source: Source, size: int) -> list[Shard]:
@@ -108,19 +118,27 @@ def source_of(shard: Shard) -> Source:
 
 
 def digests_of(
-    source: Source, file: int, models: Models, label_paths: list[str]
-) -> Iterator[tuple[Outline, bytes] | Ending]:
+    source: Source, file: int, models: Models, label_paths: list[str], partitions: int
+) -> Iterator[tuple[Header, list[Any]]]:
+    """A digest comes with its outline, and the partitions of sightings with a stretch's end."""
     scanner = Scanner([source] * (file + 1), models.settings.store_bytes // 2)
     scanner.reading.label_paths = label_paths
     counter, held = models.call_counter(), _core.Batch()
+    survey, seen = _core.BlockSurvey(lambda name: models.rules_of(name).as_json()), bytearray()
     with closing(scanner.batches(file)) as batches:
         for batch in itertools.chain(batches, [None]):
             if batch is not None:
                 held.take(batch)
             if held and (batch is None or held.fresh_bytes > DIGEST_BYTES):
-                yield _outline(held), _core.write_digest(held, counter)
+                _core.count_ahead(held, counter)
+                seen += survey.add(held)
+                yield _outline(held), [_core.write_digest(held)]
                 held = _core.Batch()
-    yield Ending(scanner.last_line - 1, scanner.skips, scanner.unreadable_times, scanner.left_out)
+            if batch is None or len(seen) > SIGHTING_BYTES:
+                yield StretchEnd(survey.is_complete), sightings.partitioned(bytes(seen), partitions)
+                seen.clear()
+    lines = scanner.last_line - 1
+    yield Ending(lines, scanner.skips, scanner.unreadable_times, scanner.left_out), []
 
 
 def _outline(batch: _core.Batch) -> Outline:

@@ -92,7 +92,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   expect(outline(whole) == outline(read(input, 1 + (size / 3), forgetful)));
   Batch copy = whole;
   CallCounter counter = make_counter();
-  Batch digested = digests::read(digests::write(copy, counter), *reading, {});
+  digests::count_ahead(copy, counter);
+  Batch digested = digests::read(digests::write(copy), *reading, {});
   expect(analyse(whole) == analyse(digested));
   return 0;
 }

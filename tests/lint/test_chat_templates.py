@@ -48,7 +48,10 @@ def test_a_models_folder_is_checked_by_name(tmp_path):
     ("piece", "reason"),
     [
         ("{{ raise_exception('No.') }}", "No."),
-        ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "more time or memory"),
+        (
+            "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}",
+            "more time or memory",
+        ),
         ("{{ message.__class__.__mro__ }}", "unsafe"),
     ],
 )

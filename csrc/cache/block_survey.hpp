@@ -1,0 +1,47 @@
+#pragma once
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "cache/cache.hpp"
+
+namespace pycontext {
+
+/// A request that may be the first to send a block. `sightings.py` reads these bytes.
+struct Sighting {
+  BlockKey key;
+  Microseconds time;
+  std::uint64_t offset;
+};
+
+/// The part of a replay that shards. A cache that drops nothing holds a block if any earlier
+/// request sent it, so each block's first sender is all there is to find.
+class BlockSurvey {
+ public:
+  /// Stands for the time of the line ahead of the shard.
+  static constexpr Microseconds kTimeBefore = std::numeric_limits<Microseconds>::max();
+  /// Gives the JSON of a model's cache rules.
+  using Choose = std::function<std::string(const std::string& model)>;
+
+  explicit BlockSurvey(Choose choose) : choose_(std::move(choose)) {}
+
+  /// Takes one shard's batches in order, counted ahead.
+  [[nodiscard]] std::vector<Sighting> add(const Batch& batch);
+
+  /// False if a request continues another, so that its blocks are not known here.
+  [[nodiscard]] bool is_complete() const { return is_complete_; }
+
+ private:
+  const Rules& rules_of(const std::string& model);
+
+  Choose choose_;
+  std::map<std::string, Rules> rules_;
+  DigestMap<Microseconds> earliest_;  ///< Only spares sending a block twice.
+  Microseconds time_ = kTimeBefore;
+  bool is_complete_ = true;
+};
+
+}  // namespace pycontext
