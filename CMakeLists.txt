@@ -18,8 +18,10 @@ add_compile_options(-Wall -Wextra -Wconversion $<$<BOOL:${PYCONTEXT_STRICT}>:-We
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 if(PYCONTEXT_SANITIZE)
   add_compile_options(-fsanitize=${PYCONTEXT_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
-  add_compile_definitions(_GLIBCXX_ASSERTIONS
-    $<$<NOT:$<STREQUAL:${PYCONTEXT_SANITIZE},thread>>:PYCONTEXT_CHECKS_MEMORY>)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  if(PYCONTEXT_SANITIZE MATCHES address)
+    add_compile_definitions(PYCONTEXT_CHECKS_MEMORY)
+  endif()
   add_link_options(-fsanitize=${PYCONTEXT_SANITIZE})
 endif()
 
@@ -65,6 +67,7 @@ add_library(engine STATIC
   csrc/logs/trace.cpp
   csrc/logs/turn.cpp
   csrc/logs/usage.cpp
+  csrc/logs/wrapper.cpp
   csrc/prefix/cause.cpp
   csrc/prefix/change.cpp
   csrc/prefix/difference.cpp

@@ -63,7 +63,8 @@ races: $(VENV)/.test
 fuzz: fuzz-log fuzz-template
 
 fuzz-%: fuzzers
-	cd build/fuzz && ./$*_fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=10 -max_len=4096 $*
+	cd build/fuzz && ./$*_fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
+		-max_len=4096 -len_control=0 $*
 
 fuzzers: $(VENV)/.test
 	cmake -S . -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=$(FUZZ_CXX) -DPYCONTEXT_FUZZ=ON \

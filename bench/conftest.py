@@ -36,8 +36,8 @@ def model(request, tmp_path_factory):
 def record(benchmark):
     """Files the measured speed, in `amount` a second, for the table of ratios."""
 
-    def file(group, contender, amount, unit="MB/s", remark=""):
-        rate = amount / benchmark.stats["median"]
+    def file(group, contender, amount, unit="MB/s", remark="", less_seconds=0):
+        rate = amount / (benchmark.stats["median"] - less_seconds)
         benchmark.extra_info[unit] = rate
         RATES[group][contender] = (rate, unit, remark)
 
@@ -51,4 +51,4 @@ def pytest_terminal_summary(terminalreporter):
         for contender, (rate, unit, remark) in rates.items():
             ratio = rates[first][0] / rate
             against = "" if contender == first else f"{first} is {ratio:.2f}x this"
-            terminalreporter.write_line(f"{contender:<22}{rate:>12,.2f} {unit}  {against}{remark}")
+            terminalreporter.write_line(f"{contender:<26}{rate:>12,.2f} {unit}  {against}{remark}")

@@ -1,4 +1,4 @@
-"""Generates logs of any size: python -m bench.logs agent 20000 > log.jsonl"""
+"""Generates logs of any size: python -m bench.logs agent --requests 20000 > log.jsonl"""
 
 import itertools
 import json
@@ -11,12 +11,12 @@ START = 1_798_000_000
 LIVE_CONVERSATIONS = 32
 
 
-def agent(rng):
+def agent(rng, stretch=1):
     """Interleaved conversations, each line of which repeats its history."""
     tools, opening = make_tools(rng, 12), system(prose(rng, 800))
 
     def start():
-        messages = [opening, *conversation(rng, tools, rng.randint(5, 40))]
+        messages = [opening, *conversation(rng, tools, stretch * rng.randint(5, 40))]
         return iter(requests_of(messages, tools))
 
     live = [start() for _ in range(LIVE_CONVERSATIONS)]
@@ -35,11 +35,11 @@ def rag(rng):
         yield {"model": "m", "messages": [opening, user(prose(rng, 1000))]}
 
 
-def lines(kind, count):
-    requests = {"agent": agent, "rag": rag}[kind](random.Random(0))
+def lines(kind, count, **shape):
+    requests = {"agent": agent, "rag": rag}[kind](random.Random(0), **shape)
     for number, request in enumerate(itertools.islice(requests, count)):
         yield json.dumps({"timestamp": START + number / 4, **request}) + "\n"
 
 
 if __name__ == "__main__":
-    sys.stdout.writelines(lines(sys.argv[1], int(sys.argv[2])))
+    sys.stdout.writelines(lines(sys.argv[1], int(sys.argv[-1])))

@@ -13,11 +13,11 @@ sys.exit(code)
 """
 
 
-def run_pycontext(*arguments):
+def run_pycontext(*arguments, **options):
     """Its JSON result, and its peak memory in bytes."""
     command = [sys.executable, "-m", "pycontext", *map(str, arguments), "--json"]
     done = subprocess.run(
-        [sys.executable, "-S", "-c", LAUNCHER, *command], capture_output=True, check=True
+        [sys.executable, "-S", "-c", LAUNCHER, *command], capture_output=True, check=True, **options
     )
     peak = int(done.stderr.split()[-1]) * (1 if sys.platform == "darwin" else 1024)
     return json.loads(done.stdout), peak

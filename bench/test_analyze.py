@@ -1,6 +1,9 @@
 """`analyze`, whole process, beside the baselines. Their start-up is left out."""
 
+import itertools
 import random
+import subprocess
+import time
 
 import pytest
 
@@ -38,3 +41,27 @@ def test_baseline(benchmark, record, log, model, name, tmp_path):
         total
         == run_pycontext("analyze", tmp_path / "sample", "--model", model)[0]["tokens"]["total"]
     )
+
+
+def test_reading_the_file(benchmark, record, log):
+    benchmark.pedantic(warm, (log,), warmup_rounds=1, rounds=3)
+    record(log.name, "reading the file", log.stat().st_size / 1e6)
+
+
+def test_kvlint(benchmark, record, log, model, tmp_path, request):
+    """It keeps every token, so it gets the start of the log."""
+    if not (program := request.config.getoption("--kvlint")):
+        pytest.skip("needs --kvlint")
+    head = tmp_path / "head.jsonl"
+
+    def seconds_for(count):
+        with log.open("rb") as file:
+            head.write_bytes(b"".join(itertools.islice(file, count)))
+        started = time.perf_counter()
+        command = [program, "analyze", head, "--model", model, "--engine", "vllm"]
+        subprocess.run(command, check=True, capture_output=True)
+        return time.perf_counter() - started
+
+    start_up = min(seconds_for(1), seconds_for(1))
+    benchmark.pedantic(seconds_for, (1000,), rounds=1)
+    record(log.name, "kvlint", head.stat().st_size / 1e6, less_seconds=start_up)

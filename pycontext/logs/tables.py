@@ -5,7 +5,7 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
@@ -24,6 +24,19 @@ response usage model timestamp starttime traceid attributes message
 """
 HOLD_JSON = ("request", "requestbody", "req", "body", "payload", "messages")
 NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,18})(?:\.\d+)?")
+GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(?:[,.'\s]\d{3})+")
+HOLD_TIME = (
+    "starttime",
+    "startedat",
+    "requesttime",
+    "timestamp",
+    "ts",
+    "time",
+    "createdat",
+    "datetime",
+    "date",
+)
+SPREADSHEET_DAYS = range(44_000, 55_000)  # The years 2020 to 2050.
 ROWS_AT_ONCE = 64
 
 Rows = Generator[tuple[int, Json | str], None, None]
@@ -54,17 +67,51 @@ def csv_rows(file: io.BufferedIOBase, above: int, separator: str) -> Rows:
             itertools.islice(text, above, None), delimiter=separator, skipinitialspace=True
         )
         names = [each.strip() for each in next(rows, [])]
+        readers = [_cell_reader(spelling(each)) for each in names]
         end = rows.line_num
         for cells in rows:
             line, end = above + end + 1, rows.line_num
             if any(cells[len(names) :]):
                 yield line, "the row has more cells than the header"
             elif any(map(str.strip, cells)) and cells != names:
-                yield line, _record(zip(names, map(_from_text, cells), strict=False))
+                values = (read(cell) for read, cell in zip(readers, cells, strict=False))
+                yield line, _record(zip(names, values, strict=False))
     except UnicodeDecodeError as error:
         raise ValueError("the text is not UTF-8") from error
     finally:
         text.detach()
+
+
+def _cell_reader(column: str) -> Callable[[str], Any]:
+    if column.endswith(("tokens", "tokencount")):
+        return _from_count
+    if column in HOLD_TIME:
+        return _Times()
+    return (lambda cell: _from_text(cell.strip())) if column.startswith("model") else _from_text
+
+
+def _from_count(cell: str) -> Any:
+    """Tokens come whole, so 1.500 is no fraction."""
+    bare = cell.strip()
+    with suppress(ValueError, OverflowError):
+        return round(float(re.sub(r"\D", "", bare) if GROUPED_DIGITS.fullmatch(bare) else bare))
+    return _from_text(cell)
+
+
+class _Times:
+    """Seconds from a log's start may pass through a spreadsheet's days, but not begin there."""
+
+    _is_first = True
+
+    def __call__(self, cell: str) -> Any:
+        time = _from_text(cell)
+        if self._is_first and isinstance(time, int | float) and int(time) in SPREADSHEET_DAYS:
+            raise ValueError(
+                f"the time {time} may be seconds or a spreadsheet's days: "
+                "save that column as ISO 8601 or Unix time"
+            )
+        self._is_first &= time is None
+        return time
 
 
 def _from_text(cell: str) -> Any:

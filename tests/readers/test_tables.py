@@ -65,6 +65,21 @@ def test_csv(text, model, tmp_path):
     assert figures(tmp_path / "log", model=model) == figures(PLAIN, model=model)
 
 
+@pytest.mark.parametrize("count", ["12,500", "12.500", "12\u202f500", "1.25E+04", " 12500.0 "])
+def test_a_count_as_a_spreadsheet_spells_it(tmp_path, count):
+    rows = [{"Request": LOG[0], "prompt_tokens": count, "completion_tokens": 7}]
+    (tmp_path / "a.csv").write_text(as_csv(rows, delimiter=";"))
+    assert pycontext.analyze(tmp_path / "a.csv").reported.prompt_tokens == 12_500
+
+
+def test_a_spreadsheets_days_are_not_taken_for_seconds(tmp_path):
+    (tmp_path / "a.csv").write_text(as_csv([{"time": t, "request": LOG[0]} for t in (0, 46186.5)]))
+    assert pycontext.analyze(tmp_path / "a.csv").requests == 2
+    (tmp_path / "a.csv").write_text(as_csv([{"time": 46186.5, "request": LOG[0]}]))
+    with pytest.raises(InputError, match="may be seconds or a spreadsheet's days"):
+        pycontext.analyze(tmp_path / "a.csv")
+
+
 def test_a_row_that_is_cut_or_too_long_is_named_by_its_line(tmp_path):
     whole = json.dumps(LOG[0]).replace('"', '""')
     (tmp_path / "a.csv").write_text(f'id,request\n1,"{whole}"\n2,"{whole[:99]}"\n3,"{whole}",x\n')
