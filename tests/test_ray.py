@@ -108,6 +108,12 @@ def test_a_killed_worker_changes_nothing(assert_same, nodes, tmp_path, model):
     assert with_a_worker_killed(nodes[1], lambda: assert_same(log, model=model)).breaks
 
 
+def test_news_of_a_killed_worker_stays_out_of_the_json(cli, nodes, tmp_path):
+    command = "analyze", exports.write(tmp_path / "log", LOG * 30), "--json"
+    done = with_a_worker_killed(nodes[1], lambda: cli(*command, "--ray", nodes[0].address))
+    assert done.stdout == cli(*command).stdout
+
+
 def test_a_workers_error_is_the_users_error(nodes, tmp_path):
     with pytest.raises(InputError, match="neither a folder nor a hub id"):
         pycontext.analyze(exports.write(tmp_path / "log", LOG), models={"m": "./no"}, ray="auto")

@@ -1,4 +1,5 @@
 import sys
+from contextlib import redirect_stdout
 from typing import Any
 
 import click
@@ -63,7 +64,8 @@ def analyze(
     keywords = options.with_config(given)
     if html is not None:
         refuse_to_overwrite(find_sources(logs), html)
-    with progress_bar() as progress:
+    # Ray prints its own news, such as a worker's death, where the result belongs.
+    with redirect_stdout(sys.stderr), progress_bar() as progress:
         result = pycontext.analyze(
             logs, capacity_curve=html is not None, progress=progress, **keywords
         )
