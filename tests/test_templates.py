@@ -76,7 +76,9 @@ FORMS = [
     *(f"({{}} | {name})" for name in ["length", "trim", "string", "safe", "list", "tojson", "first", "last", "lower", "capitalize", "int", "float", "dictsort", "sort"]),
     *(f"({{}} | {name} | list)" for name in ["items", "reverse", "unique", "select", "map('string')", "map(attribute='k')"]),
     *(f"({{}}).{call}" for call in ["strip({})", "rstrip()", "split()", "split({})", "split(none, 1)", "startswith({})", "get({})", "replace({}, {})", "join({})", "k", "b"]),
-    *["({})[{}]", "({})[{}:]", "({})[:{}]", "({})[::{}]", "({} | join({}))", "({} | default({}, true))", "({} if {})", "[{}, {}]", "{{{}: {} }}", "(not {})", "(-({}))"],
+    # jinja2 hides the error of a bad slice if it can work the slice out while compiling.
+    *(f"(word and {{}})[{bounds}]" for bounds in ["{}:", ":{}", "::{}"]),
+    *["({})[{}]", "({} | join({}))", "({} | default({}, true))", "({} if {})", "[{}, {}]", "{{{}: {} }}", "(not {})", "(-({}))"],
 ]  # fmt: skip
 
 
