@@ -43,14 +43,16 @@ format: $(VENV)/.lint
 	$(BIN)/ruff format
 	@$(BIN)/clang-format -i $(NATIVE) tests/fuzz/*.cpp
 
+# Left out: tests of Python alone, and those of memory use, which the sanitizers change.
 sanitize: $(VENV)/.test
 	$(PIP) install --no-build-isolation --no-deps --upgrade --target build/sanitized . \
 		-C build-dir=build/sanitize -C cmake.build-type=Debug -C install.strip=false \
 		-C cmake.define.PYCONTEXT_SANITIZE=address,undefined
 	LD_PRELOAD="$(SANITIZER_LIBRARIES)" ASAN_OPTIONS=detect_leaks=0 \
 		$(BIN)/pytest -m "not full" --capture=sys --core build/sanitized/pycontext \
-		--ignore tests/test_cli.py --ignore tests/test_page.py \
-		--ignore tests/lint --ignore tests/policies
+		--ignore tests/test_cli.py --ignore tests/test_page.py --ignore tests/lint \
+		--ignore tests/policies --ignore tests/probes --ignore tests/readers/test_recorder.py \
+		-k "not outgrows_the_budget"
 
 races: $(VENV)/.test
 	$(PIP) install --no-build-isolation --no-deps --upgrade --target build/raced . \

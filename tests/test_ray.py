@@ -59,7 +59,7 @@ def assert_same(nodes, monkeypatch, tmp_path_factory):
     "options",
     [
         {},
-        {"cache": "gemini"},
+        {"cache": "deepseek"},
         {"capacity": 20_000},
         {"cache": "sglang"},
         {"cache": "anthropic", "ttl": "1m"},
