@@ -2,10 +2,10 @@
 #include <cstdint>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "base/arena.hpp"
 #include "base/hash.hpp"
+#include "base/pool.hpp"
 
 namespace pycontext {
 
@@ -32,7 +32,7 @@ class BytesMap {
   /// Requires that `key` is absent.
   Entry& insert(std::string_view key, T value) {
     if (entries_.size() * 2 >= slots_.size()) {
-      for (const Slot slot : std::exchange(slots_, std::vector<Slot>(slots_.size() * 2))) {
+      for (const Slot slot : std::exchange(slots_, pool::Vector<Slot>(slots_.size() * 2))) {
         if (slot.entry != 0) place(slot);
       }
     }
@@ -60,8 +60,8 @@ class BytesMap {
     slots_[at] = slot;
   }
 
-  std::vector<Slot> slots_ = std::vector<Slot>(64);
-  std::vector<Entry> entries_;
+  pool::Vector<Slot> slots_ = pool::Vector<Slot>(64);
+  pool::Vector<Entry> entries_;
   Arena keys_;
 };
 

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "base/hash.hpp"
+#include "base/pool.hpp"
+
 namespace pycontext {
 
 /// An open hash table, sharded so that growing never doubles all of it at once.
@@ -48,7 +50,7 @@ class DigestMap {
   template <class Predicate>
   void keep_only(Predicate is_kept) {
     for (Shard& shard : shards_) {
-      const Shard old = std::exchange(shard, Shard{std::vector<Slot>(shard.slots.size()), 0});
+      const Shard old = std::exchange(shard, Shard{pool::Vector<Slot>(shard.slots.size()), 0});
       for (const Slot& slot : old.slots) {
         if (slot.key != Digest() && is_kept(slot.value)) find_or_add(slot.key, slot.value);
       }
@@ -76,7 +78,7 @@ class DigestMap {
   };
 
   struct Shard {
-    std::vector<Slot> slots = std::vector<Slot>(8);
+    pool::Vector<Slot> slots = pool::Vector<Slot>(8);
     std::size_t used = 0;
 
     [[nodiscard]] std::size_t mask() const { return slots.size() - 1; }
@@ -87,7 +89,7 @@ class DigestMap {
       return at;
     }
     void grow() {
-      for (Slot& kept : std::exchange(slots, std::vector<Slot>(slots.size() * 2))) {
+      for (Slot& kept : std::exchange(slots, pool::Vector<Slot>(slots.size() * 2))) {
         if (kept.key != Digest()) slots[place_of(kept.key)] = std::move(kept);
       }
     }

@@ -22,6 +22,17 @@ inline constexpr std::uint64_t kOddC = 0xd6e8feb86659fd93;
   return word;
 }
 
+/// One to eight bytes, in loads that overlap: a copy into a word would stall the read of it.
+[[nodiscard]] inline std::uint64_t load_short(std::string_view bytes) {
+  const auto at = [&](std::size_t place, auto part) {
+    std::memcpy(&part, bytes.data() + place, sizeof part);
+    return std::uint64_t{part} << (8 * place);
+  };
+  const std::size_t size = bytes.size();
+  if (size >= 4) return at(0, std::uint32_t{}) | at(size - 4, std::uint32_t{});
+  return at(0, std::uint8_t{}) | at(size / 2, std::uint8_t{}) | at(size - 1, std::uint8_t{});
+}
+
 /// Both halves of the 128-bit product, so every input bit reaches every output bit.
 [[nodiscard]] inline std::uint64_t fold(std::uint64_t a, std::uint64_t b) {
   const auto product = static_cast<__uint128_t>(a) * b;
@@ -36,18 +47,17 @@ inline constexpr std::uint64_t kOddC = 0xd6e8feb86659fd93;
 [[nodiscard]] inline Digest digest(std::string_view bytes, Digest seed = {}) {
   std::uint64_t low = seed.low ^ kOddC;
   std::uint64_t high = seed.high ^ kOddA;
-  const auto absorb = [&](const char* sixteen) {
-    const auto first = load_word(sixteen);
-    const auto second = load_word(sixteen + 8);
+  const auto absorb = [&](std::uint64_t first, std::uint64_t second) {
     low = fold(first ^ kOddA, second ^ low);
     high = fold(second ^ kOddB, first ^ high);
   };
   std::size_t done = 0;
-  for (; done + 16 <= bytes.size(); done += 16) absorb(bytes.data() + done);
-  if (done < bytes.size()) {
-    char tail[16] = {};
-    std::memcpy(tail, bytes.data() + done, bytes.size() - done);
-    absorb(tail);
+  for (; done + 16 <= bytes.size(); done += 16)
+    absorb(load_word(bytes.data() + done), load_word(bytes.data() + done + 8));
+  if (const auto tail = bytes.substr(done); tail.size() > 8) {
+    absorb(load_word(tail.data()), load_short(tail.substr(8)));
+  } else if (!tail.empty()) {
+    absorb(load_short(tail), 0);
   }
   return {combine(low, bytes.size()), combine(high, bytes.size())};
 }

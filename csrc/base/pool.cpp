@@ -69,6 +69,16 @@ struct alignas(64) Shelf {
   }
 };
 
+/// Huge pages spare a table that is read at random most misses of the address cache.
+void* map(void* where, std::size_t size, int flags) {
+  void* start = mmap(where, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | flags, -1, 0);
+  if (start == MAP_FAILED) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+  madvise(start, size, MADV_HUGEPAGE);
+#endif
+  return start;
+}
+
 class Pages {
  public:
   Page* take() {
@@ -91,15 +101,6 @@ class Pages {
   std::mutex mutex;
 
  private:
-  static void* map(void* where, std::size_t size, int flags) {
-    void* start = mmap(where, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | flags, -1, 0);
-    if (start == MAP_FAILED) throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-    madvise(start, size, MADV_HUGEPAGE);
-#endif
-    return start;
-  }
-
   void add_region() {
     constexpr std::size_t kRegionsAtOnce = 16;
     std::size_t size = kRegionsAtOnce * kRegionBytes;
@@ -147,6 +148,7 @@ std::pair<std::size_t, std::size_t> class_of(std::size_t size) {
 }  // namespace
 
 void* allocate(std::size_t size) {
+  if (size >= kRegionBytes) return map(nullptr, size, 0);
   if (size >= kLargest) return ::operator new(size);
   const auto [index, block_size] = class_of(size);
   Shelf& shelf = the_pool().shelves[index];
@@ -167,6 +169,10 @@ void* allocate(std::size_t size) {
 }
 
 void deallocate(void* block, std::size_t size) noexcept {
+  if (size >= kRegionBytes) {
+    munmap(block, size);
+    return;
+  }
   if (size >= kLargest) {
     ::operator delete(block);
     return;

@@ -130,6 +130,8 @@ struct Value {
     return {this, is(Kind::Text) && size > 0 ? 1U : 0U};
   }
   [[nodiscard]] std::span<const Member> members() const;
+  /// Null if it has no such member.
+  [[nodiscard]] const Value* find(std::string_view key) const;
   [[nodiscard]] Value operator[](std::string_view key) const;
 };
 static_assert(sizeof(Value) == 24, "memo keys are the bytes of values");
@@ -148,11 +150,16 @@ inline std::span<const Member> Value::members() const {
   return {static_cast<const Member*>(pointer), size};
 }
 
-inline Value Value::operator[](std::string_view key) const {
+inline const Value* Value::find(std::string_view key) const {
   for (const Member& member : members()) {
-    if (member.key.size == key.size() && same_text(member.key.text(), key)) return member.value;
+    if (member.key.size == key.size() && same_text(member.key.text(), key)) return &member.value;
   }
-  return {};
+  return nullptr;
+}
+
+inline Value Value::operator[](std::string_view key) const {
+  const Value* found = find(key);
+  return found != nullptr ? *found : Value();
 }
 
 [[nodiscard]] inline Value at_path(Value value, std::string_view dotted_path) {

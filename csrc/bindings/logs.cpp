@@ -28,9 +28,11 @@ std::string select_members(std::string_view document, const std::vector<std::str
   return json::compact(Value::of_object(chosen));
 }
 
-std::string rewrite_json(std::string_view document) {
+std::string rewrite_json(std::string_view document, bool for_output) {
+  const json::Style indented{.item_separator = ",", .indent = "  ", .ensure_ascii = true};
   Arena arena;
-  return json::write(json::Parser(document, arena).whole(), {}).text;
+  return json::write(json::Parser(document, arena).whole(), for_output ? indented : json::Style())
+      .text;
 }
 
 /// The records of a format that Python reads, each with its line: its bytes, or why it has none.
@@ -81,7 +83,8 @@ void register_logs(py::module_& module) {
   module.attr("BEFORE_ANY_TIME") = kBeforeAnyTime;
   module.def("select_members", &select_members, WithoutGil());
   module.def("trim_memory", &pool::trim, WithoutGil());
-  module.def("rewrite_json", &rewrite_json, WithoutGil());
+  module.def("rewrite_json", &rewrite_json, py::arg("document"), py::arg("for_output") = false,
+             WithoutGil());
 
   py::class_<Location>(module, "Location")
       .def_readonly("file", &Location::file)

@@ -13,7 +13,7 @@ class MarkerCache::Keys {
     if (visit.call == nullptr)
       throw std::invalid_argument("this cache needs the requests themselves");
     const auto& pieces = visit.call->prompt.pieces;
-    for (const PlacedPiece& placed : pieces) __builtin_prefetch(placed.piece.get());
+    for (const PlacedPiece& placed : pieces) __builtin_prefetch(placed.piece);
     chain_.reserve(pieces.size() + 1);
     boundaries_.reserve(pieces.size());
     for (const PlacedPiece& placed : pieces) {

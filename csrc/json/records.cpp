@@ -11,21 +11,20 @@ constexpr auto kNowhere = std::string_view::npos;
 
 std::size_t RecordSplitter::split(std::string_view input, bool is_last, RecordSink& sink) {
   std::size_t done = 0;
+  std::size_t line_end = input.find('\n');
   while (done < input.size()) {
+    // Most likely a record that is cut off, and finding that out would cost an exception.
+    if (line_end == kNowhere && done > 0 && column() == 0 && !is_last && !in_array_) break;
     const std::size_t used = step(input.substr(done), is_last, sink);
     if (used == 0) break;
-    advance(input.substr(done, used));
+    for (; line_end < done + used; line_end = input.find('\n', line_end + 1)) {
+      ++place_.line;
+      line_start_ = place_.offset + (line_end - done) + 1;
+    }
+    place_.offset += used;
     done += used;
   }
   return done;
-}
-
-void RecordSplitter::advance(std::string_view used) {
-  for (auto at = used.find('\n'); at != kNowhere; at = used.find('\n', at + 1)) {
-    ++place_.line;
-    line_start_ = place_.offset + at + 1;
-  }
-  place_.offset += used.size();
 }
 
 std::size_t RecordSplitter::step(std::string_view rest, bool is_last, RecordSink& sink) {

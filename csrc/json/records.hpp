@@ -45,7 +45,6 @@ class RecordSplitter {
   std::size_t read_record(std::string_view rest, bool is_last, RecordSink& sink);
   std::size_t drop_line(std::string_view rest);
   std::size_t give_up(std::string_view rest, std::string_view reason, RecordSink& sink);
-  void advance(std::string_view used);
   [[nodiscard]] std::uint64_t column() const { return place_.offset - line_start_; }
 
   Place place_;

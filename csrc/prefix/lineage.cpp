@@ -284,9 +284,10 @@ void Lineage::remember(Remembered entry, std::span<const Digest> keys, std::size
   }
   // Reckoned from content and not from real sharing, so that other budgets never change a result.
   constexpr std::size_t kBytesPerToken = 14;
+  constexpr std::size_t kBytesPerPiece = 40;
   constexpr std::size_t kBytesPerCall = 2048;
   entry.bytes = kBytesPerCall + (new_tokens * kBytesPerToken) +
-                (entry.call->prompt.pieces.size() * sizeof(PlacedPiece)) +
+                (entry.call->prompt.pieces.size() * kBytesPerPiece) +
                 (entry.call->request.messages.size() * sizeof(MessagePtr));
   bytes_ += entry.bytes;
   recent_.push_back(std::move(entry));

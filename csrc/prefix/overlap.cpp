@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <span>
+#include <utility>
 
 #include "base/hash.hpp"
 #include "tokens/common_prefix.hpp"
@@ -25,12 +26,13 @@ std::size_t common_suffix(Tokens a, Tokens b) {
 class GramIndex {
  public:
   explicit GramIndex(Tokens text) : text_(text), table_(std::bit_ceil(text.size() + 1)) {
-    std::uint64_t code = 0;
-    for (std::size_t end = kStride; end <= text.size(); end += kStride) {
-      code = rolled(code, text.subspan(end - kStride, kStride));
-      if (end < kGram) continue;
-      Slot& slot = table_[index_of(code)];
-      if (slot.check == 0) slot = {check_of(code), static_cast<std::uint32_t>(end - kGram)};
+    // From the end, so that a gram's first place is the one that stays.
+    std::uint64_t second_half = 0;
+    for (std::size_t place = text.size() - (text.size() % kStride); place > 0;) {
+      place -= kStride;
+      const std::uint64_t first_half = rolled(0, text.subspan(place, kStride));
+      const std::uint64_t code = (first_half << 32) + std::exchange(second_half, first_half);
+      if (place + kGram <= text.size()) table_[index_of(code)] = (place << 32) | check_of(code);
     }
   }
 
@@ -40,8 +42,11 @@ class GramIndex {
     std::uint64_t code = 0;
     for (std::size_t last = 0; last < query.size(); ++last) {
       code = rolled(code, query.subspan(last, 1));
-      const auto [check, place] = table_[index_of(code)];
-      if (check != check_of(code) || last + 1 < matched_to + kGram) continue;
+      const std::uint64_t slot = table_[index_of(code)];
+      if (static_cast<std::uint32_t>(slot) != check_of(code) || last + 1 < matched_to + kGram)
+          [[likely]]
+        continue;
+      const std::size_t place = slot >> 32;
       const std::size_t at = last + 1 - kGram;
       const std::size_t ahead = common_prefix(query.subspan(at), text_.subspan(place));
       if (ahead < kGram) continue;
@@ -55,12 +60,6 @@ class GramIndex {
   }
 
  private:
-  /// With a check, so that a miss takes one branch that is easy to predict. It is 0 if empty.
-  struct Slot {
-    std::uint32_t check;
-    std::uint32_t place;
-  };
-
   /// A token drops out after `kGram` more.
   static std::uint64_t rolled(std::uint64_t code, Tokens next) {
     for (const Token token : next) code = (code << (64 / kGram)) + (token * kOddA);
@@ -74,7 +73,8 @@ class GramIndex {
   }
 
   Tokens text_;
-  std::vector<Slot> table_;
+  /// A place above a check, so that a miss takes one branch that is easy to predict. 0 if empty.
+  std::vector<std::uint64_t> table_;
 };
 
 /// Matches whole pieces first, then whole parts, and last stretches of tokens.

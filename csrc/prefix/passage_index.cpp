@@ -14,17 +14,19 @@ constexpr std::size_t kLongestGap = 96;
 
 std::vector<std::uint64_t> sample(std::span<const Token> text) {
   std::vector<std::uint64_t> codes;
+  codes.reserve(text.size() / 16);
   std::uint64_t rolling = 0;
-  std::uint64_t least = ~std::uint64_t{0};
-  std::size_t gap = 0;
-  for (const Token token : text) {
-    rolling = (rolling << (64 / kWindow)) + ((token + std::uint64_t{1}) * kOddA);
-    least = std::min(least, rolling);
+  while (!text.empty()) {
+    const std::size_t most = std::min(text.size(), kLongestGap);
+    std::uint64_t least = ~std::uint64_t{0};
+    std::size_t gap = 0;
+    while (least > kOneIn32 && gap < most) {
+      rolling = (rolling << (64 / kWindow)) + ((text[gap++] + std::uint64_t{1}) * kOddA);
+      least = std::min(least, rolling);
+    }
     // Repetitive text may never meet the threshold; its least code is as good a sample.
-    if (least > kOneIn32 && ++gap < kLongestGap) continue;
-    codes.push_back(combine(least, 0));
-    least = ~std::uint64_t{0};
-    gap = 0;
+    if (least <= kOneIn32 || gap == kLongestGap) codes.push_back(combine(least, 0));
+    text = text.subspan(gap);
   }
   return codes;
 }

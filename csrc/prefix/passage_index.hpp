@@ -21,7 +21,7 @@ class PassageIndex {
     std::uint32_t serial = 0;  ///< The low half.
   };
 
-  std::vector<Sample> samples_;
+  pool::Vector<Sample> samples_;
 };
 
 }  // namespace pycontext

@@ -58,8 +58,10 @@ Provenance ChatTemplate::render_within_limits(const Request& request, std::vecto
     provenance = Provenance::Searched;
   }
   std::size_t written = 0;
-  for (const Value& span : spans) written += span.size;
-  if (written > space_.most_bytes()) throw OverLimit();
+  for (const Value& span : spans) {
+    written += span.size;
+    if (written > space_.most_bytes()) throw OverLimit();
+  }
   if (request.continue_final_message) end_at_tag(request, spans);
   return provenance;
 }

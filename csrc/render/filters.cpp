@@ -61,7 +61,8 @@ Value to_json(Workspace& space, const Value& value, const Arguments& arguments) 
                           indent,
                           has_separators ? separators.items()[0] : separators,
                           has_separators ? separators.items()[1] : separators};
-  return space.memoized(inputs, [&] {
+  const bool is_plain = arguments.positional.empty() && arguments.keywords.empty();
+  return space.memoized(std::span(inputs).first(is_plain ? 2 : inputs.size()), [&] {
     json::Style style{.ensure_ascii = inputs[2].is_true(),
                       .sort_keys = inputs[3].is_true(),
                       .most_bytes = space.most_bytes()};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <type_traits>
 
 #include "render/globals.hpp"
 #include "render/operators.hpp"
@@ -12,6 +13,8 @@ namespace {
 
 constexpr std::size_t kWorkOfAStep = 32;
 constexpr std::size_t kMaxCallDepth = 100;
+constexpr std::size_t kWord = 16;  ///< Comparing this many bytes counts as no work.
+constexpr Value kUndefined;
 
 enum class Flow : std::uint8_t { Next, Break, Continue };
 
@@ -67,8 +70,13 @@ class Interpreter {
       write_term(node);
       return;
     }
-    const Value value = evaluate(node);
-    append(output_, value.is_string() ? value : to_string(space_, value));
+    inspect(node, [&](const Value& value) {
+      if (value.is_string()) {
+        append(output_, value);
+      } else {
+        append(output_, to_string(space_, value));
+      }
+    });
   }
 
   /// Whether it adds to a literal string, and so is a sum of strings or an error.
@@ -86,9 +94,10 @@ class Interpreter {
       return;
     }
     write_term(node.children[0]);
-    const Value term = evaluate(node.children[1]);
-    require(term.is_string() && !term.has(kMarkup), "adding this to a string");
-    append(output_, term);
+    inspect(node.children[1], [&](const Value& term) {
+      require(term.is_string() && !term.has(kMarkup), "adding this to a string");
+      append(output_, term);
+    });
   }
 
   Flow run_if(const Node& node) {
@@ -160,13 +169,43 @@ class Interpreter {
   }
 
   bool holds(const Node& node) {
-    const Value value = evaluate(node);
-    return value.is(Kind::Bool) ? value.integer != 0 : is_truthy(value);
+    const auto& children = node.children;
+    if (node.op == Op::Not) return !holds(children[0]);
+    if (node.op == Op::And) return holds(children[0]) && holds(children[1]);
+    if (node.op == Op::Or) return holds(children[0]) || holds(children[1]);
+    if (node.op == Op::Equal && children[1].op == Op::Constant) {
+      return inspect(children[0], [&](const Value& left) {
+        const Value& right = children[1].value;
+        const bool is_word = left.is(Kind::Text) && right.is(Kind::Text) && right.size <= kWord;
+        return is_word ? same_text(left.text(), right.text()) : equals(space_, left, right);
+      });
+    }
+    return inspect(node, [](const Value& value) {
+      return value.is(Kind::Bool) ? value.integer != 0 : is_truthy(value);
+    });
+  }
+
+  /// Where the value of a constant, a variable or its member stands. Null for any other node.
+  [[nodiscard]] const Value* locate(const Node& node) const {
+    if (node.op == Op::Load) return &slots_[node.slot()];
+    if (node.op == Op::Constant) return &node.value;
+    if (node.op != Op::PlainAttribute || node.children[0].op != Op::Load) return nullptr;
+    const Value& owner = slots_[node.children[0].slot()];
+    if (!owner.is(Kind::Object)) return nullptr;
+    const Value* member = owner.find(node.value.text());
+    return member != nullptr ? member : &kUndefined;
+  }
+
+  /// Spares a copy, for a `use` that runs none of the template.
+  template <class Use>
+  std::invoke_result_t<Use, const Value&> inspect(const Node& node, Use use) {
+    if (const Value* value = locate(node)) return use(*value);
+    return use(compute(node));
   }
 
   Value evaluate(const Node& node) {
-    if (node.op == Op::Load) return slots_[node.slot()];
-    return node.op == Op::Constant ? node.value : compute(node);
+    const Value* value = locate(node);
+    return value != nullptr ? *value : compute(node);
   }
 
   Value compute(const Node& node) {

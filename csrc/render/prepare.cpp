@@ -112,11 +112,13 @@ Value Preparer::turn(const Message& message) {
   for (const auto& [key_value, value] : message.logged.members()) {
     const auto key = key_value.text();
     if (key == "content") {
-      set(key, {});
+      set("content", {});
     } else if (key == "role") {
-      set(key, value.text() == "developer" && !knows_developer_ ? Value::of_text("system") : value);
+      // Every render reads it, and one shared copy stays in the processor's cache.
+      const auto role = value.text() == "developer" && !knows_developer_ ? "system" : value.text();
+      set("role", value.is(Kind::Text) ? space_->text(role) : value);
     } else if (key == "tool_calls" && value.is(Kind::List)) {
-      set(key, tool_calls(message, value));
+      set("tool_calls", tool_calls(message, value));
     } else if (!value.is(Kind::Null)) {
       const bool is_reasoning = has_reasoning && reasoning_part->path.substr(1) == key;
       set(key, is_reasoning ? reasoning : traced(value, &message.envelope));

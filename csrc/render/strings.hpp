@@ -43,7 +43,11 @@ enum class Ends : std::uint8_t { Left, Right, Both };
 
 /// Adds a string's spans to an output.
 inline void append(std::vector<Value>& output, const Value& string) {
-  for (const Value& span : string.spans()) output.push_back(span.without(kMarkup));
+  for (const Value& span : string.spans()) {
+    output.push_back(span);
+    // Reading a whole value just after writing one byte of it stalls the processor.
+    if (span.has(kMarkup)) output.back() = span.without(kMarkup);
+  }
 }
 
 }  // namespace pycontext::render

@@ -62,7 +62,8 @@ class ByteLevel::Worker {
     const AddedTokens& added = owner_->added_[round];
     for (std::size_t at = next_start(text, 0, added); at < text.size();) {
       const BytesMap<Token>::Entry* found = nullptr;
-      for (auto length = added.lengths.lower_bound(text.size() - at);
+      const bool may_be_one = added.openings[added.opening_of(text.substr(at))];
+      for (auto length = added.lengths.lower_bound(may_be_one ? text.size() - at : 0);
            found == nullptr && length != added.lengths.end(); ++length)
         found = added.by_text.find(text.substr(at, *length));
       if (found != nullptr) {
@@ -155,7 +156,7 @@ class ByteLevel::Worker {
   }
 
   ByteLevel* owner_;
-  std::vector<Pair> known_ = std::vector<Pair>(kPairs);
+  pool::Vector<Pair> known_ = pool::Vector<Pair>(kPairs);  ///< Large, and so aligned.
   std::array<std::pair<Digest, Known*>, kWordsAtOnce> wanted_;
   std::vector<Token> longer_;
   std::string padded_;
@@ -201,6 +202,10 @@ void ByteLevel::add_tokens(const Value& listed) {
     added.first_bytes.set(utf8::byte(text.front()));
     pairs_->sizes.resize(std::max<std::size_t>(pairs_->sizes.size(), id + 1));
     pairs_->sizes[id] = static_cast<std::uint32_t>(text.size());
+  }
+  for (const Value& token : listed.items()) {
+    AddedTokens& added = added_[token["normalized"].is_true() ? 1 : 0];
+    added.openings.set(added.opening_of(token["content"].text()));
   }
 }
 

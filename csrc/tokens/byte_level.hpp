@@ -40,6 +40,11 @@ class ByteLevel {
     BytesMap<Token> by_text;
     std::set<std::size_t, std::greater<>> lengths;
     std::bitset<256> first_bytes;
+    std::bitset<4096> openings;  ///< Rules out most markup without a look-up for each length.
+
+    [[nodiscard]] std::size_t opening_of(std::string_view text) const {
+      return hash(text.substr(0, *lengths.rbegin())) % openings.size();
+    }
   };
 
   void add_tokens(const Value& listed);

@@ -41,7 +41,7 @@ class BytePairs {
 
   BytesMap<Token> vocabulary_;
   std::array<Token, 256> of_byte_{};
-  std::vector<Merge> merges_;
+  pool::Vector<Merge> merges_;
   bool takes_whole_words_ = false;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 #include <algorithm>
 #include <cstddef>
+#include <cstring>
 #include <span>
 
 #include "tokens/prompt.hpp"
@@ -8,12 +9,23 @@
 namespace pycontext {
 
 [[nodiscard]] inline std::size_t common_prefix(std::span<const Token> a, std::span<const Token> b) {
-  return static_cast<std::size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+  constexpr std::size_t kAtOnce = 8;
+  const std::size_t most = std::min(a.size(), b.size());
+  std::size_t same = 0;
+  while (same + kAtOnce <= most && std::memcmp(&a[same], &b[same], kAtOnce * sizeof(Token)) == 0)
+    same += kAtOnce;
+  while (same < most && a[same] == b[same]) ++same;
+  return same;
 }
 
 /// The length of the prefix that two prompts share, given that it is at least `known`.
 [[nodiscard]] inline std::size_t common_prefix(const Prompt& a, const Prompt& b,
                                                std::size_t known = 0) {
+  if (known == 0) {
+    const auto other =
+        std::ranges::mismatch(a.pieces, b.pieces, {}, &PlacedPiece::piece, &PlacedPiece::piece).in1;
+    known = other == a.pieces.end() ? a.size : other->start;
+  }
   auto in_a = a.pieces_from(known);
   auto in_b = b.pieces_from(known);
   while (!in_a.empty() && !in_b.empty()) {

@@ -1,6 +1,7 @@
 #include "tokens/counter.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "base/hash.hpp"
@@ -51,13 +52,31 @@ void count_documents(Piece& piece, std::string_view text, const Encoding& encodi
   if (documents.sum() > 0) piece.documents = std::make_unique<Buckets>(documents);
 }
 
-std::shared_ptr<const Piece> piece_of_ids(const Request& request) {
+Prompt prompt_of_ids(const Request& request) {
   auto piece = pool::make_shared<Piece>();
   piece->tokens.assign(request.prompt_tokens.begin(), request.prompt_tokens.end());
   piece->fingerprint = hash(bytes_of(piece->tokens));
   piece->runs = {{request.messages.back()->parts.data(), 0, piece->tokens.size()}};
   piece->buckets[Bucket::Conversation] = piece->tokens.size();
-  return piece;
+  Prompt prompt;
+  prompt.pieces = {{piece.get()}};
+  prompt.owner = pool::make_shared<Pieces>(1, piece);
+  return prompt;
+}
+
+bool starts_piece(const Value& span) { return span.has(kStartsPiece); }
+
+/// How many of the pieces that `ends` cuts `earlier` into are the first of `later` too.
+std::size_t shared_pieces(std::span<const Value> earlier, std::span<const std::size_t> ends,
+                          std::span<const Value> later) {
+  const auto is_same = [](const Value& a, const Value& b) {
+    return std::memcmp(&a, &b, sizeof(Value)) == 0;
+  };
+  const auto same = static_cast<std::size_t>(std::ranges::mismatch(earlier, later, is_same).in1 -
+                                             earlier.begin());
+  const bool ends_there = same == later.size() || starts_piece(later[same]);
+  return static_cast<std::size_t>(std::ranges::lower_bound(ends, same + (ends_there ? 1 : 0)) -
+                                  ends.begin());
 }
 
 /// An order in which the turns of a conversation come together, and find its messages still in the
@@ -78,28 +97,50 @@ Rendered Counter::render(std::span<const Request* const> requests) {
 
   Rendered rendered{std::vector<Counted>(requests.size()), by_conversation(requests), {}, {}};
   auto& results = rendered.results;
+  Previous previous;
   for (const std::size_t i : rendered.order) {
     if (requests[i]->messages.empty() && !requests[i]->tools) continue;
     if (!requests[i]->prompt_tokens.empty()) {
-      results[i].prompt.pieces = {{piece_of_ids(*requests[i])}};
+      results[i].prompt = prompt_of_ids(*requests[i]);
       continue;
     }
     try {
-      results[i].provenance = lay_out(*requests[i]);
+      results[i].provenance = lay_out(*requests[i], std::exchange(previous.request, requests[i]));
     } catch (const render::Rejected& rejected) {
       results[i].rejection = rejected.what();
       continue;
     }
-    const auto starts_piece = [](const Value& span) { return span.has(kStartsPiece); };
-    auto& pieces = results[i].prompt.pieces;
-    pieces.reserve(1 + static_cast<std::size_t>(std::ranges::count_if(spans_, starts_piece)));
-    for (auto start = spans_.begin(); start != spans_.end();) {
-      const auto end = std::find_if(start + 1, spans_.end(), starts_piece);
-      pieces.push_back({piece_of({start, end}, rendered)});
-      start = end;
-    }
+    cut_into_pieces(results[i].prompt, previous, rendered);
   }
   return rendered;
+}
+
+void Counter::cut_into_pieces(Prompt& prompt, Previous& previous, Rendered& rendered) {
+  // A prompt keeps all of its owner's pieces alive, so there is a limit to how many it does not
+  // use.
+  constexpr std::size_t kMostDropped = 2;
+  constexpr std::size_t kMostTurns = 16;
+  auto& ends = previous.ends;
+  std::size_t shared = shared_pieces(previous.spans, ends, spans_);
+  if (shared <= kMostDropped || shared + kMostDropped < ends.size() ||
+      ++previous.turns == kMostTurns) {
+    shared = previous.turns = 0;
+    previous.owner = pool::make_shared<Pieces>();
+  }
+  ends.resize(shared);
+  for (std::size_t at = shared == 0 ? 0 : ends.back(); at++ < spans_.size();) {
+    if (at == spans_.size() || starts_piece(spans_[at])) ends.push_back(at);
+  }
+  prompt.pieces.reserve(ends.size());
+  if (shared == 0) previous.owner->reserve(ends.size());
+  for (std::size_t i = 0; i < shared; ++i) prompt.pieces.push_back(previous.prompt->pieces[i]);
+  for (std::size_t i = shared; i < ends.size(); ++i) {
+    const auto spans = std::span(spans_).first(ends[i]).subspan(i == 0 ? 0 : ends[i - 1]);
+    prompt.pieces.push_back({previous.owner->emplace_back(piece_of(spans, rendered)).get()});
+  }
+  prompt.owner = previous.owner;
+  previous.prompt = &prompt;
+  previous.spans.swap(spans_);
 }
 
 std::string Counter::text(const Request& request) {
@@ -109,13 +150,16 @@ std::string Counter::text(const Request& request) {
   return whole;
 }
 
-render::Provenance Counter::lay_out(const Request& request) {
+render::Provenance Counter::lay_out(const Request& request, const Request* pinned) {
   const auto pin = [&](const MessagePtr& message) {
     if (!message || pinned_.find(digest_of_address(message.get())) != nullptr) return;
     pinned_.find_or_add(digest_of_address(message.get()), message);
     bytes_ += message->bytes();
   };
-  std::ranges::for_each(request.messages, pin);
+  const auto& messages = request.messages;
+  std::for_each(
+      pinned != nullptr ? std::ranges::mismatch(messages, pinned->messages).in1 : messages.begin(),
+      messages.end(), pin);
   pin(request.tools);
   pin(request.settings);
   spans_.clear();
@@ -124,7 +168,7 @@ render::Provenance Counter::lay_out(const Request& request) {
   return render::PlainLayout().render(request, spans_);
 }
 
-std::shared_ptr<const Piece> Counter::piece_of(std::span<const Value> spans, Rendered& rendered) {
+PiecePtr Counter::piece_of(std::span<const Value> spans, Rendered& rendered) {
   if (const auto* known = pieces_.find(bytes_of(spans))) return known->value;
   const auto& piece = rendered.new_pieces.emplace_back(pool::make_shared<Piece>());
   std::string& text = rendered.new_texts.emplace_back();

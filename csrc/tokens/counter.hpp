@@ -55,8 +55,19 @@ class Counter {
   std::string completion_start;
 
  private:
-  render::Provenance lay_out(const Request& request);
-  std::shared_ptr<const Piece> piece_of(std::span<const Value> spans, Rendered& rendered);
+  /// The request that was rendered just before, which the next mostly extends.
+  struct Previous {
+    const Request* request = nullptr;
+    const Prompt* prompt = nullptr;
+    std::vector<Value> spans;
+    std::vector<std::size_t> ends;  ///< Of each piece, in `spans`.
+    std::shared_ptr<Pieces> owner;
+    std::size_t turns = 0;  ///< That share the owner.
+  };
+
+  render::Provenance lay_out(const Request& request, const Request* pinned = nullptr);
+  void cut_into_pieces(Prompt& prompt, Previous& previous, Rendered& rendered);
+  PiecePtr piece_of(std::span<const Value> spans, Rendered& rendered);
   void forget();
 
   std::shared_ptr<render::Layout> layout_;
@@ -66,7 +77,7 @@ class Counter {
 
   /// Pieces are known by the addresses of their spans, so those must not be freed and reused.
   DigestMap<MessagePtr> pinned_;
-  BytesMap<std::shared_ptr<const Piece>> pieces_;
+  BytesMap<PiecePtr> pieces_;
   std::atomic<std::size_t> bytes_ = 0;
 
   std::vector<Value> spans_;

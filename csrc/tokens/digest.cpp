@@ -10,8 +10,6 @@
 namespace pycontext::digests {
 namespace {
 
-using PiecePtr = std::shared_ptr<const Piece>;
-
 // These say what is sent, for both directions.
 
 template <class Stream>
@@ -27,7 +25,7 @@ void transfer(Stream& stream, Request& r) {
 template <class Stream>
 void transfer(Stream& stream, CountedAhead& counted) {
   Prompt& prompt = counted.prompt;
-  stream(prompt.pieces, counted.generated, counted.has_tokenizer, counted.provenance);
+  stream(prompt.pieces, prompt.owner, counted.generated, counted.has_tokenizer, counted.provenance);
 }
 
 template <class Stream>
@@ -51,7 +49,8 @@ concept Listed = requires(T list) { list.resize(list.size()); };
 template <class T>
 concept Optional = requires(T maybe) { maybe.reset(), *maybe; };
 template <class T>
-concept Plain = std::is_trivially_copyable_v<T> && !std::is_same_v<T, Run>;
+concept Plain =
+    std::is_trivially_copyable_v<T> && !std::is_same_v<T, Run> && !std::is_same_v<T, PlacedPiece>;
 
 /// A shared value is sent where it first stands, and is its number from then on. 0 is null.
 class Writer {
@@ -88,9 +87,10 @@ class Writer {
   void put_message(const Message* message) {
     if (is_new(message, messages_)) (*this)(message->field, std::string(message->raw));
   }
-  void put(PiecePtr& piece) {
+  void put(std::shared_ptr<const Pieces>& /*owner*/) {}
+  void put(const Piece*& piece) {
     // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): this direction only reads it.
-    if (is_new(piece.get(), pieces_)) put(const_cast<Piece&>(*piece));
+    if (is_new(piece, pieces_)) put(const_cast<Piece&>(*piece));
   }
   void put(const Part*& part) {
     put_message(part != nullptr ? part->owner : nullptr);
@@ -176,14 +176,18 @@ class Reader {
     }
     message = messages_.at(number);
   }
-  void get(PiecePtr& piece) {
+  void get(std::shared_ptr<const Pieces>& owner) {
+    owner = pool::make_shared<Pieces>(unowned_);
+    unowned_.clear();
+  }
+  void get(const Piece*& piece) {
     const auto number = next<std::uint32_t>();
     if (number == pieces_.size()) {
       auto fresh = pool::make_shared<Piece>();
       get(*fresh);
       pieces_.push_back(std::move(fresh));
     }
-    piece = pieces_.at(number);
+    piece = unowned_.emplace_back(pieces_.at(number)).get();
   }
   void get(const Part*& part) {
     const auto owner = next<MessagePtr>();
@@ -196,6 +200,7 @@ class Reader {
   MessageStore* store_;
   std::vector<MessagePtr> messages_{nullptr};
   std::vector<PiecePtr> pieces_{nullptr};
+  Pieces unowned_;  ///< Those of the prompt that is being read.
 };
 
 }  // namespace

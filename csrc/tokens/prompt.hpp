@@ -55,9 +55,12 @@ struct Piece {
   [[nodiscard]] bool has_content() const { return buckets[Bucket::Template] < tokens.size(); }
 };
 
+using PiecePtr = std::shared_ptr<const Piece>;
+using Pieces = pool::Vector<PiecePtr>;
+
 /// A piece in a prompt. It repeats what most passes need, which spares them a cache miss a piece.
 struct PlacedPiece {
-  std::shared_ptr<const Piece> piece;
+  const Piece* piece = nullptr;
   const Token* first = nullptr;
   std::uint64_t fingerprint = 0;
   std::uint32_t start = 0;
@@ -73,6 +76,8 @@ struct PlacedPiece {
 /// The tokens of one request. Its runs point into that request's messages.
 struct Prompt {
   pool::Vector<PlacedPiece> pieces;
+  /// Keeps them alive. A few turns in a row share it, which spares counting references by piece.
+  std::shared_ptr<const Pieces> owner;
   Buckets buckets;
   Buckets documents;
   std::size_t size = 0;
