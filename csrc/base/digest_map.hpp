@@ -65,8 +65,10 @@ class DigestMap {
 
   /// Starts to load the keys' slots, so that their cache misses overlap.
   void prefetch(std::span<const Digest> keys) const {
-    for (const Digest key : keys)
+    for (const Digest key : keys) {
       __builtin_prefetch(&shard_of(key).slots[key.low & shard_of(key).mask()]);
+      asm volatile("");  // Or else GCC drops the call, as one that has no effect.
+    }
   }
 
  private:

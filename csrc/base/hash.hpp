@@ -1,4 +1,5 @@
 #pragma once
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
@@ -62,7 +63,19 @@ inline constexpr std::uint64_t kOddC = 0xd6e8feb86659fd93;
   return {combine(low, bytes.size()), combine(high, bytes.size())};
 }
 
-[[nodiscard]] inline std::uint64_t hash(std::string_view bytes) { return digest(bytes).low; }
+[[nodiscard]] inline std::uint64_t hash(std::string_view bytes) {
+  constexpr std::size_t kRow = 64;
+  if (bytes.size() < 2 * kRow) return digest(bytes).low;
+  // Four chains, since each product has to wait for the one before it.
+  std::array<std::uint64_t, 4> lanes{kOddB, kOddC, ~kOddB, ~kOddC};
+  for (; bytes.size() >= kRow; bytes.remove_prefix(kRow)) {
+    for (std::size_t i = 0; i < lanes.size(); ++i) {
+      const char* pair = bytes.data() + (16 * i);
+      lanes[i] = fold(load_word(pair) ^ kOddA, load_word(pair + 8) ^ lanes[i]);
+    }
+  }
+  return digest(bytes, {combine(combine(lanes[0], lanes[1]), combine(lanes[2], lanes[3])), 0}).low;
+}
 
 [[nodiscard]] inline Digest digest_of_address(const void* address) {
   const auto number = reinterpret_cast<std::uintptr_t>(address);

@@ -144,8 +144,12 @@ void register_tokens(py::module_& module) {
                   });
   py::class_<WordPattern>(module, "WordPattern").def(py::init<bool, bool, std::size_t, bool>());
   py::classh<ByteLevel>(module, "ByteLevel")
-      .def(py::init<std::string_view, WordPattern, Characters::Ask, ByteLevel::IsNormal,
-                    std::size_t>());
+      .def(py::init([](std::string_view document, WordPattern pattern, Characters::Ask ask,
+                       ByteLevel::IsNormal is_normal, std::size_t threads) {
+        const py::gil_scoped_release others_may_run;
+        return std::make_unique<ByteLevel>(document, pattern, std::move(ask), std::move(is_normal),
+                                           threads);
+      }));
   py::classh<Encoder>(module, "Encoder")
       .def_static("estimator",
                   [](const Table& table) -> std::shared_ptr<Encoder> {

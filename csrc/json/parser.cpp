@@ -10,6 +10,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "base/bytes.hpp"
 #include "base/utf8.hpp"
 
 namespace pycontext::json {
@@ -25,22 +26,26 @@ bool is_blank(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; 
 /// The first byte of a string, from `at` on, that may be its end or needs a check. A quote behind a
 /// single backslash is neither, which spares JSON within JSON a stop at each.
 std::size_t next_stop(std::string_view input, std::size_t at) {
-  using Bytes = signed char __attribute__((vector_size(16)));
-  static_assert(std::endian::native == std::endian::little);
-  const auto load = [&](std::size_t from) {
-    Bytes bytes;
-    std::memcpy(&bytes, input.data() + from, sizeof bytes);
-    return bytes;
-  };
+  const auto load = [&](std::size_t from) { return load_bytes(input.data() + from); };
   for (; at >= 2 && at + sizeof(Bytes) <= input.size(); at += sizeof(Bytes)) {
     const Bytes here = load(at);
     const Bytes is_escaped = (load(at - 1) == '\\') & (load(at - 2) != '\\');
-    const auto stops =
-        std::bit_cast<std::array<std::uint64_t, 2>>(((here == '"') & ~is_escaped) | (here < ' '));
-    if ((stops[0] | stops[1]) == 0) continue;
-    const int bit = stops[0] != 0 ? std::countr_zero(stops[0]) : 64 + std::countr_zero(stops[1]);
-    return at + (static_cast<std::size_t>(bit) / 8);
+    if (const auto stops = top_bits(((here == '"') & ~is_escaped) | (here < ' ')); stops != 0)
+      return at + static_cast<std::size_t>(std::countr_zero(stops));
   }
+  return at;
+}
+
+/// Returns how many bytes that was. `out` must have room for all of the text.
+std::size_t copy_to_backslash(std::string_view text, char* out) {
+  std::size_t at = 0;
+  for (; at + sizeof(Bytes) <= text.size(); at += sizeof(Bytes)) {
+    const Bytes here = load_bytes(text.data() + at);
+    std::memcpy(out + at, &here, sizeof here);
+    if (const auto found = top_bits(here == '\\'); found != 0)
+      return at + static_cast<std::size_t>(std::countr_zero(found));
+  }
+  for (; at < text.size() && text[at] != '\\'; ++at) out[at] = text[at];
   return at;
 }
 
@@ -54,17 +59,17 @@ char32_t hex_code(std::string_view text) {
 }
 
 char unescaped(char letter) {
-  switch (letter) {
-    case 'n': return '\n';
-    case 't': return '\t';
-    case 'r': return '\r';
-    case 'b': return '\b';
-    case 'f': return '\f';
-    case '"':
-    case '\\':
-    case '/': return letter;
-    default: invalid("a string has a bad escape");
-  }
+  static constexpr auto kMeanings = [] {
+    constexpr std::string_view kLetters = R"(ntrbf"\/)";
+    constexpr std::string_view kCharacters = "\n\t\r\b\f\"\\/";
+    std::array<char, 256> meanings{};
+    for (std::size_t i = 0; i < kLetters.size(); ++i)
+      meanings[static_cast<unsigned char>(kLetters[i])] = kCharacters[i];
+    return meanings;
+  }();
+  const char meaning = kMeanings[utf8::byte(letter)];
+  if (meaning == 0) invalid("a string has a bad escape");
+  return meaning;
 }
 
 /// The digits go to `strtod` without their point, which it would read by the locale.
@@ -262,8 +267,8 @@ std::string_view Parser::unescape(std::string_view escaped) {
   char* const start = arena_->allocate<char>(escaped.size());
   char* out = start;
   while (true) {
-    const std::size_t plain = std::min(escaped.find('\\'), escaped.size());
-    out = std::copy_n(escaped.data(), plain, out);
+    const std::size_t plain = copy_to_backslash(escaped, out);
+    out += plain;
     if (plain == escaped.size()) return {start, out};
     const char letter = escaped[plain + 1];
     escaped.remove_prefix(plain + 2);

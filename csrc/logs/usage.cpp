@@ -39,6 +39,7 @@ std::optional<std::uint64_t> token_count(const Value& value) {
 }
 
 Usage read_usage(Value usage) {
+  if (usage.members().empty()) return {};
   // With server tools one request runs the model several times; the last run saw the whole prompt.
   for (const Value& run : usage["iterations"].items()) {
     if (run["type"].text() == "message") usage = run;

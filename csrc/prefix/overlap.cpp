@@ -25,13 +25,18 @@ std::size_t common_suffix(Tokens a, Tokens b) {
 /// Finds stretches of one token sequence in another, as a delta encoder would.
 class GramIndex {
  public:
-  explicit GramIndex(Tokens text) : text_(text), table_(std::bit_ceil(text.size() + 1)) {
+  explicit GramIndex(Tokens text)
+      : text_(text),
+        table_(std::bit_ceil(text.size() + 2)),
+        shift_(64 - std::countr_zero(table_.size())) {
     // From the end, so that a gram's first place is the one that stays.
     std::uint64_t second_half = 0;
     for (std::size_t place = text.size() - (text.size() % kStride); place > 0;) {
       place -= kStride;
-      const std::uint64_t first_half = rolled(0, text.subspan(place, kStride));
-      const std::uint64_t code = (first_half << 32) + std::exchange(second_half, first_half);
+      std::uint64_t first_half = 0;
+      for (std::size_t i = 0; i < kStride; ++i) first_half = rolled(first_half, text[place + i]);
+      const std::uint64_t code =
+          ((first_half << 32) + std::exchange(second_half, first_half)) * kOddA;
       if (place + kGram <= text.size()) table_[index_of(code)] = (place << 32) | check_of(code);
     }
   }
@@ -39,9 +44,10 @@ class GramIndex {
   template <class Found>
   void each_match(Tokens query, Found found) const {
     std::size_t matched_to = 0;
-    std::uint64_t code = 0;
+    std::uint64_t gram = 0;
     for (std::size_t last = 0; last < query.size(); ++last) {
-      code = rolled(code, query.subspan(last, 1));
+      gram = rolled(gram, query[last]);
+      const std::uint64_t code = gram * kOddA;
       const std::uint64_t slot = table_[index_of(code)];
       if (static_cast<std::uint32_t>(slot) != check_of(code) || last + 1 < matched_to + kGram)
           [[likely]]
@@ -61,20 +67,18 @@ class GramIndex {
 
  private:
   /// A token drops out after `kGram` more.
-  static std::uint64_t rolled(std::uint64_t code, Tokens next) {
-    for (const Token token : next) code = (code << (64 / kGram)) + (token * kOddA);
-    return code;
+  static std::uint64_t rolled(std::uint64_t gram, Token next) {
+    return (gram << (64 / kGram)) + next;
   }
   static std::uint32_t check_of(std::uint64_t code) {
     return static_cast<std::uint32_t>(code) | 1U;
   }
-  [[nodiscard]] std::size_t index_of(std::uint64_t code) const {
-    return ((code >> 32) * table_.size()) >> 32;
-  }
+  [[nodiscard]] std::size_t index_of(std::uint64_t code) const { return code >> shift_; }
 
   Tokens text_;
   /// A place above a check, so that a miss takes one branch that is easy to predict. 0 if empty.
   std::vector<std::uint64_t> table_;
+  int shift_;
 };
 
 /// Matches whole pieces first, then whole parts, and last stretches of tokens.

@@ -12,20 +12,27 @@ constexpr std::size_t kWindow = 16;
 constexpr std::uint64_t kOneIn32 = ~std::uint64_t{0} / 32;
 constexpr std::size_t kLongestGap = 96;
 
+std::uint64_t roll(std::uint64_t& code, Token token) {
+  return code = (code << (64 / kWindow)) + ((token + std::uint64_t{1}) * kOddA);
+}
+
 std::vector<std::uint64_t> sample(std::span<const Token> text) {
   std::vector<std::uint64_t> codes;
   codes.reserve(text.size() / 16);
   std::uint64_t rolling = 0;
   while (!text.empty()) {
     const std::size_t most = std::min(text.size(), kLongestGap);
-    std::uint64_t least = ~std::uint64_t{0};
-    std::size_t gap = 0;
-    while (least > kOneIn32 && gap < most) {
-      rolling = (rolling << (64 / kWindow)) + ((text[gap++] + std::uint64_t{1}) * kOddA);
-      least = std::min(least, rolling);
+    std::uint64_t again = rolling;
+    std::size_t gap = 1;
+    while (roll(rolling, text[gap - 1]) > kOneIn32 && gap < most) ++gap;
+    if (rolling <= kOneIn32) {
+      codes.push_back(combine(rolling, 0));
+    } else if (gap == kLongestGap) {
+      // Repetitive text may never meet the threshold; its least code is as good a sample.
+      std::uint64_t least = rolling;
+      for (const Token token : text.first(gap)) least = std::min(least, roll(again, token));
+      codes.push_back(combine(least, 0));
     }
-    // Repetitive text may never meet the threshold; its least code is as good a sample.
-    if (least <= kOneIn32 || gap == kLongestGap) codes.push_back(combine(least, 0));
     text = text.subspan(gap);
   }
   return codes;

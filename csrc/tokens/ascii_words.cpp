@@ -5,27 +5,12 @@
 #include <bit>
 #include <cstring>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
+#include "base/bytes.hpp"
 
 namespace pycontext {
 namespace {
 
-using Bytes = signed char __attribute__((vector_size(16)));
 using Window = std::array<Bytes, kWordWindow / sizeof(Bytes)>;
-
-std::uint64_t top_bits(Bytes bytes) {
-#ifdef __SSE2__
-  return static_cast<std::uint64_t>(_mm_movemask_epi8(std::bit_cast<__m128i>(bytes)));
-#else
-  const auto gather = [](std::uint64_t eight) {
-    return ((eight & 0x8080808080808080) * 0x0002040810204081) >> 56;
-  };
-  const auto halves = std::bit_cast<std::array<std::uint64_t, 2> >(bytes);
-  return gather(halves[0]) | (gather(halves[1]) << 8);
-#endif
-}
 
 template <class Test>
 std::uint64_t where(const Window& window, Test test) {

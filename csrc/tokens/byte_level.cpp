@@ -4,7 +4,9 @@
 #include <cstring>
 #include <numeric>
 #include <stdexcept>
+#include <utility>
 
+#include "base/bytes.hpp"
 #include "base/parallel.hpp"
 #include "base/utf8.hpp"
 
@@ -15,10 +17,15 @@ class ByteLevel::Worker {
  public:
   explicit Worker(ByteLevel& owner) : owner_(&owner) {}
 
+  std::size_t bytes_met = 0;
+  std::size_t bytes_merged = 0;
+
   void encode(std::string_view text, Encoding& encoding) {
-    if (owner_->is_normal_ && may_compose(text) && !owner_->is_normal_(text)) return;
+    bytes_met += text.size();
     // Words are read and tokens written several at a time, so both have room behind them.
     padded_.assign(text).append(kWordWindow, '\0');
+    if (owner_->is_normal_ && may_compose(padded_) && !owner_->is_normal_(text)) return;
+    ends_.resize(std::max(ends_.size(), 1 + padded_.size()));
     tokens_.resize(std::max(tokens_.size(), text.size() + kPadding));
     out_ = tokens_.data();
     if (!encode_between_added({padded_.data(), text.size()}, 0)) return;
@@ -46,8 +53,8 @@ class ByteLevel::Worker {
 
   bool may_compose(std::string_view text) {
     for (std::size_t at = 0; at < text.size();) {
-      if (at + 8 <= text.size() && (load_word(text.data() + at) & 0x8080808080808080) == 0) {
-        at += 8;
+      if (at + sizeof(Bytes) <= text.size() && top_bits(load_bytes(text.data() + at)) == 0) {
+        at += sizeof(Bytes);
         continue;
       }
       const auto [code, size] = utf8::decode(text, at);
@@ -101,11 +108,11 @@ class ByteLevel::Worker {
   }
 
   bool encode_words(std::string_view text) {
-    ends_.assign(1, 0);
-    find_words(text, owner_->pattern_, owner_->characters_, ends_);
-    for (std::size_t first = 0; first + 1 < ends_.size(); first += kWordsAtOnce) {
-      const std::size_t count = std::min(kWordsAtOnce + 1, ends_.size() - first);
-      if (!encode_some(text.data(), std::span(ends_).subspan(first, count))) return false;
+    const std::span bounds(ends_.data(),
+                           find_words(text, owner_->pattern_, owner_->characters_, &ends_[1]));
+    for (std::size_t first = 0; first + 1 < bounds.size(); first += kWordsAtOnce) {
+      const std::size_t count = std::min(kWordsAtOnce + 1, bounds.size() - first);
+      if (!encode_some(text.data(), bounds.subspan(first, count))) return false;
     }
     return true;
   }
@@ -122,7 +129,7 @@ class ByteLevel::Worker {
     }
     Token* out = out_;
     for (std::size_t i = 0; i + 1 < bounds.size(); ++i) {
-      const auto [key, known] = wanted_[i];
+      const auto& [key, known] = wanted_[i];
       if (known->key != key) [[unlikely]] {
         std::swap(known[0], known[1]);
         if (known->key != key && !learn(word_at(i), key, *known)) return false;
@@ -136,11 +143,12 @@ class ByteLevel::Worker {
     return true;
   }
 
-  bool learn(std::string_view word, Digest key, Known& known) {
+  [[gnu::noinline]] bool learn(std::string_view word, const Digest& key, Known& known) {
     if (longer_.size() > 8 * kWordsKept) {
       longer_ = {};
       std::ranges::fill(known_, Pair());
     }
+    bytes_merged += word.size();
     const std::size_t first = longer_.size();
     if (!owner_->pairs_->encode(word, longer_)) return false;
     const auto size_of = [&](Token token) { return owner_->pairs_->sizes[token]; };
@@ -160,7 +168,7 @@ class ByteLevel::Worker {
   std::array<std::pair<Digest, Known*>, kWordsAtOnce> wanted_;
   std::vector<Token> longer_;
   std::string padded_;
-  std::vector<std::uint32_t> ends_;
+  std::vector<std::uint32_t> ends_;  ///< Behind a first 0.
   std::vector<Token> tokens_;
   Token* out_ = nullptr;
 };
@@ -210,10 +218,15 @@ void ByteLevel::add_tokens(const Value& listed) {
 }
 
 void ByteLevel::encode(std::span<const std::string> texts, std::span<Encoding> encodings) {
-  in_parallel(texts.size(), workers_.size(), [&](std::size_t i, std::size_t worker) {
+  // The other stages need a core too, unless merging new words is most of a pass.
+  const std::size_t count = workers_.size() - (meets_new_words_ ? 0 : 1);
+  in_parallel(texts.size(), count, [&](std::size_t i, std::size_t worker) {
     if (!workers_[worker]) workers_[worker] = std::make_unique<Worker>(*this);
     workers_[worker]->encode(texts[i], encodings[i]);
   });
+  if (Worker* first = workers_.front().get())
+    meets_new_words_ =
+        8 * std::exchange(first->bytes_merged, 0) > std::exchange(first->bytes_met, 0);
 }
 
 }  // namespace pycontext

@@ -56,6 +56,7 @@ class ByteLevel {
   /// Those that are looked for ahead of normalising, and then the others.
   std::array<AddedTokens, 2> added_;
   std::vector<std::unique_ptr<Worker>> workers_;
+  bool meets_new_words_ = false;  ///< In the last batch.
 };
 
 }  // namespace pycontext

@@ -133,20 +133,35 @@ class Cutter {
   const std::uint8_t* ascii_;
 };
 
-void cut(std::string_view text, std::size_t from, const WordPattern& pattern,
-         Characters& characters, std::vector<std::uint32_t>& ends) {
+/// In rows of a fixed length, which writes too many and spares a branch that is hard to predict.
+std::uint32_t* write_places(std::uint64_t bits, std::size_t from, std::uint32_t* out) {
+  constexpr std::size_t kRow = 8;
+  constexpr std::uint64_t kLast = std::uint64_t{1} << 63;
+  std::size_t count = 0;
+  for (std::uint32_t* row = out; bits != 0; row += kRow) {
+    for (std::size_t i = 0; i < kRow; ++i) {
+      row[i] = static_cast<std::uint32_t>(from) +
+               static_cast<std::uint32_t>(std::countr_zero(bits | kLast));
+      count += bits != 0 ? 1 : 0;
+      bits &= bits - 1;
+    }
+  }
+  return out + count;
+}
+
+std::uint32_t* cut(std::string_view text, std::size_t from, const WordPattern& pattern,
+                   Characters& characters, std::uint32_t* ends) {
   const Cutter cutter(text, pattern, characters);
   while (from < text.size()) {
-    std::uint64_t starts = pattern.is_gpt2 ? 0 : cutter.several_as_gpt4(from);
-    if (starts == 0) {
-      ends.push_back(static_cast<std::uint32_t>(pattern.is_gpt2 ? cutter.as_gpt2(from)
-                                                                : cutter.as_gpt4(from)));
+    if (const std::uint64_t starts = pattern.is_gpt2 ? 0 : cutter.several_as_gpt4(from)) {
+      ends = write_places(starts, from, ends);
+      from += static_cast<std::size_t>(std::bit_width(starts)) - 1;
+    } else {
+      from = pattern.is_gpt2 ? cutter.as_gpt2(from) : cutter.as_gpt4(from);
+      *ends++ = static_cast<std::uint32_t>(from);
     }
-    for (; starts != 0; starts &= starts - 1)
-      ends.push_back(
-          static_cast<std::uint32_t>(from + static_cast<std::size_t>(std::countr_zero(starts))));
-    from = ends.back();
   }
+  return ends;
 }
 
 }  // namespace
@@ -161,18 +176,18 @@ const std::uint8_t* Characters::fetch(std::uint32_t page) {
   return kept;
 }
 
-void find_words(std::string_view text, const WordPattern& pattern, Characters& characters,
-                std::vector<std::uint32_t>& ends) {
+std::uint32_t* find_words(std::string_view text, const WordPattern& pattern, Characters& characters,
+                          std::uint32_t* ends) {
   std::size_t from = 0;
   for (std::size_t at = 0; pattern.splits_digits && at < text.size();) {
     const auto [code, size] = utf8::decode(text, at);
     if ((characters.flags(code) & Characters::kDigit) != 0) {
-      cut(text.substr(0, at), from, pattern, characters, ends);
-      ends.push_back(static_cast<std::uint32_t>(from = at + size));
+      ends = cut(text.substr(0, at), from, pattern, characters, ends);
+      *ends++ = static_cast<std::uint32_t>(from = at + size);
     }
     at += size;
   }
-  cut(text, from, pattern, characters, ends);
+  return cut(text, from, pattern, characters, ends);
 }
 
 }  // namespace pycontext

@@ -8,7 +8,6 @@
 #include <mutex>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace pycontext {
 
@@ -46,8 +45,9 @@ struct WordPattern {
 
 inline constexpr std::size_t kWordWindow = 64;
 
-/// Appends the end of each word. `kWordWindow` bytes behind the text must be readable.
-void find_words(std::string_view text, const WordPattern& pattern, Characters& characters,
-                std::vector<std::uint32_t>& ends);
+/// Writes the end of each word, and returns the place behind the last. `kWordWindow` bytes behind
+/// the text must be readable, and `ends` needs room for that many more than the text has bytes.
+std::uint32_t* find_words(std::string_view text, const WordPattern& pattern, Characters& characters,
+                          std::uint32_t* ends);
 
 }  // namespace pycontext

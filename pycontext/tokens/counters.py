@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 from pycontext import _core
 from pycontext.errors import InputError
@@ -68,12 +69,17 @@ class Counters:
             )
         files = load_model_files(model)
         self._windows[model] = files.window
-        tokenizer = Tokenizer(
-            files.tokenizer, expect_much=self._expect_much, threads=self._settings.threads
-        )
-        if self._is_chat:
-            sources = self._own_template() or _templates(model, files)
-            layout = chat_layout(sources, files.special_tokens, tokenizer.cut_tokens)
+        # The vocabulary loads while jinja2 does.
+        with ThreadPoolExecutor(1) as thread:
+            threads, much = self._settings.threads, self._expect_much
+            loading = thread.submit(Tokenizer, files.tokenizer, expect_much=much, threads=threads)
+            if self._is_chat:
+                layout = chat_layout(
+                    self._own_template() or _templates(model, files),
+                    files.special_tokens,
+                    lambda texts: loading.result().cut_tokens(texts),
+                )
+        tokenizer = loading.result()
         counter = _core.Counter(
             layout, _core.Encoder.tokenizer(tokenizer, tokenizer.own), True, self._bytes
         )
