@@ -2,8 +2,16 @@
 
 import gzip
 import json
+import os
 import random
+import signal
+import subprocess
 import sys
+import tempfile
+import time
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -29,6 +37,44 @@ def test_a_private_cluster(cli):
     example = ROOT / "examples/support_agent.jsonl"
     done = cli("analyze", example, "--json", "--ray", "local")
     assert (done.stdout, done.stderr) == (cli("analyze", example, "--json").stdout, "")
+
+
+def runs_in(folder):
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if f"TMPDIR={folder}".encode() in (process / "environ").read_bytes():
+                return True
+    return False
+
+
+def test_an_interrupt_leaves_nothing_of_a_private_cluster():
+    # Not in `tmp_path`, which is too long for the name of a socket.
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(
+            [sys.executable, "-m", "pycontext", "analyze", "-", "--ray", "local"],
+            env=os.environ | {"TMPDIR": folder},
+            stdin=subprocess.PIPE,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process,
+    ):
+        process.stdin.write(jsonl(LOG * 4).encode())
+        process.stdin.flush()
+        assert list(Path(folder).iterdir())
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+        assert not list(Path(folder).iterdir())
+        assert any(not runs_in(folder) or time.sleep(0.1) for _ in range(100))
+
+
+def test_a_thread_that_outlives_the_connection_starts_no_cluster(monkeypatch):
+    from pycontext.analysis import distributed
+
+    monkeypatch.setattr("ray.init", pytest.fail)
+    store = distributed._Store()
+    store.close()
+    with pytest.raises(CancelledError):
+        store.get(None)
 
 
 @pytest.fixture(scope="module")

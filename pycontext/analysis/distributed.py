@@ -1,7 +1,10 @@
 """Has Ray's workers count a log and find its hits, and puts their digests in order of time."""
 
 import secrets
-from collections.abc import Generator, Iterator
+import threading
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +14,7 @@ import ray
 from pycontext import _core
 from pycontext.analysis import shards, sightings
 from pycontext.analysis.models import Models
+from pycontext.analysis.pipeline import POLL_SECONDS
 from pycontext.analysis.shards import Ending, Header, Outline, Rank, Shard, StretchEnd
 from pycontext.errors import InputError
 from pycontext.logs.ordering import AFTER_ANY_TIME
@@ -191,30 +195,57 @@ def _earliest_last(scanner: Scanner, models: Models) -> list[_Digest]:
     return sorted(collector.digests, key=lambda each: each.rank, reverse=True)
 
 
-def _read(digest: _Digest, reading: _core.Reading) -> _core.Batch:
-    _, start, _ = digest.stretch.place
-    batch = _core.read_digest(ray.get(digest.reference), reading, digest.line, start)
-    if digest.stretch.firsts is not None:
-        firsts: Any = ray.get(digest.stretch.firsts)
-        _core.set_new_blocks(batch, firsts.view("u8"), start)
-    return batch
+class _Store:
+    """Ray's objects, for a thread that may outlive the connection.
+
+    A call during shutdown would crash, and one after it would start a cluster.
+    """
+
+    def __init__(self) -> None:
+        self._in_use = threading.Lock()
+        self._is_closed = False
+
+    def get(self, reference: Any, upcoming: Sequence[Any] = ()) -> Any:
+        while True:
+            with self._in_use, suppress(ray.exceptions.GetTimeoutError):
+                if self._is_closed:
+                    raise CancelledError
+                ray.wait(list(upcoming), timeout=0, fetch_local=True)
+                return ray.get(reference, timeout=POLL_SECONDS)
+
+    def close(self) -> None:
+        self._is_closed = True
+        with self._in_use:
+            pass
 
 
-def batches(scanner: Scanner, models: Models) -> Generator[_core.Batch, None, None]:
+def _in_order(
+    waiting: list[_Digest], store: _Store, scanner: Scanner
+) -> Generator[_core.Batch, None, None]:
+    window, count = _core.ReorderWindow(), len(waiting)
+    while waiting:
+        digest = waiting.pop()
+        file, start, _ = digest.stretch.place
+        data = store.get(digest.reference, [each.reference for each in waiting[-2:]])
+        batch = _core.read_digest(data, scanner.reading, digest.line, start)
+        if digest.stretch.firsts is not None:
+            _core.set_new_blocks(batch, store.get(digest.stretch.firsts).view("u8"), start)
+        window.resume(file, digest.time_before)
+        window.add(batch)
+        for source in scanner.sources:
+            source.position = (source.size or 0) * (count - len(waiting)) // count
+        until, is_full = waiting[-1].rank if waiting else (AFTER_ANY_TIME, 0, 0), True
+        while is_full:
+            is_full = window.release_before(until, ready := _core.Batch())
+            yield ready
+
+
+@contextmanager
+def batches(scanner: Scanner, models: Models) -> Iterator[Generator[_core.Batch, None, None]]:
+    """Entering waits for the workers, where an interrupt is heard. Any thread may then iterate."""
     try:
-        waiting = _earliest_last(scanner, models)
-        window, count = _core.ReorderWindow(), len(waiting)
-        while waiting:
-            digest = waiting.pop()
-            ray.wait([each.reference for each in waiting[-2:]], timeout=0, fetch_local=True)
-            window.resume(digest.rank[1], digest.time_before)
-            window.add(_read(digest, scanner.reading))
-            for source in scanner.sources:
-                source.position = (source.size or 0) * (count - len(waiting)) // count
-            until, is_full = waiting[-1].rank if waiting else (AFTER_ANY_TIME, 0, 0), True
-            while is_full:
-                is_full = window.release_before(until, ready := _core.Batch())
-                yield ready
+        with closing(_Store()) as store:
+            yield _in_order(_earliest_last(scanner, models), store, scanner)
     except ray.exceptions.RayError as error:
         cause = getattr(error, "cause", None)
         if isinstance(cause, InputError):

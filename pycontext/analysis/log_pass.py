@@ -83,17 +83,22 @@ class LogPass:
         self._rejected = Skips()
 
     def calls(self) -> Generator[_core.CallBatch, None, None]:
-        sources = self.scanner.sources
-        sizes = [source.size for source in sources]
-        total = None if None in sizes else sum(filter(None, sizes))
         if self._order == "ray":
             from pycontext.analysis import distributed
 
-            batches = distributed.batches(self.scanner, self.models)
+            with distributed.batches(self.scanner, self.models) as batches:
+                yield from self._counted(batches)
+        elif self._order == "sort":
+            yield from self._counted(sorted_batches(self.scanner))
         else:
-            batches = (
-                sorted_batches(self.scanner) if self._order == "sort" else self._merge.batches()
-            )
+            yield from self._counted(self._merge.batches())
+
+    def _counted(
+        self, batches: Generator[_core.Batch, None, None]
+    ) -> Generator[_core.CallBatch, None, None]:
+        sources = self.scanner.sources
+        sizes = [source.size for source in sources]
+        total = None if None in sizes else sum(filter(None, sizes))
         guard, requests = Guard(self.models.settings.memory_bytes), 0
         ahead = run_ahead if self.models.settings.threads > 1 else _in_turn
         rendered = _each(self.models.call_counter().render, ahead(batches, BATCHES_AHEAD))
