@@ -5,11 +5,11 @@ import json
 import re
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
-from functools import lru_cache
 from typing import Any
 
 from pycontext.logs.formats.reader import FACTS, decoded, fields, spelling
 from pycontext.logs.scanning import Scanner
+from pycontext.repeats import once_for_each_value
 
 # As the native reader has them.
 WRAPPER_KEYS = frozenset(
@@ -30,10 +30,11 @@ RESPONSE_KEYS = frozenset(
 )
 FLAT_USAGE = ("prompt_tokens", "input_tokens", "inputTokens")
 HOLDS_USAGE = ("message", "response", "metadata", "body")
-MESSAGES_KEPT = 4096
 PLACE = {"the body": "goes here"}
 SPELT_PLACE = json.dumps(PLACE)
 EVENT = re.compile(r"^(data: ?)(\{.*})", re.MULTILINE)
+
+_dumped = once_for_each_value(json.dumps)
 
 
 class Entry:
@@ -84,18 +85,6 @@ class Entry:
 
     def _is_spelt_alike(self, one: object, other: object) -> bool:
         return one is other or self._spelt(one) == self._spelt(other)
-
-
-def _dumped(value: object) -> str:
-    if isinstance(value, dict) and set(map(type, value.values())) == {str}:
-        return _dumped_flat(*value.items())
-    return json.dumps(value)
-
-
-@lru_cache(MESSAGES_KEPT)
-def _dumped_flat(*members: tuple[str, str]) -> str:
-    """Each request of a conversation has the messages of the one before."""
-    return json.dumps(dict(members))
 
 
 def _pieces(body: dict[str, Any]) -> list[object]:

@@ -10,6 +10,7 @@ from pycontext.policies.history import History
 from pycontext.policies.messages import Message, Request, as_text, calls_of, results_of, text_of
 from pycontext.policies.store import Conversation, checked_store
 from pycontext.policies.summaries import Summariser, extractive, remembering
+from pycontext.repeats import once_for_each_value
 
 PLANS_KEPT = 2000
 ROUNDS_KEPT = 1000
@@ -22,6 +23,11 @@ def fingerprint(message: Message) -> int:
     results = (text_of(each.content) for each in results_of(message))
     calls = ((each.name, as_text(each.arguments)) for each in calls_of(message))
     return hash((message.get("role"), text_of(message.get("content")), *results, *calls))
+
+
+@once_for_each_value
+def _size_and_fingerprint(message: Message) -> tuple[int, int]:
+    return sizes.message_tokens(message), fingerprint(message)
 
 
 class Compact:
@@ -63,9 +69,9 @@ class Compact:
             answers = (at for at in history.turn(turn) if messages[at].get("role") == "assistant")
             for end in (next(answers, history.end), *[history.end] * (turn == len(history) - 1)):
                 for message in messages[done:end]:
-                    added = sizes.message_tokens(message)
+                    added, own = _size_and_fingerprint(message)
                     size += added
-                    key = hash((key, added, fingerprint(message)))
+                    key = hash((key, added, own))
                 if end > done and size >= max(limit, floor):
                     before, (plan, size) = size, self._after_round(key, plan, request, end)
                     floor = size + GROWTH_BETWEEN_ROUNDS * self._window if size < before else floor

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from pycontext.policies.messages import Message, Request, as_text, blocks_of, calls_of
+from pycontext.repeats import once_for_each_value
 
 # Cut a little finer than most vocabularies do, so that it errs on the high side.
 PIECE = re.compile(r"[A-Z]?[a-z]{1,7}|[A-Z]{1,3}|\d|[^\w\s]{1,2}| {2,}|\n|\w")
@@ -45,8 +46,13 @@ def message_tokens(message: Message) -> int:
     return total
 
 
+@once_for_each_value
+def _json_tokens(value: Any) -> int:
+    return tokens(json.dumps(value, ensure_ascii=False))
+
+
 def tool_tokens(request: Request) -> int:
-    return tokens(json.dumps(tools, ensure_ascii=False)) if (tools := request.get("tools")) else 0
+    return _json_tokens(tools) if (tools := request.get("tools")) else 0
 
 
 def request_tokens(request: Request) -> int:
