@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t kWorkOfAStep = 32;
 constexpr std::size_t kMaxCallDepth = 100;
 constexpr std::size_t kWord = 16;  ///< Comparing this many bytes counts as no work.
-constexpr Value kUndefined;
+constexpr Value kUndefined{};
 
 enum class Flow : std::uint8_t { Next, Break, Continue };
 
