@@ -2,12 +2,14 @@
 
 import json
 import re
+from dataclasses import dataclass
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pycontext import _core
+from pycontext.report.json import as_json
 
 TEXTS = st.text(st.characters() | st.sampled_from('"\\/\n\x00\x7f\ud800\udc00é😀'), max_size=30)
 VALUES = st.recursive(
@@ -91,3 +93,15 @@ def test_repeated_messages_are_found_wherever_the_input_is_cut(extras, data):
     reader.read(log[used:], True, batch)
     found = [[json.loads(message) for message in request.messages] for request in batch.requests]
     assert (json.dumps(found), batch.skipped) == (json.dumps(histories), [])
+
+
+@dataclass
+class Inner:
+    break_: object
+
+
+@pytest.mark.parametrize("text", ["caf\u00e9 \U0001f44d \x7f\x00\u2028", "caf\udce9.jsonl"])
+def test_a_result_is_written_as_python_would(text):
+    values = [text, [], {}, (1, None), {3: 1e-7, None: 2.0**70}, 10**30, float("inf")]
+    expected = {"schema": 1, "break": [{"break": each} for each in values]}
+    assert as_json(Inner(list(map(Inner, values)))) == json.dumps(expected, indent=2)

@@ -21,6 +21,10 @@ def _members(result: Any) -> dict[str, Any]:
 
 
 def as_json(result: Any) -> str:
-    text = json.dumps({"schema": SCHEMA, **_members(result)}, default=_members)
-    # Python's encoder is ten times slower once it indents.
-    return _core.rewrite_json(text.encode(), for_output=True)
+    members = {"schema": SCHEMA, **_members(result)}
+    try:
+        text = json.dumps(members, default=_members, ensure_ascii=False).encode()
+    except UnicodeEncodeError:  # A file's name is not UTF-8, and only Python keeps it as it is.
+        return json.dumps(members, default=_members, indent=2)
+    # Python's encoder is much slower once it indents.
+    return _core.rewrite_json(text, for_output=True)
