@@ -1,7 +1,6 @@
 #include "tokens/counter.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 
 #include "base/hash.hpp"
@@ -70,7 +69,7 @@ bool starts_piece(const Value& span) { return span.has(kStartsPiece); }
 std::size_t shared_pieces(std::span<const Value> earlier, std::span<const std::size_t> ends,
                           std::span<const Value> later) {
   const auto is_same = [](const Value& a, const Value& b) {
-    return std::memcmp(&a, &b, sizeof(Value)) == 0;
+    return bytes_of(std::span(&a, 1)) == bytes_of(std::span(&b, 1));
   };
   const auto same = static_cast<std::size_t>(std::ranges::mismatch(earlier, later, is_same).in1 -
                                              earlier.begin());

@@ -1,13 +1,13 @@
 """Results as JSON."""
 
 import json
+import re
 from dataclasses import fields
 from functools import cache
 from typing import Any
 
-from pycontext import _core
-
 SCHEMA = 1
+LONG_TEXT = 100_000
 
 
 @cache
@@ -22,9 +22,10 @@ def _members(result: Any) -> dict[str, Any]:
 
 def as_json(result: Any) -> str:
     members = {"schema": SCHEMA, **_members(result)}
-    try:
-        text = json.dumps(members, default=_members, ensure_ascii=False).encode()
-    except UnicodeEncodeError:  # A file's name is not UTF-8, and only Python keeps it as it is.
+    text = json.dumps(members, default=_members, ensure_ascii=False)
+    # Python's encoder is slow once it indents, but only it keeps a file name that is not UTF-8.
+    if len(text) < LONG_TEXT or re.search("[\ud800-\udfff]", text):
         return json.dumps(members, default=_members, indent=2)
-    # Python's encoder is much slower once it indents.
-    return _core.rewrite_json(text, for_output=True)
+    from pycontext import _core
+
+    return _core.rewrite_json(text.encode(), for_output=True)
