@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import pycontext
-from pycontext import InputError
+from pycontext import InputError, _core
 from tests.traffic import agent_log, jsonl, user
 
 COMMAND = [sys.executable, "-m", "pycontext", "analyze"]
@@ -114,3 +114,11 @@ def test_a_cache_that_outgrows_the_budget_stops_the_pass_within_it(tmp_path):
 
     assert "needs more than 256 MiB: raise --memory" in run("--block-size", "1").stderr
     assert json.loads(run().stdout.partition("Name:")[0])["requests"] == 2000
+
+
+@pytest.mark.parametrize("ending", ["", "\r"])
+def test_a_whole_record_just_ahead_of_a_cut_is_read(ending):
+    text = jsonl({"messages": [user(str(n))]} for n in range(3)).rstrip() + ending
+    batch = _core.Batch()
+    _core.LogReader(_core.Reading(1 << 20), 0).read(text.encode(), False, batch)
+    assert len(batch) == 3

@@ -12,9 +12,11 @@ constexpr auto kNowhere = std::string_view::npos;
 std::size_t RecordSplitter::split(std::string_view input, bool is_last, RecordSink& sink) {
   std::size_t done = 0;
   std::size_t line_end = input.find('\n');
+  const bool may_end_whole =
+      is_last || input.substr(0, input.find_last_not_of(kBlanks) + 1).ends_with('}');
   while (done < input.size()) {
     // Most likely a record that is cut off, and finding that out would cost an exception.
-    if (line_end == kNowhere && done > 0 && column() == 0 && !is_last && !in_array_) break;
+    if (line_end == kNowhere && done > 0 && column() == 0 && !may_end_whole && !in_array_) break;
     const std::size_t used = step(input.substr(done), is_last, sink);
     if (used == 0) break;
     for (; line_end < done + used; line_end = input.find('\n', line_end + 1)) {
