@@ -26,16 +26,6 @@ if(PYCONTEXT_SANITIZE)
 endif()
 
 add_library(engine STATIC
-  csrc/analysis/analysis.cpp
-  csrc/analysis/breaks.cpp
-  csrc/analysis/composition.cpp
-  csrc/analysis/conversations.cpp
-  csrc/analysis/ledger.cpp
-  csrc/analysis/remarks.cpp
-  csrc/analysis/simulation.cpp
-  csrc/analysis/timeline.cpp
-  csrc/analysis/usage_ledger.cpp
-  csrc/analysis/verdict.cpp
   csrc/base/pool.cpp
   csrc/cache/anthropic.cpp
   csrc/cache/block_survey.cpp
@@ -51,30 +41,24 @@ add_library(engine STATIC
   csrc/cache/sglang.cpp
   csrc/cache/unlimited.cpp
   csrc/cache/vllm.cpp
+  csrc/diagnosis/cause.cpp
+  csrc/diagnosis/change.cpp
+  csrc/diagnosis/difference.cpp
+  csrc/diagnosis/ledger.cpp
+  csrc/diagnosis/lineage.cpp
+  csrc/diagnosis/overlap.cpp
+  csrc/diagnosis/passage_index.cpp
+  csrc/diagnosis/prefix_tree.cpp
+  csrc/diagnosis/usage_ledger.cpp
+  csrc/diagnosis/verdict.cpp
+  csrc/formats/litellm.cpp
+  csrc/formats/log_reader.cpp
+  csrc/formats/time.cpp
+  csrc/formats/trace.cpp
+  csrc/formats/wrapper.cpp
   csrc/json/parser.cpp
   csrc/json/records.cpp
   csrc/json/writer.cpp
-  csrc/logs/body.cpp
-  csrc/logs/catalogue.cpp
-  csrc/logs/litellm.cpp
-  csrc/logs/log_reader.cpp
-  csrc/logs/message.cpp
-  csrc/logs/message_store.cpp
-  csrc/logs/part_list.cpp
-  csrc/logs/response.cpp
-  csrc/logs/response_chains.cpp
-  csrc/logs/time.cpp
-  csrc/logs/trace.cpp
-  csrc/logs/turn.cpp
-  csrc/logs/usage.cpp
-  csrc/logs/wrapper.cpp
-  csrc/prefix/cause.cpp
-  csrc/prefix/change.cpp
-  csrc/prefix/difference.cpp
-  csrc/prefix/lineage.cpp
-  csrc/prefix/overlap.cpp
-  csrc/prefix/passage_index.cpp
-  csrc/prefix/prefix_tree.cpp
   csrc/render/chat_template.cpp
   csrc/render/filters.cpp
   csrc/render/generic_layout.cpp
@@ -88,6 +72,17 @@ add_library(engine STATIC
   csrc/render/strings.cpp
   csrc/render/tests.cpp
   csrc/render/workspace.cpp
+  csrc/replay/analysis.cpp
+  csrc/replay/simulation.cpp
+  csrc/request/message.cpp
+  csrc/request/message_store.cpp
+  csrc/request/response_chains.cpp
+  csrc/shapes/body.cpp
+  csrc/shapes/catalogue.cpp
+  csrc/shapes/part_list.cpp
+  csrc/shapes/response.cpp
+  csrc/shapes/turn.cpp
+  csrc/shapes/usage.cpp
   csrc/tokens/ascii_words.cpp
   csrc/tokens/byte_level.cpp
   csrc/tokens/byte_pairs.cpp
@@ -97,6 +92,11 @@ add_library(engine STATIC
   csrc/tokens/estimator.cpp
   csrc/tokens/tokenizer_encoder.cpp
   csrc/tokens/words.cpp
+  csrc/totals/breaks.cpp
+  csrc/totals/composition.cpp
+  csrc/totals/conversations.cpp
+  csrc/totals/remarks.cpp
+  csrc/totals/timeline.cpp
 )
 target_include_directories(engine PUBLIC csrc)
 

@@ -4,14 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pycontext.analysis.analyze import analyze
-    from pycontext.analysis.comparison import Comparison
-    from pycontext.analysis.count import Count, count
-    from pycontext.analysis.diff import Diff, diff
-    from pycontext.analysis.export import Export, export
-    from pycontext.analysis.result import Analysis
-    from pycontext.analysis.simulate import Simulation, simulate
-    from pycontext.errors import InputError
+    from pycontext.base.errors import InputError
+    from pycontext.commands.analyze import analyze
+    from pycontext.commands.comparison import Comparison
+    from pycontext.commands.count import Count, count
+    from pycontext.commands.diff import Diff, diff
+    from pycontext.commands.export import Export, export
+    from pycontext.commands.simulate import Simulation, simulate
     from pycontext.linter.result import Lint
     from pycontext.linter.run import lint
     from pycontext.logs.recorder import record
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from pycontext.report.html import write_html
     from pycontext.report.recall_charts import write_plot
     from pycontext.runtime.serve import serve
+    from pycontext.sections.result import Analysis
 
 __all__ = [
     "Analysis",
@@ -50,14 +50,14 @@ __all__ = [
 
 # Each loads on first use, so that a commit hook does not wait for the rest.
 _HOMES = {
-    "analysis.analyze": ["analyze"],
-    "analysis.comparison": ["Comparison"],
-    "analysis.count": ["Count", "count"],
-    "analysis.diff": ["Diff", "diff"],
-    "analysis.export": ["Export", "export"],
-    "analysis.result": ["Analysis"],
-    "analysis.simulate": ["Simulation", "simulate"],
-    "errors": ["InputError"],
+    "commands.analyze": ["analyze"],
+    "commands.comparison": ["Comparison"],
+    "commands.count": ["Count", "count"],
+    "commands.diff": ["Diff", "diff"],
+    "commands.export": ["Export", "export"],
+    "sections.result": ["Analysis"],
+    "commands.simulate": ["Simulation", "simulate"],
+    "base.errors": ["InputError"],
     "linter.result": ["Lint"],
     "linter.run": ["lint"],
     "logs.recorder": ["record"],

@@ -55,7 +55,7 @@ def rows_of(tmp_path):
 @pytest.fixture
 def shrink_stores(monkeypatch):
     """Makes the core evict, on a log that is far smaller than the least --memory."""
-    return lambda size: monkeypatch.setattr("pycontext.settings.Settings.store_bytes", size)
+    return lambda size: monkeypatch.setattr("pycontext.base.settings.Settings.store_bytes", size)
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 """Reaches the native counter directly, for tests of tokens and rendering."""
 
 from pycontext import _core
+from pycontext.base.settings import Settings
 from pycontext.caches.rules import RuleBook
-from pycontext.settings import Settings
 from pycontext.tokens.families import numbers_of
 from tests.traffic import jsonl
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pycontext.analysis.cluster import WITHOUT_ACCELERATORS, kept_private
+from pycontext.engine.ray.cluster import WITHOUT_ACCELERATORS, kept_private
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 import pycontext
-from pycontext.analysis.variants import KINDS
+from pycontext.variants.recipes import KINDS
 from tests import dialects, planting, traffic
 from tests.conftest import ROOT
 from tests.policies.transcripts import agent

@@ -7,7 +7,7 @@ from tokenizers import Tokenizer as Reference
 
 import pycontext
 from pycontext import InputError
-from pycontext.settings import Settings
+from pycontext.base.settings import Settings
 from pycontext.tokens.counters import Counters
 from tests import core
 from tests.models import KINDS, TEMPLATE, write_model

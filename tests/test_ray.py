@@ -17,7 +17,7 @@ import pytest
 
 import pycontext
 from pycontext import InputError
-from pycontext.analysis import shards
+from pycontext.engine.ray import shards
 from tests import dialects, planting
 from tests.conftest import ROOT
 from tests.ray_nodes import two_nodes, with_a_worker_killed
@@ -68,7 +68,7 @@ def test_an_interrupt_leaves_nothing_of_a_private_cluster():
 
 
 def test_a_thread_that_outlives_the_connection_starts_no_cluster(monkeypatch):
-    from pycontext.analysis import distributed
+    from pycontext.engine.ray import distributed
 
     monkeypatch.setattr("ray.init", pytest.fail)
     store = distributed._Store()
@@ -89,7 +89,7 @@ def nodes():
 
 @pytest.fixture
 def assert_same(nodes, monkeypatch, tmp_path_factory):
-    monkeypatch.setattr("pycontext.analysis.distributed.LARGEST_SHARD", 150_000)
+    monkeypatch.setattr("pycontext.engine.ray.distributed.LARGEST_SHARD", 150_000)
     folder = tmp_path_factory.mktemp("rows")
 
     def check(logs, **options):

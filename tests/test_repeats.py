@@ -1,7 +1,7 @@
 import json
 from collections import OrderedDict
 
-from pycontext import repeats
+from pycontext.base import repeats
 
 ALIKE = [{"a": 1, "b": 2}, {"b": 2, "a": 1}, [1], [1.0], [True], [0.0], [-0.0], "\ud800"]
 

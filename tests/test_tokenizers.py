@@ -6,7 +6,7 @@ import random
 import pytest
 from tokenizers import Tokenizer as Reference
 
-from pycontext.settings import Settings
+from pycontext.base.settings import Settings
 from pycontext.tokens.counters import Counters
 from pycontext.tokens.tokenizer import Tokenizer
 from tests import core

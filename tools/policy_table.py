@@ -11,8 +11,8 @@ import sys
 
 import pycontext
 from pycontext import policies
+from pycontext.base.settings import Settings
 from pycontext.policies.messages import results_of
-from pycontext.settings import Settings
 from pycontext.tokens.counters import Counters, total_tokens
 from tests import dialects
 from tests.recordings import read_lines

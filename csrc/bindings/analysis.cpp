@@ -1,10 +1,10 @@
-#include "analysis/analysis.hpp"
+#include "replay/analysis.hpp"
 
 #include <pybind11/functional.h>
 #include <pybind11/stl.h>
 
-#include "analysis/comparison.hpp"
 #include "bindings/areas.hpp"
+#include "diagnosis/comparison.hpp"
 
 namespace pycontext::bindings {
 namespace {

@@ -1,9 +1,9 @@
 #include <pybind11/stl.h>
 
-#include "analysis/composition.hpp"
-#include "analysis/conversations.hpp"
-#include "analysis/timeline.hpp"
 #include "bindings/areas.hpp"
+#include "totals/composition.hpp"
+#include "totals/conversations.hpp"
+#include "totals/timeline.hpp"
 
 namespace pycontext::bindings {
 

@@ -1,8 +1,8 @@
 #include <pybind11/functional.h>
 #include <pybind11/stl.h>
 
-#include "analysis/simulation.hpp"
 #include "bindings/areas.hpp"
+#include "replay/simulation.hpp"
 
 namespace pycontext::bindings {
 

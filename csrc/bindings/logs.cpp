@@ -4,9 +4,9 @@
 #include <tuple>
 
 #include "bindings/areas.hpp"
+#include "formats/log_reader.hpp"
 #include "json/writer.hpp"
-#include "logs/log_reader.hpp"
-#include "logs/reorder.hpp"
+#include "request/reorder.hpp"
 
 namespace pycontext::bindings {
 namespace {

@@ -124,7 +124,7 @@ py::bytes block_keys(const Call& call, std::size_t block_size) {
 void register_tokens(py::module_& module) {
   py::register_exception<render::Rejected>(module, "Rejected");
   py::register_exception<render::Runaway>(
-      module, "Runaway", py::module_::import("pycontext.errors").attr("InputError"));
+      module, "Runaway", py::module_::import("pycontext.base.errors").attr("InputError"));
   py::class_<render::TemplateSource>(module, "TemplateSource").def(py::init(&template_source));
 
   py::classh<render::Layout>(module, "Layout")

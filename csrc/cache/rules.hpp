@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "logs/parameter.hpp"
+#include "request/parameter.hpp"
 
 namespace pycontext {
 

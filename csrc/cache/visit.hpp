@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/digest_map.hpp"
-#include "logs/trace.hpp"
+#include "formats/trace.hpp"
 #include "tokens/call.hpp"
 
 namespace pycontext {

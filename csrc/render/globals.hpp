@@ -2,8 +2,8 @@
 #include <optional>
 #include <string_view>
 
-#include "logs/request.hpp"
 #include "render/builtins.hpp"
+#include "request/request.hpp"
 
 // The functions that transformers gives every chat template.
 namespace pycontext::render {

@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "logs/request.hpp"
 #include "render/program.hpp"
 #include "render/workspace.hpp"
+#include "request/request.hpp"
 
 namespace pycontext::render {
 

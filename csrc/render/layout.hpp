@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "logs/request.hpp"
+#include "request/request.hpp"
 
 namespace pycontext::render {
 

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "base/utf8.hpp"
-#include "logs/message.hpp"
+#include "request/message.hpp"
 
 namespace pycontext::render {
 namespace {

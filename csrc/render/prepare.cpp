@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "logs/spelling.hpp"
 #include "render/operators.hpp"
 #include "render/strings.hpp"
+#include "request/spelling.hpp"
 
 namespace pycontext::render {
 namespace {

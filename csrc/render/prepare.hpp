@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "base/digest_map.hpp"
-#include "logs/request.hpp"
 #include "render/workspace.hpp"
+#include "request/request.hpp"
 
 namespace pycontext::render {
 

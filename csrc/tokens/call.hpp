@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "logs/request.hpp"
-#include "logs/response_chains.hpp"
+#include "request/request.hpp"
+#include "request/response_chains.hpp"
 #include "tokens/counter.hpp"
 
 namespace pycontext {

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "logs/message.hpp"
+#include "request/message.hpp"
 
 namespace pycontext {
 

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.tokens.model_files import load_model_config
 from pycontext.tokens.openai_vocabulary import is_openai_model
 

@@ -7,11 +7,12 @@ from datetime import UTC, datetime
 from functools import cache, partial
 from typing import Any
 
-from pycontext import _core, units
+from pycontext import _core
+from pycontext.base import units
+from pycontext.base.errors import InputError
+from pycontext.base.model_names import matches
+from pycontext.base.settings import Settings
 from pycontext.caches.rules import Rules
-from pycontext.errors import InputError
-from pycontext.model_names import matches
-from pycontext.settings import Settings
 
 KEYS = {
     "input": "input_mtok",

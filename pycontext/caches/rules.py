@@ -8,11 +8,11 @@ from functools import cache, partial
 from importlib.resources import files
 from typing import Any, Self
 
-from pycontext import units
+from pycontext.base import units
+from pycontext.base.errors import InputError
+from pycontext.base.model_names import matches
+from pycontext.base.settings import Settings
 from pycontext.caches.kv_memory import bytes_per_token
-from pycontext.errors import InputError
-from pycontext.model_names import matches
-from pycontext.settings import Settings
 
 ENGINES = ("vllm", "sglang", "llama.cpp", "lru")
 SECTIONS = ("tools", "system", "messages")

@@ -7,8 +7,8 @@ import sys
 
 import click
 
+from pycontext.base.errors import InputError
 from pycontext.cli import analyze, compare, count, diff, export, lint, probe, serve, simulate
-from pycontext.errors import InputError
 from pycontext.report.text import harmless
 
 UNUSABLE_INPUT = 2

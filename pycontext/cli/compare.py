@@ -3,9 +3,9 @@ from typing import Any
 import click
 
 import pycontext
+from pycontext.base.errors import InputError
 from pycontext.cli import options
 from pycontext.cli.progress import long_run
-from pycontext.errors import InputError
 from pycontext.report.json import as_json
 
 
@@ -42,10 +42,10 @@ def compare(
 
     Given a YAML file of sections in place of a log, it ranks their orders.
     """
-    from pycontext.analysis.variants import load_function
     from pycontext.logs.sources import find_sources, refuse_to_overwrite
     from pycontext.report.comparison import print_comparison
     from pycontext.report.terminal import make_console, print_skipped
+    from pycontext.variants.recipes import load_function
 
     keywords = options.with_config(given)
     if html is not None:

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 import pycontext
+from pycontext.base.config import load_lint_config
 from pycontext.cli import options
-from pycontext.config import load_lint_config
 
 # Syntax trees are many small objects that stay alive, which the collector would pass over in vain.
 ALLOCATIONS_PER_COLLECTION = 2_000_000

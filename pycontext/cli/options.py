@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import click
 
-from pycontext.config import load_config
-from pycontext.settings import CACHES, INPUT_FORMATS
+from pycontext.base.config import load_config
+from pycontext.base.settings import CACHES, INPUT_FORMATS
 
 F = TypeVar("F", bound=Callable[..., Any])
 

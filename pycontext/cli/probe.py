@@ -4,9 +4,9 @@ from typing import Any
 import click
 
 import pycontext
+from pycontext.base.errors import InputError
 from pycontext.cli import options
 from pycontext.cli.progress import long_run
-from pycontext.errors import InputError
 from pycontext.report.json import as_json
 
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from pycontext.errors import InputError
+from pycontext.base.characters import shared_length
+from pycontext.base.errors import InputError
 from pycontext.linter.lazy import regex
 from pycontext.linter.rules.rule import Fault
 from pycontext.linter.source import ParseError, SourceFile, Span
 from pycontext.linter.templates.data_files import read_json
 from pycontext.linter.values import Literal
 from pycontext.linter.walks import walk
-from pycontext.spelling import shared_length
 
 Message = dict[str, Any]
 LOOPS_OVER_MESSAGES = regex(r"\{%[-+]?\s*for\b[^%]*messages")

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pycontext.base.characters import describe, folded, shared_length
+from pycontext.base.settings import Settings
 from pycontext.linter.prompt import Kind, Part, Prompt
 from pycontext.linter.result import Edit
 from pycontext.linter.rules import edits
@@ -12,8 +14,6 @@ from pycontext.linter.rules.rule import Fault, Rule
 from pycontext.linter.source import SourceFile, Span
 from pycontext.linter.templates.documents import DIALECTS
 from pycontext.linter.values import Literal
-from pycontext.settings import Settings
-from pycontext.spelling import describe, folded, shared_length
 from pycontext.tokens.counters import Counters, total_tokens
 
 SLOT = "\0"

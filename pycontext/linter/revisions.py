@@ -4,7 +4,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.linter.source import Files
 
 

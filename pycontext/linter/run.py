@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Unpack
 
-from pycontext.files import StrPath
+from pycontext.base.files import StrPath
 from pycontext.linter.checker import Checker
 from pycontext.linter.discovery import absolute, find_files
 from pycontext.linter.reader import is_readable

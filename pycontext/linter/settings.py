@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypedDict
 
-from pycontext import units
-from pycontext.errors import InputError
-from pycontext.files import StrPath
+from pycontext.base import units
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath
 from pycontext.linter.prompt import Changes
 from pycontext.linter.rules import RULES
 

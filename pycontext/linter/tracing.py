@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from pycontext.errors import InputError
-from pycontext.files import StrPath
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath
 from pycontext.linter.discovery import Patterns, absolute, find_files, shown
 from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Kind, Part, Prompt

@@ -5,7 +5,7 @@ import json
 import os
 from pathlib import Path
 
-from pycontext.files import StrPath
+from pycontext.base.files import StrPath
 
 
 def append_line(path: StrPath, line: bytes) -> None:

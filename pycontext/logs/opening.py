@@ -11,7 +11,8 @@ from pathlib import PurePath
 from typing import Any
 
 from pycontext import _core
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
+from pycontext.base.settings import Settings
 from pycontext.logs import tables
 from pycontext.logs.formats import batch, bedrock
 from pycontext.logs.formats.claude_code import ClaudeCode
@@ -23,7 +24,6 @@ from pycontext.logs.formats.reader import FACTS, Json, Reader, Run, fields, skip
 from pycontext.logs.formats.wrapper import Wrapper, request_path
 from pycontext.logs.sources import Logs, Source, find_sources
 from pycontext.logs.streams import stream_of
-from pycontext.settings import Settings
 
 # In the order in which they are tried. None stands for what the native reader takes as it is.
 READERS: dict[str, type[Reader] | None] = {

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 from itertools import islice
 
 from pycontext import _core
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.logs.scanning import Scanner
 from pycontext.logs.streams import cut_meanwhile
 

@@ -17,8 +17,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pycontext.errors import InputError
-from pycontext.files import StrPath
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath
 from pycontext.logs.appending import append_line
 
 Client = TypeVar("Client")

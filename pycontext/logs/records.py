@@ -7,9 +7,9 @@ from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from typing import Any
 
+from pycontext.base.repeats import once_for_each_value
 from pycontext.logs.formats.reader import FACTS, decoded, fields, spelling
 from pycontext.logs.scanning import Scanner
-from pycontext.repeats import once_for_each_value
 
 # As the native reader has them.
 WRAPPER_KEYS = frozenset(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from pycontext import _core
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.logs.sources import Source, Stream
 
 CHUNK_BYTES = 1 << 19  # Small enough to stay in the processor's cache while it is scanned.

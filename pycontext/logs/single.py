@@ -3,12 +3,12 @@
 from contextlib import closing
 
 from pycontext import _core
-from pycontext.errors import InputError
-from pycontext.files import StrPath
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath
+from pycontext.base.settings import Settings
 from pycontext.logs.opening import open_sources, options_to_try
 from pycontext.logs.scanning import Scanner
 from pycontext.logs.sources import Record, Source, find_sources
-from pycontext.settings import Settings
 
 STORE_BYTES = 128 << 20
 

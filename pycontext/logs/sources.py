@@ -14,8 +14,8 @@ from itertools import chain
 from pathlib import Path, PurePath
 from typing import Any, cast
 
-from pycontext.errors import InputError
-from pycontext.files import StrPath
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath
 from pycontext.logs.streams import AsItWas, Remote, stream_of
 
 Record = Mapping[str, Any]

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 
 
 def cut_meanwhile(name: str) -> InputError:

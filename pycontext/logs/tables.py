@@ -12,7 +12,7 @@ from decimal import Decimal
 from typing import Any, cast
 
 from pycontext import _core
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.logs.formats.reader import Json, decoded, spelling
 
 PARQUET_START = b"PAR1"

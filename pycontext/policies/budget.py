@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-from pycontext import units
-from pycontext.errors import InputError
-from pycontext.files import StrPath
-from pycontext.yaml_files import keywords, read_yaml
+from pycontext.base import units
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath
+from pycontext.base.yaml_files import keywords, read_yaml
 
 ROUNDING = 1e-9
 

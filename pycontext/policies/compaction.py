@@ -3,14 +3,14 @@
 from collections import Counter, deque
 from collections.abc import Collection, Sequence
 
-from pycontext import units
+from pycontext.base import units
+from pycontext.base.repeats import once_for_each_value
 from pycontext.policies import sizes
 from pycontext.policies.compactor import Compaction, Compactor, Plan
 from pycontext.policies.history import History
 from pycontext.policies.messages import Message, Request, as_text, calls_of, results_of, text_of
 from pycontext.policies.store import Conversation, checked_store
 from pycontext.policies.summaries import Summariser, extractive, remembering
-from pycontext.repeats import once_for_each_value
 
 PLANS_KEPT = 2000
 ROUNDS_KEPT = 1000

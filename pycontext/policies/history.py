@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.policies.messages import (
     NOTES,
     TRANSIENT,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.policies import sizes, triggers
 from pycontext.policies.budget import Budget
 from pycontext.policies.compaction import fingerprint
@@ -211,7 +211,7 @@ class _Fitting:
 def _measurer(model: str | None) -> Callable[[Request], int]:
     if model is None:
         return sizes.request_tokens
-    from pycontext.settings import Settings
+    from pycontext.base.settings import Settings
     from pycontext.tokens.counters import Counters, total_tokens
 
     counter = Counters(Settings(model=model)).for_model("")

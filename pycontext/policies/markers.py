@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+from pycontext.base.errors import InputError
+from pycontext.base.settings import Settings
 from pycontext.caches.rules import RuleBook, Rules
-from pycontext.errors import InputError
 from pycontext.policies.history import History
 from pycontext.policies.messages import (
     TRANSIENT,
@@ -19,7 +20,6 @@ from pycontext.policies.messages import (
     without_markers,
 )
 from pycontext.policies.results import masked_until
-from pycontext.settings import Settings
 
 RulesOf = Callable[[str], Rules]
 MOST_MARKERS = 4

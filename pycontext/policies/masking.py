@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from pycontext import units
-from pycontext.errors import InputError
+from pycontext.base import units
+from pycontext.base.errors import InputError
 from pycontext.policies import facts
 from pycontext.policies.history import History
 from pycontext.policies.markers import with_masked_part_marked

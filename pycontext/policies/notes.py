@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from pycontext import units
+from pycontext.base import units
 from pycontext.policies.history import History, is_protected, own_words
 from pycontext.policies.markers import RulesOf, usual_rules
 from pycontext.policies.messages import NOTES, NOTES_END, Request, text_of

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from pycontext import units
-from pycontext.errors import InputError
+from pycontext.base import units
+from pycontext.base.errors import InputError
 from pycontext.policies.messages import Message
 from pycontext.policies.sizes import tokens
 from pycontext.policies.summaries import Remark, Summariser, Task, checked, extractive

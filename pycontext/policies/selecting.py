@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pycontext import units
-from pycontext.errors import InputError
+from pycontext.base import units
+from pycontext.base.errors import InputError
 from pycontext.policies.history import History, is_protected, own_words
 from pycontext.policies.messages import Request, results_of
 

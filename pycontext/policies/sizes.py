@@ -5,8 +5,8 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from pycontext.base.repeats import once_for_each_value
 from pycontext.policies.messages import Message, Request, as_text, blocks_of, calls_of
-from pycontext.repeats import once_for_each_value
 
 # Cut a little finer than most vocabularies do, so that it errs on the high side.
 PIECE = re.compile(r"[A-Z]?[a-z]{1,7}|[A-Z]{1,3}|\d|[^\w\s]{1,2}| {2,}|\n|\w")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.policies.first_seen import FirstSeen
 from pycontext.policies.history import History
 from pycontext.policies.markers import RulesOf, usual_rules

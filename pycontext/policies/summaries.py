@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.policies import facts
 from pycontext.policies.messages import Message
 from pycontext.policies.sizes import tokens

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.policies.history import History
 from pycontext.policies.messages import (
     Block,

@@ -5,7 +5,7 @@ from collections import Counter
 from difflib import SequenceMatcher
 from functools import lru_cache
 
-from pycontext.volatile_values import VOLATILE
+from pycontext.base.volatile_values import VOLATILE
 
 TEXTS_KEPT = 100
 CHANGES_IF_RECURRING = 5

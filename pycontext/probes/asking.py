@@ -8,17 +8,17 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TypedDict
 
-from pycontext import units
-from pycontext.analysis.figures import Note
-from pycontext.analysis.log_pass import Progress
-from pycontext.errors import InputError
-from pycontext.files import StrPath, read_text
+from pycontext.base import units
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath, read_text
+from pycontext.engine.log_pass import Progress
 from pycontext.logs.appending import append_record
 from pycontext.policies.summaries import Task
 from pycontext.runtime.endpoint import Endpoint
 from pycontext.runtime.export import Status
 from pycontext.runtime.local import LocalModel
 from pycontext.runtime.model import DEFAULT_MODEL, CallError, Model, Question, Reply, cache_folder
+from pycontext.sections.figures import Note
 
 FORMAT = 1
 FAILURES_IN_A_ROW = 5

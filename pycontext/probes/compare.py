@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Unpack
 
-from pycontext.analysis.compare import compare_costs
-from pycontext.analysis.comparison import Comparison
-from pycontext.analysis.figures import Note
-from pycontext.analysis.log_pass import Progress, models_for
-from pycontext.analysis.replay import Replayer, private_folder, rereadable
-from pycontext.analysis.variants import Recipe, named_recipes, parse
-from pycontext.errors import InputError
-from pycontext.files import StrPath
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath
+from pycontext.base.settings import Options, Settings
+from pycontext.base.units import count
+from pycontext.commands.compare import compare_costs
+from pycontext.commands.comparison import Comparison
+from pycontext.engine.log_pass import Progress, models_for
 from pycontext.logs.opening import open_logs
 from pycontext.logs.sources import Logs, Source
 from pycontext.policies import Policy, Summariser
@@ -26,8 +25,9 @@ from pycontext.probes.policies import longest_in, turns_that_fit
 from pycontext.probes.recall import QUESTIONS, judged, passes, plantings, policy_of, recall_of
 from pycontext.runtime.local import LocalModel
 from pycontext.runtime.model import Model
-from pycontext.settings import Options, Settings
-from pycontext.units import count
+from pycontext.sections.figures import Note
+from pycontext.variants.recipes import Recipe, named_recipes, parse
+from pycontext.variants.replay import Replayer, private_folder, rereadable
 
 REQUESTS_SEEN = 5000
 

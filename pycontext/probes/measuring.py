@@ -5,13 +5,12 @@ import json
 from collections.abc import Callable, Mapping
 from contextlib import closing
 
-from pycontext.analysis.analyze import analyze
-from pycontext.analysis.comparison import Measured
-from pycontext.analysis.log_pass import models_for
-from pycontext.analysis.replay import Outcome, Replayer, private_folder
-from pycontext.analysis.variants import Recipe
-from pycontext.errors import InputError
-from pycontext.files import StrPath
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath
+from pycontext.base.settings import Settings
+from pycontext.commands.analyze import analyze
+from pycontext.commands.comparison import Measured
+from pycontext.engine.log_pass import models_for
 from pycontext.logs.records import read_entries
 from pycontext.logs.scanning import Scanner
 from pycontext.logs.single import STORE_BYTES
@@ -21,7 +20,8 @@ from pycontext.policies.messages import is_supported
 from pycontext.probes.policies import SHARE_OF_WINDOW
 from pycontext.runtime.local import LocalModel
 from pycontext.runtime.model import Question
-from pycontext.settings import Settings
+from pycontext.variants.recipes import Recipe
+from pycontext.variants.replay import Outcome, Replayer, private_folder
 
 REQUESTS_SEEN = 500
 SAMPLE = 12

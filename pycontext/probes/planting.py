@@ -4,7 +4,7 @@ import json
 import random
 from dataclasses import dataclass
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.policies.history import History
 from pycontext.policies.messages import Message, Request, calls_of, is_anthropic, is_system
 

@@ -6,12 +6,11 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Unpack
 
-from pycontext import units
-from pycontext.analysis.analyze import analyze
-from pycontext.analysis.figures import Note
-from pycontext.analysis.variants import Recipe, named_recipes
-from pycontext.errors import InputError
-from pycontext.files import StrPath
+from pycontext.base import units
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath
+from pycontext.base.settings import Settings
+from pycontext.commands.analyze import analyze
 from pycontext.logs.opening import open_logs
 from pycontext.logs.records import read_entries
 from pycontext.logs.scanning import Scanner
@@ -27,7 +26,8 @@ from pycontext.probes.incident import MOST_LINES, incident
 from pycontext.probes.planting import FACT_PLACES, WORDING, Planted, answered, calls_in
 from pycontext.probes.result import PolicyRow, RecallProbe
 from pycontext.runtime.model import CallError, Model, Reply
-from pycontext.settings import Settings
+from pycontext.sections.figures import Note
+from pycontext.variants.recipes import Recipe, named_recipes
 
 USUAL = (
     "stable-first",

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, Literal, Unpack, overload
 
-from pycontext.errors import InputError
-from pycontext.files import StrPath
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath
 from pycontext.logs.sources import Logs
 from pycontext.policies import Policy, Summariser, Task
 from pycontext.probes.asking import ModelOptions, RunOptions, open_model, summary_question

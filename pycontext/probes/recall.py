@@ -7,9 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from pycontext.analysis.comparison import Recall
-from pycontext.analysis.variants import Recipe, Surroundings
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
+from pycontext.commands.comparison import Recall
 from pycontext.policies import Policy, Request, Summariser, compose
 from pycontext.policies.markers import usual_rules
 from pycontext.policies.tools import called_tools
@@ -18,6 +17,7 @@ from pycontext.probes.planting import WORDING, Planted, plant, with_question
 from pycontext.probes.scores import IGNORANCE, LEAST_ON_CONTROL, first_among, plain, wilson
 from pycontext.probes.sending import as_chat
 from pycontext.runtime.model import CallError, Model, Question, Reply
+from pycontext.variants.recipes import Recipe, Surroundings
 
 ANSWER_TOKENS = 40
 QUESTIONS = sum(len(each) - 1 for each in WORDING.values())

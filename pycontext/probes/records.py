@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, Self
 
-from pycontext.errors import InputError
-from pycontext.files import StrPath, read_text
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath, read_text
 from pycontext.probes.scores import plain
 
 SIMILARITIES = ("low", "medium", "high")

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from pycontext.analysis.comparison import Recall
-from pycontext.analysis.figures import Note
+from pycontext.commands.comparison import Recall
 from pycontext.probes.records import Wording
+from pycontext.sections.figures import Note
 
 
 @dataclass(frozen=True)

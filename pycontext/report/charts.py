@@ -10,10 +10,10 @@ import matplotlib as mpl
 from matplotlib import dates, ticker
 from matplotlib.figure import Figure
 
-from pycontext.analysis.comparison import Comparison
-from pycontext.analysis.figures import rounded
-from pycontext.analysis.result import Analysis
+from pycontext.commands.comparison import Comparison
 from pycontext.report.numbers import buckets
+from pycontext.sections.figures import rounded
+from pycontext.sections.result import Analysis
 
 NAMES = [
     "ink",

@@ -2,7 +2,7 @@
 
 from rich.console import Console
 
-from pycontext.analysis.count import Count
+from pycontext.commands.count import Count
 from pycontext.report.numbers import buckets, figure, share
 from pycontext.report.terminal import bar, print_notes, table
 from pycontext.report.text import harmless

@@ -2,11 +2,11 @@
 
 from rich.console import Console
 
-from pycontext.analysis.diff import Diff
+from pycontext.base.characters import describe
+from pycontext.commands.diff import Diff
 from pycontext.report.numbers import figure
 from pycontext.report.terminal import changed_lines, print_notes
 from pycontext.report.text import harmless
-from pycontext.spelling import describe
 
 
 def print_diff(console: Console, result: Diff) -> None:

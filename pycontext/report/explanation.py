@@ -1,10 +1,10 @@
 """The sentences that the terminal, the page and a failed test share."""
 
-from pycontext.analysis.figures import counted, rounded
-from pycontext.analysis.fixes import SUBJECTS
-from pycontext.analysis.result import Analysis, Break
+from pycontext.findings.causes import SUBJECTS
 from pycontext.report.numbers import dollars, figure, rate
 from pycontext.report.text import harmless
+from pycontext.sections.figures import counted, rounded
+from pycontext.sections.result import Analysis, Break
 
 LONGEST_PATH = 90
 

@@ -3,13 +3,13 @@
 from importlib.resources import files
 from pathlib import Path
 
-from pycontext.analysis.comparison import Comparison
-from pycontext.analysis.figures import counted
-from pycontext.analysis.result import Analysis, Example
-from pycontext.files import StrPath, replacing
+from pycontext.base.files import StrPath, replacing
+from pycontext.commands.comparison import Comparison
 from pycontext.probes.result import RecallProbe, RecordProbe
 from pycontext.report import explanation, numbers, tables
 from pycontext.report.text import harmless, visible
+from pycontext.sections.figures import counted
+from pycontext.sections.result import Analysis, Example
 
 # Shorter than this, an ending that both windows share is chance.
 SHARED_ENDING = 6

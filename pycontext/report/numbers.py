@@ -1,6 +1,6 @@
 """Figures as reports write them. An estimate has a tilde."""
 
-from pycontext.analysis.figures import Tokens
+from pycontext.sections.figures import Tokens
 
 
 def figure(number: int | None, *, exact: bool = True) -> str:

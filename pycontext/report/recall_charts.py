@@ -10,9 +10,9 @@ import matplotlib as mpl
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
-from pycontext.analysis.comparison import Comparison, Recall
-from pycontext.errors import InputError
-from pycontext.files import StrPath, replacing
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath, replacing
+from pycontext.commands.comparison import Comparison, Recall
 from pycontext.probes.result import Cell, RecallProbe, RecordProbe
 from pycontext.report.charts import COLOURS, LONGEST_LABEL, STYLE, TOKENS, inline, rate_axis
 from pycontext.report.text import harmless

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pycontext.analysis.figures import Share
-from pycontext.analysis.result import Analysis
 from pycontext.report.numbers import dollars, figure, rate
 from pycontext.report.text import harmless
+from pycontext.sections.figures import Share
+from pycontext.sections.result import Analysis
 
 LONGEST_NAME = 60
 

@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from pycontext.analysis.figures import Note, counted
 from pycontext.logs.scanning import SkippedLine
 from pycontext.report.text import harmless, visible
+from pycontext.sections.figures import Note, counted
 
 BAR_WIDTH = 20
 SKIPPED_SHOWN = 10

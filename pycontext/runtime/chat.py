@@ -5,8 +5,8 @@ import time
 from collections.abc import Generator, Sequence
 from typing import Any
 
-from pycontext import units
-from pycontext.errors import InputError
+from pycontext.base import units
+from pycontext.base.errors import InputError
 from pycontext.policies.messages import Block, Request, blocks_of, tool_name
 from pycontext.runtime.local import Generation, LocalModel
 from pycontext.runtime.tool_calls import CallFormat

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 
 # Attention is quicker on short pieces, and its memory stays small.
 PREFILL_PIECE = 256

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.policies.messages import Request, text_of
 from pycontext.policies.sizes import request_tokens
 from pycontext.runtime.model import CallError, Question, Reply

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.runtime.model import cache_folder, need
 from pycontext.tokens.model_files import HUB_FILES, folder_of, hub_files, load_model_config
 

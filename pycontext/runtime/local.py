@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from pycontext.errors import InputError
-from pycontext.files import StrPath
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath
+from pycontext.base.settings import Settings
 from pycontext.policies.messages import Request, tool_definition
 from pycontext.runtime.export import Status, find_graph
 from pycontext.runtime.model import Question, Reply, need
-from pycontext.settings import Settings
 from pycontext.tokens.counters import Counters, counted_call
 from pycontext.tokens.model_files import load_model_files, read_object
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.policies.messages import Request
 
 DEFAULT_MODEL = "Qwen/Qwen2.5-0.5B-Instruct"

@@ -3,9 +3,9 @@
 import socket
 import sys
 
-from pycontext import units
-from pycontext.errors import InputError
-from pycontext.files import StrPath
+from pycontext.base import units
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath
 from pycontext.logs.appending import append_line
 from pycontext.runtime.endpoint import is_loopback
 from pycontext.runtime.export import Status

@@ -17,8 +17,8 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from pycontext.errors import InputError
-from pycontext.files import StrPath
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath
 from pycontext.logs.appending import append_record
 from pycontext.policies.messages import Block, Request
 from pycontext.runtime.chat import Chat, checked_messages

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Self
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.policies.messages import Block, tool_definition
 from pycontext.runtime.decoder import shared_length
 from pycontext.runtime.local import LocalModel

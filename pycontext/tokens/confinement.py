@@ -15,7 +15,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.tokens.sandbox import SandboxedTemplate
 
 SECONDS = 3

@@ -5,12 +5,12 @@ from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from pycontext import _core
-from pycontext.errors import InputError
-from pycontext.files import StrPath, read_text
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath, read_text
+from pycontext.base.model_names import matches
+from pycontext.base.settings import Settings
 from pycontext.logs.single import read_request, single_source
 from pycontext.logs.sources import Record
-from pycontext.model_names import matches
-from pycontext.settings import Settings
 from pycontext.tokens import openai_vocabulary
 from pycontext.tokens.families import family_of, numbers_of
 from pycontext.tokens.model_files import ModelFiles, load_model_files

@@ -4,7 +4,7 @@ import json
 from functools import cache
 from importlib.resources import files
 
-from pycontext.model_names import matches
+from pycontext.base.model_names import matches
 
 Numbers = dict[str, float]
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pycontext.errors import InputError
-from pycontext.files import StrPath, read_text
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath, read_text
 
 HUB_FILES = [
     "tokenizer.json",

@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.tokens.families import family_of
 
 MARKERS = ["\x01"]

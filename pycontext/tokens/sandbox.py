@@ -12,7 +12,7 @@ import jinja2.parser
 from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 
 
 class _WithoutFolding(jinja2.compiler.CodeGenerator):

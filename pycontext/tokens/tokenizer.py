@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pycontext import _core
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.tokens.byte_level import own_tokenizer
 
 # Below this, `tokenizers` is done before `fastokens` has loaded.

@@ -3,9 +3,9 @@
 #include <cstdlib>
 #include <string>
 
-#include "analysis/analysis.hpp"
 #include "json/writer.hpp"
 #include "render/generic_layout.hpp"
+#include "replay/analysis.hpp"
 #include "tokens/digest.hpp"
 #include "tokens/estimator.hpp"
 

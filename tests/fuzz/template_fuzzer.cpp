@@ -6,8 +6,8 @@
 #include <string>
 
 #include "base/utf8.hpp"
+#include "formats/log_reader.hpp"
 #include "json/writer.hpp"
-#include "logs/log_reader.hpp"
 #include "render/chat_template.hpp"
 
 namespace pycontext {

@@ -5,7 +5,7 @@ import pytest
 
 import pycontext
 from pycontext import InputError, policies
-from pycontext.analysis.comparison import Recall
+from pycontext.commands.comparison import Recall
 from pycontext.probes.recall import judged
 from pycontext.probes.scores import wilson
 from pycontext.probes.sending import as_chat

@@ -6,8 +6,8 @@ import json
 import pytest
 
 import pycontext
+from pycontext.base.settings import Settings
 from pycontext.logs.opening import open_logs
-from pycontext.settings import Settings
 from tests.policies.transcripts import agent
 from tests.readers import exports
 from tests.readers.exports import Transcript, codex_line, token_count, write

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
 from typing import Any
 
-from pycontext.errors import InputError
+from pycontext.base.errors import InputError
 from pycontext.logs.formats.reader import Call, Json, Reader, fields, first, left_out
 
 PRICE_FACTOR = 0.5

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
 
+from pycontext.base.settings import Settings
 from pycontext.logs.sources import Source
-from pycontext.settings import Settings
 
 Json = dict[str, Any]
 # The native reader takes what it cannot see for itself from under this key.

@@ -1,0 +1,246 @@
+#include "diagnosis/cause.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/utf8.hpp"
+#include "json/writer.hpp"
+
+namespace pycontext {
+namespace {
+
+using Messages = std::span<const MessagePtr>;
+
+/// The two texts without their common start and end.
+std::pair<std::string_view, std::string_view> changed_spans(std::string_view a,
+                                                            std::string_view b) {
+  const auto start = static_cast<std::size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+  a.remove_prefix(start);
+  b.remove_prefix(start);
+  const auto end = static_cast<std::size_t>(
+      std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first - a.rbegin());
+  return {a.substr(0, a.size() - end), b.substr(0, b.size() - end)};
+}
+
+bool is_rearrangement(std::string_view a, std::string_view b) {
+  constexpr std::size_t kMoreThanATypo = 6;
+  if (a.size() != b.size() || a.size() < kMoreThanATypo) return false;
+  std::array<int, 256> balance{};
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    ++balance[utf8::byte(a[i])];
+    --balance[utf8::byte(b[i])];
+  }
+  return std::ranges::all_of(balance, [](int count) { return count == 0; });
+}
+
+/// How many messages at the start of `longer` must go for the rest to start as `shorter` does.
+std::size_t surplus(Messages longer, Messages shorter) {
+  constexpr std::size_t kConfirming = 3;
+  const auto fingerprint = [](const MessagePtr& message) { return message->fingerprint; };
+  for (std::size_t skipped = 1; !shorter.empty() && skipped < longer.size(); ++skipped) {
+    const std::size_t count = std::min({kConfirming, longer.size() - skipped, shorter.size()});
+    if (std::ranges::equal(longer.subspan(skipped, count), shorter.first(count), {}, fingerprint,
+                           fingerprint))
+      return skipped;
+  }
+  return 0;
+}
+
+bool is_reasoning_item(const MessagePtr& message) {
+  return message->logged["type"].text() == "reasoning";
+}
+
+class Namer {
+ public:
+  Namer(Difference& difference, const Call& later, const Relation& relation,
+        const NameChange& name_change)
+      : found_(&difference),
+        later_(&later),
+        relation_(&relation),
+        name_change_(&name_change),
+        before_(&relation.predecessor->request),
+        after_(&later.request) {}
+
+  std::string name() {
+    if (found_->by_template)
+      return later_->has_tokenizer || !is_reasoning(found_->old_part) ? "template"
+                                                                      : "reasoning-dropped";
+    if (found_->is_in_tools) return of_tools();
+    if (!found_->message) return found_->path == "documents" ? "content-order" : "unknown";
+    return of_message(*found_->message);
+  }
+
+ private:
+  static bool is_reasoning(const Part* part) {
+    return part != nullptr && part->kind == PartKind::Reasoning;
+  }
+
+  std::string of_tools() {
+    const Part* was = found_->old_part;
+    const Part* now = found_->new_part;
+    if (was == nullptr || now == nullptr) return "tool-change";
+    if (was->meaning == now->meaning) return "key-order";
+    if (was->name == now->name) return or_else(of_text(), "tool-change");
+    // Another tool stands here: the same set in another order, or a changed set.
+    const auto names = [](const MessagePtr& tools) {
+      std::vector<std::string_view> all(tools->parts.size());
+      std::ranges::transform(tools->parts, all.begin(), &Part::name);
+      std::ranges::sort(all);
+      return all;
+    };
+    return names(before_->tools) == names(after_->tools) ? "tool-order" : "tool-change";
+  }
+
+  std::string of_message(std::size_t index) {
+    const Messages old_rest =
+        Messages(before_->messages).subspan(std::min(index, before_->messages.size()));
+    const Messages new_rest =
+        Messages(after_->messages).subspan(std::min(index, after_->messages.size()));
+    if (old_rest.empty() || new_rest.empty()) return "unknown";
+    const bool is_system =
+        old_rest.front()->role == Role::System || new_rest.front()->role == Role::System;
+    const bool is_same_message = old_rest.front()->fingerprint == new_rest.front()->fingerprint;
+    if (is_reasoning(found_->old_part) && found_->new_part == nullptr && is_same_message)
+      return "reasoning-dropped";
+    if (relation_->same_conversation && !is_same_message) {
+      if (auto cause = of_moved_messages(old_rest, new_rest, is_system); !cause.empty()) {
+        found_->path = after_->path_of_message(index);
+        return cause;
+      }
+    }
+    if (auto cause = of_text(); !cause.empty()) return cause;
+    if (!relation_->same_conversation)
+      return is_system && !looks_per_request() ? "system-edit" : "content-order";
+    const bool is_opening =
+        std::ranges::none_of(Messages(before_->messages).first(index + 1),
+                             [](const auto& message) { return message->role == Role::Assistant; });
+    if ((is_system || is_opening) && looks_per_request()) return "content-order";
+    return is_system ? "system-edit" : "history-edited";
+  }
+
+  static std::string of_moved_messages(Messages old_rest, Messages new_rest, bool is_system) {
+    const bool rest_is_in_place = old_rest.size() > 1 && new_rest.size() > 1 &&
+                                  old_rest[1]->fingerprint == new_rest[1]->fingerprint;
+    if (rest_is_in_place) return {};
+    if (const std::size_t dropped = surplus(old_rest, new_rest); dropped > 0) {
+      if (std::ranges::all_of(old_rest.first(dropped), is_reasoning_item))
+        return "reasoning-dropped";
+      return is_system && dropped == 1 ? "system-edit" : "history-truncated";
+    }
+    if (surplus(new_rest, old_rest) > 0) {
+      // The new turn went in ahead of a message that is sent last every time.
+      if (new_rest.front()->role == Role::Assistant && old_rest.size() == 1) return "content-order";
+      return is_system ? "system-edit" : "history-edited";
+    }
+    const bool is_summarised = !is_system && surplus(old_rest.subspan(1), new_rest.subspan(1)) > 0;
+    return is_summarised ? "history-truncated" : "";
+  }
+
+  /// Empty unless the change is of a kind that has a name.
+  [[nodiscard]] std::string of_text() const {
+    const Part* was = found_->old_part;
+    const Part* now = found_->new_part;
+    if (was != nullptr && now != nullptr && was->kind == PartKind::ToolCall &&
+        was->meaning == now->meaning &&
+        json::compact(was->arguments) != json::compact(now->arguments)) {
+      return "key-order";
+    }
+    if (!relation_->same_conversation && own_tokens_ahead_of_passage() > kSharedPassage / 2)
+      return {};
+    if (auto cause = (*name_change_)(excerpt(found_->before, found_->after), relation_->was_stable);
+        !cause.empty())
+      return cause;
+    const auto [old_span, new_span] = changed_spans(found_->before, found_->after);
+    if (is_rearrangement(old_span, new_span)) return "key-order";
+    const bool had_reasoning = found_->before.find("</think>") != std::string::npos;
+    return had_reasoning && found_->after.find("</think>") == std::string::npos
+               ? "reasoning-dropped"
+               : "";
+  }
+
+  /// Within the part that changed. If they are many, a number among them is not the cause.
+  [[nodiscard]] std::size_t own_tokens_ahead_of_passage() const {
+    const Overlap& overlap = relation_->overlap;
+    const auto passage = std::ranges::find_if(
+        overlap.behind, [](TokenRange range) { return range.size() >= kSharedPassage; });
+    if (passage == overlap.behind.end()) return 0;
+    const std::size_t part_end =
+        std::max(later_->prompt.content_after(overlap.prefix).end, overlap.prefix);
+    const TokenRange ahead{overlap.prefix, std::min(passage->begin, part_end)};
+    return ahead.size() - overlap.shared_within(ahead);
+  }
+
+  /// An edit replaces text that had stood for a while. With nothing earlier to go by, its shape
+  /// must tell: text filled in per request replaces other such text.
+  [[nodiscard]] bool looks_per_request() const {
+    constexpr std::size_t kMoreThanRewording = 48;
+    if (relation_->was_stable) return false;
+    const auto [old_span, new_span] = changed_spans(found_->before, found_->after);
+    const std::size_t replaced = std::min(old_span.size(), new_span.size());
+    if (relation_->changed_there_before) return replaced > 0 || found_->message == 0;
+    return replaced >= (relation_->same_conversation ? kMoreThanRewording : 1);
+  }
+
+  static std::string or_else(std::string cause, const char* fallback) {
+    return cause.empty() ? fallback : std::move(cause);
+  }
+
+  Difference* found_;
+  const Call* later_;
+  const Relation* relation_;
+  const NameChange* name_change_;
+  const Request* before_;
+  const Request* after_;
+};
+
+/// The next change in the same text, on a later line.
+std::optional<Difference> next_line_change(Difference difference) {
+  const auto at = static_cast<std::size_t>(
+      std::ranges::mismatch(difference.before, difference.after).in1 - difference.before.begin());
+  if (std::ranges::count(difference.before, '\n') != std::ranges::count(difference.after, '\n'))
+    return std::nullopt;
+  difference.before.erase(0, difference.before.find('\n', at));
+  difference.after.erase(0, difference.after.find('\n', at));
+  return difference.before == difference.after ? std::nullopt
+                                               : std::optional(std::move(difference));
+}
+
+}  // namespace
+
+void name_cause(Difference& difference, const Call& later, const Relation& relation,
+                const NameChange& name_change) {
+  if (difference.cause.empty())
+    difference.cause = Namer(difference, later, relation, name_change).name();
+}
+
+std::vector<Difference> hidden_behind(const Difference& first, const Call& later,
+                                      const Relation& relation, const NameChange& name_change) {
+  std::vector<Difference> hidden;
+  if (first.cause == "breakpoint") return hidden;
+  // What moved or was rewritten wholesale has no lines to compare.
+  const bool is_small =
+      first.cause == "timestamp" || first.cause == "identifier" || first.cause == "counter";
+  if (auto next = is_small ? next_line_change(first) : std::nullopt)
+    hidden.push_back(std::move(*next));
+  const Request& earlier = relation.predecessor->request;
+  if (auto tools = first.is_in_tools ? std::nullopt : tools_difference(earlier, later.request))
+    hidden.push_back(std::move(*tools));
+  for (std::size_t i = 0; i < earlier.messages.size() && first.cause != "history-truncated"; ++i) {
+    if (!relation.same_conversation && earlier.messages[i]->role != Role::System) break;
+    if (i == first.message || (i > 0 && i + 1 == earlier.messages.size())) continue;
+    if (auto found = message_difference(i, earlier, later.request)) {
+      hidden.push_back(std::move(*found));
+      if (earlier.messages[i]->role != Role::System) break;
+    }
+  }
+  for (Difference& each : hidden) {
+    each.cause.clear();
+    name_cause(each, later, relation, name_change);
+  }
+  std::erase_if(hidden, [&](const Difference& each) {
+    return each.cause == first.cause && each.path == first.path;
+  });
+  return hidden;
+}
+
+}  // namespace pycontext

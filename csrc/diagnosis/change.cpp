@@ -1,0 +1,68 @@
+#include "diagnosis/change.hpp"
+
+#include <algorithm>
+
+namespace pycontext {
+namespace {
+
+std::uint64_t content_behind(const Overlap& overlap, const Prompt& later) {
+  const Buckets shared = buckets_behind(overlap, later);
+  return shared.sum() - shared[Bucket::Template];
+}
+
+/// Text that changes from call to call belongs in the newest message.
+bool starts_in_newest_message(const Call& earlier, const Overlap& overlap) {
+  const Message* newest = earlier.request.messages.back().get();
+  bool only_newest = true;
+  earlier.prompt.each_run(overlap.prefix, [&](const Run& run) {
+    only_newest = !run.is_content() || run.origin->owner == newest;
+    return only_newest;
+  });
+  return only_newest;
+}
+
+bool is_written_by_application(const Run& run) {
+  return !run.is_content() ||
+         (run.origin->owner->role != Role::Assistant && run.origin->bucket != Bucket::ToolResults);
+}
+
+/// Two conversations also share text by chance: a retrieved passage, or one tool's answer.
+bool hides_shared_passage(const Call& later, const Overlap& overlap) {
+  const auto passage = std::ranges::find_if(
+      overlap.behind, [](TokenRange range) { return range.size() >= kSharedPassage; });
+  if (passage == overlap.behind.end()) return false;
+  bool is_own_change = true;
+  later.prompt.each_run(overlap.prefix, [&](const Run& run) {
+    if (run.begin >= passage->begin) return false;
+    const TokenRange range{run.begin, run.end};
+    is_own_change = is_written_by_application(run) || overlap.shared_within(range) == range.size();
+    return is_own_change;
+  });
+  const Buckets shared = buckets_behind(overlap, later.prompt);
+  if (!is_own_change || shared.sum() - shared[Bucket::ToolResults] < kSharedPassage) return false;
+  return overlap.longest_ending >= kSharedPassage ||
+         shared[Bucket::System] + shared[Bucket::Tools] >= kSharedPassage ||
+         2 * shared.sum() >= later.prompt.size - overlap.prefix;
+}
+
+}  // namespace
+
+bool changes_sent_text(const Call& later, const Relation& relation) {
+  // What the server holds may be just what changed.
+  if (!relation.predecessor || later.request.is_partial) return false;
+  const Call& earlier = *relation.predecessor;
+  const Overlap& overlap = relation.overlap;
+  if (!relation.same_conversation) return hides_shared_passage(later, overlap);
+
+  const auto shared = content_behind(overlap, later.prompt);
+  return shared >= kSharedPassage || (shared > 0 && !starts_in_newest_message(earlier, overlap));
+}
+
+bool changes_sent_text(const Call& earlier, const Call& later, const Overlap& overlap) {
+  constexpr std::uint64_t kMoreThanAnEnding = 8;
+
+  const auto shared = content_behind(overlap, later.prompt);
+  return shared >= kMoreThanAnEnding || (shared > 0 && !starts_in_newest_message(earlier, overlap));
+}
+
+}  // namespace pycontext

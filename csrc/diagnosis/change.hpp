@@ -1,0 +1,14 @@
+#pragma once
+#include "diagnosis/lineage.hpp"
+
+namespace pycontext {
+
+/// Whether `later` changes something in front of text that its predecessor already sent.
+/// Whether that costs anything is for the cache to say.
+[[nodiscard]] bool changes_sent_text(const Call& later, const Relation& relation);
+
+/// The same for two requests that are known to be versions of one prompt, at any length.
+[[nodiscard]] bool changes_sent_text(const Call& earlier, const Call& later,
+                                     const Overlap& overlap);
+
+}  // namespace pycontext

@@ -1,0 +1,62 @@
+#pragma once
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "request/parameter.hpp"
+#include "tokens/call.hpp"
+
+namespace pycontext {
+
+/// Where two requests, as they were logged, differ.
+struct Difference {
+  std::string path;
+  /// The two values at `path`, as compact JSON unless they are strings. Empty for a missing one.
+  std::string before;
+  std::string after;
+  /// The requests agree here, and the chat template wrote them differently.
+  bool by_template = false;
+
+  std::string cause{};  ///< Empty until it is named.
+  bool is_in_tools = false;
+  std::optional<std::size_t> message{};
+  const Part* old_part = nullptr;
+  const Part* new_part = nullptr;
+};
+
+/// "system", "tools", "history", or empty for a setting.
+[[nodiscard]] std::string section_of(const Difference& difference, const Request& later);
+
+/// The difference that makes two prompts part after `shared_tokens`.
+[[nodiscard]] Difference locate_difference(const Call& earlier, const Call& later,
+                                           std::size_t shared_tokens);
+
+// Of the requests alone, whether or not a template would show it.
+[[nodiscard]] std::optional<Difference> tools_difference(const Request& earlier,
+                                                         const Request& later);
+[[nodiscard]] std::optional<Difference> message_difference(std::size_t index,
+                                                           const Request& earlier,
+                                                           const Request& later);
+
+/// The first difference that is not in the prompt: the model, the salt, or one of the parameters.
+[[nodiscard]] std::optional<Difference> setting_difference(const Request& earlier,
+                                                           const Request& later,
+                                                           std::span<const Parameter> parameters);
+
+/// The block that should have carried a marker, for the prefix to be read up to token `end`.
+[[nodiscard]] Difference missing_marker(const Call& call, std::size_t end);
+
+/// A window on two texts, round their first differing character. It is wide enough to recognise
+/// a secret in, and reports show less of it.
+struct Excerpt {
+  std::size_t offset = 0;  ///< In bytes, from the start of the texts.
+  std::size_t lead = 0;    ///< The characters of each window that come before the difference.
+  std::string before;
+  std::string after;
+};
+
+[[nodiscard]] Excerpt excerpt(std::string_view before, std::string_view after);
+
+}  // namespace pycontext

@@ -1,0 +1,309 @@
+#include "diagnosis/lineage.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/hash.hpp"
+
+namespace pycontext {
+namespace {
+
+constexpr std::size_t kSerialsPerKey = 8;
+constexpr std::size_t kMostCandidates = 8;
+constexpr std::size_t kMessagesSearched = 32;
+
+enum class Key : std::uint8_t {
+  HeadAndHistory,
+  History,
+  LastExchange,
+  LastAnswer,
+  LastMessage,
+  Named
+};
+
+/// Makes the candidate the predecessor if it shares more than the present one. Returns whether.
+bool consider(const CallPtr& candidate, const Call& call, Relation& relation) {
+  if (!candidate || candidate == relation.predecessor) return false;
+  Overlap overlap = find_overlap(candidate->prompt, call.prompt);
+  const TokenRange all{0, call.prompt.size};
+  if (relation.predecessor && overlap.shared_within(all) <= relation.overlap.shared_within(all))
+    return false;
+  relation.predecessor = candidate;
+  relation.overlap = std::move(overlap);
+  return true;
+}
+
+/// `repeated` is how much of the predecessor had itself been sent before.
+void judge_stability(Relation& relation, const PrefixTree::Match& match, std::size_t repeated) {
+  constexpr std::size_t kPastTheChange = 48;
+  const std::size_t change = relation.overlap.prefix;
+  const std::size_t enough =
+      std::min(change + kPastTheChange, relation.predecessor->prompt.size - 1);
+  relation.was_stable =
+      std::max(repeated, match.tokens == change ? match.shared_by_conversations : 0) >= enough;
+  relation.changed_there_before =
+      repeated > 0 && repeated < enough && repeated + kPastTheChange > change;
+}
+
+std::size_t tokens_in_new_pieces(const Call& call, const Relation& relation) {
+  std::size_t total = 0;
+  for (const PlacedPiece& placed : call.prompt.pieces_from(relation.sent_prefix)) {
+    if (relation.overlap.shared_within({placed.start, placed.end()}) < placed.size)
+      total += placed.size;
+  }
+  return total;
+}
+
+}  // namespace
+
+/// A request's messages behind its opening system messages, as keys that a later turn will meet.
+class Lineage::History {
+ public:
+  History(const Request& request, std::uint64_t scope)
+      : name_(request.names_conversation ? request.session : 0) {
+    head_ = combine(scope, request.tools ? request.tools->fingerprint : 0);
+    for (const auto& message : request.messages) __builtin_prefetch(&message->fingerprint);
+    turns_.reserve(request.messages.size());
+    chain_.reserve(request.messages.size() + 1);
+    for (const auto& message : request.messages) {
+      if (turns_.empty() && message->role == Role::System) {
+        head_ = combine(head_, message->fingerprint);
+        continue;
+      }
+      const bool follows_answer = !turns_.empty() && turns_.back()->role == Role::Assistant;
+      if (message->role == Role::Assistant && !follows_answer) {
+        last_answer_ = turns_.size();
+        ++answers_;
+      }
+      turns_.push_back(message.get());
+      chain_.push_back(combine(chain_.back(), message->fingerprint));
+    }
+  }
+
+  [[nodiscard]] std::uint32_t answers() const { return answers_; }
+  [[nodiscard]] bool has_answer() const { return last_answer_.has_value(); }
+
+  [[nodiscard]] std::vector<Digest> own_keys() const {
+    std::vector<Digest> keys{with_head(turns_.size()), key_of(Key::History, chain_.back())};
+    if (name_ != 0) keys.push_back(key_of(Key::Named, 0));
+    if (!turns_.empty()) keys.push_back(key_of(Key::LastMessage, turns_.back()->fingerprint));
+    if (last_answer_) {
+      keys.push_back(key_of(Key::LastAnswer, turns_[*last_answer_]->fingerprint));
+      keys.push_back(key_of(Key::LastExchange, last_exchange()));
+    }
+    return keys;
+  }
+
+  /// Of a request that this one repeats, or extends by no more than one turn.
+  [[nodiscard]] std::vector<Digest> unchanged_keys() const {
+    std::vector<Digest> keys{with_head(turns_.size())};
+    for (std::size_t size = turns_.size(); size > last_answer_.value_or(size);)
+      keys.push_back(with_head(--size));
+    return keys;
+  }
+
+  /// The same, but with other instructions, tools or model. A first question proves nothing.
+  [[nodiscard]] std::vector<Digest> changed_head_keys() const {
+    if (!last_answer_ || *last_answer_ == 0) return {};
+    return {key_of(Key::History, chain_[*last_answer_]), key_of(Key::History, chain_.back())};
+  }
+
+  /// Of a request whose end comes again in this one, so that the history between was edited.
+  [[nodiscard]] std::vector<Digest> edited_keys() const {
+    std::vector<Digest> keys;
+    if (!last_answer_) return keys;
+    for (std::size_t at = *last_answer_; at > 0 && *last_answer_ - at < kMessagesSearched; --at) {
+      const Message& message = *turns_[at - 1];
+      keys.push_back(key_of(message.role == Role::Assistant ? Key::LastAnswer : Key::LastMessage,
+                            message.fingerprint));
+    }
+    keys.push_back(key_of(Key::LastExchange, last_exchange()));
+    return keys;
+  }
+
+  [[nodiscard]] std::vector<Digest> named_keys() const {
+    return name_ == 0 ? std::vector<Digest>() : std::vector{key_of(Key::Named, 0)};
+  }
+
+ private:
+  [[nodiscard]] Digest key_of(Key kind, std::uint64_t code) const {
+    const auto salt = static_cast<std::uint64_t>(kind) ^ name_;
+    return {combine(salt, code), combine(code, salt)};
+  }
+
+  [[nodiscard]] Digest with_head(std::size_t size) const {
+    return key_of(Key::HeadAndHistory, combine(head_, chain_[size]));
+  }
+
+  [[nodiscard]] std::uint64_t last_exchange() const {
+    std::uint64_t code = 0;
+    for (const Message* message : std::span(turns_).subspan(last_answer_.value_or(0))) {
+      code = combine(code, message->fingerprint);
+    }
+    return code;
+  }
+
+  std::uint64_t name_;  ///< Conversations with different names never meet.
+  std::uint64_t head_ = 0;
+  std::uint32_t answers_ = 0;
+  std::vector<const Message*> turns_;
+  std::vector<std::uint64_t> chain_{0};     ///< Of the first 0, 1, 2... messages.
+  std::optional<std::size_t> last_answer_;  ///< Where the last run of assistant messages starts.
+};
+
+Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
+  const std::uint64_t serial = first_serial_ + recent_.size();
+  const History history(call->request, scope);
+  Relation relation;
+  Remembered* earlier = nullptr;
+  std::optional<std::uint64_t> earlier_serial;
+  const auto candidates = same_conversation(history);
+  for (const auto candidate : candidates) {
+    if (!consider(find(candidate)->call, *call, relation)) continue;
+    earlier = find(candidate);
+    earlier_serial = candidate;
+  }
+  std::optional<PrefixTree::Branch> shortcut;
+  if (earlier != nullptr) {
+    relation.same_conversation = true;
+    relation.same_scope = earlier->scope == scope;
+    const auto& branch = earlier->last_branch;
+    if (relation.same_scope && branch && relation.overlap.prefix > branch->depth) shortcut = branch;
+  }
+  const auto match = prefixes_.visit(scope, call, serial, shortcut, !relation.same_conversation);
+  relation.sent_prefix = match.tokens;
+  relation.prefix_last_sent = match.last_sent;
+  if (!relation.same_conversation && !candidates.empty() && history.has_answer()) {
+    consider(match.call, *call, relation);  // A fork from an old turn, which changes nothing.
+    relation.overlap.behind.clear();
+  } else if (!relation.same_conversation) {
+    relation.maybe_forgotten = history.has_answer() && first_serial_ > 0;
+    // The later of the two comes first and so wins a tie, which makes for the nearest example.
+    Remembered* similar = with_shared_passage(*call, match.tokens, serial);
+    if (similar != nullptr && similar->scope == scope && consider(similar->call, *call, relation))
+      earlier = similar;
+    if (consider(match.call, *call, relation)) earlier = find(match.serial);
+  }
+  const std::size_t resent =
+      std::max(relation.overlap.shared_within({0, call->prompt.size}), match.tokens);
+  if (earlier != nullptr && resent > earlier->resent)
+    relation.first_resent = resent - std::exchange(earlier->resent, resent);
+  const bool continues = relation.same_conversation && earlier != nullptr;
+  const std::size_t opening_prefix = continues ? earlier->opening_prefix : match.tokens;
+  // To another conversation, what one conversation repeats to itself is not stable.
+  if (relation.predecessor)
+    judge_stability(relation, match,
+                    continues            ? earlier->sent_prefix
+                    : earlier != nullptr ? earlier->opening_prefix
+                                         : 0);
+  place_in_conversation(history, continues ? earlier : nullptr, relation);
+  remember({call,
+            {},
+            scope,
+            match.last_branch,
+            resent,
+            match.tokens,
+            opening_prefix,
+            relation.conversation,
+            relation.turn},
+           history.own_keys(), tokens_in_new_pieces(*call, relation));
+  const bool only_appends = continues && relation.same_scope && !relation.is_retry &&
+                            relation.overlap.prefix == relation.predecessor->prompt.size;
+  if (only_appends && earlier_serial) let_go_of_old_turn(*earlier_serial);
+  return relation;
+}
+
+// Freeing a turn while it is still in the processor's cache is several times cheaper than later.
+// A first request stays, since other conversations are compared with it.
+void Lineage::let_go_of_old_turn(std::uint64_t predecessor) {
+  recent_.back().extends = predecessor;
+  const Remembered* last = find(predecessor);
+  Remembered* older = last != nullptr ? find(last->extends) : nullptr;
+  if (older != nullptr && older->extends) older->call = nullptr;
+}
+
+void Lineage::place_in_conversation(const History& history, Remembered* earlier,
+                                    Relation& relation) {
+  // A second successor is a fork, or another conversation that began with the same words.
+  if (earlier == nullptr || std::exchange(earlier->has_successor, true)) {
+    relation.conversation = ++conversations_;
+    relation.turn = history.answers() + 1;
+    return;
+  }
+  // The last key is that of the newest exchange, or of the only message.
+  relation.is_retry =
+      earlier->filings.back().key == history.own_keys().back() && history.answers() < earlier->turn;
+  relation.conversation = earlier->conversation;
+  relation.turn = earlier->turn + (relation.is_retry ? 0 : 1);
+}
+
+Lineage::Remembered* Lineage::find(std::optional<std::uint64_t> serial) {
+  const bool is_held =
+      serial && *serial >= first_serial_ && *serial - first_serial_ < recent_.size();
+  return is_held ? &recent_[*serial - first_serial_] : nullptr;
+}
+
+std::vector<std::uint64_t> Lineage::same_conversation(const History& history) {
+  for (const Digest key : history.unchanged_keys()) {
+    if (const std::uint64_t* serial = newest_.find(key)) return {*serial};
+  }
+  std::vector<std::uint64_t> candidates;
+  const auto gather = [&](const std::vector<Digest>& keys, std::size_t per_key) {
+    for (const Digest key : keys) {
+      const std::uint64_t* newest = newest_.find(key);
+      auto serial = newest != nullptr ? std::optional(*newest) : std::nullopt;
+      for (std::size_t age = 0; age < per_key && serial && *serial >= first_serial_; ++age) {
+        const bool is_new = std::ranges::find(candidates, *serial) == candidates.end();
+        if (is_new && find(serial)->call && candidates.size() < kMostCandidates)
+          candidates.push_back(*serial);
+        serial = std::ranges::find(find(serial)->filings, key, &Filing::key)->previous;
+      }
+    }
+  };
+  gather(history.changed_head_keys(), kSerialsPerKey);
+  if (candidates.empty()) gather(history.edited_keys(), 2);
+  if (candidates.empty()) gather(history.named_keys(), 1);
+  return candidates;
+}
+
+Lineage::Remembered* Lineage::with_shared_passage(const Call& call, std::size_t sent_prefix,
+                                                  std::uint64_t serial) {
+  if (call.prompt.size - sent_prefix < kSharedPassage) return nullptr;
+  std::vector<Token> tokens;
+  call.prompt.append_tokens(tokens, sent_prefix);
+  return find(passages_.visit(tokens, serial));
+}
+
+void Lineage::remember(Remembered entry, std::span<const Digest> keys, std::size_t new_tokens) {
+  const std::uint64_t serial = first_serial_ + recent_.size();
+  newest_.prefetch(keys);
+  entry.filings.reserve(keys.size());
+  for (const Digest key : keys) {
+    const std::uint64_t previous = std::exchange(newest_.find_or_add(key, serial), serial);
+    entry.filings.push_back({key, previous == serial ? std::nullopt : std::optional(previous)});
+  }
+  // Reckoned from content and not from real sharing, so that other budgets never change a result.
+  constexpr std::size_t kBytesPerToken = 14;
+  constexpr std::size_t kBytesPerPiece = 40;
+  constexpr std::size_t kBytesPerCall = 2048;
+  entry.bytes = kBytesPerCall + (new_tokens * kBytesPerToken) +
+                (entry.call->prompt.pieces.size() * kBytesPerPiece) +
+                (entry.call->request.messages.size() * sizeof(MessagePtr));
+  bytes_ += entry.bytes;
+  recent_.push_back(std::move(entry));
+  while (bytes_ > budget_bytes_ && recent_.size() > 1) {
+    for (const Filing& filing : recent_.front().filings) {
+      if (*newest_.find(filing.key) == first_serial_) newest_.erase(filing.key);
+    }
+    bytes_ -= recent_.front().bytes;
+    bytes_since_sweep_ += recent_.front().bytes;
+    recent_.pop_front();
+    ++first_serial_;
+  }
+  if (bytes_since_sweep_ > budget_bytes_ / 4) {
+    prefixes_.forget_before(first_serial_);
+    bytes_since_sweep_ = 0;
+  }
+}
+
+}  // namespace pycontext

@@ -1,0 +1,253 @@
+#include "diagnosis/overlap.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <span>
+#include <utility>
+
+#include "base/hash.hpp"
+#include "tokens/common_prefix.hpp"
+
+namespace pycontext {
+namespace {
+
+using Tokens = std::span<const Token>;
+
+constexpr std::size_t kGram = 8;
+constexpr std::size_t kStride = 4;
+constexpr std::size_t kShortestMatch = kGram + kStride;
+
+std::size_t common_suffix(Tokens a, Tokens b) {
+  return static_cast<std::size_t>(std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first -
+                                  a.rbegin());
+}
+
+/// Finds stretches of one token sequence in another, as a delta encoder would.
+class GramIndex {
+ public:
+  explicit GramIndex(Tokens text)
+      : text_(text),
+        table_(std::bit_ceil(text.size() + 2)),
+        shift_(64 - std::countr_zero(table_.size())) {
+    // From the end, so that a gram's first place is the one that stays.
+    std::uint64_t second_half = 0;
+    for (std::size_t place = text.size() - (text.size() % kStride); place > 0;) {
+      place -= kStride;
+      std::uint64_t first_half = 0;
+      for (std::size_t i = 0; i < kStride; ++i) first_half = rolled(first_half, text[place + i]);
+      const std::uint64_t code =
+          ((first_half << 32) + std::exchange(second_half, first_half)) * kOddA;
+      if (place + kGram <= text.size()) table_[index_of(code)] = (place << 32) | check_of(code);
+    }
+  }
+
+  template <class Found>
+  void each_match(Tokens query, Found found) const {
+    std::size_t matched_to = 0;
+    std::uint64_t gram = 0;
+    for (std::size_t last = 0; last < query.size(); ++last) {
+      gram = rolled(gram, query[last]);
+      const std::uint64_t code = gram * kOddA;
+      const std::uint64_t slot = table_[index_of(code)];
+      if (static_cast<std::uint32_t>(slot) != check_of(code) || last + 1 < matched_to + kGram)
+          [[likely]]
+        continue;
+      const std::size_t place = slot >> 32;
+      const std::size_t at = last + 1 - kGram;
+      const std::size_t ahead = common_prefix(query.subspan(at), text_.subspan(place));
+      if (ahead < kGram) continue;
+      const std::size_t back =
+          common_suffix(query.subspan(matched_to, at - matched_to), text_.first(place));
+      if (back + ahead < kShortestMatch) continue;
+      matched_to = at + ahead;
+      found(TokenRange{at - back, matched_to});
+      last = matched_to - 1;
+    }
+  }
+
+ private:
+  /// A token drops out after `kGram` more.
+  static std::uint64_t rolled(std::uint64_t gram, Token next) {
+    return (gram << (64 / kGram)) + next;
+  }
+  static std::uint32_t check_of(std::uint64_t code) {
+    return static_cast<std::uint32_t>(code) | 1U;
+  }
+  [[nodiscard]] std::size_t index_of(std::uint64_t code) const { return code >> shift_; }
+
+  Tokens text_;
+  /// A place above a check, so that a miss takes one branch that is easy to predict. 0 if empty.
+  std::vector<std::uint64_t> table_;
+  int shift_;
+};
+
+/// Matches whole pieces first, then whole parts, and last stretches of tokens.
+class Aligner {
+ public:
+  Aligner(const Prompt& earlier, const Prompt& later, Overlap& overlap)
+      : later_(&later), overlap_(&overlap) {
+    for (const auto& placed : earlier.pieces_from(overlap.prefix))
+      unmatched_earlier_.push_back(&placed);
+    for (const auto& placed : later.pieces_from(overlap.prefix))
+      unmatched_later_.push_back(&placed);
+  }
+
+  void align() {
+    if (unmatched_earlier_.empty() || unmatched_later_.empty()) return;
+    changed_end_ = unmatched_later_.front()->end();
+    match_ending();
+    match_pieces();
+    match_parts();
+    match_stretches();
+    merge();
+  }
+
+ private:
+  [[nodiscard]] Tokens rest(const PlacedPiece* placed) const {
+    return placed->tokens(overlap_->prefix);
+  }
+
+  static std::uint64_t fingerprint(const PlacedPiece* placed) { return placed->fingerprint; }
+
+  void cover(std::size_t begin, std::size_t end) {
+    begin = std::max(begin, overlap_->prefix);
+    if (begin < end) overlap_->behind.push_back({begin, end});
+  }
+
+  /// What follows the changed span unchanged, through as many pieces as it does.
+  void match_ending() {
+    const std::size_t begin =
+        changed_end_ - common_suffix(rest(unmatched_earlier_[0]), rest(unmatched_later_[0]));
+    std::size_t end = changed_end_;
+    for (std::size_t i = 1; i < std::min(unmatched_earlier_.size(), unmatched_later_.size()); ++i) {
+      if (fingerprint(unmatched_earlier_[i]) != fingerprint(unmatched_later_[i])) break;
+      end = unmatched_later_[i]->end();
+    }
+    cover(begin, changed_end_);
+    overlap_->longest_ending = end - begin;
+  }
+
+  void match_pieces() {
+    std::vector<std::pair<std::uint64_t, std::size_t>> pool;
+    pool.reserve(unmatched_earlier_.size());
+    for (const PlacedPiece* placed : unmatched_earlier_)
+      pool.emplace_back(fingerprint(placed), pool.size());
+    std::ranges::sort(pool);
+    // For each run of equal pieces in the pool, at its first index, how many have been matched.
+    std::vector<std::size_t> taken(pool.size());
+    std::erase_if(unmatched_later_, [&](const PlacedPiece* placed) {
+      const auto first = static_cast<std::size_t>(
+          std::ranges::lower_bound(pool, std::pair{fingerprint(placed), std::size_t{0}}) -
+          pool.begin());
+      if (first == pool.size()) return false;
+      const std::size_t next = first + taken[first];
+      if (next == pool.size() || pool[next].first != fingerprint(placed)) return false;
+      ++taken[first];
+      unmatched_earlier_[pool[next].second] = nullptr;
+      cover(placed->start, placed->end());
+      if (placed->piece->has_content()) {
+        changed_end_ = std::max(changed_end_, placed->end());
+        overlap_->longest_ending = std::max<std::size_t>(overlap_->longest_ending, placed->size);
+      }
+      return true;
+    });
+    std::erase(unmatched_earlier_, nullptr);
+  }
+
+  /// A tool with its keys in another order shares few tokens with itself, but it was sent.
+  void match_parts() {
+    std::vector<std::uint64_t> meanings;
+    const auto is_part = [](const Run& run) {
+      return run.is_content() && run.origin->kind != PartKind::Envelope;
+    };
+    for (const PlacedPiece* placed : unmatched_earlier_) {
+      for (const Run& run : placed->piece->runs) {
+        if (is_part(run) && placed->start + run.end > overlap_->prefix)
+          meanings.push_back(run.origin->meaning);
+      }
+    }
+    std::ranges::sort(meanings);
+    for (const PlacedPiece* placed : unmatched_later_) {
+      for (const Run& run : placed->piece->runs) {
+        if (!is_part(run) || !std::ranges::binary_search(meanings, run.origin->meaning)) continue;
+        cover(placed->start + run.begin, placed->start + run.end);
+        changed_end_ = std::max(changed_end_, placed->end());
+      }
+    }
+  }
+
+  void match_stretches() {
+    std::vector<Token> unmatched;
+    for (const PlacedPiece* placed : unmatched_earlier_)
+      unmatched.insert(unmatched.end(), rest(placed).begin(), rest(placed).end());
+    const GramIndex index(unmatched);
+    for (const PlacedPiece* placed : unmatched_later_) {
+      const std::size_t start = placed->end() - rest(placed).size();
+      // What was appended resembles what was dropped only by chance, unless it does so at length.
+      const std::size_t shortest = placed->start < changed_end_ ? kShortestMatch : kSharedPassage;
+      index.each_match(rest(placed), [&](TokenRange found) {
+        if (found.size() >= shortest) cover(start + found.begin, start + found.end);
+      });
+    }
+  }
+
+  /// Joins ranges that touch, or that have only the template's own text between them.
+  void merge() {
+    auto& ranges = overlap_->behind;
+    std::ranges::sort(ranges, {}, &TokenRange::begin);
+    std::vector<TokenRange> merged;
+    for (const TokenRange range : ranges) {
+      const auto only_template_before = [&] {
+        const Run next = later_->content_after(merged.back().end);
+        return next.origin == nullptr || next.begin >= range.begin;
+      };
+      if (!merged.empty() && (range.begin <= merged.back().end || only_template_before())) {
+        merged.back().end = std::max(merged.back().end, range.end);
+      } else {
+        merged.push_back(range);
+      }
+    }
+    ranges = std::move(merged);
+  }
+
+  const Prompt* later_;
+  Overlap* overlap_;
+  std::vector<const PlacedPiece*> unmatched_earlier_;
+  std::vector<const PlacedPiece*> unmatched_later_;
+  std::size_t changed_end_ = 0;  ///< From here on, `later` is taken to be appended.
+};
+
+}  // namespace
+
+std::size_t Overlap::shared_within(TokenRange range) const {
+  const auto clipped = [&](TokenRange shared) {
+    return std::clamp(shared.end, range.begin, range.end) -
+           std::clamp(shared.begin, range.begin, range.end);
+  };
+  if (range.begin >= range.end) return 0;
+  std::size_t total = clipped({0, prefix});
+  auto next = std::ranges::upper_bound(behind, range.begin, {}, &TokenRange::end);
+  for (; next != behind.end() && next->begin < range.end; ++next) total += clipped(*next);
+  return total;
+}
+
+Overlap find_overlap(const Prompt& earlier, const Prompt& later) {
+  Overlap overlap;
+  overlap.prefix = common_prefix(earlier, later);
+  if (earlier.content_after(overlap.prefix).origin != nullptr)
+    Aligner(earlier, later, overlap).align();
+  return overlap;
+}
+
+Buckets buckets_behind(const Overlap& overlap, const Prompt& later) {
+  Buckets buckets;
+  if (overlap.behind.empty()) return buckets;
+  later.each_run(overlap.prefix, [&](const Run& run) {
+    buckets[bucket_of(run.origin)] +=
+        overlap.shared_within({std::max(run.begin, overlap.prefix), run.end});
+    return true;
+  });
+  return buckets;
+}
+
+}  // namespace pycontext

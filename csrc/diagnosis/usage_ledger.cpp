@@ -1,0 +1,94 @@
+#include "diagnosis/usage_ledger.hpp"
+
+#include <algorithm>
+
+#include "base/hash.hpp"
+
+namespace pycontext {
+
+Ledger UsageLedger::add(const CallPtr& call, const Rules& rules, Lineage& lineage,
+                        Relation& relation) {
+  const Request& request = call->request;
+  Ledger ledger;
+  ledger.buckets = call->prompt.buckets;
+  reconcile(ledger, *call);
+  ledger.hit = std::min(request.usage.cached_tokens.value_or(0), ledger.buckets.sum());
+  ledger.misses = {};
+  ledger.misses[Miss::Unknown] = ledger.buckets.sum() - ledger.hit;
+
+  const std::uint64_t key = request.thread();
+  Latest alone;
+  Latest& latest = key == 0 ? alone : latest_[combine(key, hash(request.model))];
+  if (latest.call) {
+    relation.predecessor = latest.call;
+    relation.same_conversation = true;
+    explain(ledger, request, latest, rules);
+  } else {
+    latest.conversation = lineage.new_conversation();
+  }
+  // Only the reply is asked for later, and the history is most of a call's memory.
+  Call kept;
+  kept.request.time = request.time;
+  kept.request.usage = request.usage;
+  kept.request.reply = request.reply;
+  latest.call = pool::make_shared<Call>(std::move(kept));
+  latest.serial = ++serial_;
+  if (request.usage.written_tokens > 0)
+    latest.lives_long = request.usage.written_long_tokens.value_or(0) > 0;
+  relation.conversation = latest.conversation;
+  relation.turn = ++latest.turn;
+  forget_idle();
+  return ledger;
+}
+
+void UsageLedger::explain(Ledger& ledger, const Request& request, const Latest& latest,
+                          const Rules& rules) {
+  const Request& earlier = latest.call->request;
+  const std::uint64_t total = ledger.buckets.sum();
+  const std::uint64_t sent = earlier.usage.prompt_tokens.value_or(0);
+  if (!request.usage.cached_tokens || !earlier.usage.cached_tokens) return;
+  auto& misses = ledger.misses;
+  const auto pause =
+      request.time && earlier.time ? std::optional(*request.time - *earlier.time) : std::nullopt;
+  if (request.follows_compaction) {
+    note({request.location, misses[Miss::Unknown], pause, false, true});
+    return;
+  }
+  // A prompt that has shrunk is not the last one with more behind it.
+  if (total < sent) return;
+
+  const std::uint64_t by_markers = *earlier.usage.cached_tokens + earlier.usage.written_tokens;
+  const std::uint64_t stored =
+      rules.markers > 0 ? std::min(by_markers, sent) : (sent < rules.minimum ? 0 : sent);
+  std::uint64_t lost = stored - std::min(stored, ledger.hit);
+  constexpr std::uint64_t kRounding = 1024;
+  if (lost < std::max(kRounding, stored / 10)) lost = 0;
+  misses[Miss::New] = total - std::max(sent, ledger.hit);
+  misses[Miss::NotStored] = total - ledger.hit - misses[Miss::New] - lost;
+  misses[Miss::Unknown] = 0;
+  if (lost == 0) return;
+  const auto lifetime =
+      latest.lives_long && rules.long_lifetime ? rules.long_lifetime : rules.lifetime_for(&request);
+  const bool has_expired = pause && lifetime && *pause > *lifetime;
+  misses[has_expired ? Miss::Expired : Miss::Unknown] = lost;
+  note({request.location, lost, pause, has_expired, false});
+}
+
+void UsageLedger::note(const ColdCall& cold) {
+  constexpr std::size_t kCallsKept = 100;
+  ColdTotal& total = cold.has_expired ? expired : rebuilt;
+  ++total.requests;
+  total.tokens += cold.tokens;
+  largest.insert(std::ranges::upper_bound(largest, cold.tokens, std::greater(), &ColdCall::tokens),
+                 cold);
+  if (largest.size() > kCallsKept) largest.pop_back();
+}
+
+void UsageLedger::forget_idle() {
+  constexpr std::uint64_t kCallsRemembered = 25'000;
+  if (serial_ % kCallsRemembered != 0) return;
+  std::erase_if(latest_,
+                [&](const auto& each) { return each.second.serial + kCallsRemembered < serial_; });
+}
+
+}  // namespace pycontext

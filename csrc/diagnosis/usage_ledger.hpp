@@ -1,0 +1,55 @@
+#pragma once
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "cache/rules.hpp"
+#include "diagnosis/ledger.hpp"
+#include "diagnosis/lineage.hpp"
+
+namespace pycontext {
+
+/// A request that read far less than its conversation had just sent.
+struct ColdCall {
+  Location location;
+  std::uint64_t tokens = 0;
+  std::optional<Microseconds> pause;
+  bool has_expired = false;  ///< Or else it was rebuilt, for a reason that the log does not hold.
+  bool follows_compaction = false;
+};
+
+struct ColdTotal {
+  std::uint64_t requests = 0;
+  std::uint64_t tokens = 0;
+};
+
+/// Accounts for the requests whose text the log lacks, from their usage and times alone.
+class UsageLedger {
+ public:
+  /// Also says where the call stands in its conversation, which `lineage` numbers.
+  Ledger add(const CallPtr& call, const Rules& rules, Lineage& lineage, Relation& relation);
+
+  ColdTotal expired;
+  ColdTotal rebuilt;
+  std::vector<ColdCall> largest;  ///< Largest first.
+
+ private:
+  struct Latest {
+    CallPtr call;
+    std::uint64_t conversation = 0;
+    std::uint32_t turn = 0;
+    std::uint64_t serial = 0;
+    bool lives_long = false;
+  };
+
+  void explain(Ledger& ledger, const Request& request, const Latest& latest, const Rules& rules);
+  void note(const ColdCall& cold);
+  void forget_idle();
+
+  std::unordered_map<std::uint64_t, Latest> latest_;
+  std::uint64_t serial_ = 0;
+};
+
+}  // namespace pycontext

@@ -1,0 +1,60 @@
+#include "formats/litellm.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <vector>
+
+#include "base/hash.hpp"
+#include "request/spelling.hpp"
+#include "shapes/response.hpp"
+#include "shapes/usage.hpp"
+
+namespace pycontext::litellm {
+
+bool is_record(const Value& record) {
+  return spelled(record, "calltype").value.is(Kind::Text) &&
+         !spelled(record, "starttime").value.is_missing();
+}
+
+bool reached_a_model(const Value& record) {
+  const Value hit = spelled(record, "cachehit").value;
+  if (hit.is_true() || is_spelling_of(hit.text(), "true")) return false;
+  if (spelled(record, "status").value.text() == "failure") return false;
+  const auto kind = spelled(record, "calltype").value.text();
+  constexpr std::string_view kOthers[] = {"embed",      "image",  "speech", "transcription",
+                                          "moderation", "rerank", "mcp",    "batch",
+                                          "file",       "search", "ocr",    "video"};
+  return std::ranges::none_of(kOthers,
+                              [&](auto word) { return kind.find(word) != std::string_view::npos; });
+}
+
+void complete(Request& request, const Value& record, Arena& scratch) {
+  if (!request.usage.cached_tokens) {
+    const Value metadata = unquoted(spelled(record, "metadata").value, scratch);
+    // Older spend logs have the counts in columns, and only the details here.
+    std::vector<Member> parts{
+        {Value::of_text("prompt_tokens"), spelled(record, "prompttokens").value},
+        {Value::of_text("completion_tokens"), spelled(record, "completiontokens").value}};
+    std::ranges::copy(metadata["additional_usage_values"].members(), std::back_inserter(parts));
+    for (const Value& given : {metadata["usage_object"], Value::of_object(parts)}) {
+      const Usage usage = read_usage(given);
+      if (usage.prompt_tokens && !request.usage.cached_tokens) request.usage = usage;
+    }
+  }
+  // Beside the parameters stand LiteLLM's own.
+  request.unknown_parameter.clear();
+  const auto session = spelled(record, "sessionid").value.text();
+  if (!session.empty()) request.session = hash(session);
+
+  const auto lost = [](const MessagePtr& message) {
+    return message ? message->omission : Omission::None;
+  };
+  Omission worst = lost(request.tools);
+  for (const auto& message : request.messages) worst = std::max(worst, lost(message));
+  if (worst == Omission::Redacted) request.messages.clear();
+  if (worst != Omission::None || request.messages.empty()) request.fidelity = Fidelity::Abridged;
+  if (std::ranges::any_of(request.reply, [&](auto& m) { return lost(m) != Omission::None; }))
+    request.reply.clear();
+}
+
+}  // namespace pycontext::litellm

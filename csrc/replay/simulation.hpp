@@ -1,0 +1,53 @@
+#pragma once
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "cache/cluster.hpp"
+#include "cache/reuse_profile.hpp"
+#include "totals/remarks.hpp"
+
+namespace pycontext {
+
+/// One model's traffic, replayed through several versions of its cache at once.
+struct Experiment {
+  /// Each version is the JSON of its rules.
+  Experiment(const std::vector<std::string>& versions, std::size_t profile_block, bool is_engine);
+
+  Experiment(const Experiment&) = delete;
+  Experiment& operator=(const Experiment&) = delete;
+  ~Experiment() = default;
+
+  void add(const Visit& visit);
+  void add(Trace& trace);
+
+  std::vector<Cluster> clusters;
+  std::vector<std::uint64_t> hit_tokens;
+  ReuseProfile profile;
+  std::uint64_t requests = 0;
+  std::uint64_t total_tokens = 0;
+  std::uint64_t without_time = 0;
+};
+
+/// Hands each call of a log to the experiment for its model.
+class Simulation {
+ public:
+  /// Also gives the rules that say which requests can share entries.
+  using Choose =
+      std::function<std::pair<std::shared_ptr<Experiment>, std::string>(const std::string& model)>;
+
+  explicit Simulation(Choose choose) : choose_(std::move(choose)) {}
+
+  void add(const CallBatch& batch);
+  [[nodiscard]] const Remarks& remarks() const { return remarks_; }
+
+ private:
+  Choose choose_;
+  std::map<std::string, std::pair<std::shared_ptr<Experiment>, Rules>> experiments_;
+  std::optional<Microseconds> clock_;
+  Remarks remarks_;
+};
+
+}  // namespace pycontext

@@ -1,0 +1,68 @@
+#include "request/message.hpp"
+
+#include <cstring>
+
+#include "base/hash.hpp"
+#include "json/parser.hpp"
+#include "shapes/part_list.hpp"
+
+namespace pycontext {
+namespace {
+
+void read_settings(PartList& parts) {
+  const Value logged = parts.message().logged;
+  parts.start(Role::Settings, Bucket::Template);
+  if (logged["documents"].is(Kind::List)) {
+    Part& part = parts.add(PartKind::Text, "documents", logged["documents"]);
+    part.bucket = Bucket::Conversation;
+    part.is_document = true;
+  }
+  // Hosted models are shown the schema of a structured answer.
+  for (const auto* const path : {"response_format.json_schema", "text.format.schema",
+                                 "output_config.format.schema", "output_format.schema"}) {
+    if (const Value schema = at_path(logged, path); schema.is(Kind::Object)) {
+      parts.add(PartKind::Definition, path, schema).bucket = Bucket::System;
+    }
+  }
+}
+
+Omission omission_in(std::string_view raw) {
+  const auto has = [&](std::string_view mark) {
+    return memmem(raw.data(), raw.size(), mark.data(), mark.size()) != nullptr;
+  };
+  if (has("litellm_truncated")) return Omission::Cut;
+  constexpr std::size_t kLongestRedacted = 512;
+  return raw.size() < kLongestRedacted && has("\"redacted-by-litellm\"") ? Omission::Redacted
+                                                                         : Omission::None;
+}
+
+}  // namespace
+
+MessagePtr read_message(std::string_view raw, Field field) {
+  auto message = pool::make_shared<Message>();
+  // One block mostly holds it all: the bytes, their unescaped copy, and the values.
+  constexpr std::size_t kValueBytes = 512;
+  const bool has_escape = raw.find('\\') != std::string_view::npos;
+  message->arena = Arena((raw.size() * (has_escape ? 2 : 1)) + kValueBytes);
+  message->raw = message->arena.copy(raw);
+  json::Parser parser(message->raw, message->arena);
+  message->logged = parser.whole();
+  message->replaced_surrogate = parser.replaced_surrogate();
+  message->field = field;
+  message->omission = omission_in(raw);
+  PartList parts(*message);
+  switch (field) {
+    case Field::Message: read_turn(parts); break;
+    case Field::System: read_system(parts); break;
+    case Field::Tools: read_tools(parts); break;
+    case Field::Settings: read_settings(parts); break;
+  }
+  message->fingerprint = static_cast<std::uint64_t>(message->role);
+  for (const Part& part : message->parts) {
+    if (part.kind == PartKind::Reasoning || part.kind == PartKind::Attribution) continue;
+    message->fingerprint = combine(message->fingerprint, part.meaning);
+  }
+  return message;
+}
+
+}  // namespace pycontext

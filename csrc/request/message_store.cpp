@@ -1,0 +1,78 @@
+#include "request/message_store.hpp"
+
+#include <utility>
+
+#include "base/hash.hpp"
+
+namespace pycontext {
+
+std::size_t MessageStore::Hasher::operator()(std::string_view raw) const { return hash(raw); }
+
+Messages MessageStore::read_list(json::Parser& parser) {
+  Messages& messages = list_;
+  messages.clear();
+  Guesses* guesses = &shelves_[Field::Message].first;
+  parser.each_item([&] {
+    Entry& entry = read(parser, Field::Message, *guesses);
+    messages.push_back(entry.message);
+    guesses = &entry.next;
+  });
+  return {std::make_move_iterator(messages.begin()), std::make_move_iterator(messages.end())};
+}
+
+MessagePtr MessageStore::read_one(json::Parser& parser, Field field) {
+  return read(parser, field, shelves_[field].first).message;
+}
+
+MessageStore::Entry& MessageStore::read(json::Parser& parser, Field field, Guesses& guesses) {
+  for (Entry* guess : guesses) {
+    if (guess == nullptr) continue;
+    __builtin_prefetch(guess->next[0]);
+    __builtin_prefetch(guess->message.get());
+    if (parser.skip_known(guess->raw)) {
+      guess->reused = true;
+      return *guess;
+    }
+  }
+  const auto raw = parser.skip();
+  Entry& entry = find_or_add(raw, field);
+  // Only a value that closes itself can be recognised by its bytes: "1" also starts "12".
+  if (raw.back() == '}' || raw.back() == ']' || raw.back() == '"') guesses = {&entry, guesses[0]};
+  return entry;
+}
+
+MessageStore::Entry& MessageStore::find_or_add(std::string_view raw, Field field) {
+  auto& entries = shelves_[field].entries;
+  if (const auto found = entries.find(raw); found != entries.end()) {
+    found->second.reused = true;
+    return found->second;
+  }
+  auto message = read_message(raw, field);
+  bytes_ += message->bytes();
+  const auto key = message->raw;
+  return entries.emplace(key, Entry{.message = std::move(message), .raw = key}).first->second;
+}
+
+void MessageStore::keep_to_budget() {
+  if (bytes_ <= budget_bytes_) return;
+  // The first sweep drops what was never repeated; a second drops everything.
+  while (bytes_ > budget_bytes_ / 2) sweep();
+}
+
+void MessageStore::sweep() {
+  for (auto& [field, shelf] : shelves_) {
+    shelf.first = {};
+    for (auto at = shelf.entries.begin(); at != shelf.entries.end();) {
+      Entry& entry = at->second;
+      entry.next = {};
+      if (std::exchange(entry.reused, false)) {
+        ++at;
+      } else {
+        bytes_ -= entry.message->bytes();
+        at = shelf.entries.erase(at);
+      }
+    }
+  }
+}
+
+}  // namespace pycontext

@@ -1,0 +1,137 @@
+#pragma once
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/hash.hpp"
+#include "request/message.hpp"
+
+namespace pycontext {
+
+/// Since 1970, in UTC.
+using Microseconds = std::int64_t;
+
+/// What the provider reported. `prompt_tokens` includes the cached and the written ones.
+struct Usage {
+  std::optional<std::uint64_t> prompt_tokens;
+  std::optional<std::uint64_t> cached_tokens;
+  std::uint64_t written_tokens = 0;
+  std::optional<std::uint64_t> written_long_tokens;  ///< Those of them with the longer lifetime.
+  std::optional<std::uint64_t> output_tokens;
+};
+
+/// The names under which the request was logged, for paths.
+struct Fields {
+  std::string_view system;  ///< Empty unless the first message stands in a field of its own.
+  std::string_view messages = "messages";
+  std::string_view tools = "tools";
+  bool is_one_string = false;  ///< The last message is the whole of its field.
+
+  [[nodiscard]] bool is_completion() const { return messages == "prompt"; }
+};
+
+/// How a request of the Responses API continues what the server holds.
+struct Link {
+  std::string parent;
+  std::string id;  ///< Empty if no later request can continue it.
+};
+
+/// How much of the prompt the log holds.
+enum class Fidelity : std::uint8_t {
+  Whole,
+  Retold,    ///< In a tracer's own shape, which has no cache markers and may leave parts out.
+  Abridged,  ///< Parts are missing, or all of it.
+};
+
+struct Location {
+  std::uint32_t file = 0;
+  std::uint64_t line = 0;
+};
+
+struct CountedAhead;
+
+/// A new member that is read from the log must be listed in `tokens/digest.cpp` too.
+struct Request {
+  Location location;
+  std::uint64_t offset = 0;  ///< With `size`, the record's bytes in its file.
+  std::uint64_t size = 0;
+  std::uint64_t fresh_bytes = 0;  ///< The memory that it shares with no earlier request.
+  std::optional<Microseconds> time;
+
+  std::string model;
+  std::string cache_salt;
+  Messages messages;
+  MessagePtr tools;     ///< Null if there are none.
+  MessagePtr settings;  ///< The other fields that shape the prompt; null if there are none.
+  bool add_generation_prompt = true;
+  bool continue_final_message = false;
+
+  Fields fields;
+  Link link;
+  std::size_t inherited = 0;  ///< The messages, behind the system's, that came through `link`.
+  bool is_partial = false;    ///< The server holds some of the prompt, and the log does not.
+  Fidelity fidelity = Fidelity::Whole;
+  bool has_assumed_marker = false;
+  bool follows_compaction = false;
+  std::uint64_t session = 0;        ///< The hash of any id that groups requests. 0 without one.
+  bool names_conversation = false;  ///< The user says that `session` is one conversation.
+  double price_factor = 1;
+  std::vector<std::uint32_t> prompt_tokens;  ///< Of a completion that was sent as ids.
+  std::string unknown_parameter;
+  std::vector<std::optional<std::string>> labels;  ///< The fields that the user groups by.
+
+  Messages reply;                           ///< Empty if the log has no response.
+  std::vector<std::uint32_t> reply_tokens;  ///< As they were sampled, if the log has them.
+  bool is_reply_cut = false;                ///< It ran into the limit, so it has no end marker.
+  Usage usage;
+  std::shared_ptr<CountedAhead> counted;  ///< Set if another machine has done that.
+  /// Those of its blocks that no earlier request sent, if other machines have found that out.
+  std::optional<std::uint32_t> new_blocks;
+
+  [[nodiscard]] Value setting(std::string_view dotted_path) const {
+    return settings ? at_path(settings->logged, dotted_path) : Value();
+  }
+  /// The fingerprint of the first message that is not the system's.
+  [[nodiscard]] std::uint64_t opening() const {
+    for (const auto& message : messages) {
+      if (message->role != Role::System) return message->fingerprint;
+    }
+    return 0;
+  }
+  /// Equal for the turns of a conversation whose text is abridged. 0 if nothing tells.
+  [[nodiscard]] std::uint64_t thread() const {
+    if (names_conversation) return session;
+    return session == 0 ? opening() : combine(session, opening());
+  }
+  [[nodiscard]] std::string path_of_message(std::size_t index) const {
+    const std::size_t first = fields.system.empty() ? 0 : 1;
+    if (index < first) return std::string(fields.system);
+    if (index < first + inherited) return "previous_response_id";
+    if (fields.is_one_string) return std::string(fields.messages);
+    return std::string(fields.messages) + '[' + std::to_string(index - first - inherited) + ']';
+  }
+};
+
+struct Skipped {
+  Location location;
+  std::string reason;
+};
+
+struct Batch {
+  std::vector<Request> requests;
+  std::vector<Skipped> skipped;
+  std::uint64_t unreadable_times = 0;
+  std::uint64_t left_out = 0;  ///< Sound records of calls that no model ran.
+  std::uint64_t fresh_bytes = 0;
+
+  void take(Batch& other) {
+    for (Request& request : std::exchange(other.requests, {})) {
+      fresh_bytes += request.fresh_bytes;
+      requests.push_back(std::move(request));
+    }
+  }
+};
+
+}  // namespace pycontext

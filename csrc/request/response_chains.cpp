@@ -1,0 +1,52 @@
+#include "request/response_chains.hpp"
+
+#include "json/writer.hpp"
+
+namespace pycontext {
+namespace {
+
+/// Stands in for what the server holds, so that it matches no other conversation's.
+MessagePtr missing_history(const std::string& id) {
+  return read_message(R"({"type":"item_reference","id":)" + json::compact(Value::of_text(id)) + '}',
+                      Field::Message);
+}
+
+}  // namespace
+
+void ResponseChains::complete(Request& request) {
+  // A parent's instructions are not inherited.
+  const std::size_t first = request.fields.system.empty() ? 0 : 1;
+  if (!request.link.parent.empty()) {
+    const auto found = histories_.find(request.link.parent);
+    const History parent = found != histories_.end()
+                               ? found->second
+                               : History{{missing_history(request.link.parent)}, true};
+    request.messages.insert(request.messages.begin() + static_cast<std::ptrdiff_t>(first),
+                            parent.messages.begin(), parent.messages.end());
+    request.inherited = parent.messages.size();
+    request.is_partial = request.is_partial || parent.is_partial;
+  }
+  if (!request.link.id.empty()) remember(request, first, first + request.inherited);
+}
+
+void ResponseChains::remember(const Request& request, std::size_t first, std::size_t first_own) {
+  History& history = histories_[request.link.id];
+  history = {
+      {request.messages.begin() + static_cast<std::ptrdiff_t>(first), request.messages.end()},
+      request.is_partial || request.reply.empty(),
+      ++serial_};
+  history.messages.insert(history.messages.end(), request.reply.begin(), request.reply.end());
+  std::size_t bytes = history.messages.size() * sizeof(MessagePtr);
+  for (const auto& message : std::span(history.messages).subspan(first_own - first))
+    bytes += message->bytes();
+  oldest_first_.push_back({request.link.id, serial_, bytes});
+  for (bytes_ += bytes; bytes_ > budget_bytes_; oldest_first_.pop_front()) {
+    const Added& oldest = oldest_first_.front();
+    // A conversation's id is stored again with each turn.
+    const auto found = histories_.find(oldest.id);
+    if (found != histories_.end() && found->second.serial == oldest.serial) histories_.erase(found);
+    bytes_ -= oldest.bytes;
+  }
+}
+
+}  // namespace pycontext

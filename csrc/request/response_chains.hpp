@@ -1,0 +1,41 @@
+#pragma once
+#include <cstddef>
+#include <deque>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "request/request.hpp"
+
+namespace pycontext {
+
+/// Rebuilds the prompts of Responses API requests that send only their new part.
+class ResponseChains {
+ public:
+  explicit ResponseChains(std::size_t budget_bytes) : budget_bytes_(budget_bytes) {}
+
+  /// Call in order of time. A request whose parent is not known becomes partial.
+  void complete(Request& request);
+
+ private:
+  struct History {
+    Messages messages;
+    bool is_partial = false;
+    std::size_t serial = 0;
+  };
+  struct Added {
+    std::string id;
+    std::size_t serial;
+    std::size_t bytes;
+  };
+
+  void remember(const Request& request, std::size_t first, std::size_t first_own);
+
+  std::size_t budget_bytes_;
+  std::size_t bytes_ = 0;
+  std::size_t serial_ = 0;
+  std::unordered_map<std::string, History> histories_;
+  std::deque<Added> oldest_first_;
+};
+
+}  // namespace pycontext

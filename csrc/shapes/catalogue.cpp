@@ -1,0 +1,53 @@
+#include "request/spelling.hpp"
+#include "shapes/part_list.hpp"
+
+namespace pycontext {
+namespace {
+
+void add_tool(PartList& parts, const std::string& path, const Value& tool) {
+  Message& message = parts.message();
+  Value function = tool["function"].is(Kind::Object) ? tool["function"] : tool;
+  if (tool["toolSpec"].is(Kind::Object)) function = tool["toolSpec"];
+  parts.next_block();
+  Part& part = parts.add(PartKind::Definition, path, parts.without_marker(tool));
+  part.name = function["name"].text();
+  part.arguments = function;
+  part.is_deferred = tool["defer_loading"].is_true();
+  message.is_chat_shaped = message.is_chat_shaped && tool["function"].is(Kind::Object);
+  // A provider's own tool stands for a definition that the log does not hold.
+  const auto type = tool["type"].text();
+  const bool is_users_own =
+      !part.name.empty() && (type.empty() || type == "function" || type == "custom");
+  message.has_media = message.has_media || !is_users_own;
+  if (part.name.empty())
+    part.name = type.empty() && tool.size > 0 ? tool.members()[0].key.text() : type;
+}
+
+void read_entry(PartList& parts, const std::string& path, const Value& entry) {
+  if (!entry.is(Kind::Object)) {
+    parts.message().problem = "a tool is not an object";
+  } else if (const auto [key, list] = spelled(entry, "functiondeclarations"); list.is(Kind::List)) {
+    std::size_t index = 0;
+    for (const Value& tool : list.items())
+      add_tool(parts, indexed(dotted(path, key.text()), index++), tool);
+  } else if (entry["cachePoint"].is_missing()) {
+    add_tool(parts, path, entry);
+  }
+  parts.mark(entry);
+}
+
+}  // namespace
+
+void read_tools(PartList& parts) {
+  const Value logged = parts.message().logged;
+  parts.start(Role::Catalogue, Bucket::Tools);
+  if (!spelled(logged, "functiondeclarations").value.is_missing()) {
+    read_entry(parts, "", logged);
+  } else if (!logged.is(Kind::List)) {
+    parts.message().problem = "the tools are not a list";
+  }
+  std::size_t index = 0;
+  for (const Value& entry : logged.items()) read_entry(parts, indexed("", index++), entry);
+}
+
+}  // namespace pycontext

@@ -1,0 +1,97 @@
+#include "shapes/part_list.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/hash.hpp"
+#include "json/parser.hpp"
+#include "json/writer.hpp"
+
+namespace pycontext {
+namespace {
+
+constexpr std::array<std::string_view, 3> kMarkerKeys = {"cache_control", "cachePoint",
+                                                         "prompt_cache_breakpoint"};
+
+bool is_marker(const Member& member) {
+  return std::ranges::find(kMarkerKeys, member.key.text()) != kMarkerKeys.end();
+}
+
+std::uint64_t unordered_hash(const Value& value) {
+  auto code = static_cast<std::uint64_t>(value.kind);
+  switch (value.kind) {
+    case Kind::Text:
+    case Kind::BigInt: return hash(value.text());
+    case Kind::List:
+      for (const Value& item : value.items()) code = combine(code, unordered_hash(item));
+      return code;
+    case Kind::Object:
+      for (const Member& member : value.members()) {
+        if (!is_marker(member))
+          code += combine(hash(member.key.text()), unordered_hash(member.value));
+      }
+      return code;
+    default: return combine(code, static_cast<std::uint64_t>(value.integer));
+  }
+}
+
+}  // namespace
+
+void PartList::start(Role role, Bucket bucket) {
+  message_->role = role;
+  message_->envelope = {.bucket = bucket, .owner = message_, .logged = message_->logged};
+}
+
+Part& PartList::add(PartKind kind, std::string_view path, const Value& logged) {
+  Arena& arena = message_->arena;
+  Part part = message_->envelope;
+  part.kind = kind;
+  part.block = block_;
+  part.path = arena.copy(path);
+  part.logged = logged;
+  part.meaning = unordered_hash(logged);
+  if (kind == PartKind::Media) {
+    // Stands in for the media, so that a prefix ends where two images differ.
+    part.text = arena.copy("<media " + std::to_string(part.meaning % 1'000'000'000) + '>');
+    message_->has_media = true;
+  } else if (!logged.is_missing()) {
+    part.text = logged.is(Kind::Text) ? logged.text() : arena.copy(json::compact(logged));
+  }
+  return message_->parts.emplace_back(part);
+}
+
+void PartList::add_call(const std::string& path, const Value& arguments, const Value& name,
+                        const Value& id) {
+  Part& part = add(PartKind::ToolCall, path, arguments);
+  part.name = name.text();
+  part.call_id = id.text();
+  part.arguments = part.text.empty() ? Value::of(Kind::Object) : arguments;
+  if (part.arguments.is(Kind::Text)) {
+    try {
+      json::Parser parser(part.text, message_->arena);
+      part.arguments = parser.whole();
+      message_->replaced_surrogate |= parser.replaced_surrogate();
+    } catch (const json::SyntaxError&) {
+      // Models do write broken arguments, and clients send them back as they are.
+      part.arguments = arguments;
+    }
+  }
+  part.meaning = combine(hash(part.name), unordered_hash(part.arguments));
+}
+
+void PartList::mark(const Value& block) {
+  for (const Member& member : block.members()) {
+    if (!is_marker(member) || member.value.is_missing() || message_->parts.empty()) continue;
+    message_->parts.back().marker =
+        member.value["ttl"].text() == "1h" ? Marker::Long : Marker::Short;
+  }
+}
+
+Value PartList::without_marker(const Value& object) {
+  if (std::ranges::none_of(object.members(), is_marker)) return object;
+  std::vector<Member> members(object.members().begin(), object.members().end());
+  std::erase_if(members, is_marker);
+  return Value::of_object(message_->arena.copy<Member>(members));
+}
+
+}  // namespace pycontext

@@ -1,0 +1,47 @@
+#pragma once
+#include <string>
+#include <string_view>
+
+#include "request/message.hpp"
+
+namespace pycontext {
+
+/// Adds the parts of a message as it is read.
+class PartList {
+ public:
+  explicit PartList(Message& message) : message_(&message) {}
+
+  [[nodiscard]] Message& message() const { return *message_; }
+
+  void start(Role role, Bucket bucket);
+  /// The parts that follow belong to another block.
+  void next_block() { ++block_; }
+
+  /// Valid until the next is added.
+  Part& add(PartKind kind, std::string_view path, const Value& logged);
+  void add_call(const std::string& path, const Value& arguments, const Value& name,
+                const Value& id);
+
+  /// Puts the cache marker that `block` carries, if any, on the last part.
+  void mark(const Value& block);
+  [[nodiscard]] Value without_marker(const Value& object);
+
+ private:
+  Message* message_;
+  std::uint32_t block_ = 0;
+};
+
+[[nodiscard]] inline std::string indexed(std::string_view path, std::size_t index) {
+  return std::string(path) + '[' + std::to_string(index) + ']';
+}
+
+[[nodiscard]] inline std::string dotted(std::string_view path, std::string_view key) {
+  return std::string(path).append(".").append(key);
+}
+
+// The shapes of the providers do not collide, so each reader takes them all.
+void read_turn(PartList& parts);
+void read_system(PartList& parts);
+void read_tools(PartList& parts);
+
+}  // namespace pycontext

@@ -1,0 +1,160 @@
+#include "shapes/response.hpp"
+
+#include <map>
+
+#include "base/utf8.hpp"
+#include "formats/time.hpp"
+#include "json/parser.hpp"
+#include "json/writer.hpp"
+#include "request/spelling.hpp"
+#include "shapes/usage.hpp"
+
+namespace pycontext {
+namespace {
+
+std::string quoted(const std::string& text) { return json::compact(Value::of_text(text)); }
+
+class StreamedMessage {
+ public:
+  void add_anthropic(const Value& event) {
+    const Value delta = event["delta"];
+    const Value block = event["content_block"];
+    const auto index = token_count(event["index"]).value_or(0);
+    content_ += delta["text"].text();
+    reasoning_ += delta["thinking"].text();
+    if (block["type"].text() == "tool_use")
+      calls_[index] = {std::string(block["id"].text()), std::string(block["name"].text()), {}};
+    if (const auto call = calls_.find(index); call != calls_.end())
+      call->second.arguments += delta["partial_json"].text();
+  }
+
+  void add_chat(const Value& delta) {
+    content_ += delta["content"].text();
+    reasoning_ +=
+        delta[delta["reasoning_content"].is_missing() ? "reasoning" : "reasoning_content"].text();
+    for (const Value& fragment : delta["tool_calls"].items()) {
+      Call& call = calls_[token_count(fragment["index"]).value_or(0)];
+      if (call.id.empty()) call.id = fragment["id"].text();
+      if (call.name.empty()) call.name = fragment["function"]["name"].text();
+      call.arguments += fragment["function"]["arguments"].text();
+    }
+  }
+
+  [[nodiscard]] std::string as_json() const {
+    if (content_.empty() && reasoning_.empty() && calls_.empty()) return {};
+    std::string out = R"({"role":"assistant","content":)" + quoted(content_);
+    if (!reasoning_.empty()) out += R"(,"reasoning_content":)" + quoted(reasoning_);
+    const char* separator = R"(,"tool_calls":[)";
+    for (const auto& [index, call] : calls_) {
+      out += separator + (R"({"id":)" + quoted(call.id)) +
+             R"(,"type":"function","function":{"name":)" + quoted(call.name) + R"(,"arguments":)" +
+             quoted(call.arguments) + "}}";
+      separator = ",";
+    }
+    return out + (calls_.empty() ? "}" : "]}");
+  }
+
+ private:
+  struct Call {
+    std::string id;
+    std::string name;
+    std::string arguments;
+  };
+
+  std::string content_;
+  std::string reasoning_;
+  std::map<std::uint64_t, Call> calls_;
+};
+
+Value first_choice(const Value& completion) {
+  for (const Value& choice : completion["choices"].items()) {
+    if (token_count(choice["index"]).value_or(0) == 0) return choice;
+  }
+  return {};
+}
+
+Value parsed(std::string_view text, Arena& scratch) {
+  try {
+    return json::Parser(text, scratch).whole();
+  } catch (const json::SyntaxError&) {
+    return {};
+  }
+}
+
+std::vector<std::string> whole_messages(const Value& body) {
+  std::vector<std::string> messages;
+  for (const Value& item : body["output"].items()) messages.push_back(json::compact(item));
+  const auto candidates = body["candidates"].items();
+  for (const Value& message : {first_choice(body)["message"], body["output"]["message"],
+                               candidates.empty() ? Value() : candidates.front()["content"]}) {
+    if (message.is(Kind::Object)) messages.push_back(json::compact(message));
+  }
+  if (body["type"].text() == "message" && !body["content"].items().empty()) {
+    messages.push_back(R"({"role":"assistant","content":)" + json::compact(body["content"]) + '}');
+  }
+  return messages;
+}
+
+/// A stream repeats its counts, and a later event may give only some of them.
+void overwrite(std::vector<Member>& usage, const Value& update) {
+  for (const Member& member : update.members()) {
+    if (member.value.is_missing()) continue;
+    std::erase_if(usage, [&](const Member& old) { return old.key.text() == member.key.text(); });
+    usage.push_back(member);
+  }
+}
+
+}  // namespace
+
+Value unquoted(const Value& logged, Arena& scratch) {
+  if (!logged.is(Kind::Text)) return logged;
+  auto text = utf8::trim(logged.text());
+  if (text.starts_with('{') || text.starts_with('[')) return parsed(text, scratch);
+  std::vector<Value> events;
+  while (!text.empty()) {
+    const auto line = text.substr(0, text.find('\n'));
+    if (line.starts_with("data:") && line.find('{') != std::string_view::npos)
+      events.push_back(parsed(line.substr(5), scratch));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
+  return Value::of_list(scratch.copy<Value>(events));
+}
+
+Response read_response(Value logged, Arena& scratch) {
+  logged = unquoted(logged, scratch);
+  if (!logged["body"].is_missing()) logged = unquoted(logged["body"], scratch);
+  Response response;
+  StreamedMessage streamed;
+  std::vector<Member> usage;
+  for (const Value& event : logged.is(Kind::List) ? logged.items() : std::span(&logged, 1)) {
+    Value body = event;
+    for (const auto* const key : {"message", "response", "metadata"}) {
+      if (!event[key]["usage"].is(Kind::Undefined)) body = event[key];
+    }
+    overwrite(usage,
+              body["usage"].is_missing() ? spelled(body, "usagemetadata").value : body["usage"]);
+    constexpr std::string_view kTimes[] = {"created", "createdat", "createtime"};
+    if (const auto time = read_time(first_spelled(body, kTimes)); !response.created && time > 0)
+      response.created = time;
+    constexpr std::string_view kModels[] = {"model", "modelversion"};
+    if (response.model.empty()) response.model = first_spelled(body, kModels).text();
+    if (response.id.empty()) response.id = body["id"].text();
+    // Gemini's chunks each look like a whole response.
+    const bool is_chunk =
+        logged.size > 1 && logged.is(Kind::List) && !body["candidates"].is_missing();
+    if (auto messages = whole_messages(body); !messages.empty() && !is_chunk)
+      response.messages = std::move(messages);
+    const Value choice = first_choice(event);
+    for (const Value& token : choice["token_ids"].items())
+      response.tokens.push_back(static_cast<std::uint32_t>(token_count(token).value_or(0)));
+    response.is_cut = response.is_cut || choice["finish_reason"].text() == "length";
+    streamed.add_chat(choice["delta"]);
+    streamed.add_anthropic(event);
+  }
+  response.usage = read_usage(Value::of_object(usage));
+  if (auto message = streamed.as_json(); response.messages.empty() && !message.empty())
+    response.messages = {std::move(message)};
+  return response;
+}
+
+}  // namespace pycontext

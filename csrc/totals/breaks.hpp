@@ -1,0 +1,45 @@
+#pragma once
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "diagnosis/cause.hpp"
+#include "totals/row.hpp"
+
+namespace pycontext {
+
+/// The breaks of one cause at one kind of place, with the first of them as the example.
+struct BreakGroup {
+  std::string cause;
+  std::string path;
+  std::string section;          ///< "system", "tools", "history", or empty for a setting.
+  std::set<std::string> paths;  ///< They differ only in their indices.
+  std::uint64_t requests = 0;
+  std::uint64_t lost_tokens = 0;
+  std::optional<double> lost_cost = 0.0;
+  Location location;
+  Location previous_location;
+  Excerpt excerpt;
+  /// Only where the template made the difference: the excerpt must come from their prompts.
+  std::optional<std::pair<Request, Request>> rewritten;
+  std::map<std::string, std::string> hidden;  ///< For each cause behind it, its first path.
+};
+
+class Breaks {
+ public:
+  explicit Breaks(NameChange name_change) : name_change_(std::move(name_change)) {}
+
+  /// Gives the row its cause and path, and returns the section that changed.
+  std::string add(Difference difference, const Call& call, const Relation& relation, Row& row);
+
+  [[nodiscard]] const std::map<std::string, BreakGroup>& groups() const { return groups_; }
+
+ private:
+  NameChange name_change_;
+  std::map<std::string, BreakGroup> groups_;
+};
+
+}  // namespace pycontext

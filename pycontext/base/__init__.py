@@ -1,0 +1,1 @@
+"""Errors, units, settings and files: what every other package may use."""

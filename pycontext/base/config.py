@@ -1,0 +1,88 @@
+"""Settings from `pycontext.toml`, or from `[tool.pycontext]` in `pyproject.toml`."""
+
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, cast
+
+from pycontext.base.errors import InputError
+from pycontext.base.files import read_text
+from pycontext.base.settings import Options, Settings
+
+Table = dict[str, Any]
+KEYS = [name.replace("_", "-") for name in Options.__annotations__]
+
+
+def load_config(start: Path | None = None) -> Options:
+    """The settings in the nearest folder, from `start` upwards, that has any."""
+    return cast(Options, _load(start, _options))
+
+
+def load_lint_config(start: Path | None = None) -> dict[str, Any]:
+    """The keywords of `lint`, from the same file."""
+    return _load(start, _lint_options)
+
+
+def _load(start: Path | None, read: Callable[[Table, Path], Table]) -> Table:
+    start = (start or Path.cwd()).resolve()
+    for folder in (start, *start.parents):
+        for path in (folder / "pycontext.toml", folder / "pyproject.toml"):
+            if path.is_file() and (table := _table(path)) is not None:
+                try:
+                    return read(_checked("tool.pycontext", table, [*KEYS, "lint"]), folder)
+                except InputError as error:
+                    raise InputError(f"{path}: {error}") from error
+    return {}
+
+
+def _table(path: Path) -> object:
+    try:
+        document = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+    tools = document.get("tool")
+    whole = document if path.name == "pycontext.toml" else None
+    return tools.get("pycontext", whole) if isinstance(tools, dict) else whole
+
+
+def _checked(label: str, table: object, keys: list[str]) -> Table:
+    """With its keys spelt as keywords are."""
+    if not isinstance(table, dict):
+        raise InputError(f"{label} must be a table")
+    for key in table:
+        if key.lower().replace("_", "-") not in keys:
+            raise InputError(f"unknown key {key!r}; the keys are {', '.join(keys)}")
+    return {key.lower().replace("-", "_"): value for key, value in table.items()}
+
+
+def _options(table: Table, folder: Path) -> Table:
+    options = {key: value for key, value in table.items() if key != "lint"}
+    for key, value in options.items():
+        if key in ("model", "chat_template"):
+            options[key] = _located(key.replace("_", "-"), value, folder)
+        elif key == "models":
+            if not isinstance(value, dict):
+                raise InputError("models must be a table of log names to hub ids or folders")
+            options[key] = {
+                each: _located(f"models.{each}", to, folder) for each, to in value.items()
+            }
+    # The command line may still supply the model that a template needs.
+    Settings(**{key: value for key, value in options.items() if key != "chat_template"})
+    return options
+
+
+def _lint_options(table: Table, folder: Path) -> Table:
+    from pycontext.linter.settings import LintOptions, LintSettings
+
+    keys = [name.replace("_", "-") for name in LintOptions.__annotations__ if name != "root"]
+    options = {**_checked("lint", table.get("lint", {}), keys), "root": folder}
+    LintSettings(**options)
+    return options
+
+
+def _located(key: str, value: object, folder: Path) -> str:
+    """A path counts from the config's folder; anything else is a name."""
+    if not isinstance(value, str):
+        raise InputError(f"{key} must be a string (quote a name that has a dot), not {value!r}")
+    path = folder / Path(value).expanduser()
+    return str(path) if path.exists() else value

@@ -1,0 +1,154 @@
+"""The options that commands share, and their checks."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+from pycontext.base import units
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath
+
+CACHES = ("auto", "vllm", "sglang", "llama.cpp", "anthropic", "openai", "gemini", "deepseek", "lru")
+
+INPUT_FORMATS = (
+    "auto",
+    "requests",
+    "litellm",
+    "langfuse",
+    "otel",
+    "bedrock",
+    "batch",
+    "claude-code",
+    "codex",
+    "conversations",
+)
+
+# Past this, tokenising is no longer what a pass waits for.
+MOST_THREADS = 16
+LEAST_MEMORY = 192 << 20
+
+Tables = Mapping[str, Mapping[str, Any]]
+
+
+class SharedOptions(TypedDict, total=False):
+    """The keywords of the library calls. `Settings` has their defaults."""
+
+    model: StrPath | None
+    models: Mapping[str, StrPath]
+    chat_template: StrPath | None
+    cache: str
+    block_size: int | None
+    kv_cache_dtype: str
+    caches: Tables
+    rules: Tables
+    prices: Tables
+    document_tools: Sequence[str]
+    document_tags: Sequence[str]
+    mask: bool
+    input_format: str
+    request_field: str | None
+    response_field: str | None
+    time_field: str | None
+    time_format: str | None
+    conversation_field: str | None
+    reorder_window: float | str
+    jobs: int | None
+    memory: int | str
+
+
+class Options(SharedOptions, total=False):
+    """`simulate` takes several of each of these."""
+
+    capacity: int | str | None
+    ttl: float | str | None
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: StrPath | None = None
+    """A hub id, a folder or an OpenAI model. It counts every request."""
+    models: Mapping[str, StrPath] = field(default_factory=dict)
+    """Without `model`: the one for each model name in the log."""
+    chat_template: StrPath | None = None
+    cache: str = "auto"
+    block_size: int | None = None
+    capacity: int | str | None = None
+    ttl: float | str | None = None
+    kv_cache_dtype: str = "auto"
+    caches: Tables = field(default_factory=dict)
+    """Overrides of the built-in rules, by cache."""
+    rules: Tables = field(default_factory=dict)
+    """The same, by model name."""
+    prices: Tables = field(default_factory=dict)
+    document_tools: Sequence[str] = ()
+    """The tools whose results are retrieved documents."""
+    document_tags: Sequence[str] = ()
+    mask: bool = True
+    """Hides keys, tokens and e-mail addresses in what a result quotes."""
+    input_format: str = "auto"
+    request_field: str | None = None
+    response_field: str | None = None
+    time_field: str | None = None
+    time_format: str | None = None
+    conversation_field: str | None = None
+    reorder_window: float | str = "15m"
+    jobs: int | None = None
+    memory: int | str = "2GiB"
+
+    @property
+    def memory_bytes(self) -> int:
+        return units.memory("memory", self.memory)
+
+    @property
+    def store_bytes(self) -> int:
+        """For recent requests, and for those that wait for their turn. Other stores get half."""
+        return self.memory_bytes // 8
+
+    @property
+    def threads(self) -> int:
+        allowed = getattr(os, "sched_getaffinity", None)
+        return min(self.jobs or (len(allowed(0)) if allowed else os.cpu_count() or 1), MOST_THREADS)
+
+    def __post_init__(self) -> None:
+        if self.cache not in CACHES:
+            raise InputError(f"cache must be one of {', '.join(CACHES)}, not {self.cache!r}")
+        if self.input_format not in INPUT_FORMATS:
+            raise InputError(
+                f"input-format must be one of {', '.join(INPUT_FORMATS)}, not {self.input_format!r}"
+            )
+        for key in (
+            "request-field",
+            "response-field",
+            "time-field",
+            "time-format",
+            "conversation-field",
+        ):
+            if not isinstance(value := getattr(self, key.replace("-", "_")), str | None):
+                raise InputError(f"{key} must be a string, not {value!r}")
+        if self.time_format and not self.time_field:
+            raise InputError("time-format needs time-field, the name of the column")
+        optional: dict[str, Callable[[str, object], object]] = {
+            "block-size": units.count,
+            "jobs": units.count,
+            "capacity": units.size,
+            "ttl": units.seconds,
+        }
+        for key, check in optional.items():
+            if (value := getattr(self, key.replace("-", "_"))) is not None:
+                check(key, value)
+        if self.memory_bytes < LEAST_MEMORY:
+            raise InputError(f"memory must be at least {LEAST_MEMORY >> 20}MiB, not {self.memory}")
+        units.seconds("reorder-window", self.reorder_window)
+        for key in ("caches", "rules", "prices"):
+            tables = getattr(self, key)
+            if not isinstance(tables, Mapping) or not all(
+                isinstance(t, Mapping) for t in tables.values()
+            ):
+                raise InputError(f"{key} must be a table of tables (quote a name that has a dot)")
+        for key in ("document-tools", "document-tags"):
+            units.names(key, getattr(self, key.replace("-", "_")))
+        if not isinstance(self.mask, bool):
+            raise InputError(f"mask must be true or false, not {self.mask!r}")
+        if self.chat_template is not None and self.model is None and not self.models:
+            raise InputError("a chat template needs a tokenizer: give --model too")

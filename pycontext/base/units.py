@@ -1,0 +1,87 @@
+"""Durations and sizes as people type them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pycontext.base.errors import InputError
+
+SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+TOKENS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+BYTES = {
+    "kib": 2**10,
+    "kb": 10**3,
+    "mib": 2**20,
+    "gib": 2**30,
+    "tib": 2**40,
+    "mb": 10**6,
+    "gb": 10**9,
+    "tb": 10**12,
+}
+QUANTITY = re.compile(r"(\d{1,15}(?:\.\d+)?(?:e\d)?) ?([a-z]*)")
+
+
+@dataclass(frozen=True)
+class Size:
+    amount: int
+    is_bytes: bool = False
+
+
+def seconds(key: str, duration: object) -> float:
+    match = QUANTITY.fullmatch(str(duration).strip().lower())
+    if match is None or match[2] not in SECONDS or float(match[1]) * SECONDS[match[2]] > 1e11:
+        raise InputError(f"{key} must be a duration such as 30s, 15m or 2h, not {duration!r}")
+    return float(match[1]) * SECONDS[match[2]]
+
+
+def size(key: str, given: object) -> Size:
+    """Tokens, or bytes of KV memory."""
+    text = re.sub(r"(?<=\d)[,_](?=\d{3}(\D|$))", "", str(given).strip().lower())
+    match = QUANTITY.fullmatch(text)
+    factor = match and (TOKENS | BYTES).get(match[2])
+    if not match or not factor or float(match[1]) * factor >= 2**60:
+        raise InputError(
+            f"{key} must be tokens or memory, such as 500000, 2M or 40GiB, not {given!r}"
+        )
+    return Size(round(float(match[1]) * factor), match[2] in BYTES)
+
+
+def memory(key: str, given: object) -> int:
+    """In bytes."""
+    match = QUANTITY.fullmatch(str(given).strip().lower())
+    factor = match and (BYTES.get(match[2]) or {"": 1, **BYTES}.get(match[2] and f"{match[2]}ib"))
+    if not match or not factor or not 1 <= float(match[1]) * factor < 2**60:
+        raise InputError(f"{key} must be a size such as 512MiB or 2GiB, not {given!r}")
+    return round(float(match[1]) * factor)
+
+
+def count(key: str, value: object, least: int = 1) -> int:
+    if type(value) is not int or not least <= value < 1 << 60:
+        raise InputError(f"{key} must be a whole number from {least} up, not {value!r}")
+    return value
+
+
+def amount(key: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 1e12:
+        raise InputError(f"{key} must be a number from 0 up, not {value!r}")
+    return float(value)
+
+
+def tokens(key: str, given: object) -> int:
+    if isinstance(given, bool) or (found := size(key, given)).is_bytes or found.amount < 1:
+        raise InputError(f"{key} must be tokens, such as 32000 or 200k, not {given!r}")
+    return found.amount
+
+
+def share(key: str, given: object) -> float:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?%", given) if isinstance(given, str) else None
+    value = float(match[1]) / 100 if match else given
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise InputError(f"{key} must be a share from 0 to 1, such as 0.7 or 70%, not {given!r}")
+    return float(value)
+
+
+def names(key: str, given: object) -> Sequence[str]:
+    if not isinstance(given, list | tuple) or not all(n and isinstance(n, str) for n in given):
+        raise InputError(f"{key} must be a list of names, not {given!r}")
+    return given

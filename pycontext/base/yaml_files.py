@@ -1,0 +1,44 @@
+"""The user's YAML files, with errors that name the place."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath, read_text
+
+
+def read_yaml(path: StrPath) -> Any:
+    import yaml
+
+    class Loader(yaml.SafeLoader):
+        """A key that is given twice is a mistake, and PyYAML would take the last in silence."""
+
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+            keys = [key.value for key, _ in node.value if key.value != "<<"]
+            if twice := [key for key in keys if keys.count(key) > 1]:
+                raise InputError(
+                    f"{path}, line {node.start_mark.line + 1}: {twice[0]} is given twice"
+                )
+            return super().construct_mapping(node, deep)
+
+    try:
+        return yaml.load(read_text(path), Loader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 1}" if mark else ""
+        reason = getattr(error, "problem", None) or getattr(error, "reason", "")
+        raise InputError(f"{path}{where} is not valid YAML: {reason}") from error
+
+
+def keywords(label: str, table: object, keys: Sequence[str]) -> dict[str, Any]:
+    """Its keys may be spelt in any case, with - or _."""
+    if not isinstance(table, Mapping):
+        raise InputError(f"{label} must be a table with any of {', '.join(keys)}")
+    given = {
+        str(key).strip().lower().replace("-", "_").replace(" ", "_"): v for key, v in table.items()
+    }
+    if unknown := [key for key in given if key not in keys]:
+        raise InputError(
+            f"{label} has an unknown key {unknown[0]!r}; the keys are {', '.join(keys)}"
+        )
+    return given

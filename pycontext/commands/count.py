@@ -1,0 +1,185 @@
+"""What fills one request, and what leaving each part out would save."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+from pycontext import _core
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath
+from pycontext.base.settings import Options, Settings
+from pycontext.engine.models import Models
+from pycontext.findings.notes import notes_for
+from pycontext.logs.single import open_request, read_request, single_source
+from pycontext.logs.sources import Record
+from pycontext.policies.tool_trimming import trim_tool
+from pycontext.sections.figures import Note, Tokens
+
+Json = dict[str, Any]
+
+# Holds a system prompt that was logged in a field of its own, and must be read as one again.
+FIELD = "logged as a field"
+STUB: Json = {"role": "user", "content": ""}
+RESULT_KEYS = {"toolResult", "functionResponse", "function_response"}
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """Sums to the total. A part is None if the template accepts no request without it."""
+
+    system: int | None
+    tools: int | None
+    conversation: int | None
+    tool_results: int | None
+
+
+@dataclass(frozen=True)
+class ToolCost:
+    name: str
+    tokens: int | None
+    """Without the preamble, which stays for as long as any tool does."""
+
+
+@dataclass(frozen=True)
+class Count:
+    exact: bool
+    tokens: Tokens
+    marginal: Marginal
+    tools: list[ToolCost]
+    tool_preamble: int | None
+    """What the template adds once for having tools at all."""
+    trimmed_tools: int | None
+    """`marginal.tools` with one-sentence descriptions and no prose on parameters."""
+    notes: list[Note]
+
+
+def count(request: StrPath | Record, **options: Unpack[Options]) -> Count:
+    """Counts one request, given as a file or as a dict.
+
+    >>> count({"messages": [{"role": "user", "content": "Hi"}]}).tokens.total
+    """
+    models = Models(Settings(**options))
+    source = open_request(request, models.settings)
+    try:
+        call = models.count_one(read_request(source))
+    except _core.Rejected as error:
+        raise InputError(f"{source.name}: {error}") from error
+    remarks = _core.Remarks([call])
+    tokens = Tokens.from_buckets(_core.reconciled_buckets(call))
+    if call.request.is_abridged:
+        unknown = Marginal(None, None, None, None)
+        return Count(False, tokens, unknown, [], None, None, notes_for(remarks))
+    if call.request.is_completion:
+        only_text = Marginal(0, 0, tokens.total, 0)
+        return Count(remarks.estimated == 0, tokens, only_text, [], 0, 0, notes_for(remarks))
+    counted = sum(call.buckets)
+    # An estimate was scaled to the logged usage, and its parts must follow.
+    scale = (tokens.total - tokens.unseen) / max(counted, 1)
+    variants = _Variants(call.request, models, scale)
+
+    tools = variants.tools
+    system = variants.head([]) if variants.system else 0
+    catalogue = variants.cost_of(tools)
+    tool_results = _minus(tokens.total - tokens.unseen, variants.without_tool_results())
+    own = [ToolCost(name, variants.own_cost(i)) for i, name in enumerate(variants.tool_names)]
+    return Count(
+        exact=remarks.estimated == 0,
+        tokens=tokens,
+        marginal=Marginal(
+            system, catalogue, _minus(tokens.total, system, catalogue, tool_results), tool_results
+        ),
+        tools=own,
+        tool_preamble=_minus(catalogue, *(tool.tokens for tool in own)),
+        trimmed_tools=variants.cost_of([trim_tool(tool) for tool in tools]),
+        notes=notes_for(remarks),
+    )
+
+
+def _minus(total: int | None, *parts: int | None) -> int | None:
+    return None if total is None or None in parts else total - sum(filter(None, parts))
+
+
+def _is_result(item: Any) -> bool:
+    """Of a message, or of a block within one."""
+    return isinstance(item, dict) and (
+        item.get("role") in ("tool", "function")
+        or str(item.get("type")).endswith(("tool_result", "_output"))
+        or not RESULT_KEYS.isdisjoint(item)
+    )
+
+
+def _without_results(message: Json) -> Json | None:
+    key = "parts" if "parts" in message else "content"
+    blocks = message.get(key)
+    if isinstance(blocks, list) and any(map(_is_result, blocks)):
+        kept = [block for block in blocks if not _is_result(block)]
+        return {**message, key: kept} if kept else None
+    return None if _is_result(message) else message
+
+
+class _Variants:
+    """Counts the request with parts left out. None is a request that the template rejects."""
+
+    def __init__(self, request: _core.Request, models: Models, scale: float) -> None:
+        self._models = models
+        self._scale = scale
+        self._request = request
+        self._messages: list[Json] = [json.loads(message) for message in request.messages]
+        if request.has_system_field:
+            self._messages[0] = {"role": "system", FIELD: self._messages[0]}
+        self._known: dict[str, int | None] = {}
+        self.system = [m for m in self._messages if m.get("role") in ("system", "developer")]
+        self.tool_names = [name for name, _ in request.tools]
+        self.tools: list[Json] = [json.loads(tool) for _, tool in request.tools]
+
+    def head(self, tools: list[Json]) -> int | None:
+        """The system message and these tools alone."""
+        alone = self._total(self.system, tools) if self.system else None
+        if alone is not None:
+            return alone
+        return _minus(self._total([*self.system, STUB], tools), self._total([STUB], []))
+
+    def cost_of(self, tools: list[Json]) -> int | None:
+        # Both sides get the stub if either needs it, so that it cancels out.
+        for messages in (self.system, [*self.system, STUB], self._messages):
+            if (
+                messages
+                and (cost := _minus(*(self._total(messages, t) for t in (tools, [])))) is not None
+            ):
+                return cost
+        return None
+
+    def own_cost(self, index: int) -> int | None:
+        others = self.tools[:index] + self.tools[index + 1 :]
+        # The last tool would take the preamble with it, so it is measured beside a copy of itself.
+        more, fewer = (self.tools, others) if others else (self.tools * 2, self.tools)
+        return _minus(self.cost_of(more), self.cost_of(fewer))
+
+    def without_tool_results(self) -> int | None:
+        kept = list(filter(None, map(_without_results, self._messages)))
+        emptied = [_without_results(m) or {**m, "content": ""} for m in self._messages]
+        continues = self._request.continue_final_message
+        total = self._total(kept, self.tools, continues) if kept else None
+        return self._total(emptied, self.tools, continues) if total is None else total
+
+    def _total(
+        self, messages: list[Json], tools: list[Json], continues: bool = False
+    ) -> int | None:
+        body = {
+            "model": self._request.model,
+            "timestamp": None if self._request.time is None else self._request.time / 1e6,
+            "system": next((m[FIELD] for m in messages if FIELD in m), None),
+            "messages": [m for m in messages if FIELD not in m],
+            "tools": tools,
+            "add_generation_prompt": self._request.add_generation_prompt,
+            "continue_final_message": continues,
+            **json.loads(self._request.settings or "{}"),
+        }
+        key = json.dumps(body)
+        if key not in self._known:
+            try:
+                call = self._models.count_one(read_request(single_source(body)))
+                self._known[key] = round(sum(call.buckets) * self._scale)
+            except _core.Rejected:
+                self._known[key] = None
+        return self._known[key]

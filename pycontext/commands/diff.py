@@ -1,0 +1,159 @@
+"""Where two prompts part, and what that costs."""
+
+import io
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Unpack
+
+from pycontext import _core
+from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath
+from pycontext.base.settings import Options, Settings
+from pycontext.engine.models import Models
+from pycontext.findings.causes import fix_for
+from pycontext.findings.notes import notes_for
+from pycontext.findings.privacy import quote
+from pycontext.findings.text_changes import name_change
+from pycontext.logs.opening import open_sources
+from pycontext.logs.single import open_request, read_request, single_source
+from pycontext.logs.sources import Record, Source
+from pycontext.sections.figures import Note
+
+REQUEST_START = re.compile(
+    rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"(.*?")?(messages|contents|input)\\?"\s*:', re.DOTALL
+)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Positions count from 0."""
+
+    path: str | None
+    """None for text files."""
+    offset: int
+    """The first differing byte of the file, or of the value at `path`."""
+    token: int
+    block: int
+    before: str
+    after: str
+    lead: int
+    """The characters that `before` and `after` show ahead of the change."""
+    section: str
+    """Where it stands: "system", "tools", "history", or empty for a setting."""
+    cause: str | None
+    """None unless it is a break."""
+    fix: str | None
+
+
+@dataclass(frozen=True)
+class Diff:
+    exact: bool
+    is_break: bool
+    difference: Difference | None
+    """None if B repeats A or only adds to it."""
+    tokens_a: int
+    tokens_b: int
+    block_size: int
+    reusable_tokens: int
+    """What a cache that holds A serves of B."""
+    lost_tokens: int
+    """The tokens of B that A also sent, and that the break keeps the cache from serving."""
+    notes: list[Note]
+
+
+def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -> Diff:
+    """Compares two requests, as files or dicts, or two text files. A is the one sent first.
+
+    >>> diff("staging/prompt.txt", "production/prompt.txt").is_break
+    """
+    settings = Settings(**options)
+    sides = [_read(a, settings), _read(b, settings)]
+    is_chat = sides[0].text is None
+    if is_chat != (sides[1].text is None):
+        request, text = sides if is_chat else sides[::-1]
+        raise InputError(f"{request.name} is a request, but {text.name} is plain text")
+    models = Models(settings, is_chat=is_chat)
+    earlier, later = (side.count(models) for side in sides)
+    for side, call in zip(sides, (earlier, later), strict=True):
+        if call.request.is_abridged:
+            raise InputError(
+                f"{side.name} lacks some of its prompt, which may be just what differs"
+            )
+    rules = models.rules_of(later.request.model)
+    comparison = _core.Comparison(earlier, later, rules.as_json(), name_change)
+
+    block_size = settings.block_size or rules.values["block_size"]
+    size = sum(later.buckets)
+    shared = comparison.shared_tokens
+    reusable = min(shared, max(size - 1, 0)) // block_size * block_size
+    found = comparison.difference
+    difference = None
+    texts = [side.text or "" for side in sides]
+    if found is not None and (is_chat or not texts[1].startswith(texts[0])):
+        own = shown = _core.Excerpt(*((found.before, found.after) if is_chat else texts))
+        if is_chat and found.by_template:
+            shown = models.compare_prompts(earlier.request, later.request)
+        path = found.path if is_chat else None
+        place = (own.offset, shared, shared // block_size)
+        section = comparison.section
+        cause = (found.cause or None) if is_chat else name_change(own, False) or "system-edit"
+        fix = cause and fix_for(cause, section)
+        texts_shown = quote(shown, mask=False)
+        difference = Difference(
+            path, *place, **vars(texts_shown), section=section, cause=cause, fix=fix
+        )
+    # A text file has the rest of a request behind it, so any change to it is a break.
+    is_break = comparison.is_break if is_chat else difference is not None
+    remarks = _core.Remarks([earlier, later])
+    return Diff(
+        exact=remarks.estimated == 0,
+        is_break=is_break,
+        difference=difference,
+        tokens_a=sum(earlier.buckets),
+        tokens_b=size,
+        block_size=block_size,
+        reusable_tokens=reusable,
+        lost_tokens=comparison.resent_tokens - reusable if is_break else 0,
+        notes=notes_for(remarks, scaled=0),
+    )
+
+
+@dataclass(frozen=True)
+class _Side:
+    name: str
+    batch: _core.Batch
+    text: str | None = None
+
+    def count(self, models: Models) -> _core.Call:
+        try:
+            return models.count_one(self.batch)
+        except _core.Rejected as error:
+            raise InputError(f"{self.name}: {error}") from error
+
+
+def _read(given: StrPath | Record, settings: Settings) -> _Side:
+    source = single_source(given)
+    if isinstance(given, Mapping):
+        return _Side(source.name, read_request(open_request(given, settings)))
+    content = _content(source)
+    if REQUEST_START.match(content):
+        in_memory = replace(source, open_raw=lambda: io.BytesIO(content), rereadable=True)
+        return _Side(source.name, read_request(open_sources([in_memory], settings)[0]))
+    try:
+        text = content.decode()  # A byte-order mark or a CR is just what a diff should find.
+    except UnicodeDecodeError as error:
+        raise InputError(f"{source.name}: the text is not UTF-8") from error
+    as_request = {"messages": [{"role": "system", "content": text}]}
+    return _Side(source.name, read_request(single_source(as_request)), text)
+
+
+def _content(source: Source) -> bytes:
+    with source.open() as stream:
+        try:
+            content = stream.plain.read(_core.MAX_RECORD_BYTES + 1)
+        except Exception as error:  # Each decompressor has errors of its own.
+            raise InputError(f"cannot read {source.name}: {error}") from error
+    if len(content) > _core.MAX_RECORD_BYTES:
+        raise InputError(f"{source.name} is longer than the limit of 256 MiB")
+    return content

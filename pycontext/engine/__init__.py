@@ -1,0 +1,1 @@
+"""The pass over a log, on one machine or on Ray."""

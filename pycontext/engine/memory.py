@@ -1,0 +1,39 @@
+"""Holds a pass to its budget of memory."""
+
+import resource
+import sys
+from pathlib import Path
+
+from pycontext import _core
+from pycontext.base.errors import InputError
+
+# What a command has loaded by then. A program that calls the library may hold much more.
+MOST_AT_START = 96 << 20
+# The rest is for what is added between two checks, and for the report.
+USABLE_SHARE = 0.9
+
+
+def _resident_bytes() -> int:
+    """Without what is shared with other processes, such as Ray's store."""
+    if sys.platform == "darwin":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    _, resident, shared = map(int, Path("/proc/self/statm").read_text().split()[:3])
+    return (resident - shared) * resource.getpagesize() + (32 << 20)
+
+
+class Guard:
+    """The stores evict by themselves. This is for what cannot be worked out again."""
+
+    def __init__(self, budget: int) -> None:
+        self._budget = budget
+        self._limit = USABLE_SHARE * budget + max(_resident_bytes() - MOST_AT_START, 0)
+
+    def check(self, requests: int) -> None:
+        if _resident_bytes() > self._limit:
+            _core.trim_memory()
+            if _resident_bytes() > self._limit:
+                raise InputError(
+                    f"after {requests:,} requests the pass needs more than {self._budget >> 20:,} "
+                    "MiB: raise --memory, or have the cache keep less with --capacity, --ttl or "
+                    "a larger --block-size"
+                )

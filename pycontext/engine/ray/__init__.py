@@ -1,0 +1,1 @@
+"""Spreads reading and tokenising over a Ray cluster."""

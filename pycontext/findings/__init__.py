@@ -1,0 +1,1 @@
+"""Causes, notes and advice, with their wording."""

@@ -1,0 +1,90 @@
+"""Names a change of text by what changed. The core names those of structure."""
+
+import re
+
+from pycontext import _core
+from pycontext.base.characters import folded
+from pycontext.base.volatile_values import VOLATILE
+
+ID_LABEL = re.compile(
+    r"(\b|_)(id|uuid|guid|nonce|session|trace|request|req|ticket|order|user|customer|account|run)"
+    r"[\W_]{0,4}(no\W{1,3}|number\W{1,3})?[a-z]{0,4}[-_]?$",
+    re.IGNORECASE,
+)
+ENDS_WITH_ID = re.compile(
+    r"(?i:[\W_]id|nonce|uuid)[\"']?\s*[:=]\s*[\"']?[\w-]*$|[a-z]Id[\"':= ]+[\w-]*$"
+)
+COUNT_WORDS = re.compile(
+    r"step|turn|iteration|attempt|round|count|remaining|left|used|so far|elapsed|budget"
+    r"|\d of \d|\d/\d",
+    re.IGNORECASE,
+)
+CONTEXT = 40
+# The texts must agree again for this many characters, or the change is larger than it looked.
+AGREEMENT = 12
+LONGEST_COUNTER = 6
+
+
+def name_change(excerpt: _core.Excerpt, was_stable: bool) -> str:
+    """Empty for a change of wording."""
+    start = max(excerpt.lead - CONTEXT, 0)
+    before, after = (text[start : excerpt.lead + 120] for text in (excerpt.before, excerpt.after))
+    at = excerpt.lead - start
+    return _volatile_value(before, after, at, was_stable) or _invisible_change(
+        before[at:], after[at:], before[:at][-1:]
+    )
+
+
+def _volatile_value(before: str, after: str, at: int, was_stable: bool) -> str:
+    old, new = (_value_at(text, at) for text in (before, after))
+    if old is None or new is None or old[0] == new[0]:
+        # An id need have no digit, if a label says what it is.
+        if not ENDS_WITH_ID.search(before[:at]):
+            return ""
+        tails = [re.sub(r"^[\w-]+", "", text[at:]) for text in (before, after)]
+        return "identifier" if _agree(*tails) else ""
+    if not _agree(*(VOLATILE.sub("0", found.string[found.end() :][:90]) for found in (old, new))):
+        return ""
+    kinds = {old.lastgroup, new.lastgroup}
+    label = before[: old.start()]
+    if kinds == {"timestamp"}:
+        return "timestamp"
+    if kinds != {"number"}:
+        is_random = min(len(old[0]), len(new[0])) >= 5
+        return "identifier" if is_random or ID_LABEL.search(label) else ""
+    return _number(old[0], new[0], label, before[old.end() :][:20], was_stable)
+
+
+def _number(old: str, new: str, label: str, sequel: str, was_stable: bool) -> str:
+    line = label.rpartition("\n")[2][-25:] + old + sequel.partition("\n")[0]
+    is_next = old.isdecimal() and new.isdecimal() and 0 < int(new) - int(old) <= 2
+    if ENDS_WITH_ID.search(label) or (ID_LABEL.search(label) and not is_next):
+        return "identifier"
+    if COUNT_WORDS.search(line):
+        return "counter"
+    if old.isdecimal() and len(old) > LONGEST_COUNTER and not is_next:
+        return "identifier"
+    # A number that had stood for a while was edited, like any other word.
+    return "" if was_stable else "counter"
+
+
+def _value_at(text: str, at: int) -> re.Match[str] | None:
+    for found in VOLATILE.finditer(text):
+        if found.end() >= at:
+            return found if found.start() <= at else None
+    return None
+
+
+def _agree(one: str, other: str) -> bool:
+    """To the end of the line is enough: the next may be a change of its own."""
+    size = min(AGREEMENT, one.find("\n") + 1 or AGREEMENT)
+    return one[:size] == other[:size]
+
+
+def _invisible_change(before: str, after: str, previous: str) -> str:
+    def same(one: str, other: str) -> bool:
+        return one[: 2 * AGREEMENT] == other[: 2 * AGREEMENT]
+
+    if same(*(re.sub(r"[ \t\r\n]|\\[rnt]", "", text) for text in (before, after))):
+        return "whitespace"
+    return "unicode" if same(folded(previous + before), folded(previous + after)) else ""

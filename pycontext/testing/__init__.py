@@ -1,0 +1,92 @@
+"""For users' own test suites."""
+
+from collections.abc import Collection, Iterable
+from itertools import pairwise
+from typing import Unpack
+
+from pycontext.base.errors import InputError
+from pycontext.base.settings import Options
+from pycontext.caches.rules import builtin_table
+from pycontext.commands.analyze import analyze
+from pycontext.commands.diff import diff
+from pycontext.findings.causes import SUBJECTS, fix_for
+from pycontext.findings.privacy import masked
+from pycontext.logs.sources import Record
+from pycontext.report.explanation import explain
+from pycontext.report.text import harmless, visible
+
+# A test's prompts are short, and must fail as the real ones would.
+AT_ANY_LENGTH = {"minimum": 0, "block_size": 1, "step": 1}
+ACCIDENTS = {
+    "timestamp",
+    "identifier",
+    "counter",
+    "whitespace",
+    "unicode",
+    "key-order",
+    "tool-order",
+}
+
+
+def assert_prefix_stable(
+    requests: Iterable[Record],
+    *,
+    ignore: Collection[str] = ("breakpoint",),
+    **options: Unpack[Options],
+) -> None:
+    """Fails if any of the requests, sent in this order, breaks the cache of an earlier one.
+
+    `ignore` lists the causes that do not fail. By default cache markers are not required.
+
+    >>> assert_prefix_stable([agent.request_for(history) for history in turns])
+    """
+    __tracebackhide__ = True
+    if unknown := set(ignore) - SUBJECTS.keys():
+        raise InputError(
+            f"there is no cause {unknown.pop()!r}; the causes are {', '.join(SUBJECTS)}"
+        )
+    requests = list(requests)
+    if len(requests) < 2:
+        raise InputError("a prefix can only be stable between two requests or more")
+    own = options.get("caches", {})
+    options["caches"] = {
+        name: {**AT_ANY_LENGTH, **own.get(name, {})} for name in builtin_table()["caches"]
+    }
+    result = analyze(requests, replay=False, **options)
+    for skipped in result.skipped_lines:
+        raise InputError(f"request {skipped.line}: {skipped.reason}")
+    failures = [
+        _failure(
+            explain(each, exact=result.exact),
+            each.example.previous_line,
+            each.example.line,
+            each.example.before,
+            each.example.after,
+            each.fix,
+        )
+        for each in result.breaks
+        if each.cause not in ignore
+    ]
+    if failures := failures or list(_accidents(requests, ACCIDENTS - set(ignore), options))[:1]:
+        raise AssertionError("\n\n".join(failures))
+
+
+def _accidents(requests: list[Record], causes: set[str], options: Options) -> Iterable[str]:
+    """Between conversations `analyze` needs 256 shared tokens, and a test may have fewer."""
+    for number, pair in enumerate(pairwise(requests), 1):
+        found = diff(*pair, **options).difference
+        if found is not None and found.cause in causes and found.section in ("system", "tools"):
+            headline = f"{SUBJECTS[found.cause]} {harmless(found.path or '')} broke the prefix."
+            texts = masked(found.before), masked(found.after)
+            yield _failure(
+                headline, number, number + 1, *texts, fix_for(found.cause, found.section)
+            )
+
+
+def _failure(headline: str, first: int, second: int, before: str, after: str, fix: str) -> str:
+    quotes = [
+        f"  request {n}: {visible(text)}"
+        for n, text in ((first, before), (second, after))
+        if before or after
+    ]
+    return "\n".join([headline, *quotes, fix])

@@ -1,0 +1,1 @@
+"""Replays a log under layouts and context policies."""
