@@ -8,13 +8,18 @@ NATIVE := $(shell find csrc -name '*.[ch]pp')
 # Sanitizers must be loaded before Python is, and they look for the C++ library as they start.
 SANITIZER_LIBRARIES = $(shell $(CXX) -print-file-name=libasan.so) $(shell $(CXX) -print-file-name=libstdc++.so)
 
-.PHONY: build demo test test-full oracles bench lint tidy format sanitize races fuzz fuzzers clean
+.PHONY: build demo test golden test-full oracles bench lint tidy format sanitize races fuzz fuzzers clean
 
 demo: build
 	$(BIN)/pycontext analyze examples/support_agent.jsonl
 
 test: $(VENV)/.test
 	$(BIN)/pytest -m "not full"
+
+# Starts from nothing, so that the files of removed tests go too.
+golden: $(VENV)/.test
+	rm -rf tests/golden/expected
+	$(BIN)/pytest tests/golden --refresh-golden
 
 test-full: $(VENV)/.test $(VENV)/.full build/trl build/litellm
 	$(BIN)/pytest -m full
