@@ -6,6 +6,7 @@ from pathlib import Path
 def pytest_addoption(parser):
     parser.addoption("--core", type=Path, help="a folder with another build of the native core")
     parser.addoption("--refresh-golden", action="store_true", help="rewrite the golden files")
+    parser.addoption("--docs", type=Path, help="another checkout, whose docs' examples are run")
     parser.addoption(
         "--log", type=Path, action="append", help="bench: a log of your own to measure"
     )
