@@ -41,19 +41,18 @@ add_library(engine STATIC
   csrc/cache/sglang.cpp
   csrc/cache/unlimited.cpp
   csrc/cache/vllm.cpp
-  csrc/diagnosis/cause.cpp
   csrc/diagnosis/change.cpp
   csrc/diagnosis/difference.cpp
   csrc/diagnosis/ledger.cpp
   csrc/diagnosis/lineage.cpp
+  csrc/diagnosis/naming.cpp
   csrc/diagnosis/overlap.cpp
   csrc/diagnosis/passage_index.cpp
   csrc/diagnosis/prefix_tree.cpp
   csrc/diagnosis/usage_ledger.cpp
   csrc/diagnosis/verdict.cpp
   csrc/formats/litellm.cpp
-  csrc/formats/log_reader.cpp
-  csrc/formats/time.cpp
+  csrc/formats/request_reader.cpp
   csrc/formats/trace.cpp
   csrc/formats/wrapper.cpp
   csrc/json/parser.cpp
@@ -73,10 +72,13 @@ add_library(engine STATIC
   csrc/render/tests.cpp
   csrc/render/workspace.cpp
   csrc/replay/analysis.cpp
+  csrc/replay/replay.cpp
   csrc/replay/simulation.cpp
+  csrc/request/history.cpp
   csrc/request/message.cpp
   csrc/request/message_store.cpp
   csrc/request/response_chains.cpp
+  csrc/request/time.cpp
   csrc/shapes/body.cpp
   csrc/shapes/catalogue.cpp
   csrc/shapes/part_list.cpp
@@ -95,7 +97,7 @@ add_library(engine STATIC
   csrc/totals/breaks.cpp
   csrc/totals/composition.cpp
   csrc/totals/conversations.cpp
-  csrc/totals/remarks.cpp
+  csrc/totals/notes.cpp
   csrc/totals/timeline.cpp
 )
 target_include_directories(engine PUBLIC csrc)
@@ -118,6 +120,7 @@ pybind11_add_module(_core NO_EXTRAS
   csrc/bindings/module.cpp
   csrc/bindings/shards.cpp
   csrc/bindings/tokens.cpp
+  csrc/bindings/values.cpp
 )
 # The bindings handle whole batches, so their speed matters less than their time to compile.
 target_compile_options(_core PRIVATE $<IF:$<CONFIG:Debug>,-O0,-O1>)

@@ -1,10 +1,16 @@
 from collections.abc import Callable, Mapping, Sequence
-from typing import final
+from enum import Enum
+from typing import Any, final
 
-_NameChange = Callable[[Excerpt, bool], str]
+_NameChange = Callable[[Excerpt, bool], str | None]
+_Choose = Callable[[str], tuple[str, Callable[[int | None], list[Price]]]]
 
 MAX_RECORD_BYTES: int
 BEFORE_ANY_TIME: int
+REQUEST_KEYS: frozenset[str]
+RESPONSE_KEYS: frozenset[str]
+TIME_KEYS: frozenset[str]
+CAUSES: list[str]
 
 class JsonError(ValueError): ...
 class Rejected(Exception): ...  # noqa: N818
@@ -36,15 +42,37 @@ class Skipped:
     location: Location
     reason: str
 
+class Fidelity(Enum):
+    WHOLE = 0
+    REFORMATTED = 1
+    INCOMPLETE = 2
+
+@final
+class StoredMessage: ...
+
+@final
+class ValueConverter:
+    def __init__(self, budget_bytes: int, /) -> None: ...
+    def record_of(self, request: Request, /) -> dict[str, Any]: ...
+
 @final
 class Request:
+    location: Location
+    offset: int
+    size: int
+    id: str
+    provider: str
+    session: str
+    project: str
+    fidelity: Fidelity
+    has_marker: bool
     model: str
     time: int | None
     usage: Usage
     has_messages: bool
     is_completion: bool
     thread: int
-    is_abridged: bool
+    is_incomplete: bool
     add_generation_prompt: bool
     continue_final_message: bool
     messages: list[str]
@@ -62,14 +90,15 @@ class Batch:
     fresh_bytes: int
     def take(self, other: Batch, /) -> None: ...
     def __len__(self) -> int: ...
-    def index(self) -> list[tuple[int | None, int, int, int]]:
-        """The time, offset, size and line of each request."""
+    def append(self, request: Request, /) -> None: ...
 
 @final
 class Reading:
     trace: Trace | None
     label_paths: list[str]
+    keeps_records: bool
     def __init__(self, store_bytes: int, /) -> None: ...
+    def store(self, message: object, /) -> StoredMessage: ...
 
 @final
 class Trace:
@@ -79,15 +108,29 @@ class Trace:
     def __len__(self) -> int: ...
 
 @final
-class LogReader:
+class RequestReader:
     line: int
-    def __init__(self, reading: Reading, file: int, line: int = 1) -> None: ...
+    def __init__(self, reading: Reading, file: int, line: int = 1, offset: int = 0) -> None: ...
+    def add(
+        self,
+        batch: Batch,
+        line: int,
+        record: dict[str, Any],
+        converter: ValueConverter,
+        fidelity: Fidelity,
+        conversation: str,
+        follows_compaction: bool,
+        labels: object,
+        /,
+    ) -> None: ...
     def read(self, data: bytes | memoryview, is_last: bool, batch: Batch, /) -> int: ...
 
 @final
 class RecordSplitter:
-    def split(self, data: bytes, is_last: bool, /) -> tuple[int, list[tuple[int, bytes | str]]]:
-        """The bytes used, and each record's line with its text, or with why it is none."""
+    def split(
+        self, data: bytes, is_last: bool, /
+    ) -> tuple[int, list[tuple[int, dict[str, Any] | str]]]:
+        """The bytes used, and each record's line with its value, or with why it has none."""
 
 @final
 class ReorderWindow:
@@ -189,7 +232,7 @@ class Difference:
     before: str
     after: str
     by_template: bool
-    cause: str
+    cause: str | None
 
 @final
 class Comparison:
@@ -203,12 +246,6 @@ class Comparison:
     ) -> None: ...
 
 @final
-class Ledger:
-    buckets: list[int]
-    hit: int
-    misses: list[int]
-
-@final
 class Usage:
     prompt_tokens: int | None
     cached_tokens: int | None
@@ -216,12 +253,9 @@ class Usage:
 
 @final
 class Row:
-    location: Location
-    ledger: Ledger
-    usage: Usage
-    sent_prefix: int
-    written: int
-    cost: float | None
+    request: Request
+    totals: Totals
+    shared_prefix_tokens: int
     is_exact: bool
     conversation: int
     turn: int
@@ -235,57 +269,17 @@ class BreakGroup:
     paths: set[str]
     hidden: dict[str, str]
     path: str
-    requests: int
-    lost_tokens: int
-    lost_cost: float | None
+    totals: Totals
     location: Location
     previous_location: Location
     excerpt: Excerpt
     rewritten: tuple[Request, Request] | None
 
 @final
-class Remarks:
-    without_tokenizer: int
-    scaled: int
-    with_media: int
-    partial: int
-    with_lone_surrogate: int
-    tools_dropped: int
-    tool_calls_dropped: int
-    origins_searched: int
-    output_unknown: int
-    unlike_reported: int
-    without_time: int
-    too_large: int
-    with_unknown_parameter: int
-    maybe_forgotten: int
-    abridged: int
-    without_cached: int
-    retold: int
-    with_assumed_marker: int
-    in_batch: int
-    estimated: int
+class Notes:
+    requests: dict[str, int]
     unknown_parameters: set[str]
     def __init__(self, calls: Sequence[Call], /) -> None: ...
-
-@final
-class Shortfall:
-    location: Location
-    simulated: int
-    reported: int
-
-@final
-class Reported:
-    requests: int
-    prompt_tokens: int
-    requests_with_cached: int
-    prompt_tokens_with_cached: int
-    cached_tokens: int
-    written_tokens: int
-    simulated_tokens: int
-    shortfall_requests: int
-    shortfall_tokens: int
-    shortfalls: list[Shortfall]
 
 @final
 class ColdCall:
@@ -313,41 +307,56 @@ class Price:
     ) -> None: ...
 
 @final
-class Money:
-    requests: int
-    from_usage: int
-    paid: float
-    simulated: float
-    without_caching: float
-    at_best: float
-
-@final
 class Totals:
     requests: int
-    ledger: Ledger
-    written: int
-    money: Money
+    written_tokens: int
+    priced_requests: int
+    priced_from_usage: int
+    paid: float
+    simulated_cost: float
+    cost_without_caching: float
+    cost_at_best: float
+    paid_for_breaks: float
+    reported_requests: int
+    reported_tokens: int
+    checked_tokens: int
+    checked_hit_tokens: int
+    reported_cached_tokens: int
+    reported_written_tokens: int
+    shortfall_requests: int
+    shortfall_tokens: int
+    tokens: int
+    buckets: list[int]
+    misses: list[int]
+    hit_tokens: int
+    lost_tokens: int
+    cost: float | None
+    lost_cost: float | None
+    def __add__(self, other: Totals, /) -> Totals: ...
+
+class Replay:
+    by_model: dict[str, Totals]
+    notes: Notes
+    def __init__(self, choose: _Choose, /) -> None: ...
+    def add(self, calls: CallBatch, keep_rows: bool, /) -> list[Row]: ...
 
 @final
-class Analysis:
-    totals_by_model: dict[str, Totals]
+class Analysis(Replay):
     breaks: dict[str, BreakGroup]
     composition: Composition
     conversations: Conversations
     timeline: Timeline
-    groups: list[dict[str | None, Slice]]
-    remarks: Remarks
-    reported: Reported
+    groups: list[dict[str | None, Totals]]
+    shortfalls: list[tuple[Location, Totals]]
     from_usage: UsageLedger
     def __init__(
         self,
-        choose: Callable[[str], tuple[str, Callable[[int | None], list[Price]]]],
+        choose: _Choose,
         name_change: _NameChange,
         document_tools: set[str],
         lineage_bytes: int,
         /,
     ) -> None: ...
-    def add(self, calls: CallBatch, keep_rows: bool, /) -> list[Row]: ...
 
 def reconciled_buckets(call: Call, /) -> list[int]: ...
 
@@ -382,17 +391,9 @@ class Experiment:
 
 @final
 class Simulation:
-    remarks: Remarks
+    notes: Notes
     def __init__(self, choose: Callable[[str], tuple[Experiment, str]], /) -> None: ...
     def add(self, calls: CallBatch, /) -> None: ...
-
-@final
-class Slice:
-    requests: int
-    total: int
-    hit: int
-    lost: int
-    cost: float | None
 
 @final
 class ToolUse:
@@ -417,7 +418,7 @@ class Composition:
 class Conversation:
     id: int
     first: Location
-    slice: Slice
+    totals: Totals
     last_prompt: int
     first_turn: int
     overtaken_at: int | None
@@ -439,7 +440,7 @@ class Conversations:
 @final
 class Periods:
     width: int
-    slices: dict[int, Slice]
+    totals: dict[int, Totals]
 
 @final
 class Deployment:
@@ -450,9 +451,7 @@ class Deployment:
     path: str
     requests: int
     spans_conversations: bool
-    broken_requests: int
-    lost_tokens: int
-    lost_cost: float | None
+    broken: Totals
     interrupted: int
     interrupted_tokens: int
 

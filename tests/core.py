@@ -9,7 +9,7 @@ from tests.traffic import jsonl
 
 def read(requests):
     batch = _core.Batch()
-    _core.LogReader(_core.Reading(1 << 28), 0).read(jsonl(requests).encode(), True, batch)
+    _core.RequestReader(_core.Reading(1 << 28), 0).read(jsonl(requests).encode(), True, batch)
     assert not [skipped.reason for skipped in batch.skipped]
     return batch
 

@@ -120,5 +120,5 @@ def test_a_cache_that_outgrows_the_budget_stops_the_pass_within_it(tmp_path):
 def test_a_whole_record_just_ahead_of_a_cut_is_read(ending):
     text = jsonl({"messages": [user(str(n))]} for n in range(3)).rstrip() + ending
     batch = _core.Batch()
-    _core.LogReader(_core.Reading(1 << 20), 0).read(text.encode(), False, batch)
+    _core.RequestReader(_core.Reading(1 << 20), 0).read(text.encode(), False, batch)
     assert len(batch) == 3

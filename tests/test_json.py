@@ -86,7 +86,7 @@ def test_repeated_messages_are_found_wherever_the_input_is_cut(extras, data):
     )
     indent = data.draw(st.sampled_from([None, 0, 1]))
     log = "".join(json.dumps({"messages": h}, indent=indent) + "\n" for h in histories).encode()
-    reader = _core.LogReader(_core.Reading(data.draw(st.sampled_from([1, 1 << 20]))), 0)
+    reader = _core.RequestReader(_core.Reading(data.draw(st.sampled_from([1, 1 << 20]))), 0)
     batch, used = _core.Batch(), 0
     for end in sorted(data.draw(st.lists(st.integers(0, len(log)), max_size=6))):
         used += reader.read(log[used:end], False, batch)

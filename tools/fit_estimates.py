@@ -41,7 +41,7 @@ def text_only_pairs(folder):
 
 def read(pair):
     batch = _core.Batch()
-    _core.LogReader(_core.Reading(1 << 24), 0).read(json.dumps(pair).encode(), True, batch)
+    _core.RequestReader(_core.Reading(1 << 24), 0).read(json.dumps(pair).encode(), True, batch)
     return batch
 
 

@@ -10,12 +10,20 @@ namespace pycontext::bindings {
 namespace py = pybind11;
 
 void register_breakdowns(py::module_& module) {
-  py::class_<Slice>(module, "Slice")
-      .def_readonly("requests", &Slice::requests)
-      .def_readonly("total", &Slice::total)
-      .def_readonly("hit", &Slice::hit)
-      .def_readonly("lost", &Slice::lost)
-      .def_readonly("cost", &Slice::cost);
+  py::class_<Totals> totals(module, "Totals");
+  Totals::for_each_figure(
+      [&](const char* name, auto figure) { totals.def_readonly(name, figure); });
+  totals.def(py::init<>())
+      .def("__add__", [](Totals sum, const Totals& other) { return sum += other; })
+      .def_property_readonly("tokens", &Totals::tokens)
+      .def_property_readonly("buckets", [](const Totals& sum) { return sum.ledger.buckets.counts; })
+      .def_property_readonly("misses", [](const Totals& sum) { return sum.ledger.misses.counts; })
+      .def_property_readonly("hit_tokens", [](const Totals& sum) { return sum.ledger.hit; })
+      .def_property_readonly("lost_tokens",
+                             [](const Totals& sum) { return sum.ledger.misses[Miss::Break]; })
+      .def_property_readonly("cost", [](const Totals& sum) { return sum.if_priced(sum.paid); })
+      .def_property_readonly("lost_cost",
+                             [](const Totals& sum) { return sum.if_priced(sum.paid_for_breaks); });
   py::class_<ToolUse>(module, "ToolUse")
       .def_readonly("offered", &ToolUse::offered)
       .def_readonly("definition_tokens", &ToolUse::definition_tokens)
@@ -35,7 +43,7 @@ void register_breakdowns(py::module_& module) {
   py::class_<Conversation>(module, "Conversation")
       .def_readonly("id", &Conversation::id)
       .def_readonly("first", &Conversation::first)
-      .def_readonly("slice", &Conversation::slice)
+      .def_readonly("totals", &Conversation::totals)
       .def_readonly("last_prompt", &Conversation::last_prompt)
       .def_readonly("first_turn", &Conversation::first_turn)
       .def_readonly("overtaken_at", &Conversation::overtaken_at)
@@ -51,7 +59,7 @@ void register_breakdowns(py::module_& module) {
       .def_property_readonly("overtaking_turns", &Conversations::overtaking_turns);
   py::class_<Periods>(module, "Periods")
       .def_property_readonly("width", &Periods::width)
-      .def_property_readonly("slices", &Periods::slices);
+      .def_property_readonly("totals", &Periods::totals);
   py::class_<Deployment>(module, "Deployment")
       .def_readonly("location", &Deployment::location)
       .def_readonly("time", &Deployment::time)
@@ -60,9 +68,7 @@ void register_breakdowns(py::module_& module) {
       .def_readonly("path", &Deployment::path)
       .def_readonly("requests", &Deployment::requests)
       .def_readonly("spans_conversations", &Deployment::spans_conversations)
-      .def_readonly("broken_requests", &Deployment::broken_requests)
-      .def_readonly("lost_tokens", &Deployment::lost_tokens)
-      .def_readonly("lost_cost", &Deployment::lost_cost)
+      .def_readonly("broken", &Deployment::broken)
       .def_readonly("interrupted", &Deployment::interrupted)
       .def_readonly("interrupted_tokens", &Deployment::interrupted_tokens);
   py::class_<Timeline>(module, "Timeline")

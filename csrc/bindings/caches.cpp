@@ -44,7 +44,7 @@ void register_caches(py::module_& module) {
   py::class_<Simulation>(module, "Simulation")
       .def(py::init<Simulation::Choose>())
       .def("add", &Simulation::add, WithoutGil())
-      .def_property_readonly("remarks", &Simulation::remarks);
+      .def_property_readonly("notes", &Simulation::notes);
 }
 
 }  // namespace pycontext::bindings

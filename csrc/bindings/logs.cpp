@@ -1,10 +1,12 @@
+#include <pybind11/native_enum.h>
 #include <pybind11/stl.h>
 
 #include <algorithm>
-#include <tuple>
 
 #include "bindings/areas.hpp"
-#include "formats/log_reader.hpp"
+#include "bindings/values.hpp"
+#include "formats/request_reader.hpp"
+#include "formats/wrapper.hpp"
 #include "json/writer.hpp"
 #include "request/reorder.hpp"
 
@@ -35,13 +37,19 @@ std::string rewrite_json(std::string_view document, bool for_output) {
       .text;
 }
 
-/// The records of a format that Python reads, each with its line: its bytes, or why it has none.
+/// The records of a format that Python reads, each with its line: its value, or why it has none.
 class RecordList final : public json::RecordSink {
  public:
   void read(json::Parser& parser, json::Place place) override {
     const char* start = parser.rest().data();
-    parser.value();
-    records.append(py::make_tuple(place.line, py::bytes(start, parser.position())));
+    const Value value = parser.value();
+    // Python's own parser keeps a lone surrogate, so that the report can still tell of it.
+    const py::object record =
+        parser.replaced_surrogate()
+            ? py::module_::import("json").attr("loads")(py::str(start, parser.position()),
+                                                        py::arg("strict") = false)
+            : ValueConverter().to_python(value);
+    records.append(py::make_tuple(place.line, record));
   }
   void reject(json::Place place, std::string_view reason) override {
     records.append(py::make_tuple(place.line, reason));
@@ -75,17 +83,53 @@ std::optional<std::string_view> raw_of(const MessagePtr& message) {
   return message ? std::optional(message->raw) : std::nullopt;
 }
 
+void add_record(RequestReader& reader, Batch& batch, std::uint64_t line, const py::dict& record,
+                const ValueConverter& converter, Fidelity fidelity, std::string conversation,
+                bool follows_compaction, const py::object& labels) {
+  Arena arena;
+  const Annotations annotations{fidelity, std::move(conversation), follows_compaction,
+                                converter.from_python(labels, arena)};
+  reader.add(converter.from_python(record, arena), line, annotations, batch);
+}
+
+StoredMessage store_message(Reading& reading, const py::object& message) {
+  Arena arena;
+  return {reading.store.intern(ValueConverter().from_python(message, arena), Field::Message)};
+}
+
+py::frozenset names(std::span<const std::string_view> table) {
+  return {py::cast(std::vector(table.begin(), table.end()))};
+}
+
 }  // namespace
 
 void register_logs(py::module_& module) {
   py::register_exception<json::SyntaxError>(module, "JsonError", PyExc_ValueError);
   module.attr("MAX_RECORD_BYTES") = json::kMaxRecordBytes;
   module.attr("BEFORE_ANY_TIME") = kBeforeAnyTime;
+  module.attr("REQUEST_KEYS") = names(wrapper::kRequestNames);
+  module.attr("RESPONSE_KEYS") = names(wrapper::kResponseNames);
+  module.attr("TIME_KEYS") = names(wrapper::kTimeNames);
   module.def("select_members", &select_members, WithoutGil());
   module.def("trim_memory", &pool::trim, WithoutGil());
   module.def("rewrite_json", &rewrite_json, py::arg("document"), py::arg("for_output") = false,
              WithoutGil());
 
+  py::native_enum<Fidelity>(module, "Fidelity", "enum.Enum")
+      .value("WHOLE", Fidelity::Whole)
+      .value("REFORMATTED", Fidelity::Reformatted)
+      .value("INCOMPLETE", Fidelity::Incomplete)
+      .finalize();
+  const py::class_<StoredMessage> stored(module, "StoredMessage");
+  py::class_<ValueConverter>(module, "ValueConverter")
+      .def(py::init<std::size_t>())
+      .def("record_of", [](ValueConverter& converter, const Request& request) {
+        return converter.to_python(request.record ? request.record->value() : Value());
+      });
+  py::class_<Usage>(module, "Usage")
+      .def_readonly("prompt_tokens", &Usage::prompt_tokens)
+      .def_readonly("cached_tokens", &Usage::cached_tokens)
+      .def_readonly("output_tokens", &Usage::output_tokens);
   py::class_<Location>(module, "Location")
       .def_readonly("file", &Location::file)
       .def_readonly("line", &Location::line);
@@ -93,17 +137,27 @@ void register_logs(py::module_& module) {
       .def_readonly("location", &Skipped::location)
       .def_readonly("reason", &Skipped::reason);
   py::class_<Request>(module, "Request")
+      .def_readonly("location", &Request::location)
+      .def_readonly("offset", &Request::offset)
+      .def_readonly("size", &Request::size)
+      .def_readonly("id", &Request::id)
+      .def_readonly("provider", &Request::provider)
+      .def_readonly("session", &Request::session)
+      .def_readonly("project", &Request::project)
       .def_readonly("model", &Request::model)
+      .def_readonly("fidelity", &Request::fidelity)
       .def_readonly("time", &Request::time)
       .def_readonly("usage", &Request::usage)
       .def_property_readonly("has_messages",
                              [](const Request& request) { return !request.messages.empty(); })
       .def_property_readonly("is_completion",
                              [](const Request& request) { return request.fields.is_completion(); })
+      .def_property_readonly("has_marker",
+                             [](const Request& request) { return request.traits().marker; })
       .def_property_readonly("thread", &Request::thread)
       .def_property_readonly(
-          "is_abridged",
-          [](const Request& request) { return request.fidelity == Fidelity::Abridged; })
+          "is_incomplete",
+          [](const Request& request) { return request.fidelity == Fidelity::Incomplete; })
       .def_readonly("add_generation_prompt", &Request::add_generation_prompt)
       .def_readonly("continue_final_message", &Request::continue_final_message)
       .def_property_readonly("messages", &raw_messages)
@@ -121,15 +175,8 @@ void register_logs(py::module_& module) {
       .def_readonly("left_out", &Batch::left_out)
       .def_readonly("fresh_bytes", &Batch::fresh_bytes)
       .def("take", &Batch::take)
-      .def("index", [](const Batch& batch) {
-        std::vector<
-            std::tuple<std::optional<Microseconds>, std::uint64_t, std::uint64_t, std::uint64_t>>
-            rows;
-        rows.reserve(batch.requests.size());
-        for (const Request& r : batch.requests)
-          rows.emplace_back(r.time, r.offset, r.size, r.location.line);
-        return rows;
-      });
+      .def("append",
+           [](Batch& batch, const Request& request) { batch.requests.push_back(request); });
 
   py::classh<Trace>(module, "Trace")
       .def(py::init<std::optional<std::size_t>>())
@@ -139,14 +186,19 @@ void register_logs(py::module_& module) {
   py::classh<Reading>(module, "Reading")
       .def(py::init<std::size_t>())
       .def_readwrite("trace", &Reading::trace)
-      .def_readwrite("label_paths", &Reading::label_paths);
-  py::class_<LogReader>(module, "LogReader")
-      .def(py::init([](std::shared_ptr<Reading> reading, std::uint32_t file, std::uint64_t line) {
-             return std::make_unique<LogReader>(std::move(reading), file, json::Place{line, 0});
+      .def_readwrite("label_paths", &Reading::label_paths)
+      .def_readwrite("keeps_records", &Reading::keeps_records)
+      .def("store", &store_message);
+  py::class_<RequestReader>(module, "RequestReader")
+      .def(py::init([](std::shared_ptr<Reading> reading, std::uint32_t file, std::uint64_t line,
+                       std::uint64_t offset) {
+             return std::make_unique<RequestReader>(std::move(reading), file,
+                                                    json::Place{line, offset});
            }),
-           py::arg("reading"), py::arg("file"), py::arg("line") = 1)
-      .def_property_readonly("line", &LogReader::line)
-      .def("read", [](LogReader& reader, const py::buffer& data, bool is_last, Batch& batch) {
+           py::arg("reading"), py::arg("file"), py::arg("line") = 1, py::arg("offset") = 0)
+      .def_property_readonly("line", &RequestReader::line)
+      .def("add", &add_record)
+      .def("read", [](RequestReader& reader, const py::buffer& data, bool is_last, Batch& batch) {
         const py::buffer_info view = data.request();
         const py::gil_scoped_release release;
         return reader.read(

@@ -12,7 +12,7 @@ std::vector<Sighting> BlockSurvey::add(const Batch& batch) {
     const Rules& rules = rules_of(request.model);
     if (!keeps_every_block(rules)) continue;
     is_complete_ &= request.link.parent.empty();
-    if (!request.counted || request.fidelity == Fidelity::Abridged) continue;
+    if (!request.counted || request.fidelity == Fidelity::Incomplete) continue;
     keys.clear();
     const std::uint64_t scope = rules.scope_of(request);
     BlockChain chain(rules.block_size, {scope, scope}, keys);

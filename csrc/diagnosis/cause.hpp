@@ -1,25 +1,39 @@
 #pragma once
-#include <functional>
-#include <string>
-#include <vector>
-
-#include "diagnosis/difference.hpp"
-#include "diagnosis/lineage.hpp"
+#include <array>
+#include <cstdint>
+#include <string_view>
 
 namespace pycontext {
 
-/// Names what differs in an excerpt, if it is a kind of text that has a name, such as a timestamp.
-/// The flag says that the old text had stood unchanged for some time.
-using NameChange = std::function<std::string(const Excerpt&, bool was_stable)>;
+/// What broke a prefix. `pycontext/findings/causes.py` has the wording and the fix of each.
+enum class Cause : std::uint8_t {
+  Timestamp,
+  Identifier,
+  Counter,
+  Whitespace,
+  Unicode,
+  KeyOrder,
+  ToolOrder,
+  ToolChange,
+  SystemEdit,
+  ContentOrder,
+  HistoryTruncated,
+  HistoryEdited,
+  ReasoningDropped,
+  ParameterChange,
+  ModelChange,
+  Template,
+  Breakpoint,
+  Unknown
+};
 
-/// Sets the cause of a difference between a call and its predecessor, by what changed. Where whole
-/// messages or tools moved, it also shortens the path to the first of them.
-void name_cause(Difference& difference, const Call& later, const Relation& relation,
-                const NameChange& name_change);
+inline constexpr auto kCauseNames = std::to_array<std::string_view>(
+    {"timestamp", "identifier", "counter", "whitespace", "unicode", "key-order", "tool-order",
+     "tool-change", "system-edit", "content-order", "history-truncated", "history-edited",
+     "reasoning-dropped", "parameter-change", "model-change", "template", "breakpoint", "unknown"});
 
-/// The differences behind `first`, with their causes. They cost nothing until it is fixed.
-[[nodiscard]] std::vector<Difference> hidden_behind(const Difference& first, const Call& later,
-                                                    const Relation& relation,
-                                                    const NameChange& name_change);
+[[nodiscard]] inline std::string_view name_of(Cause cause) {
+  return kCauseNames.at(static_cast<std::size_t>(cause));
+}
 
 }  // namespace pycontext

@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "cache/rules.hpp"
-#include "diagnosis/cause.hpp"
 #include "diagnosis/change.hpp"
 #include "diagnosis/difference.hpp"
+#include "diagnosis/naming.hpp"
 
 namespace pycontext {
 

@@ -163,7 +163,7 @@ std::optional<Difference> compare_settings(const Request& earlier, const Request
     if (auto found = compare_values(name, value(earlier), value(later))) {
       if (std::string_view(name) != "chat_template_kwargs")
         found = whole(name, value(earlier), value(later));
-      if (std::string_view(name) != "documents") found->cause = "parameter-change";
+      if (std::string_view(name) != "documents") found->cause = Cause::ParameterChange;
       return found;
     }
   }
@@ -251,13 +251,13 @@ std::optional<Difference> message_difference(std::size_t index, const Request& e
 std::optional<Difference> setting_difference(const Request& earlier, const Request& later,
                                              std::span<const Parameter> parameters) {
   if (earlier.model != later.model)
-    return Difference{"model", earlier.model, later.model, false, "model-change"};
+    return Difference{"model", earlier.model, later.model, false, Cause::ModelChange};
   // A salt is a secret, so its value is not quoted.
   if (earlier.cache_salt != later.cache_salt)
-    return Difference{"cache_salt", "(one salt)", "(another salt)", false, "parameter-change"};
+    return Difference{"cache_salt", "(one salt)", "(another salt)", false, Cause::ParameterChange};
   for (const Parameter& parameter : parameters) {
     Difference found{parameter.path, parameter.value_in(earlier), parameter.value_in(later), false,
-                     "parameter-change"};
+                     Cause::ParameterChange};
     if (found.before != found.after) return found;
   }
   return std::nullopt;
@@ -272,10 +272,10 @@ Difference missing_marker(const Call& call, std::size_t end) {
     return run.end < end;
   });
   if (last == nullptr)
-    return {std::string(call.request.fields.messages), {}, {}, false, "breakpoint"};
+    return {std::string(call.request.fields.messages), {}, {}, false, Cause::Breakpoint};
   const auto pairs = pairs_with(*last->owner, call.request, call.request, call.request);
   return pairs.back().placed(
-      {pairs.back().path + std::string(last->path), {}, {}, false, "breakpoint"});
+      {pairs.back().path + std::string(last->path), {}, {}, false, Cause::Breakpoint});
 }
 
 Excerpt excerpt(std::string_view before, std::string_view after) {

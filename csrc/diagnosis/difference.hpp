@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "diagnosis/cause.hpp"
 #include "request/parameter.hpp"
 #include "tokens/call.hpp"
 
@@ -19,7 +20,7 @@ struct Difference {
   /// The requests agree here, and the chat template wrote them differently.
   bool by_template = false;
 
-  std::string cause{};  ///< Empty until it is named.
+  std::optional<Cause> cause{};  ///< Nothing until it is named.
   bool is_in_tools = false;
   std::optional<std::size_t> message{};
   const Part* old_part = nullptr;

@@ -54,70 +54,83 @@ std::size_t tokens_in_new_pieces(const Call& call, const Relation& relation) {
   return total;
 }
 
+/// All of them, unless the request extends its predecessor's history.
+std::size_t new_history_nodes(const Call& call, const Relation& relation) {
+  const History& own = *call.request.history;
+  if (!relation.predecessor) return own.size;
+  const History& earlier = *relation.predecessor->request.history;
+  const History* node = &own;
+  while (node->size > earlier.size) node = node->parent.get();
+  return own.size - (node->fingerprint == earlier.fingerprint ? earlier.size : 0);
+}
+
+/// Estimated from content and not from real sharing, so that other budgets never change a result.
+std::size_t own_bytes(const Call& call, const Relation& relation) {
+  constexpr std::size_t kBytesPerToken = 14;
+  constexpr std::size_t kBytesPerPiece = 40;
+  constexpr std::size_t kBytesPerNode = 160;
+  constexpr std::size_t kBytesPerCall = 2048;
+  return kBytesPerCall + (tokens_in_new_pieces(call, relation) * kBytesPerToken) +
+         (call.prompt.pieces.size() * kBytesPerPiece) +
+         (new_history_nodes(call, relation) * kBytesPerNode) +
+         (call.request.messages.size() * sizeof(MessagePtr));
+}
+
 }  // namespace
 
-/// A request's messages behind its opening system messages, as keys that a later turn will meet.
-class Lineage::History {
+/// The keys that a request is filed under, and those of the earlier turns that it may follow.
+class Lineage::Keys {
  public:
-  History(const Request& request, std::uint64_t scope)
-      : name_(request.names_conversation ? request.session : 0) {
-    head_ = combine(scope, request.tools ? request.tools->fingerprint : 0);
-    for (const auto& message : request.messages) __builtin_prefetch(&message->fingerprint);
-    turns_.reserve(request.messages.size());
-    chain_.reserve(request.messages.size() + 1);
-    for (const auto& message : request.messages) {
-      if (turns_.empty() && message->role == Role::System) {
-        head_ = combine(head_, message->fingerprint);
-        continue;
-      }
-      const bool follows_answer = !turns_.empty() && turns_.back()->role == Role::Assistant;
-      if (message->role == Role::Assistant && !follows_answer) {
-        last_answer_ = turns_.size();
-        ++answers_;
-      }
-      turns_.push_back(message.get());
-      chain_.push_back(combine(chain_.back(), message->fingerprint));
-    }
+  Keys(const Request& request, std::uint64_t scope)
+      : name_(request.conversation),
+        head_(combine(scope, request.tools ? request.tools->fingerprint : 0)),
+        last_(request.history.get()),
+        answer_(last_->last_answer) {
+    for (const auto& message : request.instructions()) head_ = combine(head_, message->fingerprint);
   }
 
-  [[nodiscard]] std::uint32_t answers() const { return answers_; }
-  [[nodiscard]] bool has_answer() const { return last_answer_.has_value(); }
+  [[nodiscard]] std::uint32_t answers() const { return last_->answers; }
+  [[nodiscard]] bool has_answer() const { return answer_ != nullptr; }
 
   [[nodiscard]] std::vector<Digest> own_keys() const {
-    std::vector<Digest> keys{with_head(turns_.size()), key_of(Key::History, chain_.back())};
+    std::vector<Digest> keys{with_head(*last_), key_of(Key::History, last_->fingerprint)};
     if (name_ != 0) keys.push_back(key_of(Key::Named, 0));
-    if (!turns_.empty()) keys.push_back(key_of(Key::LastMessage, turns_.back()->fingerprint));
-    if (last_answer_) {
-      keys.push_back(key_of(Key::LastAnswer, turns_[*last_answer_]->fingerprint));
-      keys.push_back(key_of(Key::LastExchange, last_exchange()));
+    if (last_->message) keys.push_back(key_of(Key::LastMessage, last_->message->fingerprint));
+    if (has_answer()) {
+      keys.push_back(key_of(Key::LastAnswer, answer_->message->fingerprint));
+      keys.push_back(key_of(Key::LastExchange, last_->exchange_fingerprint));
     }
     return keys;
   }
 
   /// Of a request that this one repeats, or extends by no more than one turn.
   [[nodiscard]] std::vector<Digest> unchanged_keys() const {
-    std::vector<Digest> keys{with_head(turns_.size())};
-    for (std::size_t size = turns_.size(); size > last_answer_.value_or(size);)
-      keys.push_back(with_head(--size));
+    std::vector<Digest> keys{with_head(*last_)};
+    for (const History* node = last_; has_answer() && node->size >= answer_->size;) {
+      node = node->parent.get();
+      keys.push_back(with_head(*node));
+    }
     return keys;
   }
 
   /// The same, but with other instructions, tools or model. A first question proves nothing.
   [[nodiscard]] std::vector<Digest> changed_head_keys() const {
-    if (!last_answer_ || *last_answer_ == 0) return {};
-    return {key_of(Key::History, chain_[*last_answer_]), key_of(Key::History, chain_.back())};
+    if (!has_answer() || answer_->size == 1) return {};
+    return {key_of(Key::History, answer_->parent->fingerprint),
+            key_of(Key::History, last_->fingerprint)};
   }
 
   /// Of a request whose end comes again in this one, so that the history between was edited.
   [[nodiscard]] std::vector<Digest> edited_keys() const {
     std::vector<Digest> keys;
-    if (!last_answer_) return keys;
-    for (std::size_t at = *last_answer_; at > 0 && *last_answer_ - at < kMessagesSearched; --at) {
-      const Message& message = *turns_[at - 1];
+    if (!has_answer()) return keys;
+    for (const History* node = answer_->parent.get();
+         node->message && keys.size() < kMessagesSearched; node = node->parent.get()) {
+      const Message& message = *node->message;
       keys.push_back(key_of(message.role == Role::Assistant ? Key::LastAnswer : Key::LastMessage,
                             message.fingerprint));
     }
-    keys.push_back(key_of(Key::LastExchange, last_exchange()));
+    keys.push_back(key_of(Key::LastExchange, last_->exchange_fingerprint));
     return keys;
   }
 
@@ -131,33 +144,23 @@ class Lineage::History {
     return {combine(salt, code), combine(code, salt)};
   }
 
-  [[nodiscard]] Digest with_head(std::size_t size) const {
-    return key_of(Key::HeadAndHistory, combine(head_, chain_[size]));
-  }
-
-  [[nodiscard]] std::uint64_t last_exchange() const {
-    std::uint64_t code = 0;
-    for (const Message* message : std::span(turns_).subspan(last_answer_.value_or(0))) {
-      code = combine(code, message->fingerprint);
-    }
-    return code;
+  [[nodiscard]] Digest with_head(const History& history) const {
+    return key_of(Key::HeadAndHistory, combine(head_, history.fingerprint));
   }
 
   std::uint64_t name_;  ///< Conversations with different names never meet.
-  std::uint64_t head_ = 0;
-  std::uint32_t answers_ = 0;
-  std::vector<const Message*> turns_;
-  std::vector<std::uint64_t> chain_{0};     ///< Of the first 0, 1, 2... messages.
-  std::optional<std::size_t> last_answer_;  ///< Where the last run of assistant messages starts.
+  std::uint64_t head_;
+  const History* last_;
+  const History* answer_;
 };
 
 Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
   const std::uint64_t serial = first_serial_ + recent_.size();
-  const History history(call->request, scope);
+  const Keys keys(call->request, scope);
   Relation relation;
   Remembered* earlier = nullptr;
   std::optional<std::uint64_t> earlier_serial;
-  const auto candidates = same_conversation(history);
+  const auto candidates = same_conversation(keys);
   for (const auto candidate : candidates) {
     if (!consider(find(candidate)->call, *call, relation)) continue;
     earlier = find(candidate);
@@ -173,11 +176,11 @@ Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
   const auto match = prefixes_.visit(scope, call, serial, shortcut, !relation.same_conversation);
   relation.sent_prefix = match.tokens;
   relation.prefix_last_sent = match.last_sent;
-  if (!relation.same_conversation && !candidates.empty() && history.has_answer()) {
+  if (!relation.same_conversation && !candidates.empty() && keys.has_answer()) {
     consider(match.call, *call, relation);  // A fork from an old turn, which changes nothing.
     relation.overlap.behind.clear();
   } else if (!relation.same_conversation) {
-    relation.maybe_forgotten = history.has_answer() && first_serial_ > 0;
+    relation.maybe_forgotten = keys.has_answer() && first_serial_ > 0;
     // The later of the two comes first and so wins a tie, which makes for the nearest example.
     Remembered* similar = with_shared_passage(*call, match.tokens, serial);
     if (similar != nullptr && similar->scope == scope && consider(similar->call, *call, relation))
@@ -196,7 +199,7 @@ Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
                     continues            ? earlier->sent_prefix
                     : earlier != nullptr ? earlier->opening_prefix
                                          : 0);
-  place_in_conversation(history, continues ? earlier : nullptr, relation);
+  place_in_conversation(keys, continues ? earlier : nullptr, relation);
   remember({call,
             {},
             scope,
@@ -206,7 +209,7 @@ Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
             opening_prefix,
             relation.conversation,
             relation.turn},
-           history.own_keys(), tokens_in_new_pieces(*call, relation));
+           keys.own_keys(), own_bytes(*call, relation));
   const bool only_appends = continues && relation.same_scope && !relation.is_retry &&
                             relation.overlap.prefix == relation.predecessor->prompt.size;
   if (only_appends && earlier_serial) let_go_of_old_turn(*earlier_serial);
@@ -222,17 +225,16 @@ void Lineage::let_go_of_old_turn(std::uint64_t predecessor) {
   if (older != nullptr && older->extends) older->call = nullptr;
 }
 
-void Lineage::place_in_conversation(const History& history, Remembered* earlier,
-                                    Relation& relation) {
+void Lineage::place_in_conversation(const Keys& keys, Remembered* earlier, Relation& relation) {
   // A second successor is a fork, or another conversation that began with the same words.
   if (earlier == nullptr || std::exchange(earlier->has_successor, true)) {
     relation.conversation = ++conversations_;
-    relation.turn = history.answers() + 1;
+    relation.turn = keys.answers() + 1;
     return;
   }
   // The last key is that of the newest exchange, or of the only message.
   relation.is_retry =
-      earlier->filings.back().key == history.own_keys().back() && history.answers() < earlier->turn;
+      earlier->filings.back().key == keys.own_keys().back() && keys.answers() < earlier->turn;
   relation.conversation = earlier->conversation;
   relation.turn = earlier->turn + (relation.is_retry ? 0 : 1);
 }
@@ -243,13 +245,13 @@ Lineage::Remembered* Lineage::find(std::optional<std::uint64_t> serial) {
   return is_held ? &recent_[*serial - first_serial_] : nullptr;
 }
 
-std::vector<std::uint64_t> Lineage::same_conversation(const History& history) {
-  for (const Digest key : history.unchanged_keys()) {
+std::vector<std::uint64_t> Lineage::same_conversation(const Keys& keys) {
+  for (const Digest key : keys.unchanged_keys()) {
     if (const std::uint64_t* serial = newest_.find(key)) return {*serial};
   }
   std::vector<std::uint64_t> candidates;
-  const auto gather = [&](const std::vector<Digest>& keys, std::size_t per_key) {
-    for (const Digest key : keys) {
+  const auto gather = [&](const std::vector<Digest>& tried, std::size_t per_key) {
+    for (const Digest key : tried) {
       const std::uint64_t* newest = newest_.find(key);
       auto serial = newest != nullptr ? std::optional(*newest) : std::nullopt;
       for (std::size_t age = 0; age < per_key && serial && *serial >= first_serial_; ++age) {
@@ -260,9 +262,9 @@ std::vector<std::uint64_t> Lineage::same_conversation(const History& history) {
       }
     }
   };
-  gather(history.changed_head_keys(), kSerialsPerKey);
-  if (candidates.empty()) gather(history.edited_keys(), 2);
-  if (candidates.empty()) gather(history.named_keys(), 1);
+  gather(keys.changed_head_keys(), kSerialsPerKey);
+  if (candidates.empty()) gather(keys.edited_keys(), 2);
+  if (candidates.empty()) gather(keys.named_keys(), 1);
   return candidates;
 }
 
@@ -274,7 +276,7 @@ Lineage::Remembered* Lineage::with_shared_passage(const Call& call, std::size_t 
   return find(passages_.visit(tokens, serial));
 }
 
-void Lineage::remember(Remembered entry, std::span<const Digest> keys, std::size_t new_tokens) {
+void Lineage::remember(Remembered entry, std::span<const Digest> keys, std::size_t bytes) {
   const std::uint64_t serial = first_serial_ + recent_.size();
   newest_.prefetch(keys);
   entry.filings.reserve(keys.size());
@@ -282,13 +284,7 @@ void Lineage::remember(Remembered entry, std::span<const Digest> keys, std::size
     const std::uint64_t previous = std::exchange(newest_.find_or_add(key, serial), serial);
     entry.filings.push_back({key, previous == serial ? std::nullopt : std::optional(previous)});
   }
-  // Reckoned from content and not from real sharing, so that other budgets never change a result.
-  constexpr std::size_t kBytesPerToken = 14;
-  constexpr std::size_t kBytesPerPiece = 40;
-  constexpr std::size_t kBytesPerCall = 2048;
-  entry.bytes = kBytesPerCall + (new_tokens * kBytesPerToken) +
-                (entry.call->prompt.pieces.size() * kBytesPerPiece) +
-                (entry.call->request.messages.size() * sizeof(MessagePtr));
+  entry.bytes = bytes;
   bytes_ += entry.bytes;
   recent_.push_back(std::move(entry));
   while (bytes_ > budget_bytes_ && recent_.size() > 1) {

@@ -47,7 +47,7 @@ class Lineage {
   std::uint64_t new_conversation() { return ++conversations_; }
 
  private:
-  class History;
+  class Keys;
 
   struct Filing {
     Digest key;
@@ -71,12 +71,12 @@ class Lineage {
   };
 
   /// The serials of the likely predecessors, likeliest first.
-  [[nodiscard]] std::vector<std::uint64_t> same_conversation(const History& history);
+  [[nodiscard]] std::vector<std::uint64_t> same_conversation(const Keys& keys);
   Remembered* find(std::optional<std::uint64_t> serial);
   Remembered* with_shared_passage(const Call& call, std::size_t sent_prefix, std::uint64_t serial);
   void let_go_of_old_turn(std::uint64_t predecessor);
-  void place_in_conversation(const History& history, Remembered* earlier, Relation& relation);
-  void remember(Remembered entry, std::span<const Digest> keys, std::size_t new_tokens);
+  void place_in_conversation(const Keys& keys, Remembered* earlier, Relation& relation);
+  void remember(Remembered entry, std::span<const Digest> keys, std::size_t bytes);
 
   std::size_t budget_bytes_;
   std::size_t bytes_ = 0;

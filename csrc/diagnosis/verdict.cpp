@@ -7,6 +7,18 @@
 namespace pycontext {
 namespace {
 
+/// Completes the ledger. The tokens that have no reason yet get `rest`.
+void settle(Verdict& verdict, Miss rest, const Visit& visit, const Cache& cache) {
+  Ledger& ledger = verdict.ledger;
+  ledger.buckets = visit.call->prompt.buckets;
+  ledger.hit = verdict.served.hit;
+  ledger.misses[rest] += visit.prompt_size - ledger.hit - ledger.misses.sum();
+  reconcile(ledger, *visit.call);
+  // A provider that reports in steps has stored the remainder of none.
+  const std::uint64_t billed = cache.billed(verdict.served.hit, visit);
+  ledger.misses[Miss::NotStored] += std::exchange(ledger.hit, billed) - billed;
+}
+
 class Judge {
  public:
   Judge(const Visit& visit, const Relation& relation, Cache& cache)
@@ -30,8 +42,6 @@ class Judge {
     Verdict verdict;
     const Served& served = verdict.served = cache_->serve(*visit_);
     auto& misses = verdict.ledger.misses;
-    verdict.ledger.buckets = call_->prompt.buckets;
-    verdict.ledger.hit = served.hit;
     const std::size_t kept = reach(served, relation_->sent_prefix, *visit_);
     misses[drop_reason()] = kept - served.hit;
     const std::size_t sent = std::max(kept, relation_->sent_prefix);
@@ -60,11 +70,7 @@ class Judge {
       misses[is_stale ? Miss::Expired : reason] += unmarked;
       if (!is_stale && is_known) verdict.difference = missing_marker(*call_, sent);
     }
-    misses[Miss::New] = size - served.hit - misses.sum();
-    reconcile(verdict.ledger, *call_);
-    // A provider that reports in steps has stored the remainder of none.
-    const std::uint64_t billed = cache_->billed(served.hit, *visit_);
-    misses[Miss::NotStored] += std::exchange(verdict.ledger.hit, billed) - billed;
+    settle(verdict, Miss::New, *visit_, *cache_);
     return verdict;
   }
 
@@ -131,6 +137,13 @@ class Judge {
 };
 
 }  // namespace
+
+Verdict serve(const Visit& visit, Cache& cache) {
+  Verdict verdict;
+  verdict.served = cache.serve(visit);
+  settle(verdict, Miss::Unknown, visit, cache);
+  return verdict;
+}
 
 Verdict judge(const Visit& visit, const Relation& relation, Cache& cache) {
   return Judge(visit, relation, cache).run();

@@ -15,6 +15,9 @@ struct Verdict {
   std::optional<Difference> difference;  ///< Set for a break.
 };
 
+/// Serves the request from the cache, and gives no reason for a miss.
+[[nodiscard]] Verdict serve(const Visit& visit, Cache& cache);
+
 /// Serves the request from the cache, and gives each token that missed one reason.
 [[nodiscard]] Verdict judge(const Visit& visit, const Relation& relation, Cache& cache);
 

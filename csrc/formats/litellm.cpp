@@ -4,7 +4,6 @@
 #include <iterator>
 #include <vector>
 
-#include "base/hash.hpp"
 #include "request/spelling.hpp"
 #include "shapes/response.hpp"
 #include "shapes/usage.hpp"
@@ -44,7 +43,7 @@ void complete(Request& request, const Value& record, Arena& scratch) {
   // Beside the parameters stand LiteLLM's own.
   request.unknown_parameter.clear();
   const auto session = spelled(record, "sessionid").value.text();
-  if (!session.empty()) request.session = hash(session);
+  if (!session.empty()) request.session = session;
 
   const auto lost = [](const MessagePtr& message) {
     return message ? message->omission : Omission::None;
@@ -52,7 +51,7 @@ void complete(Request& request, const Value& record, Arena& scratch) {
   Omission worst = lost(request.tools);
   for (const auto& message : request.messages) worst = std::max(worst, lost(message));
   if (worst == Omission::Redacted) request.messages.clear();
-  if (worst != Omission::None || request.messages.empty()) request.fidelity = Fidelity::Abridged;
+  if (worst != Omission::None || request.messages.empty()) request.fidelity = Fidelity::Incomplete;
   if (std::ranges::any_of(request.reply, [&](auto& m) { return lost(m) != Omission::None; }))
     request.reply.clear();
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/time.hpp"
+#include "request/time.hpp"
 #include "shapes/usage.hpp"
 
 namespace pycontext {

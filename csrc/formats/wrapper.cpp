@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/time.hpp"
 #include "json/writer.hpp"
 #include "request/spelling.hpp"
+#include "request/time.hpp"
 #include "shapes/response.hpp"
 #include "shapes/usage.hpp"
 
@@ -14,18 +14,11 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// People name the fields of a wrapper as they like, so these match in any case and punctuation.
-constexpr std::array kRequestNames = {"request"sv,  "requestbody"sv, "req"sv,
-                                      "body"sv,     "payload"sv,     "params"sv,
-                                      "kwargs"sv,   "input"sv,       "proxyserverrequest"sv,
-                                      "converse"sv, "invokemodel"sv, "generatecontentrequest"sv};
-constexpr std::array kResponseNames = {"response"sv, "responsebody"sv, "resp"sv,  "res"sv,
-                                       "result"sv,   "completion"sv,   "output"sv};
-constexpr std::array kTimeNames = {"starttime"sv, "startedat"sv, "requesttime"sv, "timestamp"sv,
-                                   "ts"sv,        "time"sv,      "timestampms"sv, "createdat"sv,
-                                   "created"sv,   "datetime"sv,  "date"sv};
 constexpr std::array kModelNames = {"model"sv, "modelid"sv, "modelname"sv};
 constexpr std::array kSessionNames = {"conversationid"sv, "sessionid"sv, "threadid"sv};
+constexpr std::array kIdNames = {"requestid"sv, "customid"sv};
+constexpr std::array kProviderNames = {"provider"sv, "customllmprovider"sv};
+constexpr std::array kProjectNames = {"project"sv, "projectname"sv, "projectid"sv};
 constexpr std::array kUrlNames = {"url"sv, "endpoint"sv, "path"sv, "uri"sv};
 
 /// Gemini and Bedrock name the model only in the URL.
@@ -52,7 +45,7 @@ bool has_only_usage(const Value& record) {
   constexpr std::size_t kLongestLabel = 200;
   const Value response = first_spelled(record, kResponseNames);
   const auto is_beside = [&](const Member& member) {
-    constexpr std::array kNames = {"usage"sv, "metadata"sv, "choices"sv, "tags"sv, kConverted};
+    constexpr std::array kNames = {"usage"sv, "metadata"sv, "choices"sv, "tags"sv};
     const auto spells = [&](auto name) { return is_spelling_of(member.key.text(), name); };
     const bool is_plain = member.value.is(Kind::Text) ? member.value.size < kLongestLabel &&
                                                             !member.value.text().starts_with('[') &&
@@ -61,8 +54,8 @@ bool has_only_usage(const Value& record) {
     return is_plain || std::ranges::any_of(kNames, spells) ||
            std::ranges::any_of(kResponseNames, spells);
   };
-  const auto is_chat = [](const Value& each) {
-    return read_usage(each["usage"]).output_tokens || read_usage(each).output_tokens;
+  const auto is_chat = [](const Value& holder) {
+    return read_usage(holder["usage"]).output_tokens || read_usage(holder).output_tokens;
   };
   return (is_chat(record) || is_chat(response)) && std::ranges::all_of(record.members(), is_beside);
 }
@@ -95,15 +88,18 @@ bool read(std::span<const Body> levels, bool is_stored, MessageStore& store, Are
   }
   if (request.model.empty()) request.model = response.model;
   if (!request.time) request.time = response.created;
-  const auto session = first_spelled(outermost, kSessionNames).text();
-  if (!session.empty()) request.session = hash(session);
+  request.session = first_spelled(outermost, kSessionNames).text();
+  request.provider = first_spelled(outermost, kProviderNames).text();
+  request.project = first_spelled(outermost, kProjectNames).text();
+  request.id = response.id.empty() ? first_spelled(outermost, kIdNames).text() : response.id;
+  request.is_batch = outermost["service_tier"].text() == "batch";
   return names_a_time;
 }
 
-std::optional<std::string> label(std::span<const Body> levels, std::string_view path,
-                                 const Request& request) {
+std::optional<std::string> label(std::span<const Body> levels, const Value& labels,
+                                 std::string_view path, const Request& request) {
   if (path == "model" && !request.model.empty()) return request.model;
-  std::vector<Value> holders{levels.back().others()[kConverted]["labels"]};
+  std::vector<Value> holders{labels};
   for (auto level = levels.rbegin(); level != levels.rend(); ++level)
     holders.push_back(level->others());
   for (const Value& holder : holders) {
@@ -114,7 +110,7 @@ std::optional<std::string> label(std::span<const Body> levels, std::string_view 
   // The body is a level of its own, so the wrapper's name for it leads nowhere.
   const auto dot = path.find('.');
   if (dot == std::string_view::npos || !names_request(path.substr(0, dot))) return std::nullopt;
-  return label(levels, path.substr(dot + 1), request);
+  return label(levels, labels, path.substr(dot + 1), request);
 }
 
 }  // namespace pycontext::wrapper

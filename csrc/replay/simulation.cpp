@@ -36,7 +36,7 @@ void Simulation::add(const CallBatch& batch) {
     const Visit visit(*call, rules.scope_of(request), clock_);
     experiment->add(visit);
     experiment->total_tokens += call->unseen_tokens();
-    remarks_.add(*call, rules);
+    notes_.add(*call, rules);
   }
 }
 

@@ -7,7 +7,7 @@
 
 #include "cache/cluster.hpp"
 #include "cache/reuse_profile.hpp"
-#include "totals/remarks.hpp"
+#include "totals/notes.hpp"
 
 namespace pycontext {
 
@@ -41,13 +41,13 @@ class Simulation {
   explicit Simulation(Choose choose) : choose_(std::move(choose)) {}
 
   void add(const CallBatch& batch);
-  [[nodiscard]] const Remarks& remarks() const { return remarks_; }
+  [[nodiscard]] const Notes& notes() const { return notes_; }
 
  private:
   Choose choose_;
   std::map<std::string, std::pair<std::shared_ptr<Experiment>, Rules>> experiments_;
   std::optional<Microseconds> clock_;
-  Remarks remarks_;
+  Notes notes_;
 };
 
 }  // namespace pycontext

@@ -47,8 +47,9 @@ MessagePtr read_message(std::string_view raw, Field field) {
   message->raw = message->arena.copy(raw);
   json::Parser parser(message->raw, message->arena);
   message->logged = parser.whole();
-  message->replaced_surrogate = parser.replaced_surrogate();
+  message->traits.lone_surrogate = parser.replaced_surrogate();
   message->field = field;
+  message->envelope.owner = message.get();
   message->omission = omission_in(raw);
   PartList parts(*message);
   switch (field) {
@@ -59,6 +60,8 @@ MessagePtr read_message(std::string_view raw, Field field) {
   }
   message->fingerprint = static_cast<std::uint64_t>(message->role);
   for (const Part& part : message->parts) {
+    message->traits.tool_call |= part.kind == PartKind::ToolCall;
+    message->traits.marker |= part.marker != Marker::None;
     if (part.kind == PartKind::Reasoning || part.kind == PartKind::Attribution) continue;
     message->fingerprint = combine(message->fingerprint, part.meaning);
   }

@@ -56,8 +56,22 @@ struct Part {
   std::uint64_t meaning = 0;  ///< Equal for parts that differ only in key order or JSON spacing.
 };
 
+/// What a message holds that limits or changes how it is counted.
+struct Traits {
+  bool media = false;
+  bool image = false;
+  bool tool_call = false;
+  bool marker = false;
+  bool lone_surrogate = false;
+
+  [[nodiscard]] Traits operator|(Traits other) const {
+    return {media || other.media, image || other.image, tool_call || other.tool_call,
+            marker || other.marker, lone_surrogate || other.lone_surrogate};
+  }
+};
+
 /// One distinct message of a log. Immutable once read, and shared by every request that has it.
-struct Message {
+struct Message : std::enable_shared_from_this<Message> {
   Arena arena;
   std::string_view raw;
   Value logged;
@@ -69,11 +83,12 @@ struct Message {
   std::uint64_t fingerprint = 0;
   /// In the shape of OpenAI's chat completions, which is what chat templates read.
   bool is_chat_shaped = true;
-  bool has_media = false;
-  bool has_image = false;
-  bool replaced_surrogate = false;
+  Traits traits;
   Omission omission = Omission::None;
   std::string_view problem;  ///< Why no request can use it; empty if it is sound.
+
+  /// The logged value, with the message as its origin. It can stand in a record for its text.
+  [[nodiscard]] Value as_value() const { return logged.from(&envelope); }
 
   [[nodiscard]] std::size_t bytes() const {
     return sizeof(Message) + arena.bytes() + (parts.capacity() * sizeof(Part));

@@ -3,25 +3,31 @@
 #include <utility>
 
 #include "base/hash.hpp"
+#include "json/writer.hpp"
 
 namespace pycontext {
 
 std::size_t MessageStore::Hasher::operator()(std::string_view raw) const { return hash(raw); }
 
-Messages MessageStore::read_list(json::Parser& parser) {
-  Messages& messages = list_;
-  messages.clear();
+Value MessageStore::read_list(json::Parser& parser, Arena& arena) {
+  list_.clear();
   Guesses* guesses = &shelves_[Field::Message].first;
   parser.each_item([&] {
     Entry& entry = read(parser, Field::Message, *guesses);
-    messages.push_back(entry.message);
+    list_.push_back(entry.message->as_value());
     guesses = &entry.next;
   });
-  return {std::make_move_iterator(messages.begin()), std::make_move_iterator(messages.end())};
+  return Value::of_list(arena.copy<Value>(list_));
 }
 
-MessagePtr MessageStore::read_one(json::Parser& parser, Field field) {
-  return read(parser, field, shelves_[field].first).message;
+Value MessageStore::read_one(json::Parser& parser, Field field) {
+  return read(parser, field, shelves_[field].first).message->as_value();
+}
+
+MessagePtr MessageStore::intern(const Value& value, Field field) {
+  if (value.origin != nullptr && value.origin->owner->field == field)
+    return value.origin->owner->shared_from_this();
+  return intern(json::compact(value), field);
 }
 
 MessageStore::Entry& MessageStore::read(json::Parser& parser, Field field, Guesses& guesses) {
@@ -49,6 +55,7 @@ MessageStore::Entry& MessageStore::find_or_add(std::string_view raw, Field field
   }
   auto message = read_message(raw, field);
   bytes_ += message->bytes();
+  new_bytes_ += message->bytes();
   const auto key = message->raw;
   return entries.emplace(key, Entry{.message = std::move(message), .raw = key}).first->second;
 }

@@ -3,10 +3,11 @@
 #include <cstddef>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "json/parser.hpp"
-#include "request/message.hpp"
+#include "request/history.hpp"
 
 namespace pycontext {
 
@@ -16,15 +17,20 @@ class MessageStore {
  public:
   explicit MessageStore(std::size_t budget_bytes) : budget_bytes_(budget_bytes) {}
 
-  /// Consumes a list of messages.
-  Messages read_list(json::Parser& parser);
-  /// Consumes one value.
-  MessagePtr read_one(json::Parser& parser, Field field);
+  // These consume one value. What they return points into the store, until `keep_to_budget`.
+  Value read_list(json::Parser& parser, Arena& arena);
+  Value read_one(json::Parser& parser, Field field);
+
   MessagePtr intern(std::string_view raw, Field field) { return find_or_add(raw, field).message; }
+  /// Costs nothing for a value that came from `Message::as_value`.
+  MessagePtr intern(const Value& value, Field field);
+
+  HistoryTable histories;
 
   /// Call between records.
   void keep_to_budget();
-  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  /// What was stored since the last call.
+  std::size_t take_new_bytes() { return std::exchange(new_bytes_, 0); }
 
  private:
   struct Entry;
@@ -54,9 +60,10 @@ class MessageStore {
   void sweep();
 
   std::unordered_map<Field, Shelf> shelves_;
-  Messages list_;
+  std::vector<Value> list_;
   std::size_t budget_bytes_;
   std::size_t bytes_ = 0;
+  std::size_t new_bytes_ = 0;
 };
 
 }  // namespace pycontext

@@ -1,5 +1,4 @@
 #pragma once
-#include <algorithm>
 #include <cstdint>
 #include <string>
 
@@ -18,11 +17,7 @@ struct Parameter {
 
   /// As compact JSON; empty for the default.
   [[nodiscard]] std::string value_in(const Request& request) const {
-    if (path == "images") {
-      return std::ranges::any_of(request.messages, [](const auto& m) { return m->has_image; })
-                 ? "true"
-                 : "";
-    }
+    if (path == "images") return request.traits().image ? "true" : "";
     const Value value = request.setting(path);
     if (value.is_missing()) return {};
     auto text =

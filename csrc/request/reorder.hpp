@@ -14,7 +14,7 @@ namespace pycontext {
 inline constexpr Microseconds kBeforeAnyTime = std::numeric_limits<Microseconds>::min();
 
 /// Holds requests back until no earlier one is expected, and releases them by start time.
-/// A request without a time keeps its place behind the line before it.
+/// A request without a time keeps its place after the line before it.
 class ReorderWindow {
  public:
   /// A request's time, file and offset.

@@ -1,12 +1,14 @@
 #pragma once
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/hash.hpp"
-#include "request/message.hpp"
+#include "request/history.hpp"
+#include "request/record.hpp"
 
 namespace pycontext {
 
@@ -41,8 +43,8 @@ struct Link {
 /// How much of the prompt the log holds.
 enum class Fidelity : std::uint8_t {
   Whole,
-  Retold,    ///< In a tracer's own shape, which has no cache markers and may leave parts out.
-  Abridged,  ///< Parts are missing, or all of it.
+  Reformatted,  ///< In a tracer's own shape, which has no cache markers and may leave parts out.
+  Incomplete,   ///< Parts are missing, or all of it.
 };
 
 struct Location {
@@ -60,27 +62,33 @@ struct Request {
   std::uint64_t fresh_bytes = 0;  ///< The memory that it shares with no earlier request.
   std::optional<Microseconds> time;
 
+  // Each of these is empty if the log does not say.
+  std::string id;
+  std::string provider;
+  std::string session;
+  std::string project;
   std::string model;
   std::string cache_salt;
   Messages messages;
-  MessagePtr tools;     ///< Null if there are none.
+  HistoryPtr history = History::empty();  ///< The interned form of `messages`.
+  MessagePtr tools;                       ///< Null if there are none.
   MessagePtr settings;  ///< The other fields that shape the prompt; null if there are none.
   bool add_generation_prompt = true;
   bool continue_final_message = false;
 
   Fields fields;
   Link link;
-  std::size_t inherited = 0;  ///< The messages, behind the system's, that came through `link`.
+  std::size_t inherited = 0;  ///< The messages, after the system's, that came through `link`.
   bool is_partial = false;    ///< The server holds some of the prompt, and the log does not.
   Fidelity fidelity = Fidelity::Whole;
   bool has_assumed_marker = false;
   bool follows_compaction = false;
-  std::uint64_t session = 0;        ///< The hash of any id that groups requests. 0 without one.
-  bool names_conversation = false;  ///< The user says that `session` is one conversation.
-  double price_factor = 1;
+  std::uint64_t conversation = 0;  ///< The hash of the name that the log gives it; 0 without one.
+  bool is_batch = false;
   std::vector<std::uint32_t> prompt_tokens;  ///< Of a completion that was sent as ids.
   std::string unknown_parameter;
   std::vector<std::optional<std::string>> labels;  ///< The fields that the user groups by.
+  std::shared_ptr<const Record> record;            ///< Kept only where a policy is to rewrite it.
 
   Messages reply;                           ///< Empty if the log has no response.
   std::vector<std::uint32_t> reply_tokens;  ///< As they were sampled, if the log has them.
@@ -100,10 +108,20 @@ struct Request {
     }
     return 0;
   }
-  /// Equal for the turns of a conversation whose text is abridged. 0 if nothing tells.
+  /// Equal for the turns of a conversation whose text is incomplete. 0 if nothing tells.
   [[nodiscard]] std::uint64_t thread() const {
-    if (names_conversation) return session;
-    return session == 0 ? opening() : combine(session, opening());
+    if (conversation != 0) return conversation;
+    return session.empty() ? opening() : combine(hash(session), opening());
+  }
+  /// The opening system messages, which `history` leaves out.
+  [[nodiscard]] std::span<const MessagePtr> instructions() const {
+    return std::span(messages).first(messages.size() - history->size);
+  }
+  /// Those of the messages and the tools together.
+  [[nodiscard]] Traits traits() const {
+    Traits all = tools ? history->traits | tools->traits : history->traits;
+    for (const auto& message : instructions()) all = all | message->traits;
+    return all;
   }
   [[nodiscard]] std::string path_of_message(std::size_t index) const {
     const std::size_t first = fields.system.empty() ? 0 : 1;

@@ -17,12 +17,12 @@ void ResponseChains::complete(Request& request) {
   // A parent's instructions are not inherited.
   const std::size_t first = request.fields.system.empty() ? 0 : 1;
   if (!request.link.parent.empty()) {
-    const auto found = histories_.find(request.link.parent);
-    const History parent = found != histories_.end()
-                               ? found->second
-                               : History{{missing_history(request.link.parent)}, true};
+    const auto found = held_.find(request.link.parent);
+    const Held parent =
+        found != held_.end() ? found->second : Held{{missing_history(request.link.parent)}, true};
     request.messages.insert(request.messages.begin() + static_cast<std::ptrdiff_t>(first),
                             parent.messages.begin(), parent.messages.end());
+    request.history = histories_.intern(request.messages);
     request.inherited = parent.messages.size();
     request.is_partial = request.is_partial || parent.is_partial;
   }
@@ -30,7 +30,7 @@ void ResponseChains::complete(Request& request) {
 }
 
 void ResponseChains::remember(const Request& request, std::size_t first, std::size_t first_own) {
-  History& history = histories_[request.link.id];
+  Held& history = held_[request.link.id];
   history = {
       {request.messages.begin() + static_cast<std::ptrdiff_t>(first), request.messages.end()},
       request.is_partial || request.reply.empty(),
@@ -43,8 +43,8 @@ void ResponseChains::remember(const Request& request, std::size_t first, std::si
   for (bytes_ += bytes; bytes_ > budget_bytes_; oldest_first_.pop_front()) {
     const Added& oldest = oldest_first_.front();
     // A conversation's id is stored again with each turn.
-    const auto found = histories_.find(oldest.id);
-    if (found != histories_.end() && found->second.serial == oldest.serial) histories_.erase(found);
+    const auto found = held_.find(oldest.id);
+    if (found != held_.end() && found->second.serial == oldest.serial) held_.erase(found);
     bytes_ -= oldest.bytes;
   }
 }

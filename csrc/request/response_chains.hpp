@@ -18,7 +18,7 @@ class ResponseChains {
   void complete(Request& request);
 
  private:
-  struct History {
+  struct Held {
     Messages messages;
     bool is_partial = false;
     std::size_t serial = 0;
@@ -34,7 +34,8 @@ class ResponseChains {
   std::size_t budget_bytes_;
   std::size_t bytes_ = 0;
   std::size_t serial_ = 0;
-  std::unordered_map<std::string, History> histories_;
+  std::unordered_map<std::string, Held> held_;
+  HistoryTable histories_;
   std::deque<Added> oldest_first_;
 };
 

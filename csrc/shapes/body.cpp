@@ -116,39 +116,46 @@ bool is_empty(const MessagePtr& message) {
 
 }  // namespace
 
-bool Body::read_stored(std::string_view key, json::Parser& parser, MessageStore& store) {
-  const char first = parser.peek();
-  if (first == 'n') return false;
-  if (const auto list = listed(kListFields, key); !list.empty() && first == '[') {
-    auto messages = store.read_list(parser);
-    if (messages_ && fields_.messages == "messages" && list != "messages") return true;
-    messages_ = std::move(messages);
-    fields_.messages = list;
-  } else if (const auto name = listed(kSystemFields, key); !name.empty()) {
-    system_ = store.read_one(parser, Field::System);
-    fields_.system = name;
-  } else if (key == "tools") {
-    tools_ = store.read_one(parser, Field::Tools);
-  } else if (key == "model_parameters" && first == '{') {
-    // LiteLLM keeps all but the messages there.
-    parser.each_member([&](std::string_view inner) {
-      if (!read_stored(inner, parser, store)) add(inner, parser.value());
-    });
-  } else if (key == "model_map_information" || key == "hidden_params") {
-    parser.skip();
-  } else if (key == "toolConfig" && first == '{') {
-    parser.each_member([&](std::string_view inner) {
-      if (inner != "tools") {
-        add(inner == "toolChoice" ? "tool_choice" : "toolConfig", parser.value());
-        return;
-      }
-      tools_ = store.read_one(parser, Field::Tools);
-      fields_.tools = "toolConfig.tools";
-    });
-  } else {
-    return false;
+std::optional<Field> Body::stored_field(std::string_view key) {
+  if (!listed(kListFields, key).empty()) return Field::Message;
+  if (!listed(kSystemFields, key).empty()) return Field::System;
+  return key == "tools" ? std::optional(Field::Tools) : std::nullopt;
+}
+
+void Body::read(const Value& object, MessageStore& store) {
+  for (const auto& [name, value] : object.members()) {
+    const auto key = name.text();
+    const auto field = value.is_missing() ? std::nullopt : stored_field(key);
+    if (field == Field::Message && value.is(Kind::List)) {
+      if (messages_ && fields_.messages == "messages" && key != "messages") continue;
+      fields_.messages = listed(kListFields, key);
+      messages_.emplace().reserve(value.size + 1);  // The instructions may go in front.
+      for (const Value& item : value.items())
+        messages_->push_back(store.intern(item, Field::Message));
+    } else if (field == Field::System) {
+      system_ = store.intern(value, Field::System);
+      fields_.system = listed(kSystemFields, key);
+    } else if (field == Field::Tools) {
+      tools_ = store.intern(value, Field::Tools);
+    } else if (!value.is(Kind::Object) || !has_more_fields(key)) {
+      add(key, value);
+    } else if (key == "toolConfig") {
+      read_tool_config(value, store);
+    } else {
+      read(value, store);
+    }
   }
-  return true;
+}
+
+void Body::read_tool_config(const Value& config, MessageStore& store) {
+  for (const auto& [key, value] : config.members()) {
+    if (key.text() == "tools") {
+      tools_ = store.intern(value, Field::Tools);
+      fields_.tools = "toolConfig.tools";
+    } else {
+      add(key.text() == "toolChoice" ? "tool_choice" : "toolConfig", value);
+    }
+  }
 }
 
 Value Body::field(std::string_view key) const {
@@ -206,11 +213,11 @@ Request Body::to_request(MessageStore& store) {
   const Value config = field("config");
   if (const Value system = spelled(config, "systeminstruction").value;
       !system_ && !system.is_missing()) {
-    system_ = store.intern(json::compact(system), Field::System);
+    system_ = store.intern(system, Field::System);
     fields_.system = "config.system_instruction";
   }
   if (!tools_ && config["tools"].is(Kind::List)) {
-    tools_ = store.intern(json::compact(config["tools"]), Field::Tools);
+    tools_ = store.intern(config["tools"], Field::Tools);
     fields_.tools = "config.tools";
   }
   if (!tools_ && !field("functions").items().empty()) {
@@ -267,8 +274,7 @@ MessagePtr Body::settings(MessageStore& store) const {
         found.push_back(member);
     }
   }
-  return found.empty() ? nullptr
-                       : store.intern(json::compact(Value::of_object(found)), Field::Settings);
+  return found.empty() ? nullptr : store.intern(Value::of_object(found), Field::Settings);
 }
 
 std::string_view Body::unknown_parameter() const {

@@ -3,22 +3,24 @@
 #include <string_view>
 #include <vector>
 
-#include "json/parser.hpp"
 #include "request/message_store.hpp"
 #include "request/request.hpp"
 
 namespace pycontext {
 
-/// One object of a record: the wrapper, or the request body within it. The fields that repeat from
-/// line to line go straight to the store, unparsed.
+/// One object of a record: the wrapper, or the request body within it.
 class Body {
  public:
-  /// Consumes the value and returns true, if it is one of those fields.
-  bool read_stored(std::string_view key, json::Parser& parser, MessageStore& store);
-  void add(std::string_view key, const Value& value) {
-    others_.push_back({Value::of_text(key), value});
+  Body(const Value& object, MessageStore& store) { read(object, store); }
+
+  /// What a member of this name holds, if it is one of those that repeat from line to line.
+  [[nodiscard]] static std::optional<Field> stored_field(std::string_view key);
+  /// Whether the members of an object of this name count as the body's own.
+  [[nodiscard]] static bool has_more_fields(std::string_view key) {
+    return key == "model_parameters" || key == "toolConfig";  // LiteLLM's, and Converse's.
   }
 
+  /// The members that are not stored.
   [[nodiscard]] Value others() const { return Value::of_object(others_); }
   /// Also looks in the SDKs' `extra_body`, which is sent as part of the body.
   [[nodiscard]] Value field(std::string_view key) const;
@@ -32,6 +34,11 @@ class Body {
   void assume_marker() { add("cache_control", Value::of(Kind::Object)); }
 
  private:
+  void read(const Value& object, MessageStore& store);
+  void read_tool_config(const Value& config, MessageStore& store);
+  void add(std::string_view key, const Value& value) {
+    others_.push_back({Value::of_text(key), value});
+  }
   [[nodiscard]] bool is_completion() const;
   [[nodiscard]] Value sole_prompt() const;
   /// Leaves the request without a message if there are several prompts.

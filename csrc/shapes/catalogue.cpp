@@ -18,7 +18,7 @@ void add_tool(PartList& parts, const std::string& path, const Value& tool) {
   const auto type = tool["type"].text();
   const bool is_users_own =
       !part.name.empty() && (type.empty() || type == "function" || type == "custom");
-  message.has_media = message.has_media || !is_users_own;
+  message.traits.media = message.traits.media || !is_users_own;
   if (part.name.empty())
     part.name = type.empty() && tool.size > 0 ? tool.members()[0].key.text() : type;
 }

@@ -53,7 +53,7 @@ Part& PartList::add(PartKind kind, std::string_view path, const Value& logged) {
   if (kind == PartKind::Media) {
     // Stands in for the media, so that a prefix ends where two images differ.
     part.text = arena.copy("<media " + std::to_string(part.meaning % 1'000'000'000) + '>');
-    message_->has_media = true;
+    message_->traits.media = true;
   } else if (!logged.is_missing()) {
     part.text = logged.is(Kind::Text) ? logged.text() : arena.copy(json::compact(logged));
   }
@@ -70,7 +70,7 @@ void PartList::add_call(const std::string& path, const Value& arguments, const V
     try {
       json::Parser parser(part.text, message_->arena);
       part.arguments = parser.whole();
-      message_->replaced_surrogate |= parser.replaced_surrogate();
+      message_->traits.lone_surrogate |= parser.replaced_surrogate();
     } catch (const json::SyntaxError&) {
       // Models do write broken arguments, and clients send them back as they are.
       part.arguments = arguments;

@@ -3,10 +3,10 @@
 #include <map>
 
 #include "base/utf8.hpp"
-#include "formats/time.hpp"
 #include "json/parser.hpp"
 #include "json/writer.hpp"
 #include "request/spelling.hpp"
+#include "request/time.hpp"
 #include "shapes/usage.hpp"
 
 namespace pycontext {

@@ -160,7 +160,7 @@ class TurnReader {
       parts_->add(PartKind::Text, path, parts_->without_marker(block)).is_document = true;
     } else if (!type.empty() || !read_untyped(path, block)) {
       parts_->add(PartKind::Media, path, block);
-      message_->has_image |=
+      message_->traits.image |=
           type.find("image") != std::string_view::npos || !block["image"].is_missing();
     }
   }

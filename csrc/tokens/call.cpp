@@ -42,13 +42,13 @@ bool lacks_much(const Call& call) {
   const Request& request = call.request;
   const std::size_t most = call.prompt.size + (call.prompt.size * 2 / 5) + kPreamble;
   if (request.usage.prompt_tokens <= most || call.has_unseen()) return false;
-  return request.fidelity == Fidelity::Retold ||
+  return request.fidelity == Fidelity::Reformatted ||
          (request.usage.prompt_tokens > 2 * most &&
           std::ranges::any_of(request.messages, says_it_was_cut));
 }
 
 bool has_usable_reply(const Request& request) {
-  return !request.reply.empty() && request.fidelity != Fidelity::Abridged &&
+  return !request.reply.empty() && request.fidelity != Fidelity::Incomplete &&
          !request.fields.is_completion() && request.add_generation_prompt &&
          !request.continue_final_message;
 }
@@ -105,7 +105,7 @@ CallBatch CallCounter::encode(RenderedBatch& batch) {
     Request& request = batch.requests[i];
     // What a tracer kept need not be a request that the template takes.
     if (counted.rejection && request.fidelity != Fidelity::Whole && request.usage.prompt_tokens) {
-      request.fidelity = Fidelity::Abridged;
+      request.fidelity = Fidelity::Incomplete;
     } else if (counted.rejection) {
       out.skipped.push_back(
           {request.location, "the chat template rejects it: " + *counted.rejection});
@@ -121,7 +121,7 @@ CallBatch CallCounter::encode(RenderedBatch& batch) {
     const bool is_exact = batch.shares[share].counter->is_exact() || !request.prompt_tokens.empty();
     auto call = pool::make_shared<Call>(Call{std::move(request), std::move(counted.prompt),
                                              std::move(generated), is_exact, counted.provenance});
-    if (lacks_much(*call)) call->request.fidelity = Fidelity::Abridged;
+    if (lacks_much(*call)) call->request.fidelity = Fidelity::Incomplete;
     out.calls.push_back(std::move(call));
   }
   batch = {};

@@ -1,5 +1,4 @@
 #pragma once
-#include <algorithm>
 #include <functional>
 #include <memory>
 #include <string>
@@ -28,13 +27,11 @@ struct Call {
   bool has_tokenizer = false;
   render::Provenance provenance = render::Provenance::Traced;
 
-  [[nodiscard]] bool is_abridged() const { return request.fidelity == Fidelity::Abridged; }
+  [[nodiscard]] bool is_incomplete() const { return request.fidelity == Fidelity::Incomplete; }
 
   /// Some of the prompt is not in the log as text.
   [[nodiscard]] bool has_unseen() const {
-    const auto has_media = [](const MessagePtr& message) { return message && message->has_media; };
-    return request.is_partial || is_abridged() || has_media(request.tools) ||
-           std::ranges::any_of(request.messages, has_media);
+    return request.is_partial || is_incomplete() || request.traits().media;
   }
 
   /// The reported tokens that the log has no text for.
@@ -45,7 +42,7 @@ struct Call {
 
   /// The size that the prompt's tokens are scaled to: an estimate follows the reported usage.
   [[nodiscard]] std::size_t scaled_size() const {
-    if ((has_tokenizer && !is_abridged()) || prompt.size == 0 || unseen_tokens() > 0)
+    if ((has_tokenizer && !is_incomplete()) || prompt.size == 0 || unseen_tokens() > 0)
       return prompt.size;
     return request.usage.prompt_tokens.value_or(prompt.size);
   }

@@ -7,6 +7,9 @@
 #include <type_traits>
 #include <unordered_map>
 
+#include "formats/record_scanner.hpp"
+#include "json/writer.hpp"
+
 namespace pycontext::digests {
 namespace {
 
@@ -17,9 +20,10 @@ void transfer(Stream& stream, Request& r) {
   stream(r.location, r.offset, r.size, r.time, r.model, r.cache_salt, r.messages, r.tools,
          r.settings, r.add_generation_prompt, r.continue_final_message, r.fields.system,
          r.fields.messages, r.fields.tools, r.fields.is_one_string, r.link.parent, r.link.id,
-         r.is_partial, r.fidelity, r.has_assumed_marker, r.follows_compaction, r.session,
-         r.names_conversation, r.price_factor, r.prompt_tokens, r.unknown_parameter, r.labels,
-         r.reply, r.reply_tokens, r.is_reply_cut, r.usage, r.counted);
+         r.is_partial, r.fidelity, r.has_assumed_marker, r.follows_compaction, r.id, r.provider,
+         r.session, r.project, r.conversation, r.is_batch, r.record, r.prompt_tokens,
+         r.unknown_parameter, r.labels, r.reply, r.reply_tokens, r.is_reply_cut, r.usage,
+         r.counted);
 }
 
 template <class Stream>
@@ -86,6 +90,9 @@ class Writer {
 
   void put_message(const Message* message) {
     if (is_new(message, messages_)) (*this)(message->field, std::string(message->raw));
+  }
+  void put(std::shared_ptr<const Record>& record) {
+    (*this)(record ? json::compact(record->value()) : std::string());
   }
   void put(std::shared_ptr<const Pieces>& /*owner*/) {}
   void put(const Piece*& piece) {
@@ -176,6 +183,13 @@ class Reader {
     }
     message = messages_.at(number);
   }
+  void get(std::shared_ptr<const Record>& record) {
+    const auto text = take(next<std::uint32_t>());
+    if (text.empty()) return;
+    Arena scratch;
+    json::Parser parser(text, scratch);
+    record = std::make_shared<Record>(scan_record(parser, *store_, scratch, true));
+  }
   void get(std::shared_ptr<const Pieces>& owner) {
     owner = pool::make_shared<Pieces>(unowned_);
     unowned_.clear();
@@ -233,6 +247,7 @@ Batch read(std::string_view digest, Reading& reading, json::Place start) {
   Reader(digest, reading.store)(batch.requests);
   for (Request& request : batch.requests) {
     request.location.line += start.line - 1;
+    request.history = reading.store.histories.intern(request.messages);
     request.offset += start.offset;
     request.fresh_bytes = digest.size() / batch.requests.size();
     if (request.counted) request.counted->prompt.place_pieces();

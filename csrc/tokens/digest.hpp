@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/log_reader.hpp"
+#include "formats/request_reader.hpp"
 #include "tokens/call.hpp"
 
 /// A stretch of a log, counted, with each distinct message and piece once: what a worker sends to

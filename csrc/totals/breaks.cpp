@@ -7,8 +7,9 @@ namespace {
 
 /// An edit that moves down the history with each turn is one fault, and so is a shuffle of tools.
 std::string place_of(const Difference& difference, const std::string& section) {
-  const bool is_order = difference.cause == "key-order" || difference.cause == "tool-change";
-  if (difference.cause == "breakpoint") return {};
+  const bool is_order =
+      difference.cause == Cause::KeyOrder || difference.cause == Cause::ToolChange;
+  if (difference.cause == Cause::Breakpoint) return {};
   if (section == "tools" && is_order) return section;
   std::string place = difference.path;
   if (section != "system") std::erase_if(place, utf8::is_digit);
@@ -22,10 +23,12 @@ std::string Breaks::add(Difference difference, const Call& call, const Relation&
   constexpr std::uint64_t kSearchedForHidden = 50;
   name_cause(difference, call, relation, name_change_);
   auto section = section_of(difference, call.request);
-  BreakGroup& group = groups_[difference.cause + ' ' + place_of(difference, section)];
-  if (group.requests++ == 0) {
+  const Cause cause = difference.cause.value_or(Cause::Unknown);
+  BreakGroup& group = groups_[std::string(name_of(cause)) + ' ' + place_of(difference, section)];
+  group.totals += row.totals;
+  if (group.totals.requests == 1) {
     const Request& earlier = relation.predecessor->request;
-    group.cause = difference.cause;
+    group.cause = cause;
     group.path = difference.path;
     group.section = section;
     group.location = call.request.location;
@@ -33,14 +36,12 @@ std::string Breaks::add(Difference difference, const Call& call, const Relation&
     group.excerpt = excerpt(difference.before, difference.after);
     if (difference.by_template) group.rewritten.emplace(earlier, call.request);
   }
-  if (group.requests <= kSearchedForHidden) {
-    for (auto& each : hidden_behind(difference, call, relation, name_change_))
-      group.hidden.emplace(each.cause, each.path);
+  if (group.totals.requests <= kSearchedForHidden) {
+    for (auto& later : later_differences(difference, call, relation, name_change_))
+      group.hidden.emplace(later.cause.value_or(Cause::Unknown), later.path);
   }
   group.paths.insert(difference.path);
-  group.lost_tokens += row.ledger.misses[Miss::Break];
-  add_cost(group.lost_cost, row.lost_cost);
-  row.cause = std::move(difference.cause);
+  row.cause = cause;
   row.break_path = std::move(difference.path);
   return section;
 }

@@ -6,26 +6,24 @@
 #include <string>
 #include <vector>
 
-#include "diagnosis/cause.hpp"
+#include "diagnosis/naming.hpp"
 #include "totals/row.hpp"
 
 namespace pycontext {
 
 /// The breaks of one cause at one kind of place, with the first of them as the example.
 struct BreakGroup {
-  std::string cause;
+  Cause cause = Cause::Unknown;
   std::string path;
   std::string section;          ///< "system", "tools", "history", or empty for a setting.
   std::set<std::string> paths;  ///< They differ only in their indices.
-  std::uint64_t requests = 0;
-  std::uint64_t lost_tokens = 0;
-  std::optional<double> lost_cost = 0.0;
+  Totals totals;
   Location location;
   Location previous_location;
   Excerpt excerpt;
   /// Only where the template made the difference: the excerpt must come from their prompts.
   std::optional<std::pair<Request, Request>> rewritten;
-  std::map<std::string, std::string> hidden;  ///< For each cause behind it, its first path.
+  std::map<Cause, std::string> hidden;  ///< For each cause after it, its first path.
 };
 
 class Breaks {

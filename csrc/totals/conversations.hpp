@@ -12,7 +12,7 @@ namespace pycontext {
 struct Conversation {
   std::uint64_t id = 0;
   Location first;
-  Slice slice;
+  Totals totals;
   std::uint64_t last_prompt = 0;
   std::uint32_t first_turn = 1;
   /// The first turn whose tool results are larger than its tool definitions.

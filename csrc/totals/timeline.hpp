@@ -14,16 +14,16 @@ namespace pycontext {
 /// Rows added up in periods, which widen as the log goes on so that they stay few.
 class Periods {
  public:
-  void add(std::int64_t position, const Slice& slice);
+  void add(std::int64_t position, const Totals& totals);
 
   [[nodiscard]] std::int64_t width() const { return width_; }
   /// By their starts. One with no request is left out.
-  [[nodiscard]] const std::map<std::int64_t, Slice>& slices() const { return slices_; }
+  [[nodiscard]] const std::map<std::int64_t, Totals>& totals() const { return totals_; }
 
  private:
   std::int64_t width_ = 1;
   std::size_t widenings_ = 0;
-  std::map<std::int64_t, Slice> slices_;
+  std::map<std::int64_t, Totals> totals_;
 };
 
 /// A system prompt or set of tools that took the place of one that had been stable.
@@ -36,10 +36,8 @@ struct Deployment {
   std::uint64_t requests = 0;  ///< That used the new version.
   bool spans_conversations = false;
   std::uint64_t first_conversation = 0;
-  std::uint64_t broken_requests = 0;
-  std::uint64_t lost_tokens = 0;
-  std::optional<double> lost_cost = 0.0;
-  /// Conversations that were switched midway, and what they lost behind the new version itself.
+  Totals broken;
+  /// Conversations that were switched midway, and what they lost after the new version itself.
   std::uint64_t interrupted = 0;
   std::uint64_t interrupted_tokens = 0;
 };
@@ -47,7 +45,7 @@ struct Deployment {
 class Timeline {
  public:
   /// `section` is where the request broke, if it did.
-  void add(const Row& row, const Call& call, const Relation& relation, const std::string& section);
+  void add(const Row& row, const Relation& relation, const std::string& section);
 
   Periods by_second;
   Periods by_request;

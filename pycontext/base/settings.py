@@ -11,19 +11,6 @@ from pycontext.base.files import StrPath
 
 CACHES = ("auto", "vllm", "sglang", "llama.cpp", "anthropic", "openai", "gemini", "deepseek", "lru")
 
-INPUT_FORMATS = (
-    "auto",
-    "requests",
-    "litellm",
-    "langfuse",
-    "otel",
-    "bedrock",
-    "batch",
-    "claude-code",
-    "codex",
-    "conversations",
-)
-
 # Past this, tokenising is no longer what a pass waits for.
 MOST_THREADS = 16
 LEAST_MEMORY = 192 << 20
@@ -113,11 +100,8 @@ class Settings:
     def __post_init__(self) -> None:
         if self.cache not in CACHES:
             raise InputError(f"cache must be one of {', '.join(CACHES)}, not {self.cache!r}")
-        if self.input_format not in INPUT_FORMATS:
-            raise InputError(
-                f"input-format must be one of {', '.join(INPUT_FORMATS)}, not {self.input_format!r}"
-            )
         for key in (
+            "input-format",
             "request-field",
             "response-field",
             "time-field",

@@ -28,7 +28,11 @@ def _rate(text: str) -> float:
 @click.option(
     "--ray", metavar="ADDRESS", help="Read and tokenise on a Ray cluster: host:port, auto or local."
 )
-@click.option("--per-request", metavar="FILE", help="Also write one JSON line for each request.")
+@click.option(
+    "--per-request",
+    metavar="FILE",
+    help="Also write a row for each request: .jsonl, .csv or .parquet.",
+)
 @click.option("--html", metavar="FILE", help="Also write a page to send to others.")
 @click.option("--source", metavar="DIR", help="Find the line in this folder that wrote each break.")
 @click.option(

@@ -31,8 +31,8 @@ from pycontext.report.json import as_json
 @options.json
 def export(logs: tuple[str, ...], output: str, json: bool, **given: Any) -> None:
     """Write a log as a salted Mooncake trace, with no text in it."""
+    from pycontext.base.formatting import counted
     from pycontext.report.terminal import make_console, print_notes, print_skipped
-    from pycontext.sections.figures import counted
 
     if json and output == "-":
         raise click.UsageError("--json needs --output, since the trace goes to standard output")

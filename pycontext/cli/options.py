@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from pycontext.base.config import load_config
-from pycontext.base.settings import CACHES, INPUT_FORMATS
+from pycontext.base.settings import CACHES
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -75,7 +75,7 @@ json = click.option("--json", is_flag=True, help="Print the result as JSON.")
 
 _OF_A_LOG = [
     click.option(
-        "--input-format", metavar="NAME", help=f"{', '.join(INPUT_FORMATS)}.  [default: auto]"
+        "--input-format", metavar="NAME", help="Such as litellm or conversations.  [default: auto]"
     ),
     click.option(
         "--request-field", metavar="PATH", help="Where a wrapper of your own has the request."

@@ -1,19 +1,20 @@
 """The analysis of a log."""
 
-import json
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Unpack
 
 from pycontext import _core
-from pycontext.base.files import StrPath, replacing
+from pycontext.base.files import StrPath
 from pycontext.base.settings import Options, Settings
 from pycontext.caches.rules import builtin_table
 from pycontext.commands.top_fix import replay_of, variant_for
-from pycontext.engine.log_pass import LogPass, Progress, models_for, run_pass
+from pycontext.engine.log_input import LogInput, Progress, models_for, read_in_order
+from pycontext.engine.log_pass import Branch
+from pycontext.engine.rows import Write, columns_of, row_writer
 from pycontext.findings.causes import fix_for
-from pycontext.findings.notes import notes_of_pass
+from pycontext.findings.notes import Limit
 from pycontext.findings.privacy import quote
 from pycontext.findings.text_changes import name_change
 from pycontext.linter.result import SourceLine
@@ -22,7 +23,7 @@ from pycontext.logs.sources import Logs, Source, refuse_to_overwrite
 from pycontext.sections import breakdowns
 from pycontext.sections.advice import advice_for
 from pycontext.sections.capacity import CapacityCurve
-from pycontext.sections.figures import Tokens
+from pycontext.sections.figures import Share, Tokens
 from pycontext.sections.result import (
     Analysis,
     Break,
@@ -64,41 +65,64 @@ def analyze(
     >>> analyze("requests.jsonl", model="Qwen/Qwen3-4B").cache.hit_rate
     """
     settings = Settings(**options)
-    sources = open_logs(logs, settings)
+    opened = open_logs(logs, settings)
+    sources = [log.source for log in opened]
     if per_request is not None:
         refuse_to_overwrite(sources, per_request)
     fields = [group_by] if isinstance(group_by, str) else list(group_by)
-
     trace = _no_source if source is None else _tracer(source, sources)
+    models = models_for(opened, settings)
+    if settings.model is not None:
+        models.counter_of("")  # A model that does not load fails before any log is read.
 
-    def consume(log: LogPass) -> tuple[Analysis, str | None]:
-        if settings.model is not None:
-            log.models.counter_of("")  # A model that does not load fails before any log is read.
-        log.scanner.reading.label_paths = fields
-        analysis = _core.Analysis(
+    def consume(log: LogInput) -> tuple[Analysis, str]:
+        with nullcontext() if per_request is None else row_writer(per_request) as write_rows:
+            branch = AnalysisBranch(log, fields, trace, write_rows, capacity_curve)
+            return branch.run(), branch.top_section
+
+    result, section = read_in_order(opened, models, consume, progress, ray)
+    variant = variant_for(result, section) if replay else None
+    return replace(result, replay=replay_of(variant, opened, models)) if variant else result
+
+
+class AnalysisBranch(Branch[Analysis]):
+    def __init__(
+        self,
+        log: LogInput,
+        fields: Sequence[str] = (),
+        trace: Trace = lambda _: None,
+        write_rows: Write | None = None,
+        capacity_curve: bool = False,
+    ) -> None:
+        super().__init__(log)
+        settings = log.models.settings
+        log.scanner.reading.label_paths = self.fields = list(fields)
+        self.trace = trace
+        self.analysis = _core.Analysis(
             log.models.cache_of, name_change, set(settings.document_tools), settings.store_bytes
         )
-        curve = CapacityCurve(log.models) if capacity_curve else None
-        with ExitStack() as stack:
-            rows = None if per_request is None else stack.enter_context(replacing(per_request))
-            for calls in stack.enter_context(closing(log.calls())):
-                for row in analysis.add(calls, rows is not None):
-                    print(json.dumps(_row(log, row)), file=rows)
-                if curve is not None:
-                    curve.simulation.add(calls)
-            result = _result(log, analysis, fields, trace)
-        advice = advice_for(result, analysis.composition)
-        result = replace(result, advice=advice, capacity_curve=curve.points() if curve else None)
-        top = max(analysis.breaks.values(), key=lambda each: each.lost_tokens, default=None)
-        return result, variant_for(result, top.section if top else "")
+        self._write_rows = write_rows
+        self._curve = CapacityCurve(log.models) if capacity_curve else None
 
-    models = models_for(sources, settings)
-    result, variant = run_pass(models, sources, progress, consume, ray)
-    return (
-        replace(result, replay=replay_of(variant, sources, models))
-        if replay and variant
-        else result
-    )
+    def add(self, calls: _core.CallBatch) -> None:
+        rows = self.analysis.add(calls, self._write_rows is not None)
+        if self._write_rows is not None:
+            self._write_rows([columns_of(row, self.log.file_of) for row in rows])
+        if self._curve is not None:
+            self._curve.simulation.add(calls)
+
+    def snapshot(self) -> Analysis:
+        result = _result(self)
+        advice = advice_for(result, self.analysis.composition)
+        curve = self._curve.points() if self._curve else None
+        return replace(result, advice=advice, capacity_curve=curve)
+
+    @property
+    def top_section(self) -> str:
+        """Where the costliest break stands."""
+        groups = self.analysis.breaks.values()
+        top = max(groups, key=lambda group: group.totals.lost_tokens, default=None)
+        return top.section if top else ""
 
 
 def _no_source(group: _core.BreakGroup) -> None:
@@ -117,73 +141,53 @@ def _tracer(folder: StrPath, logs: list[Source]) -> Trace:
     return trace
 
 
-def _row(log: LogPass, row: _core.Row) -> dict[str, object]:
-    return {
-        "schema": 1,
-        "file": log.file_of(row.location),
-        "line": row.location.line,
-        "conversation_id": row.conversation,
-        "turn": row.turn,
-        "exact": row.is_exact,
-        **vars(Tokens.from_buckets(row.ledger.buckets)),
-        "hit_tokens": row.ledger.hit,
-        "shared_prefix_tokens": row.sent_prefix,
-        "written_tokens": row.written,
-        "lost_tokens": Misses(*row.ledger.misses).break_,
-        "cause": row.cause,
-        "path": row.break_path,
-        "reported_prompt_tokens": row.usage.prompt_tokens,
-        "reported_cached_tokens": row.usage.cached_tokens,
-        "cost": row.cost,
-    }
-
-
-def _result(log: LogPass, analysis: _core.Analysis, fields: list[str], trace: Trace) -> Analysis:
-    by_model = analysis.totals_by_model
+def _result(branch: AnalysisBranch) -> Analysis:
+    log, analysis, fields, trace = branch.log, branch.analysis, branch.fields, branch.trace
+    by_model = analysis.by_model
     if not by_model:
-        raise log.nothing_usable()
-    everything = list(by_model.values())
-    tokens = Tokens.from_buckets(_column_sums(each.ledger.buckets for each in everything))
+        raise branch.nothing_usable()
+    totals = sum(by_model.values(), _core.Totals())
+    tokens = Tokens.from_buckets(totals.buckets)
     caches = [(log.models.rules_of(name), each.requests) for name, each in by_model.items()]
     capacity = log.models.rule_book.capacity
-    notes, is_exact = notes_of_pass(
-        log,
-        analysis.remarks,
-        caches,
-        has_capacity=capacity is not None,
-        no_such_field=sum(each[None].requests for each in analysis.groups if list(each) == [None]),
+    unlabelled = sum(each[None].requests for each in analysis.groups if list(each) == [None])
+    notes, is_exact = branch.notes(
+        analysis.notes, caches, {Limit.NO_SUCH_FIELD: unlabelled}, has_capacity=capacity is not None
     )
-    names = {rules.name for rules, _ in caches}
+    limits = analysis.notes.requests
     block_sizes = {rules.values["block_size"] for rules, _ in caches if rules.is_engine}
-    hit = sum(each.ledger.hit for each in everything)
-    models = [_model(log, name, each) for name, each in by_model.items()]
-    groups = sorted(analysis.breaks.values(), key=lambda each: -each.lost_tokens)
+    hit = totals.hit_tokens
+    models = [
+        Model(*Share.values_of(each), log.models.shown(name), log.models.rules_of(name).name)
+        for name, each in by_model.items()
+    ]
+    groups = sorted(analysis.breaks.values(), key=lambda each: -each.totals.lost_tokens)
     breaks = [
         _break(log, each, trace(each) if rank < BREAKS_TRACED else None)
         for rank, each in enumerate(groups)
     ]
-    uses = {log.shown(name): use for name, use in analysis.composition.tools.items()}
+    uses = {log.models.shown(name): use for name, use in analysis.composition.tools.items()}
     tools, unknown_tools = breakdowns.tools_of(uses)
     return Analysis(
-        requests=sum(each.requests for each in everything),
-        skipped=log.skipped,
+        requests=totals.requests,
+        skipped=branch.skipped,
         exact=is_exact,
         tokens=tokens,
         cache=Cache(
-            name=names.pop() if len(names) == 1 else "mixed",
+            name=log.models.cache_name(by_model),
             block_size=block_sizes.pop() if len(block_sizes) == 1 else None,
             capacity=capacity,
             hit_tokens=hit,
             hit_rate=hit / max(tokens.total, 1),
-            written_tokens=sum(each.written for each in everything),
-            is_floor=analysis.remarks.output_unknown + analysis.remarks.without_cached > 0,
+            written_tokens=totals.written_tokens,
+            is_floor=limits["output_unknown"] + limits["without_cached"] > 0,
             is_upper_bound=any(rules.flag("is_upper_bound") for rules, _ in caches),
             rules_as_of=builtin_table()["as_of"].isoformat(),
         ),
-        misses=Misses(*_column_sums(each.ledger.misses for each in everything)),
+        misses=Misses(*totals.misses),
         breaks=breaks,
-        cost=_cost([each.money for each in everything]),
-        reported=_reported(log, analysis.reported, is_simulated=not analysis.remarks.abridged),
+        cost=_cost(totals, by_model.values()),
+        reported=_reported(log, totals, analysis),
         from_usage=_from_usage(log, analysis),
         advice=[],
         conversations=breakdowns.conversations_of(
@@ -197,44 +201,30 @@ def _result(log: LogPass, analysis: _core.Analysis, fields: list[str], trace: Tr
         ),
         models=sorted(models, key=lambda each: -each.total_tokens),
         groups={
-            field: breakdowns.groups_of(each, log.shown)
+            field: breakdowns.groups_of(each, log.models.shown)
             for field, each in zip(fields, analysis.groups, strict=True)
         },
         capacity_curve=None,
         replay=None,
         notes=notes,
-        skipped_lines=log.skipped_lines,
+        skipped_lines=branch.skipped_lines,
     )
 
 
-def _column_sums(rows: Iterable[list[int]]) -> list[int]:
-    return [sum(column) for column in zip(*rows, strict=True)]
-
-
-def _model(log: LogPass, name: str, totals: _core.Totals) -> Model:
-    total, hit = sum(totals.ledger.buckets), totals.ledger.hit
-    cache = log.models.rules_of(name).name
-    cost = totals.money.paid if totals.money.requests == totals.requests else None
-    lost = Misses(*totals.ledger.misses).break_
-    return Model(
-        totals.requests, total, hit, hit / max(total, 1), lost, cost, log.shown(name), cache
-    )
-
-
-def _cost(monies: list[_core.Money]) -> Cost | None:
-    if not any(money.requests for money in monies):
+def _cost(totals: _core.Totals, by_model: Iterable[_core.Totals]) -> Cost | None:
+    if not totals.priced_requests:
         return None
     return Cost(
-        requests=sum(money.requests for money in monies),
-        from_usage=sum(money.from_usage for money in monies),
-        paid=sum(money.paid for money in monies),
-        simulated=sum(money.simulated for money in monies),
-        without_caching=sum(money.without_caching for money in monies),
-        at_best=sum(min(money.at_best, money.paid, money.without_caching) for money in monies),
+        requests=totals.priced_requests,
+        from_usage=totals.priced_from_usage,
+        paid=totals.paid,
+        simulated=totals.simulated_cost,
+        without_caching=totals.cost_without_caching,
+        at_best=sum(min(m.cost_at_best, m.paid, m.cost_without_caching) for m in by_model),
     )
 
 
-def _break(log: LogPass, group: _core.BreakGroup, source: SourceLine | None) -> Break:
+def _break(log: LogInput, group: _core.BreakGroup, source: SourceLine | None) -> Break:
     rewritten = group.rewritten
     excerpt = group.excerpt if rewritten is None else log.models.compare_prompts(*rewritten)
     example = Example(
@@ -247,47 +237,48 @@ def _break(log: LogPass, group: _core.BreakGroup, source: SourceLine | None) -> 
     )
     return Break(
         cause=group.cause,
-        path=log.shown(group.path),
+        path=log.models.shown(group.path),
         places=len(group.paths),
-        requests=group.requests,
-        lost_tokens=group.lost_tokens,
-        lost_cost=group.lost_cost,
+        requests=group.totals.requests,
+        lost_tokens=group.totals.lost_tokens,
+        lost_cost=group.totals.lost_cost,
         fix=fix_for(group.cause, group.section),
         example=example,
-        hidden=[Hidden(cause, log.shown(path)) for cause, path in group.hidden.items()],
+        hidden=[
+            Hidden(cause, log.models.shown(path)) for cause, path in sorted(group.hidden.items())
+        ],
         source=source,
     )
 
 
-def _reported(log: LogPass, usage: _core.Reported, *, is_simulated: bool) -> Reported | None:
-    if usage.requests == 0:
+def _reported(log: LogInput, totals: _core.Totals, analysis: _core.Analysis) -> Reported | None:
+    if totals.reported_requests == 0:
         return None
-    known = usage.prompt_tokens_with_cached
+    known = totals.checked_tokens
+    is_simulated = known and not analysis.notes.requests["incomplete"]
     return Reported(
-        requests=usage.requests,
-        prompt_tokens=usage.prompt_tokens,
-        cached_tokens=usage.cached_tokens if known else None,
-        written_tokens=usage.written_tokens if known else None,
-        hit_rate=usage.cached_tokens / known if known else None,
-        simulated_hit_rate=min(usage.simulated_tokens / known, 1)
-        if known and is_simulated
-        else None,
-        missed_requests=usage.shortfall_requests,
-        missed_tokens=usage.shortfall_tokens,
+        requests=totals.reported_requests,
+        prompt_tokens=totals.reported_tokens,
+        cached_tokens=totals.reported_cached_tokens if known else None,
+        written_tokens=totals.reported_written_tokens if known else None,
+        hit_rate=totals.reported_cached_tokens / known if known else None,
+        simulated_hit_rate=min(totals.checked_hit_tokens / known, 1) if is_simulated else None,
+        missed_requests=totals.shortfall_requests,
+        missed_tokens=totals.shortfall_tokens,
         should_have_hit=[
-            Shortfall(log.file_of(each.location), each.location.line, each.simulated, each.reported)
-            for each in usage.shortfalls
+            Shortfall(log.file_of(where), where.line, row.hit_tokens, row.reported_cached_tokens)
+            for where, row in analysis.shortfalls
         ],
     )
 
 
-def _from_usage(log: LogPass, analysis: _core.Analysis) -> FromUsage | None:
-    remarks, found = analysis.remarks, analysis.from_usage
-    if not remarks.abridged:
+def _from_usage(log: LogInput, analysis: _core.Analysis) -> FromUsage | None:
+    limits, found = analysis.notes.requests, analysis.from_usage
+    if not limits["incomplete"]:
         return None
     return FromUsage(
-        requests=remarks.abridged,
-        without_cache_figures=remarks.without_cached,
+        requests=limits["incomplete"],
+        without_cache_figures=limits["without_cached"],
         expired_requests=found.expired.requests,
         expired_tokens=found.expired.tokens,
         rebuilt_requests=found.rebuilt.requests,

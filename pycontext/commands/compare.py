@@ -1,27 +1,30 @@
 """The same traffic under each layout and policy."""
 
-import os
 import re
-import shutil
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from pycontext.base.errors import InputError
-from pycontext.base.files import StrPath, replacing
+from pycontext.base.files import StrPath
+from pycontext.base.formatting import counted
 from pycontext.base.settings import Settings
 from pycontext.commands.comparison import Comparison, Trial, Variant
-from pycontext.engine.log_pass import Progress, models_for
+from pycontext.engine.log_input import Progress, models_for
 from pycontext.engine.models import Models
-from pycontext.findings.privacy import masked
-from pycontext.logs.opening import options_to_try
-from pycontext.logs.sources import Source, find_sources, refuse_to_overwrite
+from pycontext.findings.notes import Limit, notes_of
+from pycontext.logs.formats.reader import Log
+from pycontext.logs.opening import open_logs
+from pycontext.logs.sources import refuse_to_overwrite
 from pycontext.policies import Policy, Summariser
-from pycontext.sections.figures import Note, counted
-from pycontext.variants import recipes
+from pycontext.variants.branch import Outcome
+from pycontext.variants.drafts import Draft
 from pycontext.variants.layouts import Layouts
-from pycontext.variants.recipes import AS_LOGGED, Recipe, named_recipes
-from pycontext.variants.replay import Outcome, Replayer, private_folder, rereadable
+from pycontext.variants.recipes import AS_LOGGED, Recipe, named_recipes, parse
+from pycontext.variants.replay import Replayer
 
 USUAL = (
     "stable-first",
@@ -41,119 +44,100 @@ REMARKS = {
 }
 
 
+def is_layout_file(logs: list[Log]) -> bool:
+    return len(logs) == 1 and logs[0].source.name.lower().endswith((".yaml", ".yml"))
+
+
 def compare_costs(
-    sources: list[Source],
+    logs: list[Log],
     variants: str | Sequence[str | Policy],
     settings: Settings,
     sweep: bool,
     write: StrPath | None,
     summarise: Summariser | None,
     progress: Progress | None,
-) -> Comparison:
-    if len(sources) == 1 and sources[0].name.lower().endswith((".yaml", ".yml")):
-        if variants or sweep:
-            raise InputError("a file of sections takes no variants: its orders are the variants")
-        return _of_layouts(sources, settings, write)
-    named = named_recipes(variants)
-    with private_folder() as folder:
-        models = models_for(sources, settings)
-        replayer = Replayer([rereadable(each, folder) for each in sources], models, summarise)
-        survey = replayer.survey
-        if survey.models.total() == survey.unsupported:
-            raise _nothing_usable(replayer)
-        has_markers = any(models.rules_of(name).needs_markers for name in survey.models)
-        named = named if variants else named_recipes(USUAL + USUAL_WITH_MARKERS * has_markers)
-        tried = {
-            name: r.settings(sweep=sweep, has_markers=has_markers) for name, r in named.items()
+) -> tuple[Comparison, Replayer]:
+    @cache
+    def settings_by_name(has_markers: bool) -> dict[str, list[Recipe]]:
+        named = named_recipes(variants or USUAL + USUAL_WITH_MARKERS * has_markers)
+        return {
+            name: recipe.settings(sweep=sweep, has_markers=has_markers)
+            for name, recipe in named.items()
         }
-        outcomes = _replayed(replayer, tried, _targets(list(named), write, sources), progress)
-        result = _comparison(outcomes, is_extractive=summarise is None)
-    notes = result.notes
-    if survey.unsupported:
-        notes.append(
-            Note(
-                "not_rewritten",
-                survey.unsupported,
-                "Only OpenAI chat and Anthropic bodies are rewritten",
+
+    def plan(has_markers: bool) -> list[Recipe]:
+        _targets(settings_by_name(has_markers), write, logs)  # Refuses before the work is done.
+        return [recipe for tried in settings_by_name(has_markers).values() for recipe in tried]
+
+    with _drafts_in(write) as new_draft:
+        replayer = Replayer(logs, models_for(logs, settings), summarise, progress, new_draft)
+        found, survey = replayer.outcomes(plan), replayer.survey
+        if survey.models.total() == survey.unsupported:
+            raise InputError(
+                "the log has no OpenAI chat or Anthropic Messages request, "
+                "which is what policies take"
             )
-        )
-    if survey.abridged:
-        message = "The log lacks some of the prompt, such as the tools: only the rest is compared"
-        notes.append(Note("abridged", survey.abridged, message))
-    shown = masked if settings.mask else str
-    skipped = [replace(each, reason=shown(each.reason)) for each in survey.skips.lines]
+        outcomes = {
+            name: tried
+            for name, recipes in settings_by_name(replayer.has_markers).items()
+            if (tried := _among(found, recipes))
+        }
+        _save(outcomes, write, logs)
+    result = _comparison(outcomes, is_extractive=summarise is None)
+    limits = {
+        Limit.NOT_REWRITTEN: survey.unsupported,
+        Limit.PARTLY_COMPARED: survey.incomplete,
+        Limit.START_ONLY: result.requests * replayer.rests_on_start,
+    }
     return replace(
         result,
-        exact=result.exact and not survey.abridged,
-        skipped=survey.skips.count + survey.models.total() - result.requests,
-        skipped_lines=skipped + result.skipped_lines,
-        volatile=[shown(each) for each in survey.volatile],
-    )
+        exact=result.exact and not survey.incomplete,
+        notes=result.notes + notes_of(limits),
+        volatile=list(map(replayer.models.shown, survey.layout.volatile)),
+    ), replayer
 
 
-def _nothing_usable(replayer: Replayer) -> InputError:
-    for skipped in replayer.survey.skips.lines[: not replayer.survey.models]:
-        return InputError(
-            f"no usable request: {skipped.file}, line {skipped.line}: {masked(skipped.reason)}"
-            + options_to_try(replayer.sources, skipped.reason)
-        )
-    return InputError(
-        "the log has no OpenAI chat or Anthropic Messages request, which is what policies take"
-    )
+def _among(found: list[Outcome], recipes: list[Recipe]) -> list[Outcome]:
+    """The outcome of each recipe that was tried, the cheapest first."""
+    tried = [outcome.recipe for outcome in found]
+    outcomes = (found[tried.index(recipe)] for recipe in recipes if recipe in tried)
+    return sorted(outcomes, key=lambda outcome: (-outcome.totals.requests, outcome.price))
 
 
-def _targets(names: list[str], folder: StrPath | None, sources: list[Source]) -> dict[str, Path]:
+@contextmanager
+def _drafts_in(folder: StrPath | None) -> Iterator[Callable[[], Draft | None]]:
+    """Their files have no name, so nothing is left of them however the process ends."""
+    if folder is None:
+        yield lambda: None
+        return
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            yield lambda: Draft(stack.enter_context(tempfile.TemporaryFile(dir=folder)))
+    except OSError as error:
+        raise InputError(f"cannot write {folder}: {error.strerror}") from error
+
+
+def _targets(names: Iterable[str], folder: StrPath | None, logs: list[Log]) -> dict[str, Path]:
     if folder is None:
         return {}
     paths = {name: Path(folder, re.sub(r"[/\\\0]", "_", name) + ".jsonl") for name in names}
     for path in paths.values():
-        refuse_to_overwrite(sources, path)
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {folder}: {error.strerror}") from error
+        refuse_to_overwrite((log.source for log in logs), path)
     return paths
 
 
-def _save(rewritten: Path, target: Path) -> None:
-    with rewritten.open("rb") as given, replacing(target) as file:
-        if target.is_file() or not target.exists():
-            os.fchmod(file.fileno(), 0o600)  # It is as private as the log.
-        shutil.copyfileobj(given, file.buffer)
-
-
-def _replayed(
-    replayer: Replayer,
-    tried: dict[str, list[Recipe]],
-    targets: dict[str, Path],
-    progress: Progress | None,
-) -> dict[str, list[Outcome]]:
-    """Each variant's settings, the cheapest first."""
-    owners = {id(recipe): name for name, settings in tried.items() for recipe in settings}
-    everything = [recipe for settings in tried.values() for recipe in settings]
-    for recipe in everything:
-        replayer.check(recipe)
-    found: dict[str, list[Outcome]] = {name: [] for name in tried}
-
-    def keep(outcome: Outcome, path: Path) -> None:
-        name = owners[id(outcome.recipe)]
-        found[name] = sorted([*found[name], outcome], key=lambda o: (-o.replayed.requests, o.price))
-        if name in targets and found[name][0] is outcome:
-            _save(path, targets[name])
-
-    for done, _ in enumerate(replayer.outcomes(everything, keep), 1):
-        if progress is not None:
-            progress(done, len(everything))
-    return found
+def _save(outcomes: dict[str, list[Outcome]], folder: StrPath | None, logs: list[Log]) -> None:
+    for name, target in _targets(outcomes, folder, logs).items():
+        if (draft := outcomes[name][0].draft) is not None:
+            draft.save(target)
 
 
 def _remarks(outcome: Outcome, base: Outcome, is_extractive: bool) -> list[str]:
     remarks = []
-    if outcome.replayed.requests < base.replayed.requests:
-        reasons = [
-            each.reason for each in outcome.replayed.rejected if each not in base.replayed.rejected
-        ]
-        lost = counted(base.replayed.requests - outcome.replayed.requests, "request")
+    if outcome.totals.requests < base.totals.requests:
+        reasons = [line.reason for line in outcome.skipped_lines if line not in base.skipped_lines]
+        lost = counted(base.totals.requests - outcome.totals.requests, "request")
         remarks.append(f"The chat template rejects {lost} of it: {''.join(reasons[:1])}")
     if outcome.summaries and is_extractive:
         remarks.append("Extractive: no model wrote its summaries or notes, so they spent no tokens")
@@ -171,18 +155,16 @@ def _remarks(outcome: Outcome, base: Outcome, is_extractive: bool) -> list[str]:
 def _variant(name: str, tried: list[Outcome], base: Outcome, is_extractive: bool) -> Variant:
     best = tried[0]
     trials = [
-        Trial(
-            str(o.recipe), o.replayed.input_tokens, o.replayed.hit_rate, o.cost, o.change_from(base)
-        )
-        for o in tried
+        Trial(str(one.recipe), one.totals.tokens, one.hit_rate, one.cost, one.change_from(base))
+        for one in tried
     ]
     return Variant(
         name=name,
         setting=str(best.recipe) if len(tried) > 1 else name,
         lossy=best.recipe.is_lossy,
-        input_tokens=best.replayed.input_tokens,
-        hit_tokens=best.replayed.hit_tokens,
-        hit_rate=best.replayed.hit_rate,
+        input_tokens=best.totals.tokens,
+        hit_tokens=best.totals.hit_tokens,
+        hit_rate=best.hit_rate,
         overhead_tokens=best.overhead_tokens,
         uncached_tokens=best.uncached_tokens,
         cost=best.cost,
@@ -195,44 +177,36 @@ def _variant(name: str, tried: list[Outcome], base: Outcome, is_extractive: bool
 
 def _comparison(outcomes: dict[str, list[Outcome]], *, is_extractive: bool) -> Comparison:
     base = next(iter(outcomes.values()))[0]
-    if not base.replayed.requests:
-        raise InputError(
-            f"no usable request: {''.join(each.reason for each in base.replayed.rejected[:1])}"
-        )
     variants = [_variant(name, tried, base, is_extractive) for name, tried in outcomes.items()]
-    lossless = (each for each in variants if each.lossy is False and each.change is not None)
+    lossless = (
+        variant for variant in variants if variant.lossy is False and variant.change is not None
+    )
     return Comparison(
-        requests=base.replayed.requests,
-        skipped=0,
-        exact=all(tried[0].replayed.is_exact for tried in outcomes.values()),
-        cache=base.replayed.cache,
+        requests=base.totals.requests,
+        skipped=base.skipped,
+        exact=all(tried[0].is_exact for tried in outcomes.values()),
+        cache=base.cache,
         ranked_by="uncached_tokens" if base.cost is None else "cost",
         variants=variants,
-        best=min(lossless, key=lambda each: each.change or 0, default=variants[0]).name,
+        best=min(lossless, key=lambda variant: variant.change or 0, default=variants[0]).name,
         volatile=[],
-        notes=list(base.replayed.notes),
-        skipped_lines=[replace(each, file=AS_LOGGED) for each in base.replayed.rejected],
+        notes=list(base.notes),
+        skipped_lines=list(base.skipped_lines),
     )
 
 
-def _of_layouts(sources: list[Source], settings: Settings, write: StrPath | None) -> Comparison:
-    layouts = Layouts.from_yaml(sources[0].name)
+def compare_layouts(logs: list[Log], settings: Settings, write: StrPath | None) -> Comparison:
+    layouts = Layouts.from_yaml(logs[0].source.name)
     models = Models(settings)
-    orders = layouts.orders_worth_a_replay()
-    targets = _targets([",".join(order) for order in orders], write, sources)
     outcomes = {}
-    for order in orders:
-        name = ",".join(order)
-        requests = layouts.requests(order, models.rules_of)
-        save = (lambda _, path, name=name: _save(path, targets[name])) if targets else None
-        replayer = Replayer(find_sources(requests), models)
-        outcomes[name] = list(replayer.outcomes([recipes.parse(AS_LOGGED)], save))
+    with _drafts_in(write) as new_draft:
+        for order in layouts.orders_worth_a_replay():
+            traffic = open_logs(layouts.requests(order, models.rules_of), Settings())
+            replayer = Replayer(traffic, models, new_draft=new_draft)
+            outcomes[",".join(order)] = replayer.outcomes(lambda _: [parse(AS_LOGGED)])
+        _save(outcomes, write, logs)
     result = _comparison(outcomes, is_extractive=False)
     written, *others = result.variants
-    made_up = Note(
-        "made_up",
-        result.requests,
-        "The traffic is made up from the file; the first order is as written",
-    )
-    ranked = sorted(others, key=lambda each: each.change or 0)
-    return replace(result, variants=[written, *ranked], notes=[*result.notes, made_up])
+    ranked = sorted(others, key=lambda variant: variant.change or 0)
+    notes = [*result.notes, Limit.MADE_UP.note(result.requests)]
+    return replace(result, variants=[written, *ranked], notes=notes)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from pycontext.findings.notes import Note
 from pycontext.logs.scanning import SkippedLine
-from pycontext.sections.figures import Note
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 from pycontext.base.settings import Options, Settings
 from pycontext.engine.models import Models
-from pycontext.findings.notes import notes_for
-from pycontext.logs.single import open_request, read_request, single_source
+from pycontext.engine.notes import notes_for
+from pycontext.findings.notes import Note
+from pycontext.logs.single import open_request, read_request, request_from
 from pycontext.logs.sources import Record
 from pycontext.policies.tool_trimming import trim_tool
-from pycontext.sections.figures import Note, Tokens
+from pycontext.sections.figures import Tokens
 
 Json = dict[str, Any]
 
@@ -59,19 +60,19 @@ def count(request: StrPath | Record, **options: Unpack[Options]) -> Count:
     >>> count({"messages": [{"role": "user", "content": "Hi"}]}).tokens.total
     """
     models = Models(Settings(**options))
-    source = open_request(request, models.settings)
+    log = open_request(request, models.settings)
     try:
-        call = models.count_one(read_request(source))
+        call = models.count_one(read_request(log))
     except _core.Rejected as error:
-        raise InputError(f"{source.name}: {error}") from error
-    remarks = _core.Remarks([call])
+        raise InputError(f"{log.source.name}: {error}") from error
+    notes, is_exact = notes_for(_core.Notes([call]))
     tokens = Tokens.from_buckets(_core.reconciled_buckets(call))
-    if call.request.is_abridged:
+    if call.request.is_incomplete:
         unknown = Marginal(None, None, None, None)
-        return Count(False, tokens, unknown, [], None, None, notes_for(remarks))
+        return Count(False, tokens, unknown, [], None, None, notes)
     if call.request.is_completion:
         only_text = Marginal(0, 0, tokens.total, 0)
-        return Count(remarks.estimated == 0, tokens, only_text, [], 0, 0, notes_for(remarks))
+        return Count(is_exact, tokens, only_text, [], 0, 0, notes)
     counted = sum(call.buckets)
     # An estimate was scaled to the logged usage, and its parts must follow.
     scale = (tokens.total - tokens.unseen) / max(counted, 1)
@@ -83,7 +84,7 @@ def count(request: StrPath | Record, **options: Unpack[Options]) -> Count:
     tool_results = _minus(tokens.total - tokens.unseen, variants.without_tool_results())
     own = [ToolCost(name, variants.own_cost(i)) for i, name in enumerate(variants.tool_names)]
     return Count(
-        exact=remarks.estimated == 0,
+        exact=is_exact,
         tokens=tokens,
         marginal=Marginal(
             system, catalogue, _minus(tokens.total, system, catalogue, tool_results), tool_results
@@ -91,7 +92,7 @@ def count(request: StrPath | Record, **options: Unpack[Options]) -> Count:
         tools=own,
         tool_preamble=_minus(catalogue, *(tool.tokens for tool in own)),
         trimmed_tools=variants.cost_of([trim_tool(tool) for tool in tools]),
-        notes=notes_for(remarks),
+        notes=notes,
     )
 
 
@@ -178,7 +179,7 @@ class _Variants:
         key = json.dumps(body)
         if key not in self._known:
             try:
-                call = self._models.count_one(read_request(single_source(body)))
+                call = self._models.count_one(request_from(body))
                 self._known[key] = round(sum(call.buckets) * self._scale)
             except _core.Rejected:
                 self._known[key] = None

@@ -11,14 +11,14 @@ from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 from pycontext.base.settings import Options, Settings
 from pycontext.engine.models import Models
+from pycontext.engine.notes import notes_for
 from pycontext.findings.causes import fix_for
-from pycontext.findings.notes import notes_for
+from pycontext.findings.notes import Limit, Note
 from pycontext.findings.privacy import quote
 from pycontext.findings.text_changes import name_change
 from pycontext.logs.opening import open_sources
-from pycontext.logs.single import open_request, read_request, single_source
+from pycontext.logs.single import open_request, read_request, request_from, single_source
 from pycontext.logs.sources import Record, Source
-from pycontext.sections.figures import Note
 
 REQUEST_START = re.compile(
     rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"(.*?")?(messages|contents|input)\\?"\s*:', re.DOTALL
@@ -76,7 +76,7 @@ def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -
     models = Models(settings, is_chat=is_chat)
     earlier, later = (side.count(models) for side in sides)
     for side, call in zip(sides, (earlier, later), strict=True):
-        if call.request.is_abridged:
+        if call.request.is_incomplete:
             raise InputError(
                 f"{side.name} lacks some of its prompt, which may be just what differs"
             )
@@ -103,11 +103,11 @@ def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -
         difference = Difference(
             path, *place, **vars(texts_shown), section=section, cause=cause, fix=fix
         )
-    # A text file has the rest of a request behind it, so any change to it is a break.
+    # A text file has the rest of a request after it, so any change to it is a break.
     is_break = comparison.is_break if is_chat else difference is not None
-    remarks = _core.Remarks([earlier, later])
+    notes, is_exact = notes_for(_core.Notes([earlier, later]), {Limit.SCALED: 0})
     return Diff(
-        exact=remarks.estimated == 0,
+        exact=is_exact,
         is_break=is_break,
         difference=difference,
         tokens_a=sum(earlier.buckets),
@@ -115,7 +115,7 @@ def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -
         block_size=block_size,
         reusable_tokens=reusable,
         lost_tokens=comparison.resent_tokens - reusable if is_break else 0,
-        notes=notes_for(remarks, scaled=0),
+        notes=notes,
     )
 
 
@@ -145,7 +145,7 @@ def _read(given: StrPath | Record, settings: Settings) -> _Side:
     except UnicodeDecodeError as error:
         raise InputError(f"{source.name}: the text is not UTF-8") from error
     as_request = {"messages": [{"role": "system", "content": text}]}
-    return _Side(source.name, read_request(single_source(as_request)), text)
+    return _Side(source.name, request_from(as_request), text)
 
 
 def _content(source: Source) -> bytes:

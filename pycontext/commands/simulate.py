@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Unpack
 
@@ -12,12 +11,12 @@ from pycontext.base.errors import InputError
 from pycontext.base.settings import Settings, SharedOptions
 from pycontext.caches.kv_memory import bytes_per_token
 from pycontext.caches.rules import Rules
-from pycontext.engine.log_pass import LogPass, Progress, models_for, run_pass
-from pycontext.findings.notes import notes_of_pass
+from pycontext.engine.log_input import LogInput, Progress, models_for, read_in_order
+from pycontext.engine.log_pass import Branch
+from pycontext.findings.notes import Limit, Note
 from pycontext.logs.opening import open_logs
 from pycontext.logs.scanning import SkippedLine
 from pycontext.logs.sources import Logs
-from pycontext.sections.figures import Note
 
 DEFAULT_CAPACITIES = (30_000, 100_000, 300_000, 10**6, 3 * 10**6, 10**7, 3 * 10**7, 10**8)
 DEFAULT_TTLS = ("1m", "5m", "30m", "1h", "24h")
@@ -111,12 +110,12 @@ def simulate(
     if any(units.count("replicas", count) > MOST_REPLICAS for count in counts):
         raise InputError(f"replicas must be at most {MOST_REPLICAS}")
 
-    def consume(log: LogPass) -> Simulation:
+    def consume(log: LogInput) -> Simulation:
         return _Sweep(log, capacities, ttls, counts).run()
 
     settings = Settings(**options)
-    sources = open_logs(logs, settings)
-    return run_pass(models_for(sources, settings), sources, progress, consume)
+    opened = open_logs(logs, settings)
+    return read_in_order(opened, models_for(opened, settings), consume, progress)
 
 
 class _Replay:
@@ -125,7 +124,7 @@ class _Replay:
     def __init__(self, rules: Rules, wanted: list[Rules], block_size: int) -> None:
         self.rules = rules
         self.block_size = block_size
-        self._versions = list(dict.fromkeys(each.as_json() for each in wanted))
+        self._versions = list(dict.fromkeys(version.as_json() for version in wanted))
         self.experiment = _core.Experiment(self._versions, block_size, rules.name != "lru")
 
     def hit_tokens(self, version: Rules) -> int:
@@ -153,23 +152,29 @@ def _routed(rules: Rules, replicas: int, routing: str, tokens: int | None) -> Ru
     return rules.with_capacity(tokens).with_values(replicas=replicas, routing=routing)
 
 
-class _Sweep:
+class _Sweep(Branch[Simulation]):
     def __init__(
-        self, log: LogPass, capacities: list[Capacity], ttls: list[float | str], replicas: list[int]
+        self,
+        log: LogInput,
+        capacities: list[Capacity],
+        ttls: list[float | str],
+        replicas: list[int],
     ) -> None:
-        self._log = log
+        super().__init__(log)
         self._is_default = not capacities
         tokens_in = log.models.rule_book.tokens_in
         self._capacities: list[tuple[Capacity | None, int | None]] = [
-            (int(each) if str(each).isdecimal() else each, tokens_in(each))
-            for each in capacities or DEFAULT_CAPACITIES
+            (int(size) if str(size).isdecimal() else size, tokens_in(size))
+            for size in capacities or DEFAULT_CAPACITIES
         ]
-        self._ttls = [(each, units.seconds("ttl", each)) for each in ttls]
+        self._ttls = [(ttl, units.seconds("ttl", ttl)) for ttl in ttls]
         sizes = [(None, None)] if self._is_default else self._capacities
         self._routes = [
             (n, routing, *size) for n in replicas for size in sizes for routing in ROUTINGS
         ]
         self._replays: list[_Replay] = []
+        self._trace = log.scanner.reading.trace = _core.Trace(log.models.settings.block_size)
+        self._simulation = _core.Simulation(self._choose)
 
     def _start(self, rules: Rules) -> _Replay:
         wanted = [_routed(rules, n, routing, tokens) for n, routing, _, tokens in self._routes]
@@ -184,67 +189,62 @@ class _Sweep:
         self._replays.append(_Replay(rules, wanted, FINEST_BLOCK if is_fine else block_size))
         return self._replays[-1]
 
-    def run(self) -> Simulation:
-        log = self._log
-        trace = log.scanner.reading.trace = _core.Trace(log.models.settings.block_size)
+    def _choose(self, model: str) -> tuple[_core.Experiment, str]:
+        rules = self.models.rules_of(model)
+        return self._start(rules).experiment, rules.as_json()
 
-        def choose(name: str) -> tuple[_core.Experiment, str]:
-            rules = log.models.rules_of(name)
-            return self._start(rules).experiment, rules.as_json()
+    def add(self, calls: _core.CallBatch) -> None:
+        self._simulation.add(calls)
 
-        simulation = _core.Simulation(choose)
-        with closing(log.calls()) as batches:
-            for calls in batches:
-                simulation.add(calls)
+    def snapshot(self) -> Simulation:
+        trace = self._trace
         if trace:
             if self._replays:
                 raise InputError("the input has both requests and a block-hash trace")
-            rules = log.models.rules_of("trace").with_values(block_size=trace.block_size)
+            rules = self.models.rules_of("trace").with_values(block_size=trace.block_size)
             if rules.name not in ("vllm", "lru"):
                 raise InputError(
                     f"{rules.name} needs the requests' text; a trace takes vllm or lru"
                 )
             self._start(rules).experiment.add_trace(trace)
         if not self._replays:
-            raise log.nothing_usable()
-        return self._result(simulation.remarks, trace.subagents_left_out)
+            raise self.nothing_usable()
+        return self._result(self._simulation.notes, trace.subagents_left_out)
 
     def _sum(self, figure: Callable[[_Replay], int]) -> int:
         return sum(map(figure, self._replays))
 
     def _hits(self, figure: Callable[[_Replay], int]) -> tuple[int, float]:
         tokens = self._sum(figure)
-        return tokens, tokens / max(self._sum(lambda each: each.experiment.total_tokens), 1)
+        return tokens, tokens / max(self._sum(lambda replay: replay.experiment.total_tokens), 1)
 
-    def _result(self, remarks: _core.Remarks, subagents: int) -> Simulation:
-        requests = self._sum(lambda each: each.experiment.requests)
-        without_time = self._sum(lambda each: each.experiment.without_time)
-        notes, is_exact = notes_of_pass(
-            self._log,
-            remarks,
-            [(each.rules, each.experiment.requests) for each in self._replays],
-            has_capacity=not self._is_default,
-            without_time=without_time,
-            subagents_left_out=subagents,
-            abridged=0,
-            without_cached=0,
-            visible_only=remarks.abridged,
-        )
-        names = {each.rules.name for each in self._replays}
+    def _result(self, found: _core.Notes, subagents: int) -> Simulation:
+        requests = self._sum(lambda replay: replay.experiment.requests)
+        without_time = self._sum(lambda replay: replay.experiment.without_time)
+        limits = {
+            Limit.WITHOUT_TIME: without_time,
+            Limit.SUBAGENTS_LEFT_OUT: subagents,
+            Limit.INCOMPLETE: 0,
+            Limit.WITHOUT_CACHED: 0,
+            Limit.VISIBLE_ONLY: found.requests["incomplete"],
+        }
+        caches = [(replay.rules, replay.experiment.requests) for replay in self._replays]
+        notes, is_exact = self.notes(found, caches, limits, has_capacity=not self._is_default)
+        names = {replay.rules.name for replay in self._replays}
         return Simulation(
             requests=requests,
-            skipped=self._log.skipped,
+            skipped=self.skipped,
             exact=is_exact,
-            total_tokens=self._sum(lambda each: each.experiment.total_tokens),
-            total_blocks=self._sum(lambda each: each.experiment.profile.prompt_blocks),
+            total_tokens=self._sum(lambda replay: replay.experiment.total_tokens),
+            total_blocks=self._sum(lambda replay: replay.experiment.profile.prompt_blocks),
             cache=names.pop() if len(names) == 1 else "mixed",
             block_size=self._replays[0].block_size,
             curve=self._curve(),
             ceiling=self._ceiling(),
-            lifetimes=[self._lifetime(*each) for each in self._ttls if without_time < requests],
+            lifetimes=[self._lifetime(*ttl) for ttl in self._ttls if without_time < requests],
             replicas=[self._route(*route, requests) for route in self._routes],
             notes=notes,
-            skipped_lines=self._log.skipped_lines,
+            skipped_lines=self.skipped_lines,
         )
 
     def _curve(self) -> list[Point]:
@@ -255,54 +255,56 @@ class _Sweep:
         return [*(point for point in points if point.hit_tokens < unlimited.hit_tokens), unlimited]
 
     def _point(self, given: Capacity | None, tokens: int | None) -> Point:
-        hits = self._hits(lambda each: each.at_capacity(tokens))
+        hits = self._hits(lambda replay: replay.at_capacity(tokens))
         blocks = None
-        if all(each.rules.name == "lru" for each in self._replays):
+        if all(replay.rules.name == "lru" for replay in self._replays):
             blocks = self._sum(
-                lambda each: each.experiment.profile.least_recently_used(_limit(tokens)).blocks
+                lambda replay: replay.experiment.profile.least_recently_used(_limit(tokens)).blocks
             )
         optimal: tuple[int | None, float | None] = (None, None)
-        if all(each.rules.is_engine for each in self._replays):
+        if all(replay.rules.is_engine for replay in self._replays):
             # Worked out in blocks, it can fall a few tokens short of a cache that matches tokens.
             optimal = max(
                 hits,
-                self._hits(lambda each: each.experiment.profile.optimal(_limit(tokens)).tokens),
+                self._hits(lambda replay: replay.experiment.profile.optimal(_limit(tokens)).tokens),
             )
         return Point(given, tokens, self._gib(tokens), *hits, blocks, *optimal)
 
     def _ceiling(self) -> Ceiling:
-        hits = self._hits(lambda each: each.at_capacity(None))
-        if not all(each.rules.is_engine for each in self._replays):
+        hits = self._hits(lambda replay: replay.at_capacity(None))
+        if not all(replay.rules.is_engine for replay in self._replays):
             return Ceiling(*hits, None, None)
 
         def hit_tokens(tokens: int) -> int:
             return self._sum(
-                lambda each: each.experiment.profile.least_recently_used(tokens).tokens
+                lambda replay: replay.experiment.profile.least_recently_used(tokens).tokens
             )
 
-        step = min(each.block_size for each in self._replays)
+        step = min(replay.block_size for replay in self._replays)
         sizes = range(
-            0, max(each.experiment.profile.distinct_tokens for each in self._replays) + step, step
+            0,
+            max(replay.experiment.profile.distinct_tokens for replay in self._replays) + step,
+            step,
         )
         needed = sizes[bisect_left(sizes, 0.9 * hit_tokens(UNLIMITED), key=hit_tokens)]
         return Ceiling(*hits, needed, self._gib(needed))
 
     def _lifetime(self, given: float | str, seconds: float) -> Lifetime:
-        return Lifetime(given, *self._hits(lambda each: each.at_ttl(seconds)))
+        return Lifetime(given, *self._hits(lambda replay: replay.at_ttl(seconds)))
 
     def _route(
         self, replicas: int, routing: str, given: Capacity | None, tokens: int | None, requests: int
     ) -> Routed:
         hits = self._hits(
-            lambda each: each.hit_tokens(_routed(each.rules, replicas, routing, tokens))
+            lambda replay: replay.hit_tokens(_routed(replay.rules, replicas, routing, tokens))
         )
         most = self._sum(
-            lambda each: each.most_requests(_routed(each.rules, replicas, routing, tokens))
+            lambda replay: replay.most_requests(_routed(replay.rules, replicas, routing, tokens))
         )
         return Routed(replicas, routing, given, *hits, most / requests)
 
     def _gib(self, tokens: int | None) -> float | None:
-        settings = self._log.models.settings
+        settings = self.models.settings
         if tokens is None or settings.model is None:
             return None
         per_token = bytes_per_token(str(settings.model), settings.kv_cache_dtype)

@@ -1,11 +1,11 @@
 """Replays the fix for what costs a log most, where a policy can make it."""
 
 from pycontext.base.errors import InputError
+from pycontext.engine.log_input import LogInput
 from pycontext.engine.models import Models
-from pycontext.logs.sources import Source
+from pycontext.logs.formats.reader import Log
 from pycontext.sections.result import Analysis, Replay
 
-SAMPLE_BYTES = 16 << 20
 WORTH_A_REPLAY = 0.01
 OF_ORDER = ("tool-order", "key-order")
 OF_A_VALUE = ("timestamp", "identifier", "counter", "content-order")
@@ -27,29 +27,20 @@ def variant_for(result: Analysis, section: str) -> str | None:
     return "stable-first" if is_movable or top.cause in OF_ORDER else None
 
 
-def replay_of(variant: str, sources: list[Source], models: Models) -> Replay | None:
-    """None for a pipe, which cannot be read again, and where the policy changes nothing."""
+def replay_of(variant: str, logs: list[Log], models: Models) -> Replay | None:
+    """On the start of the logs. None where the policy changes nothing."""
     from pycontext.variants.recipes import AS_LOGGED, parse
     from pycontext.variants.replay import Replayer
 
-    if not all(source.rereadable for source in sources):
-        return None
-    replayer = Replayer(sources, models, most_bytes=SAMPLE_BYTES)
+    sample = LogInput([log.again() for log in logs], models, "sample")
     try:
-        before, after = replayer.outcomes([parse(AS_LOGGED), parse(variant)])
+        old, new = Replayer(logs, models).replay(
+            sample, lambda _: [parse(AS_LOGGED), parse(variant)]
+        )
     except InputError:
-        return None  # The analysis stands without it, as on a machine with no room to write.
-    old, new = before.replayed, after.replayed
-    if not after.changed_requests or new.requests != old.requests:
+        return None  # The analysis stands without it.
+    if not new.changed_requests or new.totals.requests != old.totals.requests:
         return None
-    is_sample = replayer.survey.is_sample
-    return Replay(
-        variant,
-        new.requests,
-        is_sample,
-        new.is_exact,
-        old.hit_rate,
-        new.hit_rate,
-        old.cost,
-        new.cost,
-    )
+    is_sample = sample.scanner.is_cut_short or any(log.source.is_start_cut for log in logs)
+    figures = old.hit_rate, new.hit_rate, old.cost, new.cost
+    return Replay(variant, new.totals.requests, is_sample, new.is_exact, *figures)

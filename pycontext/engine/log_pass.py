@@ -1,152 +1,104 @@
-"""One pass over logs: their requests, in order of time, with their tokens."""
+"""The one pass that every command drives: requests, then any policy, tokens, and a consumer."""
 
-from collections.abc import Callable, Generator
-from contextlib import closing, suppress
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
-from typing import Literal, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pycontext import _core
-from pycontext.base import units
 from pycontext.base.errors import InputError
-from pycontext.base.settings import Settings
+from pycontext.caches.rules import Rules
+from pycontext.engine.log_input import LogInput
 from pycontext.engine.memory import Guard
 from pycontext.engine.models import Models
-from pycontext.engine.pipeline import run_ahead
-from pycontext.engine.ray import cluster
-from pycontext.findings.privacy import masked
+from pycontext.engine.notes import notes_for
+from pycontext.engine.pipeline import Pipeline
+from pycontext.findings.notes import Limit, Note
 from pycontext.logs.opening import options_to_try
-from pycontext.logs.ordering import Merge, OutOfOrderError, sorted_batches
-from pycontext.logs.scanning import SKIPPED_LINES_KEPT, Scanner, SkippedLine, Skips
-from pycontext.logs.sources import Source
+from pycontext.logs.scanning import SKIPPED_LINES_KEPT, SkippedLine, Skips
 
-S = TypeVar("S")
 T = TypeVar("T")
-Progress = Callable[[int, int | None], None]
-"""Gets the bytes read so far, and their total if it is known."""
 
-Order = Literal["merge", "sort", "ray"]
-
-LARGE_LOG_BYTES = 32 << 20
+BATCHES_IN_FLIGHT = 5
 LONGEST_REASON = 200
-BATCHES_AHEAD = 2
 
 
-def _each(stage: Callable[[S], T], items: Generator[S, None, None]) -> Generator[T, None, None]:
-    with closing(items):
-        yield from map(stage, items)
+class Branch(Generic[T]):
+    """One use of a pass's requests. `compare` has a branch for each variant, the others one."""
 
+    def __init__(self, log: LogInput) -> None:
+        self.log = log
+        self.models = log.models
+        self.rejected = Skips()
 
-def _in_turn(items: Generator[T, None, None], most: int) -> Generator[T, None, None]:
-    return items
+    def policy(self, fed: Any) -> _core.Batch:
+        """The stage before counting. It makes this branch's requests of what the pass was fed."""
+        batch: _core.Batch = fed
+        return batch
 
+    def add(self, calls: _core.CallBatch) -> None:
+        raise NotImplementedError
 
-def models_for(sources: list[Source], settings: Settings) -> Models:
-    is_large = sum(source.size or 0 for source in sources) > LARGE_LOG_BYTES
-    return Models(settings, expect_much=is_large)
+    def snapshot(self) -> T:
+        """The result for the calls that were added so far."""
+        raise NotImplementedError
 
+    def run(self) -> T:
+        """Takes the whole log through a pass of its own."""
+        with closing(Pass(self.models, [self])) as log_pass, closing(self.log.batches()) as batches:
+            for batch in batches:
+                log_pass.feed(batch)
+                self.log.show_progress()
+            return log_pass.snapshot()[0]
 
-def run_pass(
-    models: Models,
-    sources: list[Source],
-    progress: Progress | None,
-    consume: Callable[["LogPass"], T],
-    ray: str | None = None,
-) -> T:
-    """`consume` is called a second time if the logs turn out to need sorting."""
-
-    def attempt(order: Order) -> T:
-        scanner = Scanner(sources, models.settings.store_bytes // 2)
-        return consume(LogPass(scanner, models, progress, order))
-
-    try:
-        if ray is not None:
-            with cluster.connected(ray, models.settings.memory_bytes):
-                return attempt("ray")
-        # Outside the handler, the first pass's memory is freed.
-        with suppress(OutOfOrderError):
-            return attempt("merge")
-        return attempt("sort")
-    finally:
-        if sum(source.position for source in sources) > LARGE_LOG_BYTES:
-            _core.trim_memory()
-
-
-class LogPass:
-    def __init__(
-        self, scanner: Scanner, models: Models, progress: Progress | None, order: Order
-    ) -> None:
-        self.scanner = scanner
-        self.models = models
-        self._progress = progress
-        self._order = order
-        window = units.seconds("reorder-window", models.settings.reorder_window)
-        self._merge = Merge(scanner, window, models.settings.store_bytes)
-        self._rejected = Skips()
-
-    def calls(self) -> Generator[_core.CallBatch, None, None]:
-        if self._order == "ray":
-            from pycontext.engine.ray import distributed
-
-            with distributed.batches(self.scanner, self.models) as batches:
-                yield from self._counted(batches)
-        elif self._order == "sort":
-            yield from self._counted(sorted_batches(self.scanner))
-        else:
-            yield from self._counted(self._merge.batches())
-
-    def _counted(
-        self, batches: Generator[_core.Batch, None, None]
-    ) -> Generator[_core.CallBatch, None, None]:
-        sources = self.scanner.sources
-        sizes = [source.size for source in sources]
-        total = None if None in sizes else sum(filter(None, sizes))
-        guard, requests = Guard(self.models.settings.memory_bytes), 0
-        ahead = run_ahead if self.models.settings.threads > 1 else _in_turn
-        rendered = _each(self.models.call_counter().render, ahead(batches, BATCHES_AHEAD))
-        counted = ahead(
-            _each(_core.RenderedBatch.encode, ahead(rendered, BATCHES_AHEAD)),
-            BATCHES_AHEAD,
-        )
-        with closing(counted):
-            for calls in counted:
-                for skipped in calls.skipped:
-                    self._rejected.add(
-                        self.file_of(skipped.location), skipped.location.line, skipped.reason
-                    )
-                yield calls
-                guard.check(requests := requests + len(calls))
-                if self._progress is not None:
-                    self._progress(sum(source.position for source in sources), total)
-
-    def file_of(self, location: _core.Location) -> str:
-        return self.scanner.sources[location.file].name
-
-    @property
-    def late(self) -> int:
-        return self._merge.late
+    def reject(self, lines: Iterable[_core.Skipped]) -> None:
+        for line in lines:
+            self.rejected.add(self.log.file_of(line.location), line.location.line, line.reason)
 
     @property
     def skipped(self) -> int:
-        return self.scanner.skips.count + self._rejected.count
+        return self.log.scanner.skips.count + self.rejected.count
 
     @property
     def skipped_lines(self) -> list[SkippedLine]:
-        order = {source.name: index for index, source in enumerate(self.scanner.sources)}
-        lines = self.scanner.skips.lines + self._rejected.lines
-        lines = sorted(lines, key=lambda each: (order[each.file], each.line))[:SKIPPED_LINES_KEPT]
+        scanner = self.log.scanner
+        order = {source.name: index for index, source in enumerate(scanner.sources)}
+        lines = scanner.skips.lines + self.rejected.lines
+        lines.sort(key=lambda line: (order[line.file], line.line))
         # A template's error can quote the request.
         return [
-            replace(each, reason=self.shown(each.reason[:600])[:LONGEST_REASON]) for each in lines
+            replace(line, reason=self.models.shown(line.reason[:600])[:LONGEST_REASON])
+            for line in lines[:SKIPPED_LINES_KEPT]
         ]
 
-    def shown(self, text: str) -> str:
-        """Text from the log, as a report may have it."""
-        return masked(text) if self.models.settings.mask else text
+    def notes(
+        self,
+        found: _core.Notes,
+        caches: Iterable[tuple[Rules, int]],
+        others: Mapping[Limit, int],
+        *,
+        has_capacity: bool,
+    ) -> tuple[list[Note], bool]:
+        """Also whether the result is exact. `caches` come with their numbers of requests."""
+        scanner, counts = self.log.scanner, Counter(others)
+        counts[Limit.LATE] = self.log.late
+        counts[Limit.UNREADABLE_TIMES] = scanner.unreadable_times
+        counts[Limit.LEFT_OUT] = scanner.left_out
+        has_grown = any(source.has_grown for source in scanner.sources)
+        is_expanded = all(log.reader and log.reader.makes_up_requests for log in scanner.logs)
+        for rules, requests in caches:
+            counts[Limit.EXPANDED] += requests * is_expanded
+            counts[Limit.GROWN] += requests * has_grown
+            counts[Limit.UPPER_BOUND] += requests * rules.flag("is_upper_bound")
+            counts[Limit.ASSUMED_RULES] += requests * rules.flag("assumed")
+            counts[Limit.CAPACITY_IGNORED] += requests * (has_capacity and not rules.is_engine)
+        return notes_for(found, counts)
 
     def nothing_usable(self) -> InputError:
-        sources = self.scanner.sources
-        where = sources[0].name if len(sources) == 1 else "the logs"
-        if not self.skipped and (self.scanner.left_out or sources[0].convert):
+        scanner = self.log.scanner
+        where = scanner.sources[0].name if len(scanner.sources) == 1 else "the logs"
+        if not self.skipped and (scanner.left_out or scanner.logs[0].reader):
             return InputError(f"no request in {where}: it has no call that a model answered")
         if not self.skipped:
             return InputError(f"no request in {where}: it is empty")
@@ -154,5 +106,48 @@ class LogPass:
         return InputError(
             f"no usable request in {where} ({self.skipped:,} skipped). "
             f"{first.file}, line {first.line}: {first.reason}"
-            + options_to_try(sources, first.reason)
+            + options_to_try(scanner.logs, first.reason)
         )
+
+
+class Pass(Generic[T]):
+    """Rendering and tokenising have a thread each. Branches run on the thread that feeds it."""
+
+    def __init__(self, models: Models, branches: Sequence[Branch[T]]) -> None:
+        self._counters = {branch: models.call_counter() for branch in branches}
+        self._pipeline = Pipeline(
+            lambda pair: _core.CallCounter.render(*pair),
+            _core.RenderedBatch.encode,
+            is_threaded=models.settings.threads > 1,
+        )
+        self._in_flight: deque[Branch[T]] = deque()
+        self._guard = Guard(models.settings.memory_bytes)
+        self._requests: Counter[Branch[T]] = Counter()
+
+    def feed(self, requests: object) -> None:
+        """They must come in order of time. It waits while too many are still being counted."""
+        for branch, counter in self._counters.items():
+            self._pipeline.put((counter, branch.policy(requests)))
+            self._in_flight.append(branch)
+            while len(self._in_flight) > BATCHES_IN_FLIGHT or self._pipeline.has_result:
+                self._finish_oldest()
+
+    def flush(self) -> None:
+        """Waits until the branches have all that was fed."""
+        while self._in_flight:
+            self._finish_oldest()
+
+    def snapshot(self) -> list[T]:
+        """Each branch's result for all that was fed. More may be fed afterwards."""
+        self.flush()
+        return [branch.snapshot() for branch in self._counters]
+
+    def close(self) -> None:
+        self._pipeline.close()
+
+    def _finish_oldest(self) -> None:
+        calls, branch = self._pipeline.get(), self._in_flight.popleft()
+        branch.reject(calls.skipped)
+        self._requests[branch] += len(calls)
+        with self._guard.watching(self._requests[branch]):
+            branch.add(calls)

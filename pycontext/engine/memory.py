@@ -2,6 +2,8 @@
 
 import resource
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pycontext import _core
@@ -11,6 +13,10 @@ from pycontext.base.errors import InputError
 MOST_AT_START = 96 << 20
 # The rest is for what is added between two checks, and for the report.
 USABLE_SHARE = 0.9
+
+
+class MemoryLimitError(InputError):
+    """The pass cannot go on within `--memory`."""
 
 
 def _resident_bytes() -> int:
@@ -26,13 +32,19 @@ class Guard:
 
     def __init__(self, budget: int) -> None:
         self._budget = budget
-        self._limit = USABLE_SHARE * budget + max(_resident_bytes() - MOST_AT_START, 0)
+        self._limit = budget + max(_resident_bytes() - MOST_AT_START, 0)
 
-    def check(self, requests: int) -> None:
-        if _resident_bytes() > self._limit:
+    @contextmanager
+    def watching(self, requests: int) -> Iterator[None]:
+        """Stops the pass if it is near the budget, or if one more such step would take it over."""
+        before = _resident_bytes()
+        yield
+        after = _resident_bytes()
+        room = self._limit - max(after - before, (1 - USABLE_SHARE) * self._budget)
+        if after > room:
             _core.trim_memory()
-            if _resident_bytes() > self._limit:
-                raise InputError(
+            if _resident_bytes() > room:
+                raise MemoryLimitError(
                     f"after {requests:,} requests the pass needs more than {self._budget >> 20:,} "
                     "MiB: raise --memory, or have the cache keep less with --capacity, --ttl or "
                     "a larger --block-size"

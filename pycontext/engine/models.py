@@ -1,11 +1,13 @@
 """The counter, cache rules and prices that go with each model name."""
 
+from collections.abc import Iterable
 from functools import cache
 
 from pycontext import _core
 from pycontext.base.settings import Settings
 from pycontext.caches.prices import Find, PriceBook, listed_window
 from pycontext.caches.rules import RuleBook
+from pycontext.findings.privacy import masked
 from pycontext.tokens.counters import Counters
 
 
@@ -18,6 +20,14 @@ class Models:
         self.rules_of = cache(self.rule_book.for_model)
         self.prices = PriceBook(settings)
         self._counters = Counters(settings, is_chat=is_chat, expect_much=expect_much)
+
+    def shown(self, text: str) -> str:
+        """Text from the log, as a report may have it."""
+        return masked(text) if self.settings.mask else text
+
+    def cache_name(self, models: Iterable[str]) -> str:
+        names = {self.rules_of(model).name for model in models}
+        return names.pop() if len(names) == 1 else "mixed"
 
     def counter_of(self, name: str) -> _core.Counter:
         rules = self.rules_of(name)
@@ -51,4 +61,4 @@ class Models:
         return counted.calls[0]
 
     def compare_prompts(self, earlier: _core.Request, later: _core.Request) -> _core.Excerpt:
-        return _core.Excerpt(*(self.counter_of(each.model).text(each) for each in (earlier, later)))
+        return _core.Excerpt(*(self.counter_of(side.model).text(side) for side in (earlier, later)))

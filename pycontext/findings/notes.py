@@ -1,74 +1,86 @@
-"""Words what limits a result."""
+"""The notes that tell a user what limits a result, such as why it is an estimate."""
 
-from collections import Counter
-from collections.abc import Iterable
-
-from pycontext import _core
-from pycontext.caches.rules import Rules
-from pycontext.engine.log_pass import LogPass
-from pycontext.sections.figures import Note
-
-MESSAGES = {
-    "without_tokenizer": "Counts are estimates; for exact ones pass --model, a hub id or folder",
-    "scaled": "Estimates are scaled to the usage in the log",
-    "with_media": "Media, encrypted text and built-in tools cannot be counted: an estimate",
-    "partial": "The server holds a part of the prompt that the log lacks: an estimate",
-    "abridged": "The log lacks text, so hits are as reported, and no break is looked for",
-    "without_cached": "With neither the text nor cache figures, hits are unknown and count as none",
-    "visible_only": "Only the text that the log has is replayed, so the hit rates are too low",
-    "retold": "A tracer rewrote the messages, so they are only close to those that were sent",
-    "with_assumed_marker": "The log keeps no cache markers: one at the end of each is assumed",
-    "in_batch": "A batch has half the price, and runs in an order that is not known",
-    "expanded": "Conversations were made into requests, in a made-up order and only appending",
-    "left_out": "Failed calls, embeddings and hits in a response cache are left out",
-    "with_lone_surrogate": "Half a surrogate pair was counted as U+FFFD, which is an estimate",
-    "with_unknown_parameter": "An unknown parameter may affect the cache, so hits are estimates",
-    "upper_bound": "This provider does not publish its rules, so its hits are an upper bound",
-    "assumed_rules": "A model is newer than the rules, so its hits are estimates; see [rules]",
-    "late": "Piped lines came too late for --reorder-window or --memory: hits are an estimate",
-    "grown": "A file is still being written: it was read as far as it went at the start",
-    "without_time": "Without times in the log, nothing expires",
-    "too_large": "A prompt that is larger than the capacity is never served or stored",
-    "capacity_ignored": "A hosted cache has no capacity to set; --cache vllm has",
-    "tools_dropped": "The chat template drops the tools, so the model never sees them",
-    "tool_calls_dropped": "The chat template drops the tool calls, so the model never sees them",
-    "origins_searched": "jinja2 had to render these: totals are exact, buckets approximate",
-    "unlike_reported": "Counts differ from the logged usage: is this the right model and template?",
-    "unreadable_times": "A time is not ISO 8601 or Unix, so it was ignored; see --time-format",
-    "maybe_forgotten": "Breaks may be missed: the turn before is not in the log, or in --memory",
-    "no_such_field": "No request has a field that --group-by names",
-    "subagents_left_out": "The trace's sub-agents are left out",
-}
-INEXACT = {"upper_bound", "assumed_rules", "late"}
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
 
 
-def notes_for(remarks: _core.Remarks, **others: int) -> list[Note]:
-    counts = {kind: others.get(kind, getattr(remarks, kind, 0)) for kind in MESSAGES}
-    messages = dict(MESSAGES)
-    if counts["scaled"] == counts["without_tokenizer"]:
-        del counts["without_tokenizer"]
-    messages["with_unknown_parameter"] += f": {', '.join(sorted(remarks.unknown_parameters))[:60]}"
-    return [Note(kind, count, messages[kind]) for kind, count in counts.items() if count]
+@dataclass(frozen=True)
+class Note:
+    kind: str
+    requests: int
+    message: str
 
 
-def notes_of_pass(
-    log: LogPass,
-    remarks: _core.Remarks,
-    caches: Iterable[tuple[Rules, int]],
-    *,
-    has_capacity: bool,
-    **others: int,
-) -> tuple[list[Note], bool]:
-    """Also returns whether the result is exact. `caches` come with their numbers of requests."""
-    counts = Counter({**others, "late": log.late, "unreadable_times": log.scanner.unreadable_times})
-    counts["left_out"] = log.scanner.left_out
-    has_grown = any(each.has_grown for each in log.scanner.sources)
-    is_expanded = all(each.format == "conversations" for each in log.scanner.sources)
-    for rules, requests in caches:
-        counts["expanded"] += requests * is_expanded
-        counts["grown"] += requests * has_grown
-        counts["upper_bound"] += requests * rules.flag("is_upper_bound")
-        counts["assumed_rules"] += requests * rules.flag("assumed")
-        counts["capacity_ignored"] += requests * (has_capacity and not rules.is_engine)
-    is_exact = remarks.estimated == 0 and not any(counts[kind] for kind in INEXACT)
-    return notes_for(remarks, **counts), is_exact
+class Limit(Enum):
+    """Each has its wording, after its `kind` in the JSON where that is not its name.
+
+    A report lists them in this order.
+    """
+
+    WITHOUT_TOKENIZER = "Counts are estimates; for exact ones pass --model, a hub id or folder"
+    SCALED = "Estimates are scaled to the usage in the log"
+    WITH_MEDIA = "Media, encrypted text and built-in tools cannot be counted: an estimate"
+    PARTIAL = "The server holds a part of the prompt that the log lacks: an estimate"
+    INCOMPLETE = (
+        "abridged",
+        "The log has token counts but not full prompts, so breaks cannot be located",
+    )
+    WITHOUT_CACHED = "With neither the text nor cache figures, hits are unknown and count as none"
+    VISIBLE_ONLY = "Only the text that the log has is replayed, so the hit rates are too low"
+    REFORMATTED = (
+        "retold",
+        "A tracer reformatted the messages, so they differ a little from those sent",
+    )
+    WITH_ASSUMED_MARKER = (
+        "The log has no cache markers, so one is assumed at the end of each prompt"
+    )
+    IN_BATCH = "A batch has half the price, and runs in an order that is not known"
+    EXPANDED = "Each answer became a request; their order is made up, and they only append"
+    LEFT_OUT = "Failed calls, embeddings and hits in a response cache are left out"
+    WITH_LONE_SURROGATE = "Half a surrogate pair was counted as U+FFFD, which is an estimate"
+    WITH_UNKNOWN_PARAMETER = "An unknown parameter may affect the cache, so hits are estimates: {}"
+    UPPER_BOUND = "This provider does not publish its rules, so its hits are an upper bound"
+    ASSUMED_RULES = "A model is newer than the rules, so its hits are estimates; see [rules]"
+    LATE = "Piped lines came too late for --reorder-window or --memory: hits are an estimate"
+    GROWN = "A file is still being written: lines added since the start were not read"
+    WITHOUT_TIME = "Without times in the log, nothing expires"
+    TOO_LARGE = "A prompt that is larger than the capacity is never served or stored"
+    CAPACITY_IGNORED = "--capacity does not apply to a hosted cache; try it with --cache vllm"
+    TOOLS_DROPPED = "The chat template drops the tools, so the model never sees them"
+    TOOL_CALLS_DROPPED = "The chat template drops the tool calls, so the model never sees them"
+    ORIGINS_SEARCHED = "jinja2 had to render these: totals are exact, buckets approximate"
+    UNLIKE_REPORTED = "Counts differ from the logged usage: is this the right model and template?"
+    UNREADABLE_TIMES = "A time is not ISO 8601 or Unix, so it was ignored; see --time-format"
+    MAYBE_FORGOTTEN = "Breaks may be missed: the turn before is not in the log, or in --memory"
+    NO_SUCH_FIELD = "No request has a field that --group-by names"
+    SUBAGENTS_LEFT_OUT = "The trace's sub-agents are left out"
+
+    # Of `compare`.
+    NOT_REWRITTEN = "Only OpenAI chat and Anthropic bodies are rewritten"
+    PARTLY_COMPARED = (
+        "abridged",
+        "The log lacks some of the prompt, such as the tools: only the rest is compared",
+    )
+    START_ONLY = "A pipe is read once, so the variants were set up from its start; give a file"
+    MADE_UP = "The traffic is made up from the file; the first order is as written"
+
+    # Of `export`.
+    TRACE_ESTIMATED = "estimated", "Lengths and blocks are estimates; for exact ones pass --model"
+    TRACE_INCOMPLETE = (
+        "abridged",
+        "The log lacks the text, so ids repeat only where the usage shows a cache read",
+    )
+    TRACE_WITHOUT_TIME = "without_time", "Without a time, a request has that of the one before it"
+    WITHOUT_OUTPUT = "The length of an answer is not in the log, and was written as 1"
+
+    def __init__(self, *kind_and_message: str) -> None:
+        *kind, self.message = kind_and_message
+        self.kind = kind[0] if kind else self.name.lower()
+
+    def note(self, requests: int, *details: object) -> Note:
+        return Note(self.kind, requests, self.message.format(*details))
+
+
+def notes_of(requests: Mapping[Limit, int], *details: object) -> list[Note]:
+    return [limit.note(requests[limit], *details) for limit in Limit if requests.get(limit)]

@@ -25,13 +25,15 @@ AGREEMENT = 12
 LONGEST_COUNTER = 6
 
 
-def name_change(excerpt: _core.Excerpt, was_stable: bool) -> str:
-    """Empty for a change of wording."""
+def name_change(excerpt: _core.Excerpt, was_stable: bool) -> str | None:
+    """None for a change of wording."""
     start = max(excerpt.lead - CONTEXT, 0)
     before, after = (text[start : excerpt.lead + 120] for text in (excerpt.before, excerpt.after))
     at = excerpt.lead - start
-    return _volatile_value(before, after, at, was_stable) or _invisible_change(
-        before[at:], after[at:], before[:at][-1:]
+    return (
+        _volatile_value(before, after, at, was_stable)
+        or _invisible_change(before[at:], after[at:], before[:at][-1:])
+        or None
     )
 
 

@@ -76,12 +76,26 @@ class Merge:
         sources = self._scanner.sources
         if len(sources) > 1 and sources[index].rereadable:
             with closing(
-                Scanner(sources, self._window_bytes // 2).batches(index, PEEK_BYTES)
+                Scanner(self._scanner.logs, self._window_bytes // 2).batches(index, PEEK_BYTES)
             ) as batches:
                 for batch in islice(batches, PEEK_BATCHES):
-                    for time, *_ in batch.index():
-                        return _core.BEFORE_ANY_TIME if time is None else time
+                    for first in batch.requests:
+                        return _core.BEFORE_ANY_TIME if first.time is None else first.time
         return _core.BEFORE_ANY_TIME
+
+
+def first_batches(scanner: Scanner, most_bytes: int) -> Generator[_core.Batch, None, None]:
+    """The requests at the start of the logs, by time."""
+    window, sample = _core.ReorderWindow(), _core.Batch()
+    with closing(scanner.requests()) as requests:
+        for request in requests:
+            sample.append(request)
+            if (most_bytes := most_bytes - request.size) < 0:
+                scanner.is_cut_short = True
+                break
+    window.add(sample)
+    while window.release(AFTER_ANY_TIME, batch := _core.Batch()) or batch:
+        yield batch
 
 
 def sorted_batches(scanner: Scanner) -> Generator[_core.Batch, None, None]:
@@ -100,23 +114,26 @@ def _by_index(scanner: Scanner) -> Generator[_core.Batch, None, None]:
 
     times, files, offsets, sizes, lines = (array("q") for _ in range(5))
     with ExitStack() as stack:
-        # An archive cannot be read at an offset, so its text goes to a file that has no name.
+        # Only a plain file of requests can be read at an offset. Those of any other go to a file
+        # that has no name.
         spool = stack.enter_context(tempfile.TemporaryFile())
         spooled: set[int] = set()
-        for index, source in enumerate(scanner.sources):
-            with source.open() as stream:
-                if stream.plain is not stream.raw or not source.is_local:
+        for index, log in enumerate(scanner.logs):
+            with log.source.open() as stream:
+                if log.reader or stream.plain is not stream.raw or not log.source.is_local:
                     spooled.add(index)
-            start = spool.tell() if index in spooled else 0
-            latest = _core.BEFORE_ANY_TIME
-            for batch in scanner.batches(index, copy_to=spool if index in spooled else None):
-                for time, offset, size, line in batch.index():
-                    latest = latest if time is None else time
-                    times.append(latest)
-                    files.append(index)
-                    offsets.append(start + offset)
-                    sizes.append(size)
-                    lines.append(line)
+        latest = [_core.BEFORE_ANY_TIME] * len(scanner.logs)
+        for request in scanner.requests():
+            index, offset, size = request.location.file, request.offset, request.size
+            if index in spooled:
+                (alone := _core.Batch()).append(request)
+                offset, size = spool.tell(), spool.write(_core.write_digest(alone))
+            latest[index] = latest[index] if request.time is None else request.time
+            times.append(latest[index])
+            files.append(index)
+            offsets.append(offset)
+            sizes.append(size)
+            lines.append(request.location.line)
         spool.flush()
 
         open_files = stack.enter_context(ExitStack())
@@ -134,7 +151,11 @@ def _by_index(scanner: Scanner) -> Generator[_core.Batch, None, None]:
             record = os.pread(descriptors[index], sizes[row], offsets[row])
             if len(record) < sizes[row]:
                 raise cut_meanwhile(scanner.sources[index].name)
-            _core.LogReader(scanner.reading, index, lines[row]).read(record, True, batch)
+            if index in spooled:
+                batch.take(_core.read_digest(record, scanner.reading, 1, 0))
+            else:
+                reader = _core.RequestReader(scanner.reading, index, lines[row], offsets[row])
+                reader.read(record, True, batch)
             batch_bytes += len(record)
             if batch_bytes >= BATCH_BYTES:
                 yield batch

@@ -1,13 +1,15 @@
-"""Feeds the bytes of logs to the native reader."""
+"""Reads logs into batches of requests."""
 
 from collections import Counter
 from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass, field
-from typing import IO
 
 from pycontext import _core
 from pycontext.base.errors import InputError
-from pycontext.logs.sources import Source, Stream
+from pycontext.logs.formats.reader import ODD_RECORD, Call, Calls, Log, Reader
+from pycontext.logs.loose_json import Json
+from pycontext.logs.sources import Stream
 
 CHUNK_BYTES = 1 << 19  # Small enough to stay in the processor's cache while it is scanned.
 SKIPPED_LINES_KEPT = 1000
@@ -40,50 +42,116 @@ class Skips:
 
 
 class Scanner:
-    """Reads the sources of one run, which share their stored messages."""
+    """Reads the logs of one run, which share their stored messages."""
 
-    def __init__(self, sources: list[Source], store_bytes: int) -> None:
-        self.sources = sources
+    def __init__(self, logs: list[Log], store_bytes: int) -> None:
+        self.logs = logs
+        self.sources = [log.source for log in logs]
         self.reading = _core.Reading(store_bytes)
         self.skips = Skips()
         self.unreadable_times = 0
         self.left_out = 0
+        self.is_cut_short = False
+        """Only the start of the logs was read."""
         self.last_line = 1
         """Of the file that was read last."""
         self._longest_record = RECORDS_IN_STORE_BYTES * max(store_bytes, 8 << 20)
 
     def batches(
-        self, index: int, chunk_bytes: int = CHUNK_BYTES, copy_to: IO[bytes] | None = None
+        self, index: int, chunk_bytes: int = CHUNK_BYTES
     ) -> Generator[_core.Batch, None, None]:
-        source = self.sources[index]
-        reader = _core.LogReader(self.reading, index)
+        log = self.logs[index]
+        builder = _core.RequestReader(self.reading, index)
+        with log.source.open() as stream:
+            if log.reader is None:
+                batches = self._from_bytes(stream, builder, chunk_bytes)
+            else:
+                reader = log.reader(log, self.reading.store)
+                batches = self._from_calls(stream, reader, builder, chunk_bytes)
+            with closing(batches):
+                for batch in batches:
+                    for skipped in batch.skipped:
+                        self.skips.add(log.source.name, skipped.location.line, skipped.reason)
+                    self.unreadable_times += batch.unreadable_times
+                    self.left_out += batch.left_out
+                    yield batch
+
+    def requests(self) -> Generator[_core.Request, None, None]:
+        """In the order of the files and their lines."""
+        for index in range(len(self.logs)):
+            with closing(self.batches(index)) as batches:
+                for batch in batches:
+                    yield from batch.requests
+
+    def _from_bytes(
+        self, stream: Stream, builder: _core.RequestReader, chunk_bytes: int
+    ) -> Generator[_core.Batch, None, None]:
+        name = stream.source.name
         buffer = memoryview(bytearray(chunk_bytes))
         filled = 0
         at_end = False
-        with source.open() as stream:
-            while not at_end:
-                added, damage = _fill(stream, buffer[filled:])
-                if copy_to is not None:
-                    copy_to.write(buffer[filled : filled + added])
-                filled += added
-                at_end = filled < len(buffer)
-                batch = _core.Batch()
-                used = reader.read(buffer[:filled], at_end and damage is None, batch)
-                for skipped in batch.skipped:
-                    self.skips.add(source.name, skipped.location.line, skipped.reason)
-                if damage is not None:
-                    self.skips.add(source.name, reader.line, f"the rest is unreadable: {damage}")
-                self.unreadable_times += batch.unreadable_times
-                self.left_out += batch.left_out
-                self.last_line = reader.line
-                filled -= used
-                if self._longest_record < filled < _core.MAX_RECORD_BYTES:
-                    raise InputError(
-                        f"{source.name}, line {reader.line}: a record of over {filled >> 20} MiB "
-                        "needs more --memory"
-                    )
-                buffer = _with_rest_in_front(buffer, used, filled)
+        while not at_end:
+            added, damage = _fill(stream, buffer[filled:])
+            filled += added
+            at_end = filled < len(buffer)
+            batch = _core.Batch()
+            used = builder.read(buffer[:filled], at_end and damage is None, batch)
+            self.last_line = builder.line
+            filled -= used
+            if self._longest_record < filled < _core.MAX_RECORD_BYTES:
+                raise InputError(
+                    f"{name}, line {builder.line}: a record of over {filled >> 20} MiB "
+                    "needs more --memory"
+                )
+            buffer = _with_rest_in_front(buffer, used, filled)
+            yield batch
+            if damage is not None:
+                self.skips.add(name, builder.line, f"the rest is unreadable: {damage}")
+
+    def _from_calls(
+        self, stream: Stream, reader: Reader, builder: _core.RequestReader, batch_bytes: int
+    ) -> Generator[_core.Batch, None, None]:
+        batch, converter = _core.Batch(), _core.ValueConverter(0)
+        for call in self._calls(stream, reader):
+            if not isinstance(call, Call):
+                self.left_out += 1
+                continue
+            known = call.fidelity, call.conversation, call.follows_compaction, call.labels
+            try:
+                builder.add(batch, call.line, call.as_record(), converter, *known)
+            except ValueError as error:
+                self.skips.add(reader.file, call.line, str(error))
+            if batch.fresh_bytes >= batch_bytes:
+                stream.advance(batch.fresh_bytes)
                 yield batch
+                batch = _core.Batch()
+        stream.advance(batch.fresh_bytes)
+        yield batch
+
+    def _calls(self, stream: Stream, reader: Reader) -> Calls:
+        line = 0
+        try:
+            for line, record in reader.log.container(stream.plain):
+                yield from self._calls_in(line, record, reader)
+        except InputError:
+            raise
+        except Exception as error:  # Each decompressor has errors of its own.
+            self.skips.add(reader.file, line + 1, f"the rest is unreadable: {error}")
+        yield from reader.finish()
+
+    def _calls_in(self, line: int, record: Json | str, reader: Reader) -> Calls:
+        try:
+            if isinstance(record, str):
+                raise ValueError(record)
+            yield from reader.read(line, record)
+        except InputError:
+            raise
+        except ValueError as error:
+            self.skips.add(reader.file, line, str(error))
+        except ODD_RECORD:
+            keys = ", ".join(key[:30] for key in list(record)[:8])
+            reason = f"it is not like the rest of the file; its keys are {keys}"
+            self.skips.add(reader.file, line, reason)
 
 
 def _fill(stream: Stream, room: memoryview) -> tuple[int, Exception | None]:

@@ -6,6 +6,8 @@ from pycontext import _core
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 from pycontext.base.settings import Settings
+from pycontext.logs.containers import json_records
+from pycontext.logs.formats.reader import Log, Run
 from pycontext.logs.opening import open_sources, options_to_try
 from pycontext.logs.scanning import Scanner
 from pycontext.logs.sources import Record, Source, find_sources
@@ -20,14 +22,19 @@ def single_source(request: StrPath | Record) -> Source:
     return first
 
 
-def open_request(request: StrPath | Record, settings: Settings) -> Source:
+def open_request(request: StrPath | Record, settings: Settings) -> Log:
     """In any format that a log may have."""
     return open_sources([single_source(request)], settings)[0]
 
 
-def read_request(source: Source) -> _core.Batch:
+def request_from(body: Record) -> _core.Batch:
+    """For a body that needs no recognising."""
+    return read_request(Log(single_source(body), Run(Settings()), json_records))
+
+
+def read_request(log: Log) -> _core.Batch:
     """A batch of exactly one request."""
-    scanner = Scanner([source], STORE_BYTES)
+    source, scanner = log.source, Scanner([log], STORE_BYTES)
     found = _core.Batch()
     with closing(scanner.batches(0)) as batches:
         for batch in batches:
@@ -36,7 +43,7 @@ def read_request(source: Source) -> _core.Batch:
             found = found or batch
     if scanner.skips.lines:
         skipped = scanner.skips.lines[0]
-        advice = options_to_try([source], skipped.reason)
+        advice = options_to_try([log], skipped.reason)
         raise InputError(f"{source.name}, line {skipped.line}: {skipped.reason}{advice}")
     if not found:
         raise InputError(f"{source.name} is empty")

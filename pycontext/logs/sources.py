@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path, PurePath
@@ -16,12 +16,13 @@ from typing import Any, cast
 
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
-from pycontext.logs.streams import AsItWas, Remote, stream_of
+from pycontext.logs.streams import AsItWas, Remote, chunks_of, stream_of
 
 Record = Mapping[str, Any]
 Logs = StrPath | Record | Iterable[StrPath] | Iterable[Record]
 
 LOG_SUFFIXES = {".json", ".jsonl", ".ndjson", ".log", ".csv", ".tsv", ".parquet", ".gz", ".zst"}
+PIPE_BYTES_KEPT = 20 << 20
 URL = re.compile(r"[a-z][a-z\d+]+(://|::)")
 
 
@@ -38,11 +39,8 @@ class Source:
     is_local: bool = False
     is_from_folder: bool = False
     is_unpacked: bool = False
-    format: str = "requests"
-    convert: Callable[[io.BufferedIOBase], Iterator[bytes]] | None = None
-    """Makes requests of another format's records."""
-    request_path: str | None = None
-    """Where a record of an unknown shape seems to have its request."""
+    start: list[bytes] = field(default_factory=list)
+    """Of a pipe: about the first `PIPE_BYTES_KEPT` that were read."""
 
     @property
     def has_grown(self) -> bool:
@@ -51,6 +49,16 @@ class Source:
                 self.size or 0
             )
         return False
+
+    @property
+    def is_start_cut(self) -> bool:
+        return sum(map(len, self.start)) >= PIPE_BYTES_KEPT
+
+    def again(self) -> "Source":
+        """To read once more: a file whole, and of a pipe what was kept."""
+        if self.rereadable:
+            return self
+        return replace(self, open_raw=lambda: stream_of(iter(self.start)), rereadable=True)
 
     @contextmanager
     def open(self) -> Iterator["Stream"]:
@@ -64,8 +72,6 @@ class Source:
                     plain = cast(io.BufferedIOBase, unpacked)
             except OSError as error:
                 raise InputError(f"cannot read {self.name}: {error.strerror or error}") from error
-            if self.convert is not None:
-                plain = stack.enter_context(stream_of(self.convert(plain)))
             yield Stream(self, raw, plain)
 
 
@@ -77,9 +83,12 @@ class Stream:
 
     def read_some(self, room: memoryview) -> int:
         size = self.plain.readinto1(room)
+        self.advance(size)
+        return size
+
+    def advance(self, size: int) -> None:
         source = self.source
         source.position = self.raw.tell() if source.size is not None else source.position + size
-        return size
 
 
 def find_sources(logs: Logs) -> list[Source]:
@@ -95,6 +104,35 @@ def find_sources(logs: Logs) -> list[Source]:
     found = (source for name in chain([first], items) for source in _expand(os.fspath(name)))
     # A file that two patterns match is still one log.
     return list({os.path.realpath(source.name): source for source in found}.values())
+
+
+def peek_at_pipe(source: Source) -> tuple[Source, io.BufferedIOBase]:
+    """A source that still has all the bytes, and a stream to look at the first of them with."""
+    peeked: list[bytes] = []
+    failures: list[Exception] = []
+    stack = ExitStack()
+    rest = chunks_of(stack.enter_context(source.open()).plain)
+
+    def peek() -> Iterator[bytes]:
+        try:
+            for chunk in rest:
+                peeked.append(chunk)
+                yield chunk
+        except Exception as error:
+            failures.append(error)
+
+    def read() -> Iterator[bytes]:
+        with stack:
+            size = 0
+            for chunk in chain(peeked, () if failures else rest):
+                if size < PIPE_BYTES_KEPT:
+                    source.start.append(chunk)
+                size += len(chunk)
+                yield chunk
+            for error in failures:
+                raise error
+
+    return replace(source, open_raw=lambda: stream_of(read()), is_unpacked=True), stream_of(peek())
 
 
 def refuse_to_overwrite(sources: Iterable[Source], output: StrPath) -> None:
@@ -162,12 +200,14 @@ def _from_store(url: str) -> list[Source]:
 
     try:
         store, path = fsspec.url_to_fs(url)
-        is_pattern = any(each in shown(path) for each in "*?[")
+        is_pattern = any(sign in shown(path) for sign in "*?[")
         is_folder = not is_pattern and not url.startswith("http") and store.isdir(path)
         if is_folder:
             below = store.find(path, detail=True).items()
             files = {
-                name: each for name, each in below if _is_log(PurePath(name.removeprefix(path)))
+                name: details
+                for name, details in below
+                if _is_log(PurePath(name.removeprefix(path)))
             }
         else:
             files = store.glob(path, detail=True) if is_pattern else {path: store.info(path)}
@@ -185,12 +225,12 @@ def _from_store(url: str) -> list[Source]:
             shown(store.unstrip_protocol(name)),
             partial(opened, name),
             True,
-            each.get("size"),
+            details.get("size"),
             address=store.unstrip_protocol(name),
             is_from_folder=is_folder,
         )
-        for name, each in sorted(files.items())
-        if each.get("type") != "directory"
+        for name, details in sorted(files.items())
+        if details.get("type") != "directory"
     ]
     if not found:
         raise _no_log_in(shown(url))
@@ -204,7 +244,7 @@ def _open_standard_input() -> io.BufferedIOBase:
 
 def _from_records(records: Iterable[Any]) -> Source:
     def open_raw() -> io.BufferedIOBase:
-        return stream_of(json.dumps(each, default=_plain).encode() + b"\n" for each in records)
+        return stream_of(json.dumps(record, default=_plain).encode() + b"\n" for record in records)
 
     return Source("<requests>", open_raw, isinstance(records, Sequence), is_unpacked=True)
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from pycontext.base.errors import InputError
 
+CHUNK_BYTES = 1 << 18
+
 
 def cut_meanwhile(name: str) -> InputError:
     return InputError(f"{name} got shorter while it was read: was it rotated? Read a copy of it")
@@ -49,6 +51,10 @@ class Remote(io.RawIOBase):
             raise OSError(type(error).__name__) from error
         buffer[: len(data)] = data
         return len(data)
+
+
+def chunks_of(file: io.BufferedIOBase) -> Iterator[bytes]:
+    return iter(lambda: file.read1(CHUNK_BYTES), b"")
 
 
 def stream_of(chunks: Iterator[bytes]) -> io.BufferedIOBase:

@@ -13,47 +13,38 @@ from typing import Any, cast
 
 from pycontext import _core
 from pycontext.base.errors import InputError
-from pycontext.logs.formats.reader import Json, decoded, spelling
+from pycontext.logs.loose_json import Json, decoded, spelling
 
 PARQUET_START = b"PAR1"
 SEPARATORS = ",;\t|"
 LINES_ABOVE_HEADER = 20
-COLUMN_NAMES = """
-request requestbody req body payload params kwargs input messages contents prompt conversations
-response usage model timestamp starttime traceid attributes message
-"""
-HOLD_JSON = ("request", "requestbody", "req", "body", "payload", "messages")
+COLUMN_NAMES = {
+    *_core.REQUEST_KEYS,
+    *("messages", "contents", "prompt", "conversations", "response", "usage", "model"),
+    *("timestamp", "starttime", "traceid", "attributes", "message"),
+}
+# The three that are left out may as well hold plain text.
+JSON_COLUMNS = {*_core.REQUEST_KEYS, "messages"} - {"input", "params", "kwargs"}
 NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,18})(?:\.\d+)?")
 GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(?:[,.'\s]\d{3})+")
-HOLD_TIME = (
-    "starttime",
-    "startedat",
-    "requesttime",
-    "timestamp",
-    "ts",
-    "time",
-    "createdat",
-    "datetime",
-    "date",
-)
 SPREADSHEET_DAYS = range(44_000, 55_000)  # The years 2020 to 2050.
 ROWS_AT_ONCE = 64
 
 Rows = Generator[tuple[int, Json | str], None, None]
-"""Each with its line. Text says why a row is of no use."""
+"""Each with its line. In place of a bad row comes the reason, as text."""
 
 
 def find_header(head: bytes, named: Iterable[str], *, is_csv: bool) -> tuple[int, str] | None:
     """How many lines stand above it, and what separates its cells."""
-    known = {*COLUMN_NAMES.split(), *(spelling(each.partition(".")[0]) for each in named)}
+    known = {*COLUMN_NAMES, *(spelling(path.partition(".")[0]) for path in named)}
     lines = re.split(r"\r\n|\r|\n", head[: 1 << 16].decode("utf-8-sig", errors="replace"))
     best: tuple[int, int, int, str] | None = None
     for above, line in enumerate(lines[:LINES_ABOVE_HEADER]):
         if line.lstrip().startswith(("{", "[")):
             break
         for separator in SEPARATORS:
-            cells = [spelling(each.strip('" \t')) for each in line.split(separator)]
-            if all(re.fullmatch(r"[^{}\"]{0,80}", each) for each in cells):
+            cells = [spelling(cell.strip('" \t')) for cell in line.split(separator)]
+            if all(re.fullmatch(r"[^{}\"]{0,80}", cell) for cell in cells):
                 found = (len(known.intersection(cells)), sum(map(bool, cells)), -above, separator)
                 best = found if best is None or found[:3] > best[:3] else best
     return (-best[2], best[3]) if best and (best[0] or is_csv) else None
@@ -66,8 +57,8 @@ def csv_rows(file: io.BufferedIOBase, above: int, separator: str) -> Rows:
         rows = csv.reader(
             itertools.islice(text, above, None), delimiter=separator, skipinitialspace=True
         )
-        names = [each.strip() for each in next(rows, [])]
-        readers = [_cell_reader(spelling(each)) for each in names]
+        names = [name.strip() for name in next(rows, [])]
+        readers = [_cell_reader(spelling(name)) for name in names]
         end = rows.line_num
         for cells in rows:
             line, end = above + end + 1, rows.line_num
@@ -85,7 +76,7 @@ def csv_rows(file: io.BufferedIOBase, above: int, separator: str) -> Rows:
 def _cell_reader(column: str) -> Callable[[str], Any]:
     if column.endswith(("tokens", "tokencount")):
         return _from_count
-    if column in HOLD_TIME:
+    if column in _core.TIME_KEYS:
         return _Times()
     return (lambda cell: _from_text(cell.strip())) if column.startswith("model") else _from_text
 
@@ -135,37 +126,46 @@ def _record(cells: Iterable[tuple[str, Any]]) -> Json | str:
         ):  # As pandas writes an object.
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 value = _from_column(ast.literal_eval(value))
-        if spelling(name) in HOLD_JSON and isinstance(value, str) and value.startswith(("{", "[")):
+        if (
+            spelling(name) in JSON_COLUMNS
+            and isinstance(value, str)
+            and value.startswith(("{", "["))
+        ):
             return f"{name} is not valid JSON: was the cell cut short?"
         if value is not None:
             record[name] = value
     return record
 
 
-def parquet_rows(file: io.BufferedIOBase, name: str) -> Rows:
+def import_pyarrow(name: str) -> Any:
+    """`name` is the file that needs it."""
     try:
-        import pyarrow as pa
         import pyarrow.parquet
     except ImportError as error:
         raise InputError(
             f"{name} is Parquet, which needs the extra `parquet`: "
             "in a clone of pycontext, run pip install '.[parquet]'"
         ) from error
+    return pyarrow
+
+
+def parquet_rows(file: io.BufferedIOBase, name: str) -> Rows:
+    pa = import_pyarrow(name)
     if not file.seekable():
         raise InputError(f"{name} is Parquet, which cannot be read from a pipe or an archive")
     try:
-        table = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        table = pa.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
     except pa.ArrowException as error:
         raise InputError(f"cannot read {name}: {error}") from error
     # Python has no nanoseconds.
     schema = pa.schema(
-        each.with_type(pa.timestamp("us", each.type.tz))
-        if pa.types.is_timestamp(each.type)
-        else each
-        for each in table.schema_arrow
+        column.with_type(pa.timestamp("us", column.type.tz))
+        if pa.types.is_timestamp(column.type)
+        else column
+        for column in table.schema_arrow
     )
-    batches = (each.cast(schema, safe=False) for each in table.iter_batches(ROWS_AT_ONCE))
-    rows = (row for each in batches for row in each.to_pylist(maps_as_pydicts="lossy"))
+    batches = (batch.cast(schema, safe=False) for batch in table.iter_batches(ROWS_AT_ONCE))
+    rows = (row for batch in batches for row in batch.to_pylist(maps_as_pydicts="lossy"))
     for number, row in enumerate(rows, 1):
         yield number, _record(_from_column(row).items())
 
@@ -173,7 +173,9 @@ def parquet_rows(file: io.BufferedIOBase, name: str) -> Rows:
 def _from_column(value: Any) -> Any:
     """A struct has every field of its column, with null for those that its row lacked."""
     if isinstance(value, dict):
-        return {str(key): _from_column(each) for key, each in value.items() if each is not None}
+        return {
+            str(key): _from_column(member) for key, member in value.items() if member is not None
+        }
     if isinstance(value, list):
         return list(map(_from_column, value))
     if isinstance(value, bytes):

@@ -11,14 +11,14 @@ from typing import TypedDict
 from pycontext.base import units
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath, read_text
-from pycontext.engine.log_pass import Progress
+from pycontext.engine.log_input import Progress
+from pycontext.findings.notes import Note
 from pycontext.logs.appending import append_record
 from pycontext.policies.summaries import Task
 from pycontext.runtime.endpoint import Endpoint
 from pycontext.runtime.export import Status
 from pycontext.runtime.local import LocalModel
 from pycontext.runtime.model import DEFAULT_MODEL, CallError, Model, Question, Reply, cache_folder
-from pycontext.sections.figures import Note
 
 FORMAT = 1
 FAILURES_IN_A_ROW = 5

@@ -10,11 +10,13 @@ from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 from pycontext.base.settings import Options, Settings
 from pycontext.base.units import count
-from pycontext.commands.compare import compare_costs
+from pycontext.commands.compare import compare_costs, compare_layouts, is_layout_file
 from pycontext.commands.comparison import Comparison
-from pycontext.engine.log_pass import Progress, models_for
+from pycontext.engine.log_input import Progress
+from pycontext.findings.notes import Note
+from pycontext.logs.formats.reader import Log
 from pycontext.logs.opening import open_logs
-from pycontext.logs.sources import Logs, Source
+from pycontext.logs.sources import Logs
 from pycontext.policies import Policy, Summariser
 from pycontext.policies.history import History
 from pycontext.policies.summaries import extractive, remembering
@@ -25,9 +27,8 @@ from pycontext.probes.policies import longest_in, turns_that_fit
 from pycontext.probes.recall import QUESTIONS, judged, passes, plantings, policy_of, recall_of
 from pycontext.runtime.local import LocalModel
 from pycontext.runtime.model import Model
-from pycontext.sections.figures import Note
 from pycontext.variants.recipes import Recipe, named_recipes, parse
-from pycontext.variants.replay import Replayer, private_folder, rereadable
+from pycontext.variants.replay import Replayer
 
 REQUESTS_SEEN = 5000
 
@@ -57,11 +58,15 @@ def compare(
     >>> compare("requests.jsonl", ["mask", "window:stride=10"]).variants
     """
     settings = Settings(**options)
-    sources = open_logs(logs, settings)
+    opened = open_logs(logs, settings)
+    if is_layout_file(opened):
+        if recall or measure:
+            raise InputError("--recall and --measure need a log, and not a file of sections")
+        if variants or sweep:
+            raise InputError("a file of sections takes no variants: its orders are the variants")
+        return compare_layouts(opened, settings, write)
     if not (recall or measure):
-        return compare_costs(sources, variants, settings, sweep, write, summarise, progress)
-    if sources[0].name.lower().endswith((".yaml", ".yml")):
-        raise InputError("--recall and --measure need a log, and not a file of sections")
+        return compare_costs(opened, variants, settings, sweep, write, summarise, progress)[0]
     run: RunOptions = {"progress": progress, **(probe or {})}
     if measure and run.get("endpoint"):
         raise InputError("--measure times a model on this machine, so it takes no --endpoint")
@@ -70,17 +75,17 @@ def compare(
     count("trials", trials)
     model = open_model(run)
     summarise = summarise and remembering(summarise)
-    with private_folder() as folder:
-        sources = [rereadable(each, folder) for each in sources]
-        result = compare_costs(sources, variants, settings, sweep, write, summarise, progress)
-        given = named_recipes(variants)
-        recipes = {v.name: given.get(v.setting) or parse(v.setting) for v in result.variants}
-        result = replace(result, probe_model=model.name)
-        if recall:
-            replayer = Replayer(sources, models_for(sources, settings))
-            result = _with_recall(result, recipes, replayer, model, summarise, trials, run)
-        if measure and isinstance(model, LocalModel):
-            result = _with_times(result, recipes, sources, model, summarise, run)
+    result, replayer = compare_costs(opened, variants, settings, sweep, write, summarise, progress)
+    given = named_recipes(variants)
+    recipes = {
+        variant.name: given.get(variant.setting) or parse(variant.setting)
+        for variant in result.variants
+    }
+    result = replace(result, probe_model=model.name)
+    if recall:
+        result = _with_recall(result, recipes, replayer, model, summarise, trials, run)
+    if measure and isinstance(model, LocalModel):
+        result = _with_times(result, recipes, opened, model, summarise, run)
     return result
 
 
@@ -93,7 +98,7 @@ def _with_recall(
     trials: int,
     run: RunOptions,
 ) -> Comparison:
-    whole = longest_in(replayer.sources, REQUESTS_SEEN)
+    whole = longest_in(replayer.logs, REQUESTS_SEEN)
     turns, fitting = len(History(whole)), turns_that_fit(model, whole)
     if fitting < min(FEWEST_TURNS, turns):
         raise InputError(
@@ -132,13 +137,13 @@ def _with_recall(
 def _with_times(
     result: Comparison,
     recipes: dict[str, Recipe],
-    sources: list[Source],
+    logs: list[Log],
     model: LocalModel,
     summarise: Summariser | None,
     run: RunOptions,
 ) -> Comparison:
     done, progress = itertools.count(1), run.get("progress") or (lambda *_: None)
-    sample = measuring.sample_of(sources, model)
+    sample = measuring.sample_of(logs, model)
     found = measuring.measure(
         sample,
         model,

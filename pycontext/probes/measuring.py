@@ -1,40 +1,40 @@
 """Runs a sample of a log through the model, under each variant."""
 
+import io
 import itertools
 import json
+import tempfile
 from collections.abc import Callable, Mapping
-from contextlib import closing
+from pathlib import Path
 
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 from pycontext.base.settings import Settings
 from pycontext.commands.analyze import analyze
 from pycontext.commands.comparison import Measured
-from pycontext.engine.log_pass import models_for
-from pycontext.logs.records import read_entries
-from pycontext.logs.scanning import Scanner
-from pycontext.logs.single import STORE_BYTES
-from pycontext.logs.sources import Source, find_sources
+from pycontext.engine.log_input import models_for
+from pycontext.logs.formats.reader import Log
+from pycontext.logs.opening import open_logs
 from pycontext.policies import Request, Summariser
-from pycontext.policies.messages import is_supported
 from pycontext.probes.policies import SHARE_OF_WINDOW
 from pycontext.runtime.local import LocalModel
 from pycontext.runtime.model import Question
+from pycontext.variants.branch import Outcome
+from pycontext.variants.drafts import Draft
+from pycontext.variants.entries import first_bodies
 from pycontext.variants.recipes import Recipe
-from pycontext.variants.replay import Outcome, Replayer, private_folder
+from pycontext.variants.replay import Replayer
 
 REQUESTS_SEEN = 500
 SAMPLE = 12
 
 
-def sample_of(sources: list[Source], model: LocalModel) -> list[Request]:
+def sample_of(logs: list[Log], model: LocalModel) -> list[Request]:
     """The first conversations, one after another, since the runtime keeps only one."""
-    with closing(read_entries(Scanner(sources, STORE_BYTES))) as entries:
-        given = (each.body for each in itertools.islice(entries, REQUESTS_SEEN))
-        bodies = [body for body in given if body and is_supported(body)]
-    with private_folder() as folder:
-        analyze(bodies, per_request=folder / "rows", replay=False)
-        rows = list(map(json.loads, (folder / "rows").read_text().splitlines()))
+    bodies = list(first_bodies(logs, REQUESTS_SEEN))
+    with tempfile.TemporaryDirectory(prefix="pycontext-") as folder:
+        analyze(bodies, per_request=Path(folder, "rows"), replay=False)
+        rows = list(map(json.loads, Path(folder, "rows").read_text().splitlines()))
     rows.sort(key=lambda row: row["conversation_id"])
     fitting = (body for row in rows if _fits(model, body := bodies[row["line"] - 1]))
     if not (sample := list(itertools.islice(fitting, SAMPLE))):
@@ -65,15 +65,15 @@ def measure(
     settings = Settings(
         model.tokenizer, chat_template=chat_template, cache="llama.cpp", capacity=0, caches=one_slot
     )
-    sources = find_sources(sample)
-    logs: list[bytes] = []
-    replayer = Replayer(sources, models_for(sources, settings), summarise)
-    outcomes = list(
-        replayer.outcomes([*recipes.values()], lambda _, p: logs.append(p.read_bytes()))
+    logs = open_logs(sample, Settings())
+    replayer = Replayer(
+        logs, models_for(logs, settings), summarise, new_draft=lambda: Draft(io.BytesIO())
     )
+    outcomes = replayer.outcomes(lambda _: [*recipes.values()])
     found: dict[str, Measured] = {}
     runs: dict[bytes, Measured | None] = {}
-    for name, outcome, log in zip(recipes, outcomes, logs, strict=True):
+    for name, outcome in zip(recipes, outcomes, strict=True):
+        log = b"".join(outcome.draft.lines() if outcome.draft else ())
         if log not in runs:
             runs[log] = _run(model, list(map(json.loads, log.splitlines())), outcome)
         if (measured := runs[log]) is not None:
@@ -92,7 +92,7 @@ def _run(model: LocalModel, requests: list[Request], outcome: Outcome) -> Measur
     return Measured(
         requests=len(replies),
         input_tokens=total,
-        simulated_hit_tokens=outcome.replayed.hit_tokens,
+        simulated_hit_tokens=outcome.totals.hit_tokens,
         reused_tokens=total - sum(each.prefill_tokens or 0 for each in replies),
         prefill_seconds=sum(each.prefill_seconds or 0 for each in replies),
     )

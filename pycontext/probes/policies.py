@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from typing import Unpack
 
@@ -11,14 +11,12 @@ from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 from pycontext.base.settings import Settings
 from pycontext.commands.analyze import analyze
+from pycontext.findings.notes import Note
+from pycontext.logs.formats.reader import Log
 from pycontext.logs.opening import open_logs
-from pycontext.logs.records import read_entries
-from pycontext.logs.scanning import Scanner
-from pycontext.logs.single import STORE_BYTES
-from pycontext.logs.sources import Logs, Source
+from pycontext.logs.sources import Logs
 from pycontext.policies import Policy, Request, Task, problems
 from pycontext.policies.history import History
-from pycontext.policies.messages import is_supported
 from pycontext.policies.sizes import message_tokens, request_tokens
 from pycontext.probes import recall
 from pycontext.probes.asking import Asker, RunOptions, asking, open_model, summary_question
@@ -26,7 +24,7 @@ from pycontext.probes.incident import MOST_LINES, incident
 from pycontext.probes.planting import FACT_PLACES, WORDING, Planted, answered, calls_in
 from pycontext.probes.result import PolicyRow, RecallProbe
 from pycontext.runtime.model import CallError, Model, Reply
-from pycontext.sections.figures import Note
+from pycontext.variants.entries import first_bodies
 from pycontext.variants.recipes import Recipe, named_recipes
 
 USUAL = (
@@ -48,18 +46,14 @@ ASSUMED_WINDOW = 8192
 MOST_TRIALS = 1000
 
 
-def longest_in(sources: list[Source], most_requests: int | None = None) -> Request:
+def longest_in(logs: list[Log], most_requests: int | None = None) -> Request:
     """With its answered turns only."""
     best: tuple[int, Request] | None = None
-    with closing(read_entries(Scanner(sources, STORE_BYTES))) as entries:
-        for number, entry in enumerate(entries, 1):
-            body = entry.body
-            if body and is_supported(body) and (best is None or len(body["messages"]) > best[0]):
-                with suppress(TypeError, AttributeError):
-                    if not problems(whole := answered(body)):
-                        best = len(body["messages"]), whole
-            if number == most_requests:
-                break
+    for body in first_bodies(logs, most_requests):
+        if best is None or len(body["messages"]) > best[0]:
+            with suppress(TypeError, AttributeError):
+                if not problems(whole := answered(body)):
+                    best = len(body["messages"]), whole
     if best is None:
         raise InputError(
             "there is no conversation to probe: it must be an OpenAI chat or Anthropic Messages "

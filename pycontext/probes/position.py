@@ -9,12 +9,12 @@ from typing import Unpack
 from pycontext.base import units
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
+from pycontext.findings.notes import Note
 from pycontext.probes.asking import RunOptions, asking, open_model
 from pycontext.probes.records import Record, Records
 from pycontext.probes.result import Cell, RecordProbe
 from pycontext.probes.scores import IGNORANCE, LEAST_ON_CONTROL, any_of, first_among, plain, wilson
 from pycontext.runtime.model import Model, Question, Reply
-from pycontext.sections.figures import Note
 
 DEFAULTS = {
     "position": ((25,), tuple(step / 8 for step in range(9)), 32),

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from pycontext.commands.comparison import Recall
+from pycontext.findings.notes import Note
 from pycontext.probes.records import Wording
-from pycontext.sections.figures import Note
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from pycontext.base.formatting import counted, rounded
 from pycontext.report import explanation, tables
 from pycontext.report.numbers import buckets, figure, share
 from pycontext.report.terminal import changed_lines, print_notes, table
 from pycontext.report.text import harmless
-from pycontext.sections.figures import counted, rounded
 from pycontext.sections.result import Analysis, Break, Example
 
 SCREEN_LINES = 23

@@ -10,9 +10,9 @@ import matplotlib as mpl
 from matplotlib import dates, ticker
 from matplotlib.figure import Figure
 
+from pycontext.base.formatting import rounded
 from pycontext.commands.comparison import Comparison
 from pycontext.report.numbers import buckets
-from pycontext.sections.figures import rounded
 from pycontext.sections.result import Analysis
 
 NAMES = [

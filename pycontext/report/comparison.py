@@ -2,13 +2,13 @@
 
 from rich.console import Console
 
+from pycontext.base.formatting import counted, rounded
 from pycontext.commands.comparison import Comparison, Variant
 from pycontext.report.numbers import dollars, rate
 from pycontext.report.probes import differences, score
 from pycontext.report.tables import Rows
 from pycontext.report.terminal import print_notes, print_rows
 from pycontext.report.text import harmless
-from pycontext.sections.figures import counted, rounded
 
 MARKS = {True: " *", False: "", None: " ?"}
 LOSSY = "* Sends the model less: cheaper is not better until --recall says so."

@@ -1,9 +1,9 @@
 """The sentences that the terminal, the page and a failed test share."""
 
+from pycontext.base.formatting import counted, rounded
 from pycontext.findings.causes import SUBJECTS
 from pycontext.report.numbers import dollars, figure, rate
 from pycontext.report.text import harmless
-from pycontext.sections.figures import counted, rounded
 from pycontext.sections.result import Analysis, Break
 
 LONGEST_PATH = 90

@@ -4,11 +4,11 @@ from importlib.resources import files
 from pathlib import Path
 
 from pycontext.base.files import StrPath, replacing
+from pycontext.base.formatting import counted
 from pycontext.commands.comparison import Comparison
 from pycontext.probes.result import RecallProbe, RecordProbe
 from pycontext.report import explanation, numbers, tables
 from pycontext.report.text import harmless, visible
-from pycontext.sections.figures import counted
 from pycontext.sections.result import Analysis, Example
 
 # Shorter than this, an ending that both windows share is chance.

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
+from pycontext.base.formatting import rounded
 from pycontext.commands.comparison import Recall
 from pycontext.probes.result import Cell, RecallProbe, RecordProbe
 from pycontext.report.tables import Rows
 from pycontext.report.terminal import print_rows
 from pycontext.report.text import harmless
-from pycontext.sections.figures import rounded
 
 Probe = RecordProbe | RecallProbe
 

@@ -2,11 +2,11 @@
 
 from rich.console import Console
 
+from pycontext.base.formatting import counted
 from pycontext.commands.simulate import Point, Simulation
 from pycontext.report.numbers import figure, rate
 from pycontext.report.terminal import bar, print_notes, table
 from pycontext.report.text import harmless
-from pycontext.sections.figures import counted
 
 
 def print_simulation(console: Console, result: Simulation) -> None:

@@ -7,9 +7,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from pycontext.base.formatting import counted
+from pycontext.findings.notes import Note
 from pycontext.logs.scanning import SkippedLine
 from pycontext.report.text import harmless, visible
-from pycontext.sections.figures import Note, counted
 
 BAR_WIDTH = 20
 SKIPPED_SHOWN = 10

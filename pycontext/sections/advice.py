@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pycontext import _core
-from pycontext.sections.figures import counted, rounded
+from pycontext.base.formatting import counted, rounded
 from pycontext.sections.result import Advice, Analysis
 
 LOW_HIT_RATE = 0.7

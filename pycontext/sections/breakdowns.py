@@ -4,14 +4,13 @@ import difflib
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 
 from pycontext import _core
+from pycontext.base.formatting import iso_time
 from pycontext.sections.figures import Share, Tokens
 
 CONVERSATIONS_LISTED = 200
 GROUPS_LISTED = 1000
-LAST_SECOND = 253_402_300_799
 
 FileOf = Callable[[_core.Location], str]
 
@@ -120,12 +119,12 @@ def conversations_of(
 ) -> Conversations:
     def listed(each: _core.Conversation) -> Conversation:
         return Conversation(
-            *Share.values_of(each.slice),
+            *Share.values_of(each.totals),
             id=each.id,
             file=file_of(each.first),
             line=each.first.line,
             last_prompt_tokens=each.last_prompt,
-            amplification=each.slice.total / max(each.last_prompt, 1),
+            amplification=each.totals.tokens / max(each.last_prompt, 1),
             results_overtake_at=each.overtaken_at,
             first_turn=each.first_turn,
             turns=list(map(Tokens.from_buckets, each.turns)),
@@ -184,26 +183,26 @@ def documents_of(buckets: Sequence[int], total_tokens: int) -> Documents:
 
 
 def timeline_of(found: _core.Timeline, conversations: int, file_of: FileOf) -> Timeline:
-    is_timed = bool(found.by_second.slices)
+    is_timed = bool(found.by_second.totals)
     periods = found.by_second if is_timed else found.by_request
     return Timeline(
         unit="seconds" if is_timed else "requests",
         width=periods.width,
         periods=[
-            Period(*Share.values_of(each), _iso(start) if is_timed else start)
-            for start, each in periods.slices.items()
+            Period(*Share.values_of(each), iso_time(start * 10**6) if is_timed else start)
+            for start, each in periods.totals.items()
         ],
         deployments=[
             Deployment(
-                None if each.time is None else _iso(each.time // 10**6),
+                None if each.time is None else iso_time(each.time // 10**6 * 10**6),
                 each.request_index,
                 file_of(each.location),
                 each.location.line,
                 each.section,
                 each.path,
-                each.broken_requests,
-                each.lost_tokens,
-                each.lost_cost,
+                each.broken.requests,
+                each.broken.lost_tokens,
+                each.broken.lost_cost,
                 each.interrupted,
                 each.interrupted_tokens,
             )
@@ -214,11 +213,6 @@ def timeline_of(found: _core.Timeline, conversations: int, file_of: FileOf) -> T
     )
 
 
-def groups_of(slices: dict[str | None, _core.Slice], shown: Callable[[str], str]) -> list[Group]:
-    largest = sorted(slices.items(), key=lambda item: -item[1].total)[:GROUPS_LISTED]
+def groups_of(slices: dict[str | None, _core.Totals], shown: Callable[[str], str]) -> list[Group]:
+    largest = sorted(slices.items(), key=lambda item: -item[1].tokens)[:GROUPS_LISTED]
     return [Group(*Share.values_of(each), value and shown(value)) for value, each in largest]
-
-
-def _iso(seconds: int) -> str:
-    moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=min(max(seconds, 0), LAST_SECOND))
-    return moment.isoformat().replace("+00:00", "Z")

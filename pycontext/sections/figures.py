@@ -36,28 +36,6 @@ class Share:
     cost: float | None
 
     @staticmethod
-    def values_of(found: _core.Slice) -> tuple[int, int, int, float, int, float | None]:
-        rate = found.hit / max(found.total, 1)
-        return found.requests, found.total, found.hit, rate, found.lost, found.cost
-
-
-@dataclass(frozen=True)
-class Note:
-    """Something that limits the result."""
-
-    kind: str
-    requests: int
-    message: str
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
-
-
-def rounded(number: int) -> str:
-    """To three figures, once it is long."""
-    if number < 100_000:
-        return f"{number:,}"
-    units = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
-    size, unit = next(each for each in units if number >= 0.9995 * each[0])
-    return f"{number / size:.3g}{unit}"
+    def values_of(totals: _core.Totals) -> tuple[int, int, int, float, int, float | None]:
+        tokens, hit = totals.tokens, totals.hit_tokens
+        return totals.requests, tokens, hit, hit / max(tokens, 1), totals.lost_tokens, totals.cost

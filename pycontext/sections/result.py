@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from pycontext.findings.notes import Note
 from pycontext.linter.result import SourceLine
 from pycontext.logs.scanning import SkippedLine
 from pycontext.sections.breakdowns import (
@@ -12,7 +13,7 @@ from pycontext.sections.breakdowns import (
     Tool,
     UnknownTool,
 )
-from pycontext.sections.figures import Note, Share, Tokens
+from pycontext.sections.figures import Share, Tokens
 
 
 @dataclass(frozen=True)

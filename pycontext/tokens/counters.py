@@ -9,7 +9,7 @@ from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath, read_text
 from pycontext.base.model_names import matches
 from pycontext.base.settings import Settings
-from pycontext.logs.single import read_request, single_source
+from pycontext.logs.single import request_from
 from pycontext.logs.sources import Record
 from pycontext.tokens import openai_vocabulary
 from pycontext.tokens.families import family_of, numbers_of
@@ -93,7 +93,7 @@ class Counters:
 
 def counted_call(counter: _core.Counter, request: Record) -> _core.Call:
     """Raises InputError."""
-    batch = read_request(single_source(request))
+    batch = request_from(request)
     counted = _core.CallCounter(lambda _: (counter, False)).render(batch).encode()
     for skipped in counted.skipped:
         raise InputError(skipped.reason)

@@ -28,7 +28,7 @@ void check_round_trip(std::string_view input) {
 }
 
 Batch read(std::string_view input, std::size_t chunk, const std::shared_ptr<Reading>& reading) {
-  LogReader reader(reading, 0);
+  RequestReader reader(reading, 0);
   Batch batch;
   std::string held;
   for (bool is_last = false; !is_last;) {
@@ -63,12 +63,12 @@ std::uint64_t analyse(Batch& batch) {
                             : R"({"model": "anthropic", "markers": 4, "lookback": 20, "ttl": 300})";
     return std::pair(std::string(rules), [](auto) { return std::vector<Price>(1); });
   };
-  Analysis analysis(choose, [](const Excerpt&, bool) { return ""; }, {}, 1 << 20);
+  Analysis analysis(choose, [](const Excerpt&, bool) { return std::nullopt; }, {}, 1 << 20);
   CallCounter counter = make_counter();
   RenderedBatch rendered = counter.render(batch);
   std::uint64_t code = 0;
   for (const CallPtr& call : CallCounter::encode(rendered).calls) {
-    const Ledger ledger = analysis.add(call).ledger;
+    const Ledger ledger = analysis.add(call).totals.ledger;
     expect(ledger.hit + ledger.misses.sum() == ledger.buckets.sum());
     for (const auto count : ledger.misses.counts) {
       expect(count <= ledger.buckets.sum());

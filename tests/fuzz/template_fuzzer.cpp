@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/utf8.hpp"
-#include "formats/log_reader.hpp"
+#include "formats/request_reader.hpp"
 #include "json/writer.hpp"
 #include "render/chat_template.hpp"
 
@@ -182,7 +182,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace pycontext;
   static const Batch batch = [] {
     Batch read;
-    LogReader(std::make_shared<Reading>(1 << 20), 0).read(kRequest, true, read);
+    RequestReader(std::make_shared<Reading>(1 << 20), 0).read(kRequest, true, read);
     return read;
   }();
   FuzzedDataProvider choices(data, size);

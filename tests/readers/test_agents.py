@@ -6,16 +6,19 @@ import json
 import pytest
 
 import pycontext
+from pycontext import _core
 from pycontext.base.settings import Settings
 from pycontext.logs.opening import open_logs
+from pycontext.logs.scanning import Scanner
 from tests.policies.transcripts import agent
 from tests.readers import exports
 from tests.readers.exports import Transcript, codex_line, token_count, write
 
 
 def requests_in(log):
-    with open_logs(log, Settings())[0].open() as stream:
-        return [json.loads(line)["request"] for line in stream.plain]
+    scanner = Scanner(open_logs(log, Settings()), 1 << 20)
+    scanner.reading.keeps_records = True
+    return [_core.ValueConverter(0).record_of(call)["request"] for call in scanner.requests()]
 
 
 def call(name):

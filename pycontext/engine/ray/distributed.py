@@ -58,8 +58,8 @@ def _work(
         _models_of_run.clear()
         _models_of_run[run] = Models(settings, expect_much=True)
     for shard in own:
-        source, models = shards.source_of(shard), _models_of_run[run]
-        for header, large in shards.digests_of(source, shard.file, models, label_paths, partitions):
+        log, models = shards.log_of(shard, settings), _models_of_run[run]
+        for header, large in shards.digests_of(log, shard.file, models, label_paths, partitions):
             # Not `yield from`: Ray sends values in, which only a generator takes.
             for part in (header, len(large)), *large:  # noqa: UP028
                 yield part
@@ -144,9 +144,13 @@ class _Collector:
 
 
 def _collect(scanner: Scanner, models: Models) -> _Collector:
-    sources, labels = scanner.sources, scanner.reading.label_paths
+    logs, sources, labels = scanner.logs, scanner.sources, scanner.reading.label_paths
     # The readers in Python count a call once over all files, so those stay here, as pipes do.
-    spread = {i: s for i, s in enumerate(sources) if s.address and s.size and not s.convert}
+    spread = {
+        file: log.source
+        for file, log in enumerate(logs)
+        if log.source.address and log.source.size and not log.reader
+    }
     cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
     total = sum(each.size or 0 for each in sources)
     size = min(max(total // (cores * SHARDS_FOR_A_CORE), SMALLEST_SHARD), LARGEST_SHARD)
@@ -160,7 +164,7 @@ def _collect(scanner: Scanner, models: Models) -> _Collector:
     try:
         for file in (each for each in range(len(sources)) if each not in spread):
             collector.start_shard(file, 0)
-            for header, large in shards.digests_of(sources[file], file, models, labels, partitions):
+            for header, large in shards.digests_of(logs[file], file, models, labels, partitions):
                 collector.add(header, [ray.put(each) for each in large])
         for group, results in zip(groups, running, strict=True):
             for shard in group:

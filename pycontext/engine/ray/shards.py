@@ -9,8 +9,11 @@ from typing import Any
 
 from pycontext import _core
 from pycontext.base.errors import InputError
+from pycontext.base.settings import Settings
 from pycontext.engine.models import Models
 from pycontext.engine.ray import sightings
+from pycontext.logs.containers import json_records
+from pycontext.logs.formats.reader import Log, Run
 from pycontext.logs.scanning import Scanner, Skips
 from pycontext.logs.sources import Source, find_sources
 from pycontext.logs.streams import stream_of
@@ -95,7 +98,7 @@ def _cut_after(file: Any, offset: int) -> int:
     return 0
 
 
-def source_of(shard: Shard) -> Source:
+def log_of(shard: Shard, settings: Settings) -> Log:
     """As a worker finds it."""
     try:
         (source,) = find_sources(shard.address)
@@ -114,14 +117,15 @@ def source_of(shard: Shard) -> Source:
             for start in range(shard.start, shard.end, READ_BYTES):
                 yield file.read(min(READ_BYTES, shard.end - start))
 
-    return Source(shard.name, lambda: stream_of(chunks()), rereadable=False)
+    part = Source(shard.name, lambda: stream_of(chunks()), rereadable=False)
+    return Log(part, Run(settings), json_records)
 
 
 def digests_of(
-    source: Source, file: int, models: Models, label_paths: list[str], partitions: int
+    log: Log, file: int, models: Models, label_paths: list[str], partitions: int
 ) -> Iterator[tuple[Header, list[Any]]]:
     """A digest comes with its outline, and the partitions of sightings with a stretch's end."""
-    scanner = Scanner([source] * (file + 1), models.settings.store_bytes // 2)
+    scanner = Scanner([log] * (file + 1), models.settings.store_bytes // 2)
     scanner.reading.label_paths = label_paths
     counter, held = models.call_counter(), _core.Batch()
     survey, seen = _core.BlockSurvey(lambda name: models.rules_of(name).as_json()), bytearray()
@@ -142,7 +146,7 @@ def digests_of(
 
 
 def _outline(batch: _core.Batch) -> Outline:
-    rows = [(time, offset) for time, offset, *_ in batch.index()]
+    rows = [(request.time, request.offset) for request in batch.requests]
     timed = [(time, offset) for time, offset in rows if time is not None]
     first_offset = rows[0][1] if rows[0][0] is None else None
     return Outline(first_offset, min(timed, default=None), timed[-1][0] if timed else None)

@@ -5,7 +5,8 @@ from collections import defaultdict
 from typing import Any
 
 from pycontext.logs.formats import chat
-from pycontext.logs.formats.reader import Json, count, decoded, first, listed, present, usage
+from pycontext.logs.formats.reader import usage
+from pycontext.logs.loose_json import Json, count, decoded, first, listed, present
 
 INPUT = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
 OUTPUT = (
@@ -36,6 +37,7 @@ WRITTEN = (
     "llm.token_count.prompt_details.cache_write",
 )
 MODEL = ("gen_ai.request.model", "llm.model_name", "gen_ai.response.model", "ai.model.id")
+PROVIDER = ("gen_ai.provider.name", "gen_ai.system", "llm.provider")
 WHOLE_PROMPT = ("gen_ai.input.messages", "ai.prompt.messages", "gen_ai.prompt")
 WHOLE_ANSWER = ("gen_ai.output.messages", "gen_ai.completion")
 NUMBERED = re.compile(r"(.+?)\.(\d+)\.(.+)")

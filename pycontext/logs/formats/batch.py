@@ -1,13 +1,13 @@
 """The input and output files of OpenAI's and Anthropic's batches, joined by id."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from difflib import SequenceMatcher
 from typing import Any
 
+from pycontext._core import Fidelity
 from pycontext.base.errors import InputError
-from pycontext.logs.formats.reader import Call, Json, Reader, fields, first, left_out
-
-PRICE_FACTOR = 0.5
+from pycontext.logs.formats.reader import Call, Calls, LeftOut, Log, Reader
+from pycontext.logs.loose_json import Json, fields, first
 
 
 def id_of(record: Json) -> str:
@@ -50,32 +50,54 @@ def joined(
             )
         for name in best or [name for name, ids in inputs.items() if not ids.isdisjoint(results)]:
             found[name] |= {
-                key: each for key, each in results.items() if each or not found[name].get(key)
+                key: result for key, result in results.items() if result or not found[name].get(key)
             }
             used.add(output)
     return found, used
 
 
 class Batch(Reader):
+    name = "batch"
+    priority = 4
+
     @staticmethod
     def recognises(record: Json) -> bool:
         members = fields(record)
         halves = ("body", "params", "response", "result", "error")
         return "customid" in members and not members.keys().isdisjoint(halves)
 
-    def read(self, line: int, record: Json) -> Iterator[bytes]:
-        members, facts = fields(record), {"price_factor": PRICE_FACTOR}
-        results = self.run.results.get(self.file, {})
+    @classmethod
+    def join(cls, logs: list[Log]) -> list[Log]:
+        """Gives each input its results by id, and leaves out the outputs that those came from."""
+        files = {
+            log.source.name: log for log in logs if log.reader is cls and log.source.rereadable
+        }
+        inputs = {
+            name: ids
+            for name, log in files.items()
+            if (ids := {id_of(record) for record in log.records() if not is_result(record)})
+        }
+        outputs = {
+            name: {id_of(record): result_of(record) for record in log.records()}
+            for name, log in files.items()
+            if name not in inputs
+        }
+        results, used = joined(inputs, outputs)
+        for name, by_id in results.items():
+            files[name].related.update(by_id)
+        return [log for log in logs if log.source.name not in used]
+
+    def read(self, line: int, record: Json) -> Calls:
+        members, results = fields(record), self.log.related
         result = result_of(record) if is_result(record) else results.get(id_of(record), {})
         is_chat = not any(word in str(members.get("url")) for word in ("embed", "moderat", "image"))
         if result is None or not is_chat:
-            yield left_out(line)
+            yield LeftOut()
         elif is_result(record):
-            yield Call(line, {"messages": []}, None, result, None, "abridged", facts).as_line()
+            empty: Json = {"messages": []}
+            yield Call(
+                line, empty, None, result, None, Fidelity.INCOMPLETE, id_of(record), is_batch=True
+            )
         else:
-            body = first(members, "body", "params")
-            yield Call(line, body, members.get("timestamp"), result or None, facts=facts).as_line()
-
-
-def results_in(records: Iterable[Json]) -> dict[str, Any]:
-    return {id_of(each): result_of(each) for each in records if is_result(each)}
+            body, time = first(members, "body", "params"), members.get("timestamp")
+            yield Call(line, body, time, result or None, id=id_of(record), is_batch=True)

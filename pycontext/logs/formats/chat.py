@@ -6,7 +6,7 @@ What is in a provider's own shape stays as it is, since the native reader knows 
 import json
 from typing import Any
 
-from pycontext.logs.formats.reader import Json, decoded, first, listed, present
+from pycontext.logs.loose_json import Json, decoded, first, listed, present
 
 ROLES = {
     "human": "user",

@@ -1,11 +1,12 @@
 """Claude Code's transcripts. They hold the usage of each call, and most of its messages."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from pycontext.logs.formats.reader import Call, Json, Reader, Run, as_json, count, listed
+from pycontext._core import Fidelity, StoredMessage
+from pycontext.logs.formats.reader import Call, Calls, TranscriptReader
+from pycontext.logs.loose_json import Json, count, listed
 
 WITHOUT_SESSION = ("summary", "file-history-snapshot")
 LABELS = ("sessionId", "agentId", "isSidechain", "cwd", "gitBranch", "version")
@@ -22,22 +23,31 @@ class _Turn:
     conversation: str
     time: Any = None
     """Of its latest line."""
-    said: list[bytes] = field(default_factory=list)
-    answered: list[bytes] = field(default_factory=list)
-    results: list[bytes] = field(default_factory=list)
+    said: list[Any] = field(default_factory=list)
+    answered: list[Any] = field(default_factory=list)
+    results: list[Any] = field(default_factory=list)
     snapshot: Json = field(default_factory=dict)
     follows_compaction: bool = False
     request: str | None = None
     size: int = 0
+    _stored: tuple[int, list[StoredMessage]] | None = None
+    """Its messages, and how many blocks it had when they were stored."""
 
-    def messages(self) -> list[bytes]:
-        roles = ((b"user", self.said), (b"assistant", self.answered), (b"user", self.results))
-        return [b'{"role": "%s", "content": [%s]}' % (r, b", ".join(b)) for r, b in roles if b]
+    def messages(self, store: Callable[[Any], StoredMessage]) -> list[StoredMessage]:
+        count = len(self.said) + len(self.answered) + len(self.results)
+        if self._stored is None or self._stored[0] != count:
+            roles = (("user", self.said), ("assistant", self.answered), ("user", self.results))
+            given = ({"role": role, "content": blocks} for role, blocks in roles if blocks)
+            self._stored = count, list(map(store, given))
+        return self._stored[1]
 
 
-class ClaudeCode(Reader):
-    def __init__(self, run: Run, file: str) -> None:
-        super().__init__(run, file)
+class ClaudeCode(TranscriptReader):
+    name = "claude-code"
+    priority = 6
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         self._turns: dict[tuple[str, Any], _Turn] = {}
         """By the id of a line, an answer or a tool call, and the latest of each agent."""
 
@@ -52,7 +62,7 @@ class ClaudeCode(Reader):
             kind in WITHOUT_SESSION and not record.keys().isdisjoint(("leafUuid", "snapshot"))
         )
 
-    def read(self, line: int, record: Json) -> Iterator[bytes]:
+    def read(self, line: int, record: Json) -> Calls:
         kind, message = record.get("type"), record.get("message")
         if (
             kind == "progress"
@@ -79,9 +89,9 @@ class ClaudeCode(Reader):
             turn = _Turn(None, turn.conversation, snapshot=turn.snapshot, follows_compaction=True)
         elif (attached := record.get("attachment") or {}).get("type") == "prompt_snapshot":
             system = [
-                {"type": "text", "text": str(each)} for each in listed(attached.get("systemPrompt"))
+                {"type": "text", "text": str(text)} for text in listed(attached.get("systemPrompt"))
             ]
-            tools = [each for each in listed(attached.get("tools")) if isinstance(each, dict)]
+            tools = [tool for tool in listed(attached.get("tools")) if isinstance(tool, dict)]
             turn = self._next(turn)
             turn.snapshot = {"system": system, "tools": tools or turn.snapshot.get("tools")}
         self._know("latest", _context(record), turn)
@@ -90,7 +100,7 @@ class ClaudeCode(Reader):
         while len(self._held) > CALLS_HELD:
             yield self._release()
 
-    def finish(self) -> Iterator[bytes]:
+    def finish(self) -> Calls:
         while self._held:
             yield self._release()
 
@@ -119,13 +129,13 @@ class ClaudeCode(Reader):
         content = record["message"].get("content") or []
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
         # Parallel results each hang from their own call's line.
-        answered = (self._turns.get(("call", each.get("tool_use_id"))) for each in blocks)
+        answered = (self._turns.get(("call", block.get("tool_use_id"))) for block in blocks)
         if (caller := next(filter(None, answered), None)) is not None:
-            caller.results += map(as_json, blocks)
+            caller.results += blocks
             caller.time = record.get("timestamp")
             return turn if turn.before is caller and not turn.answered else caller
         turn = self._next(turn)
-        turn.said, turn.time = list(map(as_json, blocks)), record.get("timestamp")
+        turn.said, turn.time = list(blocks), record.get("timestamp")
         return turn
 
     def _answer(self, line: int, record: Json, before: _Turn) -> _Turn:
@@ -142,11 +152,11 @@ class ClaudeCode(Reader):
         if (turn := self._turns.get(("answer", name))) is None:
             self._know("answer", name, turn := self._next(before))
             turn.request, turn.size = request, size
-            if self.run.is_first((name, size), (self.file, line)):
+            if self.log.run.is_first((name, size), (self.file, line)):
                 self._held[name] = self._call(line, record, before), turn
         if ("line", record.get("uuid")) not in self._turns:
             for block in listed(message.get("content")):
-                turn.answered.append(as_json(block))
+                turn.answered.append(block)
                 if block.get("type") == "tool_use":
                     self._know("call", block.get("id"), turn)
             turn.time = record.get("timestamp")
@@ -161,26 +171,25 @@ class ClaudeCode(Reader):
         while turn is not None:
             turns.append(turn)
             turn = turn.before
-        facts = {
-            "conversation": before.conversation,
-            "compacted": (before.follows_compaction and not before.answered) or None,
-            "labels": {name: record.get(name) for name in LABELS},
-        }
+        messages = [message for turn in reversed(turns) for message in turn.messages(self.store)]
         return Call(
             line,
-            {"model": record["message"].get("model"), **before.snapshot},
+            {"model": record["message"].get("model"), **before.snapshot, "messages": messages},
             # It was sent once the line before it had been written.
             before.time or record.get("timestamp"),
-            prompt="abridged",
-            facts=facts,
-            history=("messages", [each for turn in reversed(turns) for each in turn.messages()]),
+            fidelity=Fidelity.INCOMPLETE,
+            id=record["message"].get("id"),
+            session=record.get("sessionId") or record.get("session_id"),
+            project=record.get("cwd"),
+            conversation=before.conversation,
+            follows_compaction=before.follows_compaction and not before.answered,
+            labels={name: record.get(name) for name in LABELS},
         )
 
-    def _release(self) -> bytes:
+    def _release(self) -> Call:
         call, turn = self._held.pop(next(iter(self._held)))
-        calls = [json.loads(each) for each in turn.answered]
-        call.response = {"type": "message", "content": calls}
-        return call.as_line()
+        call.response = {"type": "message", "content": turn.answered}
+        return call
 
 
 def _context(record: Json) -> str:
@@ -190,7 +199,7 @@ def _context(record: Json) -> str:
 
 
 def _prompt_tokens(usage: Json) -> int:
-    return sum(count(each) or 0 for key, each in usage.items() if key.endswith("input_tokens"))
+    return sum(count(value) or 0 for key, value in usage.items() if key.endswith("input_tokens"))
 
 
 def _how_complete(usage: Any) -> tuple[int, int]:

@@ -1,26 +1,31 @@
 """Codex's rollouts. They hold the usage of each call, and its messages without the tools."""
 
-from collections.abc import Iterator
 from typing import Any
 
-from pycontext.logs.formats.reader import Call, Json, Reader, Run, as_json, count, listed, usage
+from pycontext._core import Fidelity, StoredMessage
+from pycontext.logs.formats.reader import Call, Calls, TranscriptReader, usage
+from pycontext.logs.loose_json import Json, count, listed
 
 LINES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
 
 
-def _is_the_models(item: Json) -> bool:
+def _is_from_model(item: Json) -> bool:
     kind = str(item.get("type"))
     return item.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call")
 
 
-class Codex(Reader):
-    def __init__(self, run: Run, file: str) -> None:
-        super().__init__(run, file)
+class Codex(TranscriptReader):
+    name = "codex"
+    priority = 5
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         self._session: Json = {}
-        self._family: Any = file
+        self._family: Any = self.file
         """The thread whose lines a fork or a sub-agent may have copied."""
         self._model: Any = None
-        self._history: list[bytes] = []
+        self._history: list[StoredMessage] = []
+        self._last_item: Json = {}
         self._sent: tuple[int, Any] | None = None
         """How much of the history the call in hand was sent, and when."""
         self._answer: list[Json] = []
@@ -33,7 +38,7 @@ class Codex(Reader):
     def recognises(record: Json) -> bool:
         return record.get("type") in LINES and isinstance(record.get("payload"), dict)
 
-    def read(self, line: int, record: Json) -> Iterator[bytes]:
+    def read(self, line: int, record: Json) -> Calls:
         kind, payload = record.get("type"), record.get("payload") or {}
         if kind == "session_meta":
             self._start(payload)
@@ -43,7 +48,7 @@ class Codex(Reader):
             self._add(payload, record.get("timestamp"))
         elif kind == "compacted":
             summary = [{"role": "user", "content": payload.get("message") or ""}]
-            self._history = list(map(as_json, payload.get("replacement_history") or summary))
+            self._history = list(map(self.store, payload.get("replacement_history") or summary))
             self._sent, self._answer, self._is_compacted = None, [], True
         elif kind == "token_usage_record" and (given := payload.get("usage")):
             is_repeat = (
@@ -66,14 +71,15 @@ class Codex(Reader):
             self._session, self._history, self._total = meta, [], None
 
     def _add(self, item: Json, time: Any) -> None:
-        if not _is_the_models(item):
+        if not _is_from_model(item):
             self._time = time
         else:
             self._sent = self._sent or (len(self._history), self._time)
             self._answer.append(item)
-        self._history.append(as_json(item))
+        self._history.append(self.store(item))
+        self._last_item = item
 
-    def _from_count(self, line: int, record: Json, info: Json) -> Iterator[bytes]:
+    def _from_count(self, line: int, record: Json, info: Json) -> Calls:
         """The same counts are written again until the total moves."""
         total, last = info.get("total_token_usage"), info.get("last_token_usage")
         if total and total == self._total:
@@ -85,15 +91,15 @@ class Codex(Reader):
             }
         self._total = total or self._total
         if last and _usage(last):
-            said = self._history[-1:] if self._answer else []
-            yield from self._call(line, record, last, total and (self._family, str(total), *said))
+            said = str(self._last_item) if self._answer else ""
+            yield from self._call(line, record, last, total and (self._family, str(total), said))
 
-    def _call(self, line: int, record: Json, given: Json, identity: object) -> Iterator[bytes]:
+    def _call(self, line: int, record: Json, given: Json, identity: object) -> Calls:
         sent, time = self._sent or (len(self._history), None)
         answer, is_compacted = self._answer, self._is_compacted
         self._sent, self._answer, self._is_compacted = None, [], False
         self._counted = _usage(given)
-        if identity and not self.run.is_first(identity, (self.file, line)):
+        if identity and not self.log.run.is_first(identity, (self.file, line)):
             return
         meta = self._session
         instructions = meta.get("base_instructions") or meta.get("instructions")
@@ -103,17 +109,21 @@ class Codex(Reader):
             if isinstance(instructions, dict)
             else instructions,
             "tools": listed(meta.get("dynamic_tools")) or None,
+            "input": self._history[:sent],
         }
-        facts = {
-            "conversation": str(meta.get("id") or self.file),
-            "compacted": is_compacted or None,
-            "labels": {key: meta.get(key) for key in ("id", "cwd", "cli_version", "originator")},
-        }
-        history = ("input", self._history[:sent])
-        time = time or record.get("timestamp")
         yield Call(
-            line, request, time, {"output": answer}, self._counted, "abridged", facts, history
-        ).as_line()
+            line,
+            request,
+            time or record.get("timestamp"),
+            {"output": answer},
+            self._counted,
+            Fidelity.INCOMPLETE,
+            provider=meta.get("model_provider"),
+            project=meta.get("cwd"),
+            conversation=str(meta.get("id") or self.file),
+            follows_compaction=is_compacted,
+            labels={key: meta.get(key) for key in ("id", "cwd", "cli_version", "originator")},
+        )
 
 
 def _usage(given: Json) -> Json | None:

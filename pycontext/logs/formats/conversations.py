@@ -1,20 +1,10 @@
 """Whole conversations, as `messages` or in ShareGPT's shape: one request for each answer."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from pycontext.logs.formats import chat
-from pycontext.logs.formats.reader import (
-    Call,
-    Json,
-    Reader,
-    as_json,
-    decoded,
-    fields,
-    first,
-    listed,
-    present,
-)
+from pycontext.logs.formats.reader import Call, Calls, Reader
+from pycontext.logs.loose_json import Json, decoded, fields, first, listed, present
 
 ROLES = {
     **dict.fromkeys(["human", "user"], "user"),
@@ -42,6 +32,9 @@ def _message(turn: Any) -> Json:
 
 
 class Conversations(Reader):
+    name = "conversations"
+    makes_up_requests = True
+
     @staticmethod
     def recognises(record: Json) -> bool:
         """Not by `messages` with roles, which a request has too."""
@@ -49,28 +42,27 @@ class Conversations(Reader):
         turn = fields(next(iter(listed(first(members, *TURNS))), None))
         return "from" in turn or ("role" in turn and "messages" not in members)
 
-    def read(self, line: int, record: Json) -> Iterator[bytes]:
+    def read(self, line: int, record: Json) -> Calls:
         members = fields(record)
         members = members if members.keys() & TURNS else fields(first(members, "request", "body"))
         messages = list(map(_message, listed(first(members, *TURNS))))
         head = {key: members.get(key) for key in ("model", "system")}
         request = present(head | {"tools": chat.tools_of(members.get("tools")) or None})
-        spelt = list(map(as_json, messages))
-        roles = [each.get("role") for each in messages]
+        stored = list(map(self.store, messages))
+        roles = [message.get("role") for message in messages]
         ends = [at for at in range(1, len(roles)) if roles[at] == "assistant" != roles[at - 1]]
         if not ends:
             raise ValueError("no model answers in this conversation")
         labels = {
-            key: each
-            for key, each in record.items()
-            if isinstance(each, str | int) and len(str(each)) < 200
+            key: value
+            for key, value in record.items()
+            if isinstance(value, str | int) and len(str(value)) < 200
         }
         for end in ends:
             yield Call(
                 line,
-                request,
+                request | {"messages": stored[:end]},
                 first(members, "timestamp", "createdat", "time"),
                 {"choices": [{"message": messages[end]}]},
-                facts={"labels": labels},
-                history=("messages", spelt[:end]),
-            ).as_line()
+                labels=labels,
+            )

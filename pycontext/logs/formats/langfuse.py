@@ -1,28 +1,22 @@
 """Langfuse's observations: from its API, an export, or a downloaded trace."""
 
-from collections.abc import Iterator
 from typing import Any
 
+from pycontext._core import Fidelity
 from pycontext.logs.formats import attributes as conventions
 from pycontext.logs.formats import chat
 from pycontext.logs.formats.nesting import Span, TraceReader
-from pycontext.logs.formats.reader import (
-    Call,
-    Json,
-    count,
-    decoded,
-    fields,
-    first,
-    listed,
-    present,
-    usage,
-)
+from pycontext.logs.formats.reader import Call, Calls, usage
+from pycontext.logs.loose_json import Json, count, decoded, fields, first, listed, present
 
 LABELS = ("name", "userId", "sessionId", "environment", "version", "promptName", "promptVersion")
 OF_A_BODY = ("system", "instructions", "config", "tool_choice", "response_format")
 
 
 class Langfuse(TraceReader):
+    name = "langfuse"
+    priority = 2
+
     @staticmethod
     def recognises(record: Json) -> bool:
         members = fields(record)
@@ -30,7 +24,7 @@ class Langfuse(TraceReader):
         is_trace = "observations" in members and ("trace" in members or "timestamp" in members)
         return is_trace or (is_observation and "spanid" not in members)
 
-    def read(self, line: int, record: Json) -> Iterator[bytes]:
+    def read(self, line: int, record: Json) -> Calls:
         members = fields(record)
         if "observations" not in members:
             yield from self.add(_span(line, members, {}))
@@ -80,8 +74,12 @@ def _span(line: int, members: Json, trace: Json) -> Span:
         members.get("starttime"),
         chat.as_response(members.get("output")),
         used,
-        "retold" if request else "abridged",
-        {"session": known.get("sessionid"), "labels": present(labels)},
+        Fidelity.REFORMATTED if request else Fidelity.INCOMPLETE,
+        id=members.get("id"),
+        provider=first(attributes, *conventions.PROVIDER),
+        session=known.get("sessionid"),
+        project=known.get("projectid"),
+        labels=present(labels),
     )
     return span
 

@@ -1,12 +1,14 @@
 """Finds the model calls among a trace's spans, each once."""
 
+import marshal
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from pycontext.logs.formats.reader import Call, Reader, Run, left_out
+from pycontext._core import Fidelity
+from pycontext.logs.formats.reader import Call, Calls, LeftOut, Reader
 
-# A trace is held until this much has come behind its last span.
+# A trace is held until this much has come after its last span.
 CALL_BYTES_HELD = 16 << 20
 SPAN_BYTES = 200
 
@@ -27,14 +29,16 @@ class Span:
 class TraceReader(Reader):
     """Frameworks and SDKs each wrap the same call, so only the innermost span counts."""
 
-    def __init__(self, run: Run, file: str) -> None:
-        super().__init__(run, file)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         self._traces: dict[str, tuple[list[Span], int]] = {}
         self._bytes = 0
         self._count = 0
 
-    def add(self, span: Span) -> Iterator[bytes]:
-        size = SPAN_BYTES + (len(span.call.as_line()) if span.call else 0)
+    def add(self, span: Span) -> Calls:
+        size = SPAN_BYTES + (
+            len(marshal.dumps((span.call.as_record(), span.call.labels))) if span.call else 0
+        )
         spans, held = self._traces.pop(span.trace, ([], 0))
         spans.append(span)
         self._traces[span.trace] = spans, held + size
@@ -42,10 +46,10 @@ class TraceReader(Reader):
         if self._bytes > CALL_BYTES_HELD:
             yield from self._release(CALL_BYTES_HELD // 2)
 
-    def finish(self) -> Iterator[bytes]:
+    def finish(self) -> Calls:
         return self._release(0)
 
-    def _release(self, bytes_left: int) -> Iterator[bytes]:
+    def _release(self, bytes_left: int) -> Calls:
         found: list[Span] = []
         while self._bytes > bytes_left:
             spans, size = self._traces.pop(next(iter(self._traces)))
@@ -55,31 +59,30 @@ class TraceReader(Reader):
         for span, call in sorted(calls, key=lambda pair: str(pair[1].time)):
             self._count += 1
             same = (span.response_id, str(call.usage)) if span.response_id else span.id
-            if span.id and not self.run.is_first((span.trace, same), (self.file, self._count)):
+            if span.id and not self.log.run.is_first((span.trace, same), (self.file, self._count)):
                 continue
-            yield (
-                left_out(call.line) if span.has_failed and not call.usage else _as_line(span, call)
-            )
+            call.session = str(call.session or span.trace or "") or None
+            yield LeftOut() if span.has_failed and not call.usage else call
 
 
 def _innermost(spans: list[Span]) -> list[Span]:
-    by_id = {each.id: each for each in spans if not each.call}
-    by_id |= {each.id or str(at): each for at, each in enumerate(spans) if each.call}
+    by_id = {span.id: span for span in spans if not span.call}
+    by_id |= {span.id or str(at): span for at, span in enumerate(spans) if span.call}
     spans = list(by_id.values())
     below: dict[str, list[Span]] = defaultdict(list)
-    for span in (each for each in spans if each.call):
+    for span in (span for span in spans if span.call):
         seen, above = {span.id}, span.parent
         while above and above not in seen and not (above in by_id and by_id[above].is_other_work):
             seen.add(above)
             below[above].append(span)
             above = by_id[above].parent if above in by_id else None
-    inner = [each for each in spans if each.call and not below[each.id]]
-    for outer in (each for each in spans if each.call and below[each.id]):
-        leaves = [each for each in below[outer.id] if not below[each.id] and not each.has_failed]
+    inner = [span for span in spans if span.call and not below[span.id]]
+    for outer in (span for span in spans if span.call and below[span.id]):
+        leaves = [span for span in below[outer.id] if not below[span.id] and not span.has_failed]
         if len(leaves) == 1 and leaves[0].call and outer.call:
             _fill_in(leaves[0].call, outer.call)
     # A model that was not noted is no change of model.
-    calls = [each.call for each in inner if each.call]
+    calls = [span.call for span in inner if span.call]
     if (
         len(models := {str(call.request["model"]) for call in calls if call.request.get("model")})
         == 1
@@ -91,13 +94,8 @@ def _innermost(spans: list[Span]) -> list[Span]:
 
 def _fill_in(call: Call, outer: Call) -> None:
     """The span around a call may be the one with its prompt, or its usage."""
-    if call.prompt == "abridged" and outer.prompt != "abridged":
+    if call.fidelity is Fidelity.INCOMPLETE and outer.fidelity is not Fidelity.INCOMPLETE:
         named = {"model": call.request["model"]} if call.request.get("model") else {}
-        call.request, call.prompt = outer.request | named, outer.prompt
+        call.request, call.fidelity = outer.request | named, outer.fidelity
     call.usage = call.usage or outer.usage
     call.response = call.response or outer.response
-
-
-def _as_line(span: Span, call: Call) -> bytes:
-    call.facts["session"] = str(call.facts.get("session") or span.trace or "") or None
-    return call.as_line()

@@ -4,18 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from pycontext._core import Fidelity
 from pycontext.logs.formats import attributes as conventions
 from pycontext.logs.formats.nesting import Span, TraceReader
-from pycontext.logs.formats.reader import (
-    Call,
-    Json,
-    decoded,
-    fields,
-    first,
-    listed,
-    present,
-    spelling,
-)
+from pycontext.logs.formats.reader import Call, Calls
+from pycontext.logs.loose_json import Json, decoded, fields, first, listed, present, spelling
 
 CONTAINERS = (
     "resourcespans",
@@ -130,11 +123,14 @@ def _has_failed(members: Json, attributes: Json) -> bool:
 
 
 class OpenTelemetry(TraceReader):
+    name = "otel"
+    priority = 3
+
     @staticmethod
     def recognises(record: Json) -> bool:
         return "resourcespans" in fields(record) or next(_spans(record, {}), None) is not None
 
-    def read(self, line: int, record: Json) -> Iterator[bytes]:
+    def read(self, line: int, record: Json) -> Calls:
         for span, resource in _spans(record, {}):
             yield from self.add(_span(line, span, resource))
 
@@ -176,14 +172,14 @@ def _span(line: int, record: Json, resource: Json) -> Span:
             first(members, "starttimeunixnano", "starttime", "timestamp"),
             conventions.response_of(attributes),
             conventions.usage_of(attributes),
-            "retold" if request else "abridged",
-            {
-                "session": first(attributes, *SESSIONS),
-                "labels": {
-                    k: v
-                    for k, v in labels
-                    if len(str(v)) < LONGEST_LABEL and not conventions.NUMBERED.fullmatch(k)
-                },
+            Fidelity.REFORMATTED if request else Fidelity.INCOMPLETE,
+            id=attributes.get("gen_ai.response.id"),
+            provider=first(attributes, *conventions.PROVIDER),
+            session=first(attributes, *SESSIONS),
+            labels={
+                key: value
+                for key, value in labels
+                if len(str(value)) < LONGEST_LABEL and not conventions.NUMBERED.fullmatch(key)
             },
         )
     return span

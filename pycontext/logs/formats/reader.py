@@ -1,28 +1,26 @@
-"""What the readers share: their shape, and the record that they all write."""
+"""What a format is: a reader that turns a log's records into calls."""
 
-import json
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+from typing import Any, ClassVar
 
+from pycontext._core import Fidelity, StoredMessage
 from pycontext.base.settings import Settings
+from pycontext.logs.containers import Container
+from pycontext.logs.loose_json import Json, present
 from pycontext.logs.sources import Source
 
-Json = dict[str, Any]
-# The native reader takes what it cannot see for itself from under this key.
-FACTS = "pycontext"
+# What a reader's code raises for a record of another shape than it expects.
+ODD_RECORD = (TypeError, AttributeError, LookupError, RecursionError)
 
 
 @dataclass
 class Run:
-    """What the readers of one run know of each other's files."""
+    """What the readers of one run share."""
 
     settings: Settings
-    results: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """For each batch's input, its results by id."""
-    bodies: dict[str, Source] = field(default_factory=dict)
-    """By name, the files in which Bedrock keeps what is too long for its log."""
     _owners: dict[int, int] = field(default_factory=dict)
 
     def is_first(self, call: object, place: object) -> bool:
@@ -30,101 +28,118 @@ class Run:
         return self._owners.setdefault(hash(call), hash(place)) == hash(place)
 
 
-class Reader:
-    """One for each pass over a file. A record that makes it raise is reported and skipped."""
+@dataclass(frozen=True)
+class Log:
+    """A source, with the way to read it."""
 
-    def __init__(self, run: Run, file: str) -> None:
-        self.run = run
-        self.file = file
+    source: Source
+    run: Run
+    container: Container
+    reader: "type[Reader] | None" = None
+    """None where the core reads the bytes itself."""
+    is_recognised: bool = True
+    request_path: str | None = None
+    """Where a record of an unknown shape seems to have its request."""
+    related: Json = field(default_factory=dict)
+    """What `Reader.join` found for it in the run's other files."""
 
-    @staticmethod
-    def recognises(record: Json) -> bool:
-        raise NotImplementedError
+    def again(self) -> "Log":
+        return replace(self, source=self.source.again())
 
-    def read(self, line: int, record: Json) -> Iterable[bytes]:
-        raise NotImplementedError
-
-    def finish(self) -> Iterable[bytes]:
-        return ()
+    def records(self) -> Iterator[Json]:
+        with self.source.open() as stream, suppress(Exception):  # The pass reports any damage.
+            yield from (row for _, row in self.container(stream.plain) if isinstance(row, dict))
 
 
 @dataclass
 class Call:
     line: int
     request: Json
+    """The body, in the shape of any of the five APIs."""
     time: object = None
     response: object = None
     usage: object = None
-    prompt: Literal["retold", "abridged"] | None = None
-    facts: Json = field(default_factory=dict)
-    history: tuple[str, list[bytes]] | None = None
-    """A field of the request whose items are JSON already, since each is sent many times."""
+    fidelity: Fidelity = Fidelity.WHOLE
+    id: object = None
+    provider: object = None
+    session: object = None
+    project: object = None
+    is_batch: bool = False
+    conversation: str = ""
+    """Calls with one name are one conversation, whatever their text."""
+    follows_compaction: bool = False
+    labels: Json | None = None
+    """More fields for `--group-by`."""
 
-    def as_line(self) -> bytes:
-        facts = {"line": self.line, "prompt": self.prompt, **self.facts}
-        record = {FACTS: present(facts), "time": self.time, "response": self.response}
-        start = as_json(present({**record, "usage": self.usage}) | {"request": self.request})
-        if self.history is None:
-            return start
-        name, items = self.history
-        comma = b", " * bool(self.request)
-        return b'%s%s"%s": [%s]}}' % (start[:-2], comma, name.encode(), b", ".join(items))
-
-
-def as_json(value: object) -> bytes:
-    return json.dumps(value).encode()
-
-
-def skipped(line: int, reason: str) -> bytes:
-    return as_json({FACTS: {"line": line, "skip": reason}})
-
-
-def left_out(line: int) -> bytes:
-    """A call that no model ran."""
-    return as_json({FACTS: {"line": line, "left_out": True}})
-
-
-def present(members: Mapping[str, Any]) -> Json:
-    return {key: value for key, value in members.items() if value is not None}
+    def as_record(self) -> Json:
+        """In the wrapper that docs/logs.md describes."""
+        return present(
+            {
+                "time": self.time,
+                "request_id": self.id,
+                "provider": self.provider,
+                "session_id": self.session,
+                "project": self.project,
+                "service_tier": "batch" if self.is_batch else None,
+                "response": self.response,
+                "usage": self.usage,
+                "request": self.request,
+            }
+        )
 
 
-@lru_cache(4096)
-def spelling(key: str) -> str:
-    return "".join(each for each in key.lower() if each not in "_- @")
+class LeftOut:
+    """Stands for a call that no model ran, such as one that failed."""
 
 
-def fields(value: Any) -> Json:
-    """An object's members that are not null, in lower case and without `_` and `-`."""
-    members = decoded(value)
-    if not isinstance(members, dict):
-        return {}
-    return {spelling(key): each for key, each in members.items() if each is not None}
+Calls = Iterable[Call | LeftOut]
 
 
-def decoded(value: Any) -> Any:
-    """Exports keep objects as JSON in a string, some of them twice over."""
-    if not isinstance(value, str) or not value.lstrip().startswith(("{", "[", '"{', '"[')):
-        return value
-    try:
-        return decoded(json.loads(value, strict=False))
-    except (ValueError, RecursionError):
-        return value
+class Reader:
+    """One for each pass over a file. A record that makes it raise is reported and skipped.
+
+    Each subclass in this package that has a `name` is a format.
+    """
+
+    name: ClassVar[str] = ""
+    """For `--input-format`."""
+    priority: ClassVar[int] = 0
+    """Where several formats recognise a record, the highest wins."""
+    makes_up_requests: ClassVar[bool] = False
+    """Its records are not calls, though they may look like requests."""
+
+    def __init__(self, log: Log, store: Callable[[Any], StoredMessage]) -> None:
+        """A message that `store` returned can go into many requests, and is converted once."""
+        self.log = log
+        self.file = log.source.name
+        self.store = store
+
+    @staticmethod
+    def recognises(record: Json) -> bool:
+        raise NotImplementedError
+
+    @classmethod
+    def join(cls, logs: list[Log]) -> list[Log]:
+        """The logs to read, for a format that spreads over several files."""
+        return logs
+
+    def read(self, line: int, record: Json) -> Calls:
+        raise NotImplementedError
+
+    def finish(self) -> Calls:
+        """The calls that it still holds at the end of the file."""
+        return ()
 
 
-def listed(value: Any) -> list[Any]:
-    value = decoded(value)
-    return value if isinstance(value, list) else []
+class TranscriptReader(Reader):
+    @classmethod
+    def join(cls, logs: list[Log]) -> list[Log]:
+        """Coding agents keep settings, indexes and long tool results in the same folders."""
 
+        def is_transcript(log: Log) -> bool:
+            return log.is_recognised and "tool-results" not in PurePath(log.source.name).parts
 
-def count(value: Any) -> int | None:
-    try:
-        return None if isinstance(value, bool) else int(float(value))
-    except (TypeError, ValueError, OverflowError):
-        return None
-
-
-def first(members: Mapping[str, Any], *names: str) -> Any:
-    return next((members[name] for name in names if members.get(name) not in (None, "")), None)
+        return [log for log in logs if is_transcript(log) or not log.source.is_from_folder]
 
 
 def usage(

@@ -1,22 +1,13 @@
 """Requests in a table, in a list that an API returned, or under names of the user's own."""
 
-from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from pycontext.logs.formats.reader import (
-    FACTS,
-    Json,
-    Reader,
-    as_json,
-    decoded,
-    fields,
-    present,
-    spelling,
-)
+from pycontext.logs.formats.reader import Call, Calls, Reader
+from pycontext.logs.loose_json import Json, decoded, fields, present, spelling
 
-# The native reader takes a wrapper's names in any spelling, and a body's only as its API does.
-OF_A_BODY = {
+# The core takes a wrapper's names in any spelling, and a body's only as its API does.
+BODY_KEYS = {
     spelling(name): name
     for name in (
         "messages", "model", "tools", "system", "input", "instructions", "contents", "prompt",
@@ -50,7 +41,14 @@ def request_path(record: Any, levels: int = MOST_LEVELS) -> str | None:
 
 
 def _respelt(body: Json) -> Json:
-    return {OF_A_BODY.get(spelling(key), key): value for key, value in body.items()}
+    return {BODY_KEYS.get(spelling(key), key): value for key, value in body.items()}
+
+
+class _WholeRecord(Call):
+    """Its `request` is a wrapper already, in which the core finds the rest."""
+
+    def as_record(self) -> Json:
+        return self.request
 
 
 class Wrapper(Reader):
@@ -58,27 +56,30 @@ class Wrapper(Reader):
     def recognises(record: Json) -> bool:
         return any(key != "messages" == spelling(key) for key in record)
 
-    def read(self, line: int, record: Json) -> Iterator[bytes]:
-        settings = self.run.settings
-        facts: Json = {"line": line}
+    def read(self, line: int, record: Json) -> Calls:
+        settings = self.log.run.settings
+        call = _WholeRecord(line, {})
         own: Json = {}
         if settings.conversation_field:
             name = at_path(record, settings.conversation_field)
-            facts["conversation"] = None if name in (None, "") else str(name)
+            call.conversation = "" if name is None else str(name)
         if settings.time_field:
-            # The first name that the native reader looks for.
+            # The first name that the core looks for.
             own["start_time"] = self._time(self._required(record, settings.time_field))
         if settings.response_field:
             own["response"] = at_path(record, settings.response_field)
         if settings.request_field:
-            members, facts["labels"] = fields(record), _small(record)
+            members, call.labels = fields(record), _labels(record)
             own["request"] = _request(self._required(record, settings.request_field), members)
             named = spelling(settings.request_field.partition(".")[0])
             hidden = (named, "messages", "tools", "system", "input", "contents", "prompt")
-            record = {key: each for key, each in record.items() if spelling(key) not in hidden}
+            record = {key: member for key, member in record.items() if spelling(key) not in hidden}
         taken = set(map(spelling, own))
-        rest = {key: each for key, each in _respelt(record).items() if spelling(key) not in taken}
-        yield as_json({**own, **rest, FACTS: present({**rest.get(FACTS, {}), **facts})})
+        rest = {
+            key: member for key, member in _respelt(record).items() if spelling(key) not in taken
+        }
+        call.request = own | rest
+        yield call
 
     def _required(self, record: Json, path: str) -> Any:
         if (value := at_path(record, path)) is None:
@@ -86,7 +87,7 @@ class Wrapper(Reader):
         return value
 
     def _time(self, value: Any) -> Any:
-        pattern = self.run.settings.time_format
+        pattern = self.log.run.settings.time_format
         return value if pattern is None else datetime.strptime(str(value), pattern).isoformat()
 
 
@@ -97,13 +98,13 @@ def _request(value: Any, beside: Json) -> Json:
     if isinstance(value, str) and value.lstrip().startswith(("{", "[{")):
         raise ValueError("its request is not valid JSON: was it cut short?")
     head = present({key: decoded(beside.get(key)) for key in ("model", "tools")})
-    if isinstance(value, list) and not any(isinstance(each, int) for each in value[:1]):
+    if isinstance(value, list) and not any(isinstance(item, int) for item in value[:1]):
         return {**head, **present({"system": beside.get("system")}), "messages": value}
     return {"model": "", **head, "prompt": value}
 
 
-def _small(value: Any) -> Any:
+def _labels(value: Any) -> Any:
     """What can be grouped by."""
     if isinstance(value, dict):
-        return {key: _small(each) for key, each in value.items()}
+        return {key: _labels(member) for key, member in value.items()}
     return None if isinstance(value, list) or len(str(value)) > 200 else value

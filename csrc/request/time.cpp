@@ -1,4 +1,4 @@
-#include "formats/time.hpp"
+#include "request/time.hpp"
 
 #include <chrono>
 #include <cmath>

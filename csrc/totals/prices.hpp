@@ -18,7 +18,7 @@ struct Price {
   double write_long = 0;
 
   void scale(double factor) {
-    for (double* each : {&input, &read, &write, &write_long}) *each *= factor;
+    for (double* rate : {&input, &read, &write, &write_long}) *rate *= factor;
   }
 };
 
@@ -44,16 +44,6 @@ struct Charge {
     return (Charge{missed, 0, written, written_long}.cost(price) / static_cast<double>(missed)) -
            price.read;
   }
-};
-
-/// Over the requests whose price is known.
-struct Money {
-  std::uint64_t requests = 0;
-  std::uint64_t from_usage = 0;
-  double paid = 0;
-  double simulated = 0;
-  double without_caching = 0;
-  double at_best = 0;
 };
 
 /// One model's prices. They change with the date, and for some with the time of day.

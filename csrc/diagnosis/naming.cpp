@@ -1,4 +1,4 @@
-#include "diagnosis/cause.hpp"
+#include "diagnosis/naming.hpp"
 
 #include <algorithm>
 #include <array>
@@ -61,12 +61,12 @@ class Namer {
         before_(&relation.predecessor->request),
         after_(&later.request) {}
 
-  std::string name() {
+  Cause name() {
     if (found_->by_template)
-      return later_->has_tokenizer || !is_reasoning(found_->old_part) ? "template"
-                                                                      : "reasoning-dropped";
+      return later_->has_tokenizer || !is_reasoning(found_->old_part) ? Cause::Template
+                                                                      : Cause::ReasoningDropped;
     if (found_->is_in_tools) return of_tools();
-    if (!found_->message) return found_->path == "documents" ? "content-order" : "unknown";
+    if (!found_->message) return found_->path == "documents" ? Cause::ContentOrder : Cause::Unknown;
     return of_message(*found_->message);
   }
 
@@ -75,12 +75,12 @@ class Namer {
     return part != nullptr && part->kind == PartKind::Reasoning;
   }
 
-  std::string of_tools() {
+  Cause of_tools() {
     const Part* was = found_->old_part;
     const Part* now = found_->new_part;
-    if (was == nullptr || now == nullptr) return "tool-change";
-    if (was->meaning == now->meaning) return "key-order";
-    if (was->name == now->name) return or_else(of_text(), "tool-change");
+    if (was == nullptr || now == nullptr) return Cause::ToolChange;
+    if (was->meaning == now->meaning) return Cause::KeyOrder;
+    if (was->name == now->name) return of_text().value_or(Cause::ToolChange);
     // Another tool stands here: the same set in another order, or a changed set.
     const auto names = [](const MessagePtr& tools) {
       std::vector<std::string_view> all(tools->parts.size());
@@ -88,74 +88,75 @@ class Namer {
       std::ranges::sort(all);
       return all;
     };
-    return names(before_->tools) == names(after_->tools) ? "tool-order" : "tool-change";
+    return names(before_->tools) == names(after_->tools) ? Cause::ToolOrder : Cause::ToolChange;
   }
 
-  std::string of_message(std::size_t index) {
+  Cause of_message(std::size_t index) {
     const Messages old_rest =
         Messages(before_->messages).subspan(std::min(index, before_->messages.size()));
     const Messages new_rest =
         Messages(after_->messages).subspan(std::min(index, after_->messages.size()));
-    if (old_rest.empty() || new_rest.empty()) return "unknown";
+    if (old_rest.empty() || new_rest.empty()) return Cause::Unknown;
     const bool is_system =
         old_rest.front()->role == Role::System || new_rest.front()->role == Role::System;
     const bool is_same_message = old_rest.front()->fingerprint == new_rest.front()->fingerprint;
     if (is_reasoning(found_->old_part) && found_->new_part == nullptr && is_same_message)
-      return "reasoning-dropped";
+      return Cause::ReasoningDropped;
     if (relation_->same_conversation && !is_same_message) {
-      if (auto cause = of_moved_messages(old_rest, new_rest, is_system); !cause.empty()) {
+      if (auto cause = of_moved_messages(old_rest, new_rest, is_system)) {
         found_->path = after_->path_of_message(index);
-        return cause;
+        return *cause;
       }
     }
-    if (auto cause = of_text(); !cause.empty()) return cause;
+    if (auto cause = of_text()) return *cause;
     if (!relation_->same_conversation)
-      return is_system && !looks_per_request() ? "system-edit" : "content-order";
+      return is_system && !looks_per_request() ? Cause::SystemEdit : Cause::ContentOrder;
     const bool is_opening =
         std::ranges::none_of(Messages(before_->messages).first(index + 1),
                              [](const auto& message) { return message->role == Role::Assistant; });
-    if ((is_system || is_opening) && looks_per_request()) return "content-order";
-    return is_system ? "system-edit" : "history-edited";
+    if ((is_system || is_opening) && looks_per_request()) return Cause::ContentOrder;
+    return is_system ? Cause::SystemEdit : Cause::HistoryEdited;
   }
 
-  static std::string of_moved_messages(Messages old_rest, Messages new_rest, bool is_system) {
+  static std::optional<Cause> of_moved_messages(Messages old_rest, Messages new_rest,
+                                                bool is_system) {
     const bool rest_is_in_place = old_rest.size() > 1 && new_rest.size() > 1 &&
                                   old_rest[1]->fingerprint == new_rest[1]->fingerprint;
     if (rest_is_in_place) return {};
     if (const std::size_t dropped = surplus(old_rest, new_rest); dropped > 0) {
       if (std::ranges::all_of(old_rest.first(dropped), is_reasoning_item))
-        return "reasoning-dropped";
-      return is_system && dropped == 1 ? "system-edit" : "history-truncated";
+        return Cause::ReasoningDropped;
+      return is_system && dropped == 1 ? Cause::SystemEdit : Cause::HistoryTruncated;
     }
     if (surplus(new_rest, old_rest) > 0) {
       // The new turn went in ahead of a message that is sent last every time.
-      if (new_rest.front()->role == Role::Assistant && old_rest.size() == 1) return "content-order";
-      return is_system ? "system-edit" : "history-edited";
+      if (new_rest.front()->role == Role::Assistant && old_rest.size() == 1)
+        return Cause::ContentOrder;
+      return is_system ? Cause::SystemEdit : Cause::HistoryEdited;
     }
     const bool is_summarised = !is_system && surplus(old_rest.subspan(1), new_rest.subspan(1)) > 0;
-    return is_summarised ? "history-truncated" : "";
+    return is_summarised ? std::optional(Cause::HistoryTruncated) : std::nullopt;
   }
 
-  /// Empty unless the change is of a kind that has a name.
-  [[nodiscard]] std::string of_text() const {
+  /// Nothing unless the change is of a kind that has a name.
+  [[nodiscard]] std::optional<Cause> of_text() const {
     const Part* was = found_->old_part;
     const Part* now = found_->new_part;
     if (was != nullptr && now != nullptr && was->kind == PartKind::ToolCall &&
         was->meaning == now->meaning &&
         json::compact(was->arguments) != json::compact(now->arguments)) {
-      return "key-order";
+      return Cause::KeyOrder;
     }
     if (!relation_->same_conversation && own_tokens_ahead_of_passage() > kSharedPassage / 2)
       return {};
-    if (auto cause = (*name_change_)(excerpt(found_->before, found_->after), relation_->was_stable);
-        !cause.empty())
+    if (auto cause = (*name_change_)(excerpt(found_->before, found_->after), relation_->was_stable))
       return cause;
     const auto [old_span, new_span] = changed_spans(found_->before, found_->after);
-    if (is_rearrangement(old_span, new_span)) return "key-order";
+    if (is_rearrangement(old_span, new_span)) return Cause::KeyOrder;
     const bool had_reasoning = found_->before.find("</think>") != std::string::npos;
     return had_reasoning && found_->after.find("</think>") == std::string::npos
-               ? "reasoning-dropped"
-               : "";
+               ? std::optional(Cause::ReasoningDropped)
+               : std::nullopt;
   }
 
   /// Within the part that changed. If they are many, a number among them is not the cause.
@@ -179,10 +180,6 @@ class Namer {
     const std::size_t replaced = std::min(old_span.size(), new_span.size());
     if (relation_->changed_there_before) return replaced > 0 || found_->message == 0;
     return replaced >= (relation_->same_conversation ? kMoreThanRewording : 1);
-  }
-
-  static std::string or_else(std::string cause, const char* fallback) {
-    return cause.empty() ? fallback : std::move(cause);
   }
 
   Difference* found_;
@@ -209,23 +206,23 @@ std::optional<Difference> next_line_change(Difference difference) {
 
 void name_cause(Difference& difference, const Call& later, const Relation& relation,
                 const NameChange& name_change) {
-  if (difference.cause.empty())
-    difference.cause = Namer(difference, later, relation, name_change).name();
+  if (!difference.cause) difference.cause = Namer(difference, later, relation, name_change).name();
 }
 
-std::vector<Difference> hidden_behind(const Difference& first, const Call& later,
-                                      const Relation& relation, const NameChange& name_change) {
+std::vector<Difference> later_differences(const Difference& first, const Call& later,
+                                          const Relation& relation, const NameChange& name_change) {
   std::vector<Difference> hidden;
-  if (first.cause == "breakpoint") return hidden;
+  if (first.cause == Cause::Breakpoint) return hidden;
   // What moved or was rewritten wholesale has no lines to compare.
-  const bool is_small =
-      first.cause == "timestamp" || first.cause == "identifier" || first.cause == "counter";
+  const bool is_small = first.cause == Cause::Timestamp || first.cause == Cause::Identifier ||
+                        first.cause == Cause::Counter;
   if (auto next = is_small ? next_line_change(first) : std::nullopt)
     hidden.push_back(std::move(*next));
   const Request& earlier = relation.predecessor->request;
   if (auto tools = first.is_in_tools ? std::nullopt : tools_difference(earlier, later.request))
     hidden.push_back(std::move(*tools));
-  for (std::size_t i = 0; i < earlier.messages.size() && first.cause != "history-truncated"; ++i) {
+  for (std::size_t i = 0; i < earlier.messages.size() && first.cause != Cause::HistoryTruncated;
+       ++i) {
     if (!relation.same_conversation && earlier.messages[i]->role != Role::System) break;
     if (i == first.message || (i > 0 && i + 1 == earlier.messages.size())) continue;
     if (auto found = message_difference(i, earlier, later.request)) {
@@ -233,12 +230,12 @@ std::vector<Difference> hidden_behind(const Difference& first, const Call& later
       if (earlier.messages[i]->role != Role::System) break;
     }
   }
-  for (Difference& each : hidden) {
-    each.cause.clear();
-    name_cause(each, later, relation, name_change);
+  for (Difference& later_one : hidden) {
+    later_one.cause.reset();
+    name_cause(later_one, later, relation, name_change);
   }
-  std::erase_if(hidden, [&](const Difference& each) {
-    return each.cause == first.cause && each.path == first.path;
+  std::erase_if(hidden, [&](const Difference& later_one) {
+    return later_one.cause == first.cause && later_one.path == first.path;
   });
   return hidden;
 }

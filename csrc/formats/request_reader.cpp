@@ -1,0 +1,181 @@
+#include "formats/request_reader.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+
+#include "base/base64.hpp"
+#include "base/utf8.hpp"
+#include "formats/litellm.hpp"
+#include "formats/record_scanner.hpp"
+#include "shapes/usage.hpp"
+
+namespace pycontext {
+namespace {
+
+std::string why_foreign(const Body& body) {
+  if (!body.field("messages").is(Kind::Undefined)) return "`messages` is not a list";
+  constexpr std::size_t kKeysShown = 8;
+  const auto members = body.others().members();
+  std::string keys;
+  for (const auto& member : members.first(std::min(members.size(), kKeysShown))) {
+    const auto key = member.key.text();
+    keys.append(keys.empty() ? "; its keys are " : ", ")
+        .append(key.substr(0, utf8::floor(key, 30)));
+  }
+  return "not a request: it has no `messages`, `input` or `contents`" + keys;
+}
+
+std::string_view problem_of(const Request& request) {
+  if (request.messages.empty() && request.link.parent.empty()) {
+    if (request.fields.is_completion()) return "`prompt` is not one text, or one list of ids";
+    if (request.fidelity == Fidelity::Incomplete && !request.usage.prompt_tokens)
+      return "it has neither the prompt nor the usage";
+    if (request.fidelity != Fidelity::Incomplete) return "the list of messages is empty";
+  }
+  for (const auto& message : request.messages) {
+    if (!message->problem.empty()) return message->problem;
+  }
+  return request.tools ? request.tools->problem : "";
+}
+
+void annotate(Request& request, const Annotations& annotations) {
+  if (annotations.fidelity != Fidelity::Whole)
+    request.fidelity = request.messages.empty() ? Fidelity::Incomplete : annotations.fidelity;
+  if (!annotations.conversation.empty()) request.conversation = hash(annotations.conversation);
+  if (request.session.empty()) request.session = annotations.conversation;
+  request.follows_compaction = annotations.follows_compaction;
+}
+
+/// Usage that shows no caching at all shows that there was no marker.
+bool may_have_lost_markers(const Request& request) {
+  const bool was_uncached = request.usage.cached_tokens == 0 && request.usage.written_tokens == 0;
+  return request.fidelity != Fidelity::Whole && !was_uncached && !request.traits().marker &&
+         request.setting("cache_control").is_missing();
+}
+
+}  // namespace
+
+std::size_t RequestReader::read(std::string_view input, bool is_last, Batch& batch) {
+  batch_ = &batch;
+  return splitter_.split(input, is_last, *this);
+}
+
+void RequestReader::read(json::Parser& parser, json::Place place) {
+  start_record();
+  const Value record = scan_record(parser, reading_->store, scratch_, reading_->keeps_records);
+  if (Request* request = build(record, place, {})) request->size = parser.position();
+}
+
+void RequestReader::add(const Value& record, std::uint64_t line, const Annotations& annotations,
+                        Batch& batch) {
+  batch_ = &batch;
+  start_record();
+  // A value has no offset in a file, so its number keeps the order.
+  if (Request* request = build(record, {line, values_added_++}, annotations)) {
+    request->size = request->tools ? request->tools->raw.size() : 0;
+    for (const auto& message : request->messages) request->size += message->raw.size();
+  }
+}
+
+void RequestReader::reject(json::Place place, std::string_view reason) {
+  batch_->skipped.push_back({{file_, place.line}, std::string(reason)});
+}
+
+void RequestReader::start_record() {
+  reading_->store.keep_to_budget();
+  scratch_.reset();
+}
+
+Request* RequestReader::build(const Value& whole, json::Place place,
+                              const Annotations& annotations) {
+  MessageStore& store = reading_->store;
+  std::vector<Body> levels;
+  add_levels(whole, 1, levels);
+  const Value record = levels.back().others();
+  const bool is_litellm = litellm::is_record(record);
+  if (is_litellm && !litellm::reached_a_model(record)) {
+    ++batch_->left_out;
+    return nullptr;
+  }
+  auto body = std::ranges::find_if(levels, &Body::is_request);
+  const bool lacks_prompt = body == levels.end();
+  if (lacks_prompt && !is_litellm && !wrapper::has_only_usage(record)) {
+    read_foreign(levels, place);
+    return nullptr;
+  }
+  if (lacks_prompt) --body;
+  Request request = body->to_request(store);
+  // In a bare body, a field that we do not know may as well be the logger's.
+  if (body + 1 != levels.end()) request.unknown_parameter = body->unknown_parameter();
+  request.location = {file_, place.line};
+  request.offset = place.offset;
+  const bool is_stored = !body->field("store").is(Kind::Bool) || body->field("store").is_true();
+  const bool had_time = wrapper::read(levels, is_stored, store, scratch_, request);
+  const bool has_only_tools = request.messages.empty() && request.link.parent.empty() &&
+                              request.tools && request.fields.is_one_string;
+  if (lacks_prompt || has_only_tools) request.fidelity = Fidelity::Incomplete;
+  if (is_litellm) litellm::complete(request, record, scratch_);
+  annotate(request, annotations);
+  if (const auto problem = problem_of(request); !problem.empty()) {
+    reject(place, problem);
+    return nullptr;
+  }
+  request.history = store.histories.intern(request.messages);
+  if (had_time && !request.time) ++batch_->unreadable_times;
+  if (may_have_lost_markers(request)) {
+    body->assume_marker();
+    request.settings = body->settings(store);
+    request.has_assumed_marker = true;
+  }
+  for (const auto& path : reading_->label_paths)
+    request.labels.push_back(wrapper::label(levels, annotations.labels, path, request));
+  if (reading_->keeps_records) request.record = std::make_shared<Record>(whole);
+  request.fresh_bytes = store.take_new_bytes() + sizeof(Request) +
+                        (request.messages.capacity() * sizeof(MessagePtr)) +
+                        (request.record ? request.record->bytes() : 0);
+  batch_->fresh_bytes += request.fresh_bytes;
+  return &batch_->requests.emplace_back(std::move(request));
+}
+
+void RequestReader::read_foreign(const std::vector<Body>& levels, json::Place place) {
+  const Value record = levels.back().others();
+  if (!Trace::is_record(record)) {
+    reject(place, why_foreign(levels.front()));
+  } else if (!reading_->trace) {
+    reject(place, "a block-hash trace holds no text; `pycontext simulate` reads it");
+  } else if (const auto problem = reading_->trace->add(record); !problem.empty()) {
+    reject(place, problem);
+  }
+}
+
+/// Appends the levels within an object, and then the object's own.
+void RequestReader::add_levels(const Value& object, std::size_t depth, std::vector<Body>& levels) {
+  std::vector<Member> own;
+  own.reserve(object.size);
+  for (const Member& member : object.members()) {
+    const Value& value = member.value;
+    const bool is_object = value.is(Kind::Object);
+    const bool wraps_request =
+        (is_object || value.is(Kind::Text)) && wrapper::names_request(member.key.text());
+    if (!wraps_request || !is_object) own.push_back(member);
+    if (!wraps_request) continue;
+    const Value inner = is_object ? value : unquoted_body(value.text(), depth);
+    if (inner.is(Kind::Object)) add_levels(inner, depth + 1, levels);
+  }
+  levels.emplace_back(Value::of_object(own), reading_->store);
+}
+
+/// Proxies often log the body as a string.
+Value RequestReader::unquoted_body(std::string_view text, std::size_t depth) {
+  if (text.starts_with("eyJ")) text = scratch_.copy(from_base64(text));  // As Bedrock has it.
+  if (!utf8::trim(text).starts_with('{')) return {};
+  try {
+    json::Parser parser(text, scratch_, depth);
+    return scan_record(parser, reading_->store, scratch_, false);
+  } catch (const json::SyntaxError&) {
+    return {};  // Not a body after all, so the record is judged without it.
+  }
+}
+
+}  // namespace pycontext

@@ -1,0 +1,65 @@
+#pragma once
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "formats/trace.hpp"
+#include "json/records.hpp"
+#include "request/message_store.hpp"
+#include "request/request.hpp"
+#include "shapes/body.hpp"
+
+namespace pycontext {
+
+/// What the readers of one run share. They must take turns.
+struct Reading {
+  explicit Reading(std::size_t store_bytes) : store(store_bytes) {}
+
+  MessageStore store;
+  std::shared_ptr<Trace>
+      trace;  ///< Gets the records of a block-hash trace; if null, they are skipped.
+  std::vector<std::string> label_paths;  ///< Dotted, in the wrapper or the body.
+  bool keeps_records = false;
+};
+
+/// What the reader of a format knows of a call, and no field of a record can say.
+struct Annotations {
+  Fidelity fidelity = Fidelity::Whole;
+  std::string conversation;  ///< Requests with one name are one conversation, whatever their text.
+  bool follows_compaction = false;
+  Value labels;  ///< More fields to group by.
+};
+
+/// Turns the records of one log into requests. They come as JSON text, or as values.
+class RequestReader final : private json::RecordSink {
+ public:
+  RequestReader(std::shared_ptr<Reading> reading, std::uint32_t file, json::Place start = {})
+      : reading_(std::move(reading)), file_(file), splitter_(start) {}
+
+  /// Returns how many bytes it used. The caller passes the rest again, with more after it.
+  std::size_t read(std::string_view input, bool is_last, Batch& batch);
+  void add(const Value& record, std::uint64_t line, const Annotations& annotations, Batch& batch);
+
+  [[nodiscard]] std::uint64_t line() const { return splitter_.line(); }
+
+ private:
+  void read(json::Parser& parser, json::Place place) override;
+  void reject(json::Place place, std::string_view reason) override;
+
+  void start_record();
+  /// Returns the request that it added to the batch, if any.
+  Request* build(const Value& whole, json::Place place, const Annotations& annotations);
+  void read_foreign(const std::vector<Body>& levels, json::Place place);
+  void add_levels(const Value& object, std::size_t depth, std::vector<Body>& levels);
+  Value unquoted_body(std::string_view text, std::size_t depth);
+
+  std::shared_ptr<Reading> reading_;
+  std::uint32_t file_;
+  json::RecordSplitter splitter_;
+  Batch* batch_ = nullptr;
+  Arena scratch_;
+  std::uint64_t values_added_ = 0;
+};
+
+}  // namespace pycontext

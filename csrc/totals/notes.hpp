@@ -1,0 +1,66 @@
+#pragma once
+#include <array>
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "cache/rules.hpp"
+#include "tokens/call.hpp"
+
+namespace pycontext {
+
+/// What limits a result. `pycontext/findings/notes.py` has the wording of each.
+enum class Note : std::uint8_t {
+  WithoutTokenizer,
+  Scaled,
+  WithMedia,
+  Partial,
+  WithLoneSurrogate,
+  ToolsDropped,
+  ToolCallsDropped,
+  OriginsSearched,
+  OutputUnknown,
+  UnlikeReported,
+  WithoutTime,
+  TooLarge,
+  WithUnknownParameter,
+  MaybeForgotten,
+  Incomplete,
+  WithoutCached,
+  Reformatted,
+  WithAssumedMarker,
+  InBatch,
+  Estimated
+};
+
+inline constexpr auto kNoteNames = std::to_array<std::string_view>({"without_tokenizer",
+                                                                    "scaled",
+                                                                    "with_media",
+                                                                    "partial",
+                                                                    "with_lone_surrogate",
+                                                                    "tools_dropped",
+                                                                    "tool_calls_dropped",
+                                                                    "origins_searched",
+                                                                    "output_unknown",
+                                                                    "unlike_reported",
+                                                                    "without_time",
+                                                                    "too_large",
+                                                                    "with_unknown_parameter",
+                                                                    "maybe_forgotten",
+                                                                    "incomplete",
+                                                                    "without_cached",
+                                                                    "reformatted",
+                                                                    "with_assumed_marker",
+                                                                    "in_batch",
+                                                                    "estimated"});
+
+struct Notes {
+  Tally<Note, kNoteNames.size()> requests;
+  std::set<std::string> unknown_parameters;  ///< The first few.
+
+  /// Returns whether the call's figures are exact.
+  bool add(const Call& call, const Rules& rules);
+};
+
+}  // namespace pycontext

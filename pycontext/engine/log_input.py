@@ -1,0 +1,96 @@
+"""The requests of some logs in order of time, and what was wrong with those logs."""
+
+from collections.abc import Callable, Generator
+from contextlib import ExitStack, closing, suppress
+from typing import Literal, TypeVar
+
+from pycontext import _core
+from pycontext.base import units
+from pycontext.base.settings import Settings
+from pycontext.engine.models import Models
+from pycontext.engine.pipeline import run_ahead
+from pycontext.engine.ray import cluster
+from pycontext.logs.formats.reader import Log
+from pycontext.logs.ordering import Merge, OutOfOrderError, first_batches, sorted_batches
+from pycontext.logs.scanning import Scanner
+
+T = TypeVar("T")
+Progress = Callable[[int, int | None], None]
+"""Gets the bytes read so far, and their total if it is known."""
+
+Order = Literal["merge", "sort", "ray", "sample"]
+
+LARGE_LOG_BYTES = 32 << 20
+SAMPLE_BYTES = 16 << 20
+BATCHES_AHEAD = 2
+
+
+class LogInput:
+    def __init__(
+        self, logs: list[Log], models: Models, order: Order, progress: Progress | None = None
+    ) -> None:
+        settings = models.settings
+        self.models = models
+        self.scanner = Scanner(logs, settings.store_bytes // 2)
+        self._order = order
+        self._progress = progress
+        sizes = [source.size for source in self.scanner.sources]
+        self._size = None if None in sizes else sum(filter(None, sizes))
+        window = units.seconds("reorder-window", settings.reorder_window)
+        self._merge = Merge(self.scanner, window, settings.store_bytes)
+
+    def batches(self) -> Generator[_core.Batch, None, None]:
+        with ExitStack() as stack:
+            if self._order == "ray":
+                from pycontext.engine.ray import distributed
+
+                batches = stack.enter_context(distributed.batches(self.scanner, self.models))
+            elif self._order == "sort":
+                batches = sorted_batches(self.scanner)
+            elif self._order == "sample":
+                batches = first_batches(self.scanner, SAMPLE_BYTES)
+            else:
+                batches = self._merge.batches()
+            if self.models.settings.threads > 1:
+                batches = run_ahead(batches, BATCHES_AHEAD)
+            yield from stack.enter_context(closing(batches))
+
+    @property
+    def position(self) -> int:
+        return sum(source.position for source in self.scanner.sources)
+
+    def show_progress(self, position: int | None = None) -> None:
+        if self._progress is not None:
+            self._progress(position or self.position, self._size)
+
+    @property
+    def late(self) -> int:
+        return self._merge.late
+
+    def file_of(self, location: _core.Location) -> str:
+        return self.scanner.sources[location.file].name
+
+
+def read_in_order(
+    logs: list[Log],
+    models: Models,
+    consume: Callable[[LogInput], T],
+    progress: Progress | None = None,
+    ray: str | None = None,
+) -> T:
+    """`consume` is called a second time if the logs turn out to need sorting."""
+    try:
+        if ray is not None:
+            with cluster.connected(ray, models.settings.memory_bytes):
+                return consume(LogInput(logs, models, "ray", progress))
+        # Outside the handler, the first pass's memory is freed.
+        with suppress(OutOfOrderError):
+            return consume(LogInput(logs, models, "merge", progress))
+        return consume(LogInput(logs, models, "sort", progress))
+    finally:
+        if sum(log.source.position for log in logs) > LARGE_LOG_BYTES:
+            _core.trim_memory()
+
+
+def models_for(logs: list[Log], settings: Settings) -> Models:
+    return Models(settings, expect_much=sum(log.source.size or 0 for log in logs) > LARGE_LOG_BYTES)

@@ -1,0 +1,52 @@
+"""Reads JSON as exports write it: keys in any spelling, and objects and numbers as text."""
+
+import json
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def present(members: Mapping[str, Any]) -> Json:
+    return {key: value for key, value in members.items() if value is not None}
+
+
+@lru_cache(4096)
+def spelling(key: str) -> str:
+    """The form in which keys are compared, as the core compares them."""
+    return "".join(letter for letter in key.lower() if letter not in "_- @")
+
+
+def fields(value: Any) -> Json:
+    """An object's members that are not null, in lower case and without `_` and `-`."""
+    members = decoded(value)
+    if not isinstance(members, dict):
+        return {}
+    return {spelling(key): member for key, member in members.items() if member is not None}
+
+
+def decoded(value: Any) -> Any:
+    """Exports keep objects as JSON in a string, some of them twice over."""
+    if not isinstance(value, str) or not value.lstrip().startswith(("{", "[", '"{', '"[')):
+        return value
+    try:
+        return decoded(json.loads(value, strict=False))
+    except (ValueError, RecursionError):
+        return value
+
+
+def listed(value: Any) -> list[Any]:
+    value = decoded(value)
+    return value if isinstance(value, list) else []
+
+
+def count(value: Any) -> int | None:
+    try:
+        return None if isinstance(value, bool) else int(float(value))
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def first(members: Mapping[str, Any], *names: str) -> Any:
+    return next((members[name] for name in names if members.get(name) not in (None, "")), None)
