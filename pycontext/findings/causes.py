@@ -1,53 +1,119 @@
-"""What each cause is called, and what to do about it."""
+"""The causes of a cache break, and the fix for each. `analyze`, `diff` and `lint` share them.
 
-SUBJECTS = {
-    "timestamp": "A timestamp in",
-    "identifier": "An id in",
-    "counter": "A counter in",
-    "whitespace": "A change of white space in",
-    "unicode": "A change of Unicode spelling in",
-    "key-order": "A change of key order in",
-    "tool-order": "A change of tool order at",
-    "tool-change": "A changed tool at",
-    "system-edit": "An edit to",
-    "content-order": "Per-request text in",
-    "history-truncated": "History dropped at",
-    "history-edited": "An edit to the history at",
-    "reasoning-dropped": "Reasoning dropped from",
-    "parameter-change": "A change of",
-    "model-change": "A change of",
-    "template": "The chat template rewriting",
-    "breakpoint": "A missing cache marker at",
-    "unknown": "A change in",
-}
+`lint` runs in commit hooks, so this module imports nothing slow and never the compiled core.
+"""
 
-# Each fits one line of a terminal.
-MOVE = "Move it behind the history; the end of the system prompt is not enough."
-FIXES = {
-    "timestamp": MOVE,
-    "identifier": MOVE,
-    "counter": MOVE,
-    "whitespace": "Settle line endings and trimming once, where the text is loaded.",
-    "unicode": "Normalise the text once, to NFC, where it is loaded.",
-    "key-order": "Serialise it once and resend those bytes, or fix the order of keys and sets.",
-    "tool-order": "Send the tools in one fixed order, such as by name.",
-    "tool-change": "Send the same tools on every call; say in the newest message which apply.",
-    "system-edit": "Let running conversations keep their prompt; append news as a message.",
-    "content-order": "Put the shared text first, and this behind it and behind any history.",
-    "history-truncated": "Drop old turns rarely and in large strides, so the start stays put.",
-    "history-edited": "Leave sent messages as they are, or batch the edits so that they are rare.",
-    "reasoning-dropped": "Send the reasoning back just as it came, or leave it out from the start.",
-    "parameter-change": "Keep it the same for the whole conversation.",
-    "model-change": "Keep a conversation on one model: each has a cache of its own.",
-    "template": "Use a template, or a chat_template_kwargs switch, that keeps earlier turns.",
-    "breakpoint": "Put a cache marker on this block, the last that the next request repeats.",
-    "unknown": "Keep this the same from call to call, or move it behind the history.",
-}
-IN_HISTORY = "Write it once, when the message is added, and resend that message unchanged."
-IN_TOOLS = "Take it out of the tool's definition, and put it in the newest message."
+from enum import StrEnum
+from typing import Self
+
+# Each fix fits one line of a terminal.
+_MOVE = "Move it after the history; the end of the system prompt is not enough."
+_IN_HISTORY = "Write it once, when the message is added, and resend that message unchanged."
+_IN_TOOLS = "Take it out of the tool's definition, and put it in the newest message."
 
 
-def fix_for(cause: str, section: str) -> str:
-    if FIXES[cause] == MOVE:
-        return {"history": IN_HISTORY, "tools": IN_TOOLS}.get(section, MOVE)
-    return FIXES[cause]
+class Cause(StrEnum):
+    """What changed between two requests. The value is the name that the core and the JSON use."""
+
+    subject: str
+    """Starts a sentence, and is followed by the place: "A timestamp in" `messages[0]`."""
+    _fix: str
+
+    def __new__(cls, value: str, subject: str = "", fix: str = "") -> Self:
+        member = str.__new__(cls, value)
+        member._value_, member.subject, member._fix = value, subject, fix
+        return member
+
+    TIMESTAMP = "timestamp", "A timestamp in", _MOVE
+    IDENTIFIER = "identifier", "An id in", "Send it as metadata, or move it after the history."
+    COUNTER = "counter", "A counter in", _MOVE
+    WHITESPACE = (
+        "whitespace",
+        "A change of white space in",
+        "Normalise line endings and spacing once, where the text is loaded.",
+    )
+    UNICODE = (
+        "unicode",
+        "A change of Unicode spelling in",
+        "Normalise the text to NFC once, where it is loaded.",
+    )
+    KEY_ORDER = (
+        "key-order",
+        "A change of key order in",
+        "Sort the keys or items, or serialise them once and resend the same text.",
+    )
+    TOOL_ORDER = (
+        "tool-order",
+        "A change of tool order at",
+        "Send the tools in one fixed order, such as sorted by name.",
+    )
+    TOOL_CHANGE = (
+        "tool-change",
+        "A changed tool at",
+        "Send the same tools on every call; say in the newest message which apply.",
+    )
+    SYSTEM_EDIT = (
+        "system-edit",
+        "An edit to",
+        "Keep the old prompt for running conversations; send updates as a message.",
+    )
+    CONTENT_ORDER = (
+        "content-order",
+        "Per-request text in",
+        "Put the shared text first, then any history, and this text last.",
+    )
+    HISTORY_TRUNCATED = (
+        "history-truncated",
+        "History dropped at",
+        "Drop old turns rarely and many at a time, so that the start stays the same.",
+    )
+    HISTORY_EDITED = (
+        "history-edited",
+        "An edit to the history at",
+        "Leave sent messages as they are, or batch the edits so that they are rare.",
+    )
+    REASONING_DROPPED = (
+        "reasoning-dropped",
+        "Reasoning dropped from",
+        "Send the reasoning back unchanged, or leave it out from the start.",
+    )
+    PARAMETER_CHANGE = (
+        "parameter-change",
+        "A change of",
+        "Keep this parameter the same for the whole conversation.",
+    )
+    MODEL_CHANGE = (
+        "model-change",
+        "A change of",
+        "Keep a conversation on one model, because each model has its own cache.",
+    )
+    TEMPLATE = (
+        "template",
+        "The chat template rewriting",
+        "Use a template or chat_template_kwargs that leave earlier turns unchanged.",
+    )
+    BREAKPOINT = (
+        "breakpoint",
+        "A missing cache marker at",
+        "Put a cache marker on the last block that the next request repeats.",
+    )
+    UNKNOWN = (
+        "unknown",
+        "A change in",
+        "Keep this the same from call to call, or move it after the history.",
+    )
+
+    def fix(self, section: str = "") -> str:
+        """What to do about it. `section` is the part of the prompt that has the change."""
+        if section == "tools" and self in (*VOLATILE_VALUES, Cause.CONTENT_ORDER):
+            return _IN_TOOLS
+        if section == "history" and self in VOLATILE_VALUES:
+            return _IN_HISTORY
+        return self._fix
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+VOLATILE_VALUES = (Cause.TIMESTAMP, Cause.IDENTIFIER, Cause.COUNTER)
+"""The causes where only a short value changed, and the text around it is the same."""

@@ -1,10 +1,12 @@
 """Names a change of text by what changed. The core names those of structure."""
 
 import re
+from typing import Literal
 
 from pycontext import _core
 from pycontext.base.characters import folded
 from pycontext.base.volatile_values import VOLATILE
+from pycontext.findings.causes import Cause
 
 ID_LABEL = re.compile(
     r"(\b|_)(id|uuid|guid|nonce|session|trace|request|req|ticket|order|user|customer|account|run)"
@@ -25,47 +27,48 @@ AGREEMENT = 12
 LONGEST_COUNTER = 6
 
 
-def name_change(excerpt: _core.Excerpt, was_stable: bool) -> str:
-    """Empty for a change of wording."""
+def name_change(excerpt: _core.Excerpt, was_stable: bool) -> Cause | Literal[""]:
+    """The cause, or "" if only the wording changed: the core expects a string."""
     start = max(excerpt.lead - CONTEXT, 0)
     before, after = (text[start : excerpt.lead + 120] for text in (excerpt.before, excerpt.after))
     at = excerpt.lead - start
-    return _volatile_value(before, after, at, was_stable) or _invisible_change(
+    cause = _volatile_value(before, after, at, was_stable) or _invisible_change(
         before[at:], after[at:], before[:at][-1:]
     )
+    return cause or ""
 
 
-def _volatile_value(before: str, after: str, at: int, was_stable: bool) -> str:
+def _volatile_value(before: str, after: str, at: int, was_stable: bool) -> Cause | None:
     old, new = (_value_at(text, at) for text in (before, after))
     if old is None or new is None or old[0] == new[0]:
         # An id need have no digit, if a label says what it is.
         if not ENDS_WITH_ID.search(before[:at]):
-            return ""
+            return None
         tails = [re.sub(r"^[\w-]+", "", text[at:]) for text in (before, after)]
-        return "identifier" if _agree(*tails) else ""
+        return Cause.IDENTIFIER if _agree(*tails) else None
     if not _agree(*(VOLATILE.sub("0", found.string[found.end() :][:90]) for found in (old, new))):
-        return ""
+        return None
     kinds = {old.lastgroup, new.lastgroup}
     label = before[: old.start()]
     if kinds == {"timestamp"}:
-        return "timestamp"
+        return Cause.TIMESTAMP
     if kinds != {"number"}:
         is_random = min(len(old[0]), len(new[0])) >= 5
-        return "identifier" if is_random or ID_LABEL.search(label) else ""
+        return Cause.IDENTIFIER if is_random or ID_LABEL.search(label) else None
     return _number(old[0], new[0], label, before[old.end() :][:20], was_stable)
 
 
-def _number(old: str, new: str, label: str, sequel: str, was_stable: bool) -> str:
+def _number(old: str, new: str, label: str, sequel: str, was_stable: bool) -> Cause | None:
     line = label.rpartition("\n")[2][-25:] + old + sequel.partition("\n")[0]
     is_next = old.isdecimal() and new.isdecimal() and 0 < int(new) - int(old) <= 2
     if ENDS_WITH_ID.search(label) or (ID_LABEL.search(label) and not is_next):
-        return "identifier"
+        return Cause.IDENTIFIER
     if COUNT_WORDS.search(line):
-        return "counter"
+        return Cause.COUNTER
     if old.isdecimal() and len(old) > LONGEST_COUNTER and not is_next:
-        return "identifier"
+        return Cause.IDENTIFIER
     # A number that had stood for a while was edited, like any other word.
-    return "" if was_stable else "counter"
+    return None if was_stable else Cause.COUNTER
 
 
 def _value_at(text: str, at: int) -> re.Match[str] | None:
@@ -81,10 +84,10 @@ def _agree(one: str, other: str) -> bool:
     return one[:size] == other[:size]
 
 
-def _invisible_change(before: str, after: str, previous: str) -> str:
+def _invisible_change(before: str, after: str, previous: str) -> Cause | None:
     def same(one: str, other: str) -> bool:
         return one[: 2 * AGREEMENT] == other[: 2 * AGREEMENT]
 
     if same(*(re.sub(r"[ \t\r\n]|\\[rnt]", "", text) for text in (before, after))):
-        return "whitespace"
-    return "unicode" if same(folded(previous + before), folded(previous + after)) else ""
+        return Cause.WHITESPACE
+    return Cause.UNICODE if same(folded(previous + before), folded(previous + after)) else None

@@ -32,7 +32,6 @@ TOOL = {
         },
     },
 }
-KEEP_TURNS = "Render each turn alike wherever it stands, or use a switch of the template that does."
 LOSSES = {
     "reasoning": "drops the reasoning of earlier turns",
     "system": "moves the system prompt",
@@ -104,7 +103,7 @@ def check(template: Literal) -> Iterator[Fault]:
             if (found := _rewrite(earlier, later)) is not None and found[0] not in seen:
                 seen.add(found[0])
                 message = f"As the conversation goes on, the template {found[0]}."
-                yield Fault(_span(template, found[1]), "warning", message, KEEP_TURNS)
+                yield Fault(_span(template, found[1]), "warning", message)
     if reason:
         raise ParseError(f"the chat template renders no conversation: {reason}", template.span.line)
 

@@ -76,7 +76,7 @@ def _finding(rule: Rule, fault: Fault, edit: Edit | None) -> Finding:
         rule=rule.name,
         severity=fault.severity,
         message=fault.message,
-        fix=fault.fix,
+        fix=rule.fix_for(fault),
         text=line[first : first + LONGEST_LINE],
         text_column=first + 1,
         source=Location(shown(source.file.path), source.line) if source and is_elsewhere else None,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pycontext.base.characters import describe, folded, shared_length
 from pycontext.base.settings import Settings
+from pycontext.findings.causes import Cause
 from pycontext.linter.prompt import Kind, Part, Prompt
 from pycontext.linter.result import Edit
 from pycontext.linter.rules import edits
@@ -17,8 +18,8 @@ from pycontext.linter.values import Literal
 from pycontext.tokens.counters import Counters, total_tokens
 
 SLOT = "\0"
-RESTORE = "Restore the bytes as they were; if an editor changes them, say so in .editorconfig."
-BATCH = "Nothing, if it is meant. Edits that are released together go cold once."
+RESTORE = "Restore the old bytes; if an editor changed them, configure it in .editorconfig."
+BATCH = "Release intended edits together, so that the cache is rebuilt only once."
 
 
 class Change(NamedTuple):
@@ -71,12 +72,14 @@ def _change(old: Prompt, new: Prompt, revision: str) -> Change | None:
     cost = f"~{edit.cold_tokens:,} tokens behind it, and any history, go cold on deployment."
     if _plain(before) != _plain(after):
         message = f"The prompt differs from {revision} at byte {offset:,}: {cost}"
-        return Change(edits.VISIBLE, Fault(first.span, "note", message, BATCH), edit)
+        return Change(edits.VISIBLE, Fault(first.span, "note", message, hint=BATCH), edit)
     message = (
         f"An invisible edit since {revision} put {describe(first.new)} in place of "
         f"{describe(first.old)} at byte {offset:,}: {cost}"
     )
-    return Change(edits.INVISIBLE, Fault(first.span, "error", message, RESTORE), edit)
+    is_spacing = "".join(before.split()) == "".join(after.split())
+    fix = "" if is_spacing else Cause.UNICODE.fix()
+    return Change(edits.INVISIBLE, Fault(first.span, "error", message, hint=RESTORE, fix=fix), edit)
 
 
 def _difference(before: str, new: Prompt) -> _Difference:

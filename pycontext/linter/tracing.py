@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
+from pycontext.findings.causes import VOLATILE_VALUES, Cause
 from pycontext.linter.discovery import Patterns, absolute, find_files, shown
 from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Kind, Part, Prompt
@@ -41,9 +42,12 @@ SLOT_AHEAD = regex(
 )
 TEST_PATH = regex(r"(?:^|[/._])(?:tests?|spec|fixtures|examples?|docs)(?:[/._]|$)")
 
-WRITTEN_VALUES = ("timestamp", "identifier", "counter", "content-order", "key-order", "unknown")
-EDITED_TEXT = ("system-edit", "whitespace", "unicode", "tool-change")
-RULE_CAUSES = {"tool-order": "key-order", "reasoning-dropped": "history-edited"}
+WRITTEN_VALUES = (*VOLATILE_VALUES, Cause.CONTENT_ORDER, Cause.KEY_ORDER, Cause.UNKNOWN)
+EDITED_TEXT = (Cause.SYSTEM_EDIT, Cause.WHITESPACE, Cause.UNICODE, Cause.TOOL_CHANGE)
+RULE_CAUSES: dict[str, Cause] = {
+    Cause.TOOL_ORDER: Cause.KEY_ORDER,
+    Cause.REASONING_DROPPED: Cause.HISTORY_EDITED,
+}
 # Scores count letters. The value's own start, such as a weekday, may be a few words.
 WORDS_OF_A_VALUE = 10
 WORDS_OF_CODE = 4

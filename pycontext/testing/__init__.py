@@ -9,7 +9,7 @@ from pycontext.base.settings import Options
 from pycontext.caches.rules import builtin_table
 from pycontext.commands.analyze import analyze
 from pycontext.commands.diff import diff
-from pycontext.findings.causes import SUBJECTS, fix_for
+from pycontext.findings.causes import VOLATILE_VALUES, Cause
 from pycontext.findings.privacy import masked
 from pycontext.logs.sources import Record
 from pycontext.report.explanation import explain
@@ -17,21 +17,13 @@ from pycontext.report.text import harmless, visible
 
 # A test's prompts are short, and must fail as the real ones would.
 AT_ANY_LENGTH = {"minimum": 0, "block_size": 1, "step": 1}
-ACCIDENTS = {
-    "timestamp",
-    "identifier",
-    "counter",
-    "whitespace",
-    "unicode",
-    "key-order",
-    "tool-order",
-}
+ACCIDENTS = {*VOLATILE_VALUES, Cause.WHITESPACE, Cause.UNICODE, Cause.KEY_ORDER, Cause.TOOL_ORDER}
 
 
 def assert_prefix_stable(
     requests: Iterable[Record],
     *,
-    ignore: Collection[str] = ("breakpoint",),
+    ignore: Collection[str] = (Cause.BREAKPOINT,),
     **options: Unpack[Options],
 ) -> None:
     """Fails if any of the requests, sent in this order, breaks the cache of an earlier one.
@@ -41,10 +33,8 @@ def assert_prefix_stable(
     >>> assert_prefix_stable([agent.request_for(history) for history in turns])
     """
     __tracebackhide__ = True
-    if unknown := set(ignore) - SUBJECTS.keys():
-        raise InputError(
-            f"there is no cause {unknown.pop()!r}; the causes are {', '.join(SUBJECTS)}"
-        )
+    if unknown := set(ignore) - set(Cause):
+        raise InputError(f"there is no cause {unknown.pop()!r}; the causes are {', '.join(Cause)}")
     requests = list(requests)
     if len(requests) < 2:
         raise InputError("a prefix can only be stable between two requests or more")
@@ -67,20 +57,22 @@ def assert_prefix_stable(
         for each in result.breaks
         if each.cause not in ignore
     ]
-    if failures := failures or list(_accidents(requests, ACCIDENTS - set(ignore), options))[:1]:
+    if (
+        failures := failures
+        or list(_accidents(requests, ACCIDENTS.difference(ignore), options))[:1]
+    ):
         raise AssertionError("\n\n".join(failures))
 
 
-def _accidents(requests: list[Record], causes: set[str], options: Options) -> Iterable[str]:
+def _accidents(requests: list[Record], causes: set[Cause], options: Options) -> Iterable[str]:
     """Between conversations `analyze` needs 256 shared tokens, and a test may have fewer."""
     for number, pair in enumerate(pairwise(requests), 1):
         found = diff(*pair, **options).difference
         if found is not None and found.cause in causes and found.section in ("system", "tools"):
-            headline = f"{SUBJECTS[found.cause]} {harmless(found.path or '')} broke the prefix."
+            cause = Cause(found.cause)
+            headline = f"{cause.subject} {harmless(found.path or '')} broke the prefix."
             texts = masked(found.before), masked(found.after)
-            yield _failure(
-                headline, number, number + 1, *texts, fix_for(found.cause, found.section)
-            )
+            yield _failure(headline, number, number + 1, *texts, cause.fix(found.section))
 
 
 def _failure(headline: str, first: int, second: int, before: str, after: str, fix: str) -> str:

@@ -48,7 +48,7 @@ def test_what_the_user_sees(project, cli):
         "and stands ahead of the whole history.",
         '  4 | It is {datetime.now()}. {RULES}"""',
         "    |        ^^^^^^^^^^^^^^",
-        "    fix: Move it to the newest message, and keep that message unchanged in the history.",
+        "    fix: Move it after the history; the end of the system prompt is not enough.",
         "",
         "1 error in 1 file. `pycontext lint --explain RULE` says more.",
     ]

@@ -1,10 +1,11 @@
 """The rule for a model's own template, which is rendered and not read as a prompt."""
 
+from pycontext.findings.causes import Cause
 from pycontext.linter.rules.rule import Rule
 
 RULE = Rule(
     "template-rewrite",
-    "template",
+    Cause.TEMPLATE,
     """\
 A model's chat template renders an earlier turn differently once the conversation goes on.
 

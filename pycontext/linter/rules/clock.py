@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from pycontext.findings.causes import Cause
 from pycontext.linter.prompt import Changes, Origin, Prompt
 from pycontext.linter.rules.order import exposures
 from pycontext.linter.rules.rule import Fault, Rule
@@ -32,4 +33,4 @@ def check(prompt: Prompt) -> Iterator[Fault]:
         yield found.fault("The date" if found.cause.changes is Changes.DAY else "The time")
 
 
-RULE = Rule("clock-in-prefix", "timestamp", DOC, check)
+RULE = Rule("clock-in-prefix", Cause.TIMESTAMP, DOC, check)

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from pycontext.findings.causes import Cause
 from pycontext.linter.prompt import Changes, Origin, Prompt
 from pycontext.linter.rules.order import exposures
 from pycontext.linter.rules.rule import Fault, Rule
@@ -33,4 +34,4 @@ def check(prompt: Prompt) -> Iterator[Fault]:
         yield found.fault("The request's own text" if is_request else "Personal text")
 
 
-RULE = Rule("content-order", "content-order", DOC, check)
+RULE = Rule("content-order", Cause.CONTENT_ORDER, DOC, check)

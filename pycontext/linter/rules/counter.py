@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from pycontext.findings.causes import Cause
 from pycontext.linter.prompt import Origin, Prompt
 from pycontext.linter.rules.order import exposures
 from pycontext.linter.rules.rule import Fault, Rule
@@ -31,4 +32,4 @@ def check(prompt: Prompt) -> Iterator[Fault]:
         yield found.fault("A counter")
 
 
-RULE = Rule("counter-in-prefix", "counter", DOC, check)
+RULE = Rule("counter-in-prefix", Cause.COUNTER, DOC, check)

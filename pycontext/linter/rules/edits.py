@@ -1,10 +1,11 @@
 """The rules of `--against`, which compare a prompt with its earlier self."""
 
+from pycontext.findings.causes import Cause
 from pycontext.linter.rules.rule import Rule
 
 VISIBLE = Rule(
     "prompt-edit",
-    "system-edit",
+    Cause.SYSTEM_EDIT,
     """\
 A prompt's wording has changed since the commit that `--against` names.
 
@@ -14,7 +15,7 @@ fails: it is there so that edits can be batched, or released at a quiet hour.
 )
 INVISIBLE = Rule(
     "invisible-edit",
-    "whitespace",
+    Cause.WHITESPACE,
     """\
 Only a prompt's white space, line endings or Unicode spelling has changed since `--against`.
 

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from pycontext.findings.causes import Cause
 from pycontext.linter.prompt import Changes, Kind, Origin, Prompt
 from pycontext.linter.rules.rule import Fault, Rule
 
@@ -30,14 +31,13 @@ client.messages.create(model=MODEL, system=RULES, messages=history)
 
 
 MESSAGE = "This changes messages that were already sent, and all behind them is paid for again."
-FIX = "Leave sent messages as they are, or batch the edits so that they are rare."
 
 
 def check(prompt: Prompt) -> Iterator[Fault]:
     if any(part.kind is Kind.HISTORY for part in prompt.parts):
         for cause in (cause for part in prompt.parts for cause in part.causes):
             if cause.origin is Origin.EDIT and cause.changes is Changes.REQUEST:
-                yield Fault(cause.span, "error", MESSAGE, FIX)
+                yield Fault(cause.span, "error", MESSAGE)
 
 
-RULE = Rule("history-edit", "history-edited", DOC, check)
+RULE = Rule("history-edit", Cause.HISTORY_EDITED, DOC, check)

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from pycontext.findings.causes import Cause
 from pycontext.linter.prompt import Origin, Prompt
 from pycontext.linter.rules.order import exposures
 from pycontext.linter.rules.rule import Fault, Rule
@@ -31,4 +32,4 @@ def check(prompt: Prompt) -> Iterator[Fault]:
         yield found.fault("Live state")
 
 
-RULE = Rule("live-state-in-prefix", "content-order", DOC, check)
+RULE = Rule("live-state-in-prefix", Cause.CONTENT_ORDER, DOC, check)

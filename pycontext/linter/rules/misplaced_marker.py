@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from pycontext.findings.causes import Cause
 from pycontext.linter.prompt import Changes, Kind, Part, Prompt
 from pycontext.linter.rules.order import A_PARAGRAPH, size
 from pycontext.linter.rules.rule import Fault, Rule
@@ -36,14 +37,10 @@ def check(prompt: Prompt) -> Iterator[Fault]:
         earlier = [each.text for each in ahead if each.kind is Kind.MARKER]
         if part.text == "1h" and "5m" in earlier:
             message = "A one-hour marker follows a five-minute one, and the request is refused."
-            yield Fault(part.span, "error", message, "Put the longer lifetimes first.")
+            yield Fault(part.span, "error", message, fix="Put the longer lifetimes first.")
         elif not earlier and not has_history and _ends_with_request_text(ahead):
-            yield Fault(
-                part.span,
-                "error",
-                "The first cache marker is behind per-request text, so its entry is never read.",
-                "Put a marker on the last block that all requests share.",
-            )
+            message = "The first cache marker follows per-request text, so its entry is never read."
+            yield Fault(part.span, "error", message)
 
 
 def _ends_with_request_text(parts: list[Part]) -> bool:
@@ -55,4 +52,4 @@ def _ends_with_request_text(parts: list[Part]) -> bool:
     return False
 
 
-RULE = Rule("misplaced-marker", "breakpoint", DOC, check)
+RULE = Rule("misplaced-marker", Cause.BREAKPOINT, DOC, check)

@@ -24,10 +24,7 @@ HOW_OFTEN = {
     Changes.DAY: "changes at least daily",
     Changes.PROCESS: "differs in each worker and after each restart",
 }
-TO_NEWEST = "Move it to the newest message, and keep that message unchanged in the history."
-BEHIND_TEXT = "Put the fixed text first, and this behind it."
-BEHIND_MARKER = "Move it to a block of its own, behind the last cache marker."
-OUT_OF_TOOLS = "Take it out of the tool's definition, and put it in the newest message."
+AFTER_MARKER = "Give it a block of its own, after the last cache marker."
 
 
 class Exposure(NamedTuple):
@@ -35,15 +32,15 @@ class Exposure(NamedTuple):
     cause: Cause
     lost: str
     """What cannot be reused."""
-    fix: str
     is_certain: bool
+    hint: str = ""
 
     @property
     def severity(self) -> Severity:
         is_constant_loss = self.is_certain and self.cause.changes is Changes.REQUEST
         return "error" if is_constant_loss else "warning"
 
-    def fault(self, what: str, fix: str = "") -> Fault:
+    def fault(self, what: str) -> Fault:
         name = self.part.text.removeprefix("self.")
         is_telling = (
             self.cause.is_guess and 0 < len(name) <= LONGEST_NAME and re.fullmatch(r"[\w.]+", name)
@@ -54,7 +51,7 @@ class Exposure(NamedTuple):
         message = f"{subject} {how_often}, and stands ahead of {self.lost}."
         is_order = self.cause.origin in (Origin.UNORDERED, Origin.SELECTION)
         span = self.cause.span if is_order else self.part.span
-        return Fault(span, self.severity, message, fix or self.fix, self.cause.span)
+        return Fault(span, self.severity, message, self.cause.span, self.part.role, self.hint)
 
 
 def size(parts: list[Part]) -> int:
@@ -98,31 +95,23 @@ def _exposure(prompt: Prompt, index: int, cause: Cause) -> Exposure | None:
     is_moving = cause.changes in (Changes.REQUEST, Changes.DAY) and not cause.is_held
     is_frequent = is_moving or cause.origin is Origin.UNORDERED
     if part.role == "tools":
-        return (
-            Exposure(part, cause, "the rest of the prompt", OUT_OF_TOOLS, is_plain)
-            if is_frequent
-            else None
-        )
+        return Exposure(part, cause, "the rest of the prompt", is_plain) if is_frequent else None
     if is_frequent and _has(behind, Kind.HISTORY) and _changes_in_conversation(part, cause, behind):
-        return Exposure(
-            part, cause, "the whole history", TO_NEWEST, is_plain or cause.origin is Origin.INPUT
-        )
+        return Exposure(part, cause, "the whole history", is_plain or cause.origin is Origin.INPUT)
     if is_marked and _spoils_marker(part, cause, ahead, behind):
         return Exposure(
-            part, cause, "a cache marker whose entry is then not read", BEHIND_MARKER, True
+            part, cause, "a cache marker whose entry is then not read", True, AFTER_MARKER
         )
     if _is_ahead_of_text(part, ahead, behind, is_plain=is_plain, is_frequent=is_frequent):
-        is_in_system = part.role == "system" and cause.changes is Changes.REQUEST
-        fix = TO_NEWEST if is_in_system else BEHIND_TEXT
         # Without the call in sight, live state may well be one snapshot for each conversation.
         is_snapshot = prompt.is_open and cause.origin is Origin.LIVE
         # A counter in a template of unknown role may be meant for the newest message.
         is_plain &= bool(part.role) or cause.origin is not Origin.COUNTER
         return Exposure(
-            part, cause, "fixed text", fix, is_plain and part.role != "user" and not is_snapshot
+            part, cause, "fixed text", is_plain and part.role != "user" and not is_snapshot
         )
     if prompt.is_open and is_plain and cause.changes is Changes.REQUEST:
-        return Exposure(part, cause, "any history that follows", TO_NEWEST, False)
+        return Exposure(part, cause, "any history that follows", False)
     return None
 
 

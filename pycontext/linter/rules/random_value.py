@@ -1,5 +1,7 @@
+import re
 from collections.abc import Iterator
 
+from pycontext.findings.causes import Cause
 from pycontext.linter.prompt import Origin, Prompt
 from pycontext.linter.rules.order import exposures
 from pycontext.linter.rules.rule import Fault, Rule
@@ -26,12 +28,11 @@ client.messages.create(model=MODEL, system=HANDBOOK, messages=history, metadata=
 """
 
 
-FIX = "Send an id as metadata or in the newest message; draw random examples once."
-
-
 def check(prompt: Prompt) -> Iterator[Fault]:
     for found in exposures(prompt, Origin.RANDOM):
-        yield found.fault("An id" if found.cause.is_guess else "A random value", FIX)
+        fault = found.fault("An id" if found.cause.is_guess else "A random value")
+        is_sample = re.search("sample|choice|shuffle", found.cause.span.text)
+        yield fault._replace(hint="Draw random examples only once.") if is_sample else fault
 
 
-RULE = Rule("random-in-prefix", "identifier", DOC, check)
+RULE = Rule("random-in-prefix", Cause.IDENTIFIER, DOC, check)

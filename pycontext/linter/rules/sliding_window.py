@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from pycontext.findings.causes import Cause
 from pycontext.linter.prompt import Changes, Kind, Origin, Part, Prompt
 from pycontext.linter.result import Severity
 from pycontext.linter.rules.rule import Fault, Rule
@@ -27,7 +28,6 @@ client.messages.create(model=MODEL, system=RULES, messages=history)
 
 
 MESSAGE = "Once this window is full it slides on every turn, and none of the history is reused."
-FIX = "Drop old turns rarely and in large strides, so that the start stays put."
 
 
 def check(prompt: Prompt) -> Iterator[Fault]:
@@ -36,7 +36,7 @@ def check(prompt: Prompt) -> Iterator[Fault]:
             if cause.origin is Origin.WINDOW and cause.changes is Changes.REQUEST:
                 ahead, behind = prompt.around(index)
                 if (severity := _severity(ahead, [part, *behind])) is not None:
-                    yield Fault(cause.span, severity, MESSAGE, FIX)
+                    yield Fault(cause.span, severity, MESSAGE)
 
 
 def _severity(ahead: list[Part], rest: list[Part]) -> Severity | None:
@@ -51,4 +51,4 @@ def _severity(ahead: list[Part], rest: list[Part]) -> Severity | None:
     return "warning" if asks else None
 
 
-RULE = Rule("sliding-window", "history-truncated", DOC, check)
+RULE = Rule("sliding-window", Cause.HISTORY_TRUNCATED, DOC, check)

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from pycontext.findings.causes import Cause
 from pycontext.linter.prompt import Kind, Part, Prompt
 from pycontext.linter.rules.rule import Fault, Rule
 
@@ -34,13 +35,13 @@ def check(prompt: Prompt) -> Iterator[Fault]:
     for marker in (part for part in prompt.parts if part.kind is Kind.MARKER):
         if marker.repeats:
             message = f"This adds a cache marker each time, and the limit is {MOST_MARKERS}."
-            yield Fault(marker.span, "error", message, FIX)
+            yield Fault(marker.span, "error", message, fix=FIX)
         # Under two different conditions, markers may well be meant to exclude each other.
         elif all(marker.branch >= each.branch or marker.branch <= each.branch for each in together):
             together.append(marker)
     if len(together) > MOST_MARKERS:
         message = f"The request has {len(together)} cache markers, and the limit is {MOST_MARKERS}."
-        yield Fault(together[MOST_MARKERS].span, "error", message, FIX)
+        yield Fault(together[MOST_MARKERS].span, "error", message, fix=FIX)
 
 
-RULE = Rule("too-many-markers", "breakpoint", DOC, check)
+RULE = Rule("too-many-markers", Cause.BREAKPOINT, DOC, check)

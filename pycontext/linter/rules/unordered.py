@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from pycontext.findings.causes import Cause
 from pycontext.linter.prompt import Changes, Origin, Prompt
 from pycontext.linter.rules.order import exposures
 from pycontext.linter.rules.rule import Fault, Rule
@@ -31,7 +32,8 @@ def check(prompt: Prompt) -> Iterator[Fault]:
     for found in exposures(prompt, Origin.UNORDERED):
         is_set = found.cause.changes is Changes.PROCESS
         what = "The order of this set" if is_set else "The order in which these arrive"
-        yield found.fault(what, "Sort them, by name for example, before they go into the prompt.")
+        fault = found.fault(what)
+        yield fault._replace(fix=Cause.TOOL_ORDER.fix()) if fault.section == "tools" else fault
 
 
-RULE = Rule("unordered-collection", "key-order", DOC, check)
+RULE = Rule("unordered-collection", Cause.KEY_ORDER, DOC, check)

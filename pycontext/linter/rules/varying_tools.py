@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from pycontext.findings.causes import Cause
 from pycontext.linter.prompt import Origin, Prompt
 from pycontext.linter.rules.order import exposures
 from pycontext.linter.rules.rule import Fault, Rule
@@ -25,13 +26,10 @@ client.messages.create(model=MODEL, tools=TOOLS, messages=history)
 """
 
 
-FIX = "Send the same tools on every call; say in the newest message which apply."
-
-
 def check(prompt: Prompt) -> Iterator[Fault]:
     for found in exposures(prompt, Origin.SELECTION):
         if found.part.role == "tools":
-            yield found.fault("The choice of tools", FIX)
+            yield found.fault("The choice of tools")
 
 
-RULE = Rule("varying-tools", "tool-change", DOC, check)
+RULE = Rule("varying-tools", Cause.TOOL_CHANGE, DOC, check)
