@@ -12,7 +12,7 @@ from pycontext.base.settings import Options, Settings
 from pycontext.caches.rules import builtin_table
 from pycontext.commands.top_fix import replay_of, variant_for
 from pycontext.engine.log_pass import LogPass, Progress, models_for, run_pass
-from pycontext.findings.causes import fix_for
+from pycontext.findings.causes import Cause
 from pycontext.findings.notes import notes_of_pass
 from pycontext.findings.privacy import quote
 from pycontext.findings.text_changes import name_change
@@ -252,7 +252,7 @@ def _break(log: LogPass, group: _core.BreakGroup, source: SourceLine | None) -> 
         requests=group.requests,
         lost_tokens=group.lost_tokens,
         lost_cost=group.lost_cost,
-        fix=fix_for(group.cause, group.section),
+        fix=Cause(group.cause).fix(group.section),
         example=example,
         hidden=[Hidden(cause, log.shown(path)) for cause, path in group.hidden.items()],
         source=source,

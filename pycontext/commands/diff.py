@@ -11,7 +11,7 @@ from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 from pycontext.base.settings import Options, Settings
 from pycontext.engine.models import Models
-from pycontext.findings.causes import fix_for
+from pycontext.findings.causes import Cause
 from pycontext.findings.notes import notes_for
 from pycontext.findings.privacy import quote
 from pycontext.findings.text_changes import name_change
@@ -98,7 +98,7 @@ def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -
         place = (own.offset, shared, shared // block_size)
         section = comparison.section
         cause = (found.cause or None) if is_chat else name_change(own, False) or "system-edit"
-        fix = cause and fix_for(cause, section)
+        fix = cause and Cause(cause).fix(section)
         texts_shown = quote(shown, mask=False)
         difference = Difference(
             path, *place, **vars(texts_shown), section=section, cause=cause, fix=fix

@@ -1,6 +1,6 @@
 """The sentences that the terminal, the page and a failed test share."""
 
-from pycontext.findings.causes import SUBJECTS
+from pycontext.findings.causes import Cause
 from pycontext.report.numbers import dollars, figure, rate
 from pycontext.report.text import harmless
 from pycontext.sections.figures import counted, rounded
@@ -14,7 +14,8 @@ def explain(found: Break, *, exact: bool) -> str:
     elsewhere = f" (+{found.places - 1} like it)" if found.places > 1 else ""
     money = "" if found.lost_cost is None else f", {dollars(found.lost_cost, exact=exact)}"
     return (
-        f"{SUBJECTS[found.cause]} {path}{elsewhere} broke {counted(found.requests, 'request')} "
+        f"{Cause(found.cause).subject} {path}{elsewhere} "
+        f"broke {counted(found.requests, 'request')} "
         f"and cost {'' if exact else '~'}{rounded(found.lost_tokens)} tokens{money}."
     )
 
