@@ -10,8 +10,9 @@ SANITIZER_LIBRARIES = $(shell $(CXX) -print-file-name=libasan.so) $(shell $(CXX)
 
 .PHONY: build demo test test-full oracles bench lint tidy format sanitize races fuzz fuzzers clean
 
+# From inside the folder, so that its pycontext.toml gives the prices.
 demo: build
-	$(BIN)/pycontext analyze examples/support_agent.jsonl
+	cd examples && ../$(BIN)/pycontext analyze support_agent.jsonl
 
 test: $(VENV)/.test
 	$(BIN)/pytest -m "not full"
@@ -93,6 +94,12 @@ INSTALL = $(PIP) install --no-build-isolation -C build-dir=build/native $(BUILD_
 
 $(VENV)/.built: $(VENV)/.tools pyproject.toml CMakeLists.txt $(NATIVE)
 	$(INSTALL) .
+	touch $@
+
+# The version that the tests and benchmarks use. It goes in first, so that pip picks no other.
+$(VENV)/.bench $(VENV)/.full: $(VENV)/.torch
+$(VENV)/.torch: | $(VENV)/.tools
+	$(PIP) install torch==2.13.0
 	touch $@
 
 $(VENV)/.test $(VENV)/.bench $(VENV)/.full $(VENV)/.lint: $(VENV)/.%: pyproject.toml | build

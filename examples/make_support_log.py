@@ -1,4 +1,7 @@
-"""Writes support_agent.jsonl: a ferry company's agent whose system prompt tells the time."""
+"""Writes support_agent.jsonl: a ferry company's agent whose system prompt tells the time.
+
+The prices of its model are in pycontext.toml, which `pycontext` reads when run in this folder.
+"""
 
 import json
 from datetime import UTC, datetime, timedelta

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pycontext.base.errors import InputError
-from pycontext.runtime.model import cache_folder, need
+from pycontext.runtime.model import cache_folder, require_extra
 from pycontext.tokens.model_files import HUB_FILES, folder_of, hub_files, load_model_config
 
 CONFIGS = [*HUB_FILES, "config.json", "generation_config.json"]
@@ -68,7 +68,7 @@ def _exported(model: str, name: str, status: Status) -> tuple[Path, Path]:
 
     target = cache_folder() / "onnx" / name
     if not target.is_dir():
-        need("exporting a model", *EXPORTER)
+        require_extra("onnx", f"{model} is not in ONNX form yet, and exporting it", *EXPORTER)
         draft = target.with_name(f".{name}.partial")
         try:
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from pycontext.base.files import StrPath
 from pycontext.base.settings import Settings
 from pycontext.policies.messages import Request, tool_definition
 from pycontext.runtime.export import Status, find_graph
-from pycontext.runtime.model import Question, Reply, need
+from pycontext.runtime.model import Question, Reply, require_extra
 from pycontext.tokens.counters import Counters, counted_call
 from pycontext.tokens.model_files import load_model_files, read_object
 
@@ -71,7 +71,7 @@ class LocalModel:
         threads: int | None,
         chat_template: StrPath | None = None,
     ) -> Self:
-        need("running a model", "onnxruntime")
+        require_extra("onnx-run", "running an ONNX model", "onnxruntime")
         from pycontext.runtime.decoder import Decoder
 
         graph, folder = find_graph(str(model), status)

@@ -65,9 +65,10 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pycontext")
 
 
-def need(job: str, *modules: str) -> None:
-    if missing := [each for each in modules if importlib.util.find_spec(each) is None]:
+def require_extra(extra: str, task: str, *modules: str) -> None:
+    """Raises InputError, with the command to run, if any of the extra's `modules` is missing."""
+    if missing := [module for module in modules if importlib.util.find_spec(module) is None]:
         raise InputError(
-            f"{job} needs {', '.join(missing)}, from the extra `onnx`: "
-            "in a clone of pycontext, run pip install '.[onnx]'"
+            f"{task} needs {', '.join(missing)}, from the extra `{extra}`: "
+            f"in a clone of pycontext, run pip install '.[{extra}]'"
         )

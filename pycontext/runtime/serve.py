@@ -10,7 +10,7 @@ from pycontext.logs.appending import append_line
 from pycontext.runtime.endpoint import is_loopback
 from pycontext.runtime.export import Status
 from pycontext.runtime.local import LocalModel
-from pycontext.runtime.model import DEFAULT_MODEL, need
+from pycontext.runtime.model import DEFAULT_MODEL, require_extra
 
 
 def _say(line: str) -> None:
@@ -29,7 +29,7 @@ def serve(
     status: Status = _say,
 ) -> None:
     """Runs until it is interrupted. `log` gets each request, in the form that `analyze` reads."""
-    need("serve", "starlette", "uvicorn")
+    require_extra("onnx-run", "serve", "starlette", "uvicorn")
     import uvicorn
 
     from pycontext.runtime.server import Server

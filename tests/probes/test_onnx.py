@@ -12,6 +12,7 @@ import pytest
 
 import pycontext
 from pycontext import InputError
+from pycontext.runtime.export import EXPORTER, find_graph
 from pycontext.runtime.local import LocalModel
 from pycontext.runtime.model import Question, cache_folder
 from tests import planting, traffic
@@ -146,3 +147,16 @@ def test_an_unsupported_architecture_leaves_nothing_behind(tiny, tmp_path):
     with pytest.raises(InputError, match=r"BloomForCausalLM, cannot be exported.*--endpoint"):
         LocalModel.load(folder, print, THREADS)
     assert not [each for each in cache_folder().glob("onnx/*odd*") if each.is_dir()]
+
+
+def test_an_export_runs_without_the_exporter(tiny):
+    _, folder = find_graph(str(tiny), print)
+    program = f"""
+import sys
+sys.modules.update(dict.fromkeys({EXPORTER}))
+from pycontext.runtime.local import LocalModel
+from pycontext.runtime.model import Question
+print(LocalModel.load(sys.argv[1], str, 1).answer(Question({REQUESTS[0]}, 3)).answer_tokens)
+"""
+    for name in (folder, tiny):
+        assert int(subprocess.check_output([sys.executable, "-c", program, name])) > 0
