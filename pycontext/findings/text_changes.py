@@ -5,22 +5,9 @@ from typing import Literal
 
 from pycontext import _core
 from pycontext.base.characters import folded
-from pycontext.base.volatile_values import VOLATILE
+from pycontext.base.volatile_values import COUNTER_LABEL, ID_FIELD, ID_LABEL, VOLATILE
 from pycontext.findings.causes import Cause
 
-ID_LABEL = re.compile(
-    r"(\b|_)(id|uuid|guid|nonce|session|trace|request|req|ticket|order|user|customer|account|run)"
-    r"[\W_]{0,4}(no\W{1,3}|number\W{1,3})?[a-z]{0,4}[-_]?$",
-    re.IGNORECASE,
-)
-ENDS_WITH_ID = re.compile(
-    r"(?i:[\W_]id|nonce|uuid)[\"']?\s*[:=]\s*[\"']?[\w-]*$|[a-z]Id[\"':= ]+[\w-]*$"
-)
-COUNT_WORDS = re.compile(
-    r"step|turn|iteration|attempt|round|count|remaining|left|used|so far|elapsed|budget"
-    r"|\d of \d|\d/\d",
-    re.IGNORECASE,
-)
 CONTEXT = 40
 # The texts must agree again for this many characters, or the change is larger than it looked.
 AGREEMENT = 12
@@ -42,7 +29,7 @@ def _volatile_value(before: str, after: str, at: int, was_stable: bool) -> Cause
     old, new = (_value_at(text, at) for text in (before, after))
     if old is None or new is None or old[0] == new[0]:
         # An id need have no digit, if a label says what it is.
-        if not ENDS_WITH_ID.search(before[:at]):
+        if not ID_FIELD.search(before[:at]):
             return None
         tails = [re.sub(r"^[\w-]+", "", text[at:]) for text in (before, after)]
         return Cause.IDENTIFIER if _agree(*tails) else None
@@ -61,9 +48,9 @@ def _volatile_value(before: str, after: str, at: int, was_stable: bool) -> Cause
 def _number(old: str, new: str, label: str, sequel: str, was_stable: bool) -> Cause | None:
     line = label.rpartition("\n")[2][-25:] + old + sequel.partition("\n")[0]
     is_next = old.isdecimal() and new.isdecimal() and 0 < int(new) - int(old) <= 2
-    if ENDS_WITH_ID.search(label) or (ID_LABEL.search(label) and not is_next):
+    if ID_FIELD.search(label) or (ID_LABEL.search(label) and not is_next):
         return Cause.IDENTIFIER
-    if COUNT_WORDS.search(line):
+    if COUNTER_LABEL.search(line):
         return Cause.COUNTER
     if old.isdecimal() and len(old) > LONGEST_COUNTER and not is_next:
         return Cause.IDENTIFIER

@@ -7,7 +7,7 @@ from typing import Any
 
 from pycontext.base.characters import shared_length
 from pycontext.base.errors import InputError
-from pycontext.linter.lazy import regex
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.rules.rule import Fault
 from pycontext.linter.source import ParseError, SourceFile, Span
 from pycontext.linter.templates.data_files import read_json

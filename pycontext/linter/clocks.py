@@ -2,7 +2,7 @@
 
 import re
 
-from pycontext.linter.lazy import regex
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.names import words
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.values import Const, Literal, Map, Unknown, Value

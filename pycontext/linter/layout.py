@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Branch, Cause, Changes, Kind, Origin, Part, Prompt, can_meet
 from pycontext.linter.source import Span
 from pycontext.linter.values import (

@@ -5,11 +5,17 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from pycontext.linter.lazy import regex
+from pycontext.base import volatile_values
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 
 Meaning = tuple[Origin, Changes]
+TIME = (Origin.CLOCK, Changes.REQUEST)
+DATE = (Origin.CLOCK, Changes.DAY)
+RANDOM = (Origin.RANDOM, Changes.REQUEST)
+COUNTER = (Origin.COUNTER, Changes.REQUEST)
+LIVE = (Origin.LIVE, Changes.REQUEST)
 
 # Objects that only carry values, so that `state.timestamp` means what `timestamp` does.
 CARRIER = regex(
@@ -20,43 +26,22 @@ CARRIER = regex(
 FORM = (
     r"(?:_(?:str|string|text|iso|utc|local|ms|fmt|formatted|block|section|list|json|info|value))*"
 )
-NOW = r"(?:cur|curr|current|local|utc|iso|server|formatted|present|wall)"
 PERSON = (
     r"(?:current_)?(?:user|customer|client|member|patient|student|caller|visitor|employee|guest)"
 )
 MEANINGS: list[tuple[str, Meaning]] = [
-    (
-        rf"(?:\w+_)?{NOW}_(?:date_?(?:and_)?)?time(?:_?stamp)?|(?:\w+_|{NOW})?(?<!for_)(?<!buy_)(?<!not_)now|(?:date_?)?time_now"
-        r"|time_?stamp|time_of_day",
-        (Origin.CLOCK, Changes.REQUEST),
-    ),
-    (
-        rf"(?:\w+_)?{NOW}_(?:date|day|weekday)|today(?:s?_date)?|date_today",
-        (Origin.CLOCK, Changes.DAY),
-    ),
-    (
-        r"(?:req|request|trace|span|correlation|interaction|invocation|turn)_?(?:uu)?id"
-        r"|uuid4?|guid|nonce|random_\w+",
-        (Origin.RANDOM, Changes.REQUEST),
-    ),
-    (
-        r"(?:session|conversation|thread|chat|run)_?(?:uu)?id",
-        (Origin.RANDOM, Changes.CONVERSATION),
-    ),
-    (
-        r"(?:current_)?(?:turn|step|iteration|attempt|round)_(?:number|num|no|count|counter|index|idx)"
-        r"|current_(?:turn|iteration|attempt|round)|(?:message|token|call)_count"
-        r"|(?:tokens?|steps|turns|budget|time|calls|iterations|context)_(?:remaining|left|used)"
-        r"|(?:remaining|used)_(?:tokens?|steps|turns|budget|time|calls|iterations)|elapsed(?:_\w+)?",
-        (Origin.COUNTER, Changes.REQUEST),
-    ),
+    (volatile_values.TIME_NAME, TIME),
+    (volatile_values.DATE_NAME, DATE),
+    (volatile_values.REQUEST_ID_NAME, RANDOM),
+    (volatile_values.CONVERSATION_ID_NAME, (Origin.RANDOM, Changes.CONVERSATION)),
+    (volatile_values.COUNTER_NAME, COUNTER),
     (
         r"git_(?:status|diff|log)|(?:dir|directory|folder|file|workspace|project|repo)_(?:listing|tree)"
         r"|\w*dir_ls|(?:directory|folder)_(?:structure|contents)|(?:open|modified|changed|recent)_(?:files|tabs)"
         r"|(?:\w+_)?memories|memory_context|(?:retrieved|recalled|relevant|similar)(?:_\w+)?"
         r"|(?:search|retrieval|rag)_(?:results|context|hits)|passages|context_(?:str|docs|chunks)"
         r"|todos|todo_list",
-        (Origin.LIVE, Changes.REQUEST),
+        LIVE,
     ),
     (
         rf"(?:(?:{PERSON}|latest|last|new|current|incoming|human)_)?(?:question|query|utterance)"
@@ -71,10 +56,10 @@ MEANINGS: list[tuple[str, Meaning]] = [
 ]
 # In code these could be anything. A placeholder of such a name is filled for each call.
 PLACEHOLDER_MEANINGS: list[tuple[str, Meaning]] = [
-    (r"context|documents|chunks|snippets|memory", (Origin.LIVE, Changes.REQUEST)),
-    (r"date_?time|clock|time", (Origin.CLOCK, Changes.REQUEST)),
-    (r"date|weekday|day_of_week", (Origin.CLOCK, Changes.DAY)),
-    (r"step|attempt|turn|iteration", (Origin.COUNTER, Changes.REQUEST)),
+    (r"context|documents|chunks|snippets|memory", LIVE),
+    (r"date_?time|clock|time", TIME),
+    (r"date|weekday|day_of_week", DATE),
+    (rf"(?!round)(?:{volatile_values.STEPS})", COUNTER),
     (
         r"input|message|text|(?:ticket|email|review|article|message)(?:_(?:body|subject|content))?",
         (Origin.INPUT, Changes.REQUEST),
@@ -82,13 +67,9 @@ PLACEHOLDER_MEANINGS: list[tuple[str, Meaning]] = [
     (r"user(?:_\w+)?(?<!instructions)(?<!prompt)(?<!rules)", (Origin.INPUT, Changes.CONVERSATION)),
 ]
 LABELS: list[tuple[str, Meaning]] = [
-    (
-        r"(?:current|local|utc) (?:date(?: and |/| & | )?)?time(?:stamp)?"
-        r"|the time|time now|right now",
-        (Origin.CLOCK, Changes.REQUEST),
-    ),
-    (r"today(?:'s date)?|current date", (Origin.CLOCK, Changes.DAY)),
-    (r"(?:request|trace|correlation)[ _-]id", (Origin.RANDOM, Changes.REQUEST)),
+    (volatile_values.TIME_LABEL, TIME),
+    (volatile_values.DATE_LABEL, DATE),
+    (volatile_values.REQUEST_ID_LABEL, RANDOM),
 ]
 HISTORY = regex(
     r"(?:^|_)(?:history|messages|msgs|conversation|turns|dialog(?:ue)?|scratchpad|chat_log)"

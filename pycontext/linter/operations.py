@@ -4,8 +4,8 @@ import inspect
 import textwrap
 from collections.abc import Callable
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import clocks, names
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import (

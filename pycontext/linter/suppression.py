@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from pycontext.linter.lazy import regex
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.source import Span
 
 DIRECTIVE = regex(r"pycontext: *ignore(-file)?(?![\w-])(?: *\[([^]\n]*)])?", re.IGNORECASE)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
+from pycontext.base.lazy_regex import regex
 from pycontext.findings.causes import VOLATILE_VALUES, Cause
 from pycontext.linter.discovery import Patterns, absolute, find_files, shown
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Kind, Part, Prompt
 from pycontext.linter.reader import SUFFIXES, Reader, is_readable
 from pycontext.linter.result import SourceLine

@@ -3,18 +3,12 @@
 import re
 from functools import lru_cache
 
-from pycontext.linter.lazy import regex
-from pycontext.linter.names import Meaning, words
+from pycontext.base.lazy_regex import regex
+from pycontext.linter.names import DATE, LIVE, RANDOM, TIME, Meaning, words
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import Literal, Value
 from pycontext.linter.walks import walk
-
-TIME = (Origin.CLOCK, Changes.REQUEST)
-DATE = (Origin.CLOCK, Changes.DAY)
-RANDOM = (Origin.RANDOM, Changes.REQUEST)
-LIVE = (Origin.LIVE, Changes.REQUEST)
-UNORDERED = (Origin.UNORDERED, Changes.REQUEST)
 
 LISTS_FILES = regex(
     r"os\.(?:listdir|scandir|walk)|glob\.i?glob|.*\.(?:iterdir|r?glob|readdir(?:Sync)?)"
@@ -56,7 +50,7 @@ CALLS: list[tuple[str, Meaning]] = [
         LIVE,
     ),
     (r".*(?i:git)(?:\(\))?\.(?:status|diff|log)", LIVE),
-    (r"(?:.*\.)?(?:as_completed|imap_unordered)", UNORDERED),
+    (r"(?:.*\.)?(?:as_completed|imap_unordered)", (Origin.UNORDERED, Changes.REQUEST)),
     (r"os\.getpid", (Origin.RANDOM, Changes.PROCESS)),
 ]
 # Given a moment, these only convert it.

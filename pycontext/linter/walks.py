@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from pycontext.linter.lazy import regex
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.prompt import Cause, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import (

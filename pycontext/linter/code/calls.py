@@ -3,6 +3,7 @@
 import ast
 import re
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import clocks, volatile
 from pycontext.linter.code import filling, functions, imports, methods, objects, sdks, variables
 from pycontext.linter.code.containers import merged
@@ -10,7 +11,6 @@ from pycontext.linter.code.entering import enter
 from pycontext.linter.code.frames import Arguments, Class, Function, Instance, Namespace, Place
 from pycontext.linter.code.scope import YIELDED
 from pycontext.linter.code.syntax import SELF, dotted, name_of
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Changes, Origin
 from pycontext.linter.values import (
     Either,

@@ -3,10 +3,10 @@
 import ast
 from functools import partial
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code.frames import Arguments, Class, Frame, Function, Instance, Place
 from pycontext.linter.code.syntax import SELF, dotted
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.values import (
     NOTHING,

@@ -4,12 +4,12 @@ import ast
 import re
 from collections.abc import Iterator
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import names, operations
 from pycontext.linter.code.frames import Place
 from pycontext.linter.code.scope import Event, Step
 from pycontext.linter.code.syntax import dotted, expressions, name_of
 from pycontext.linter.layout import CONTENT_KEYS
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import (

@@ -2,8 +2,8 @@
 
 import re
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.code.frames import Place
-from pycontext.linter.lazy import regex
 from pycontext.linter.source import Span
 from pycontext.linter.values import Literal, Text, Unknown, Value
 from pycontext.linter.walks import walk

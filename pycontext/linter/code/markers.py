@@ -3,12 +3,12 @@
 import ast
 import re
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.code import history
 from pycontext.linter.code.containers import as_items
 from pycontext.linter.code.frames import Place
 from pycontext.linter.code.scope import Action, Event
 from pycontext.linter.layout import message_of
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Origin
 from pycontext.linter.values import ROLE_TEST, Marker, Seq, Unknown, Value, Way, only_if
 from pycontext.linter.walks import causes_of

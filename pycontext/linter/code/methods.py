@@ -1,10 +1,10 @@
 """What the methods of strings, lists, dicts and unknown objects do to them."""
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import clocks, names, operations
 from pycontext.linter.code import containers, filling, history, loading
 from pycontext.linter.code.frames import Arguments, Function, Place
 from pycontext.linter.code.functions import function
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Changes, Origin
 from pycontext.linter.values import (
     ITEM,

@@ -11,9 +11,9 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.code.scope import Scope
 from pycontext.linter.code.syntax import Definition, expressions, lines_of
-from pycontext.linter.lazy import regex
 from pycontext.linter.source import Files, ParseError, SourceFile, Span
 from pycontext.linter.templates.data_files import without_comments
 

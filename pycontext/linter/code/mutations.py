@@ -3,13 +3,13 @@
 import ast
 from collections.abc import Iterator
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import names, operations
 from pycontext.linter.code import history, markers
 from pycontext.linter.code.containers import added, as_items, is_list, merged
 from pycontext.linter.code.frames import Instance, Place
 from pycontext.linter.code.scope import Action, Event, Key, Step
 from pycontext.linter.code.syntax import SELF, dotted
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.values import (
     NOTHING,

@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.code import requests, routes, sites
 from pycontext.linter.code.evaluator import Evaluator
 from pycontext.linter.code.frames import Function
@@ -16,7 +17,6 @@ from pycontext.linter.code.requests import Reading
 from pycontext.linter.code.scope import Scope
 from pycontext.linter.code.sites import Site, Strength
 from pycontext.linter.code.syntax import Definition, dotted, name_of
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Prompt
 from pycontext.linter.templates.dialects import Templates
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code import containers, filling, sites, variables
 from pycontext.linter.code.calls import arguments_of
@@ -13,7 +14,6 @@ from pycontext.linter.code.frames import Arguments, Function, Instance, Place
 from pycontext.linter.code.sites import Site, Strength
 from pycontext.linter.code.syntax import Definition, dotted, name_of
 from pycontext.linter.layout import Layout, has_messages, opens_with_system
-from pycontext.linter.lazy import regex
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
     Literal,

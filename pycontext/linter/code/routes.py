@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Sequence
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code import sites
 from pycontext.linter.code.calls import arguments_of
@@ -10,7 +11,6 @@ from pycontext.linter.code.entering import enter
 from pycontext.linter.code.frames import Class, Function, Instance, Place
 from pycontext.linter.code.sites import Level, Site, Strength
 from pycontext.linter.code.syntax import Definition, dotted, name_of
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Changes
 
 STARTS = regex(

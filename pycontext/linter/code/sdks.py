@@ -1,11 +1,11 @@
 """The SDKs' messages and templates. They are known by name, whoever defines them."""
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code import filling, history
 from pycontext.linter.code.containers import is_list
 from pycontext.linter.code.frames import Arguments, Place
 from pycontext.linter.layout import ROLES, message_of
-from pycontext.linter.lazy import regex
 from pycontext.linter.templates.dialects import Dialect
 from pycontext.linter.values import Lazy, Literal, Map, Seq, Thunk, Unknown, Value, ready
 from pycontext.linter.walks import rewrite

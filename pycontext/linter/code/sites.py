@@ -8,11 +8,11 @@ from enum import IntEnum, auto
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code.modules import Module
 from pycontext.linter.code.scope import Step
 from pycontext.linter.code.syntax import Definition, Import, dotted, expressions, lines_of, name_of
-from pycontext.linter.lazy import regex
 
 # A statement is looked at only if it has one of these words, in the setting that goes with it.
 PROMPT_WORDS = {

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.code import containers, history
 from pycontext.linter.code.arrival import arrives
 from pycontext.linter.code.entering import enter, named
@@ -11,7 +12,6 @@ from pycontext.linter.code.frames import Arguments, Class, Function, Place
 from pycontext.linter.code.mutations import Mutation
 from pycontext.linter.code.scope import LAST, Action, Arm, Event, Pick
 from pycontext.linter.code.syntax import SELF, Definition, dotted, expressions, name_of
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import (

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from pycontext.linter.lazy import regex
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.source import ParseError, SourceFile
 from pycontext.linter.values import Const, Literal, Map, Seq, Value, ready
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.layout import Layout, has_messages, message_of
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Prompt
 from pycontext.linter.source import SourceFile
 from pycontext.linter.templates import roles

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from typing import Literal as OneOf
 
-from pycontext.linter.lazy import regex
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.names import Names
 from pycontext.linter.source import Files, ParseError
 from pycontext.linter.templates import format_strings

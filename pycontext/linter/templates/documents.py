@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.layout import Layout
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Prompt
 from pycontext.linter.source import SourceFile
 from pycontext.linter.templates import dialects, roles

@@ -5,8 +5,8 @@ import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import clocks
-from pycontext.linter.lazy import regex
 from pycontext.linter.names import Names
 from pycontext.linter.templates.placeholders import Bindings, look_up
 from pycontext.linter.values import Literal, Template, Text, Unknown, Value

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import clocks, names, operations
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Origin
 from pycontext.linter.source import Files, ParseError, Span
 from pycontext.linter.templates.placeholders import Bindings, look_up, unbound

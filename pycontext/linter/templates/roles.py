@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.layout import ROLES
-from pycontext.linter.lazy import regex
 from pycontext.linter.names import ADDRESSES_A_MODEL
 from pycontext.linter.prompt import Changes, Kind, Origin, Part, Prompt
 from pycontext.linter.values import Literal

@@ -1,4 +1,4 @@
-"""Patterns that compile on first use. A run needs few of them, and all would double its start."""
+"""Patterns that compile on first use. Compiling them all would double the start-up of `lint`."""
 
 import re
 from typing import cast
