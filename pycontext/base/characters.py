@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 LOOKALIKES = str.maketrans(
     "\u2018\u2019\u201c\u201d\u2010\u2011\u2012\u2013\u2014\u2212",
@@ -22,7 +23,8 @@ def folded(text: str) -> str:
     return re.sub("-+", "-", unicodedata.normalize("NFKD", text))
 
 
-def shared_length(one: str, other: str) -> int:
+def shared_length(one: Sequence[object], other: Sequence[object]) -> int:
+    """The length of the common prefix."""
     pairs = enumerate(zip(one, other, strict=False))
     return next((at for at, (mine, theirs) in pairs if mine != theirs), min(len(one), len(other)))
 

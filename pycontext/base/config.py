@@ -8,9 +8,10 @@ from typing import Any, cast
 from pycontext.base.errors import InputError
 from pycontext.base.files import read_text
 from pycontext.base.settings import Options, Settings
+from pycontext.base.yaml_files import keywords
 
 Table = dict[str, Any]
-KEYS = [name.replace("_", "-") for name in Options.__annotations__]
+KEYS = [*(name.replace("_", "-") for name in Options.__annotations__), "lint"]
 
 
 def load_config(start: Path | None = None) -> Options:
@@ -29,7 +30,7 @@ def _load(start: Path | None, read: Callable[[Table, Path], Table]) -> Table:
         for path in (folder / "pycontext.toml", folder / "pyproject.toml"):
             if path.is_file() and (table := _table(path)) is not None:
                 try:
-                    return read(_checked("tool.pycontext", table, [*KEYS, "lint"]), folder)
+                    return read(keywords("tool.pycontext", table, KEYS), folder)
                 except InputError as error:
                     raise InputError(f"{path}: {error}") from error
     return {}
@@ -43,16 +44,6 @@ def _table(path: Path) -> object:
     tools = document.get("tool")
     whole = document if path.name == "pycontext.toml" else None
     return tools.get("pycontext", whole) if isinstance(tools, dict) else whole
-
-
-def _checked(label: str, table: object, keys: list[str]) -> Table:
-    """With its keys spelt as keywords are."""
-    if not isinstance(table, dict):
-        raise InputError(f"{label} must be a table")
-    for key in table:
-        if key.lower().replace("_", "-") not in keys:
-            raise InputError(f"unknown key {key!r}; the keys are {', '.join(keys)}")
-    return {key.lower().replace("-", "_"): value for key, value in table.items()}
 
 
 def _options(table: Table, folder: Path) -> Table:
@@ -75,7 +66,7 @@ def _lint_options(table: Table, folder: Path) -> Table:
     from pycontext.linter.settings import LintOptions, LintSettings
 
     keys = [name.replace("_", "-") for name in LintOptions.__annotations__ if name != "root"]
-    options = {**_checked("lint", table.get("lint", {}), keys), "root": folder}
+    options = {**keywords("lint", table.get("lint", {}), keys), "root": folder}
     LintSettings(**options)
     return options
 

@@ -1,7 +1,9 @@
 """Matches the many spellings of a model's name."""
 
 import re
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from typing import Any
 
 HOST_PREFIX = re.compile(r"^ft:|^([a-z-]+\.)?(anthropic|amazon|openai)\.")
 
@@ -15,3 +17,8 @@ def matches(name: str, patterns: str) -> bool:
         for pattern in patterns.lower().split("|")
         for spelling in (whole, bare)
     )
+
+
+def first_row(rows: Mapping[str, dict[str, Any]], name: str) -> dict[str, Any]:
+    """The first row whose key matches the name, or an empty one."""
+    return next((row for patterns, row in rows.items() if matches(name, patterns)), {})

@@ -37,7 +37,7 @@ def keywords(label: str, table: object, keys: Sequence[str]) -> dict[str, Any]:
     given = {
         str(key).strip().lower().replace("-", "_").replace(" ", "_"): v for key, v in table.items()
     }
-    if unknown := [key for key in given if key not in keys]:
+    if unknown := [key for key in given if {key, key.replace("_", "-")}.isdisjoint(keys)]:
         raise InputError(
             f"{label} has an unknown key {unknown[0]!r}; the keys are {', '.join(keys)}"
         )

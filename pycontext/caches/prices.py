@@ -10,7 +10,7 @@ from typing import Any
 from pycontext import _core
 from pycontext.base import units
 from pycontext.base.errors import InputError
-from pycontext.base.model_names import matches
+from pycontext.base.model_names import first_row, matches
 from pycontext.base.settings import Settings
 from pycontext.caches.rules import Rules
 
@@ -43,17 +43,15 @@ class PriceBook:
             }
 
     def for_model(self, name: str, rules: Rules) -> Find:
-        for pattern, own in self._own.items():
-            if matches(name, pattern):
-                price = _price(0, own, rules)
-                return lambda _: [price]
+        if own := first_row(self._own, name):
+            price = _price(0, own, rules)
+            return lambda _: [price]
         return partial(_published, name, rules)
 
     def of_a_call(self, name: str, read: int, written: int) -> float | None:
         """With nothing cached. An own price without one for output takes that of the input."""
-        for pattern, own in self._own.items():
-            if matches(name, pattern):
-                return (read * own["input"] + written * own.get("output", own["input"])) / 1e6
+        if own := first_row(self._own, name):
+            return (read * own["input"] + written * own.get("output", own["input"])) / 1e6
         listed = (model := _listed_model(name)) and model.get_prices(datetime.now(UTC))
         if not listed or listed.input_mtok is None or listed.output_mtok is None:
             return None

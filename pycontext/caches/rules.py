@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from pycontext.base import units
 from pycontext.base.errors import InputError
-from pycontext.base.model_names import matches
+from pycontext.base.model_names import first_row
 from pycontext.base.settings import Settings
 from pycontext.caches.kv_memory import bytes_per_token
 
@@ -82,8 +82,8 @@ class RuleBook:
     def for_model(self, name: str) -> Rules:
         settings, table = self._settings, builtin_table()
         name = name or str(settings.model or "")
-        builtin = _checked("rules", _first_row(table["rules"], name))
-        own = _first_row(self._rows, name)
+        builtin = _checked("rules", first_row(table["rules"], name))
+        own = first_row(self._rows, name)
         natural = own.get("cache") or builtin.get("cache", "vllm")
         chosen = natural if settings.cache in ("auto", _public(natural)) else settings.cache
         values = _checked("caches", table["caches"][chosen])
@@ -112,10 +112,6 @@ class RuleBook:
 
 def _public(cache_name: str) -> str:
     return cache_name.removesuffix("-breakpoints")
-
-
-def _first_row(rows: Mapping[str, dict[str, Any]], name: str) -> dict[str, Any]:
-    return next((row for patterns, row in rows.items() if matches(name, patterns)), {})
 
 
 def _of_type(kind: type, key: str, value: object) -> object:

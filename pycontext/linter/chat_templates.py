@@ -17,6 +17,7 @@ from pycontext.linter.walks import walk
 Message = dict[str, Any]
 LOOPS_OVER_MESSAGES = regex(r"\{%[-+]?\s*for\b[^%]*messages")
 OF_A_MODEL = regex(r"add_generation_prompt|[be]os_token|<\|\w+\|>|\[INST]")
+NEVER_TEMPLATES = (".md", ".yaml", ".yml", ".toml")
 TOKENS = {"bos_token": "<s>", "eos_token": "</s>", "pad_token": "<pad>", "unk_token": "<unk>"}
 # Every piece of text has this in it, which tells content from the template's own markers.
 SAID = "Qz"
@@ -41,14 +42,10 @@ LOSSES = {
 
 def within(file: SourceFile) -> list[Literal]:
     """The chat templates that a file is, or holds."""
-    if not LOOPS_OVER_MESSAGES.search(file.text) or file.path.suffix.lower() in (
-        ".md",
-        ".yaml",
-        ".yml",
-        ".toml",
-    ):
+    suffix = file.path.suffix.lower()
+    if suffix in NEVER_TEMPLATES or not LOOPS_OVER_MESSAGES.search(file.text):
         return []
-    if file.path.suffix.lower() != ".json":
+    if suffix != ".json":
         is_one = OF_A_MODEL.search(file.text) or "chat_template" in file.path.name
         return [Literal(file.text, file.span_at(0))] if is_one else []
     held = read_json(file).get("chat_template")

@@ -64,10 +64,7 @@ def _finding(rule: Rule, fault: Fault, edit: Edit | None) -> Finding:
     start, end = span.characters
     line = span.file.lines[span.line - 1]
     first = 0 if len(line) <= LONGEST_LINE else max(start - LONGEST_LINE // 4, 0)
-    is_elsewhere = source is not None and (source.file.path, source.line) != (
-        span.file.path,
-        span.line,
-    )
+    is_elsewhere = source is not None and source.file_and_line != span.file_and_line
     return Finding(
         file=shown(span.file.path),
         line=span.line,

@@ -22,10 +22,7 @@ RESTORE = "Restore the old bytes; if an editor changed them, configure it in .ed
 BATCH = "Release intended edits together, so that the cache is rebuilt only once."
 
 
-class Change(NamedTuple):
-    rule: Rule
-    fault: Fault
-    edit: Edit
+Change = tuple[Rule, Fault, Edit]
 
 
 class _Difference(NamedTuple):
@@ -72,14 +69,14 @@ def _change(old: Prompt, new: Prompt, revision: str) -> Change | None:
     cost = f"~{edit.cold_tokens:,} tokens behind it, and any history, go cold on deployment."
     if _plain(before) != _plain(after):
         message = f"The prompt differs from {revision} at byte {offset:,}: {cost}"
-        return Change(edits.VISIBLE, Fault(first.span, "note", message, hint=BATCH), edit)
+        return edits.VISIBLE, Fault(first.span, "note", message, hint=BATCH), edit
     message = (
         f"An invisible edit since {revision} put {describe(first.new)} in place of "
         f"{describe(first.old)} at byte {offset:,}: {cost}"
     )
     is_spacing = "".join(before.split()) == "".join(after.split())
     fix = "" if is_spacing else Cause.UNICODE.fix()
-    return Change(edits.INVISIBLE, Fault(first.span, "error", message, hint=RESTORE, fix=fix), edit)
+    return edits.INVISIBLE, Fault(first.span, "error", message, hint=RESTORE, fix=fix), edit
 
 
 def _difference(before: str, new: Prompt) -> _Difference:

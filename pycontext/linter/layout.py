@@ -5,7 +5,17 @@ from collections.abc import Callable, Iterable, Iterator
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
-from pycontext.linter.prompt import Branch, Cause, Changes, Kind, Origin, Part, Prompt, can_meet
+from pycontext.linter.prompt import (
+    Branch,
+    Cause,
+    Changes,
+    Kind,
+    Origin,
+    Part,
+    Prompt,
+    can_meet,
+    has_kind,
+)
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
     ROLE_TEST,
@@ -86,7 +96,7 @@ def opens_with_system(value: Value) -> bool:
     for index, part in enumerate(layout.parts):
         if part.role == "system":
             ahead, _ = layout.prompt("", is_open=False).around(index)
-            if not any(each.kind is Kind.HISTORY for each in ahead):
+            if not has_kind(ahead, Kind.HISTORY):
                 return True
     return False
 
@@ -133,7 +143,8 @@ class Layout:
             case Unknown():
                 self._add_unknown(value, role)
             case Marker():
-                self._add_marker(value, role)
+                marker = Part(Kind.MARKER, role, value.span, self._branch, repeats=value.repeats)
+                self.parts.append(marker)
             case Either():
                 self._add_options(value, lambda option: self.add_text(option, role), role)
             case Each():
@@ -194,11 +205,6 @@ class Layout:
             self._add(
                 Kind.MARKER, role, span, lifetime.text if isinstance(lifetime, Literal) else known
             )
-
-    def _add_marker(self, marker: Marker, role: str) -> None:
-        self.parts.append(
-            Part(Kind.MARKER, role, marker.span, self._branch, repeats=marker.repeats)
-        )
 
     def _add_item(self, item: Value) -> None:
         if isinstance(item, Either):

@@ -94,6 +94,11 @@ def words(name: str) -> str:
     return re.sub(r"[\W_]+", "_", spaced).strip("_").lower()
 
 
+def ends_with(path: str, pattern: str) -> bool:
+    """Whether a dotted name, or its last parts, match a glob."""
+    return fnmatchcase(path, pattern) or fnmatchcase(path, f"*.{pattern}")
+
+
 def last_word(path: str) -> str:
     return words(path.rpartition(".")[2])
 
@@ -125,7 +130,7 @@ class Names:
 
     def declared(self, path: str, span: Span) -> Cause | None:
         for pattern, changes in self._volatile.items():
-            if fnmatchcase(path, pattern) or fnmatchcase(path, f"*.{pattern}"):
+            if ends_with(path, pattern):
                 meaning = _meaning(path, True)
                 return Cause(meaning[0] if meaning else Origin.LIVE, changes, span)
         return None

@@ -1,5 +1,6 @@
 """The one model that every front end makes, and that is all a rule sees."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
@@ -88,6 +89,10 @@ class Part(NamedTuple):
     """A history that is written out inside one message."""
     is_read: bool = False
     """A document whose text was found in the project."""
+
+
+def has_kind(parts: Iterable[Part], kind: Kind) -> bool:
+    return any(part.kind is kind for part in parts)
 
 
 @dataclass(frozen=True)

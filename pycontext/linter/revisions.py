@@ -44,10 +44,6 @@ class Revision(Files):
         for name in new.decode(errors="surrogateescape").split("\0")[:-1]:
             self._old_names.setdefault(self._top / name, None)
 
-    @property
-    def has_changes(self) -> bool:
-        return bool(self._old_names)
-
     def exists(self, path: Path) -> bool:
         if path in self._old_names:
             return self._old_names[path] is not None

@@ -62,6 +62,10 @@ class Span(NamedTuple):
         return len(line[:start].decode(errors="ignore")), len(line[:end].decode(errors="ignore"))
 
     @property
+    def file_and_line(self) -> tuple[Path, int]:
+        return self.file.path, self.line
+
+    @property
     def text(self) -> str:
         return self.file.lines[self.line - 1][slice(*self.characters)]
 

@@ -146,7 +146,7 @@ class Tracer:
     def _flagged(self, cause: str) -> set[tuple[Path, int]]:
         checks = [rule.check for rule in RULES.values() if rule.cause == cause and rule.check]
         faults = (fault for check in checks for prompt in self._prompts for fault in check(prompt))
-        return {(fault.span.file.path, fault.span.line) for fault in faults}
+        return {fault.span.file_and_line for fault in faults}
 
 
 def _in_text(

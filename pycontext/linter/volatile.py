@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from pycontext.base.lazy_regex import regex
-from pycontext.linter.names import DATE, LIVE, RANDOM, TIME, Meaning, words
+from pycontext.linter.names import DATE, LIVE, RANDOM, TIME, Meaning, last_word, words
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import Literal, Value
@@ -53,6 +53,7 @@ CALLS: list[tuple[str, Meaning]] = [
     (r"(?:.*\.)?(?:as_completed|imap_unordered)", (Origin.UNORDERED, Changes.REQUEST)),
     (r"os\.getpid", (Origin.RANDOM, Changes.PROCESS)),
 ]
+CALL_PATTERNS = [(regex(pattern), meaning) for pattern, meaning in CALLS]
 # Given a moment, these only convert it.
 CLOCKS_WITHOUT_ARGUMENTS = regex(
     r"Date|dayjs(?:\.utc)?|moment(?:\.utc)?|(?:.*\.)?DateTime\.(?:local|utc)|arrow\.get"
@@ -73,12 +74,7 @@ STORES = regex(r"memor|vector|index|collection|store|retriev|knowledge|kb|rag|em
 
 @lru_cache(maxsize=8192)
 def _meaning(path: str) -> Meaning | None:
-    return next((meaning for pattern, meaning in _calls() if pattern.fullmatch(path)), None)
-
-
-@lru_cache
-def _calls() -> list[tuple[re.Pattern[str], Meaning]]:
-    return [(re.compile(pattern), meaning) for pattern, meaning in CALLS]
+    return next((meaning for pattern, meaning in CALL_PATTERNS if pattern.fullmatch(path)), None)
 
 
 @lru_cache(maxsize=8192)
@@ -89,7 +85,7 @@ def may_be_volatile(path: str) -> bool:
         _meaning(path)
         or path == "time.strftime"
         or any(pattern.fullmatch(path) for pattern in patterns)
-        or LOOKS_UP.search(words(path.rpartition(".")[2]))
+        or LOOKS_UP.search(last_word(path))
     )
 
 
@@ -107,7 +103,7 @@ def cause_of_call(path: str, arguments: list[Value], span: Span) -> Cause | None
         if command.split()[:1] == ["date"]:
             return Cause(*TIME, span)
         return Cause(*LIVE, span) if LIVE_COMMAND.search(command) else None
-    is_lookup = arguments and LOOKS_UP.search(words(path.rpartition(".")[2]))
+    is_lookup = arguments and LOOKS_UP.search(last_word(path))
     if is_lookup and not path.startswith(("re.", "regex.")):
         asks = any(c.origin is Origin.INPUT for each in arguments for c in each.causes)
         is_fixed = all(isinstance(each, Literal) for each in arguments)

@@ -17,6 +17,7 @@ NOT_OFFERED = {
     "tool_choice": ("auto", "none"),
     "response_format": ({"type": "text"},),
 }
+LIMIT_KEYS = ("max_completion_tokens", "max_tokens")
 UNFINISHED_CHARACTER = "\ufffd"
 
 
@@ -40,9 +41,7 @@ class Chat:
         stop = body.get("stop") or []
         self._stops = units.names("stop", [stop] if isinstance(stop, str) else stop)
         self._prompt = model.prompt(checked_messages(body))
-        limits = (
-            body[k] for k in ("max_completion_tokens", "max_tokens") if body.get(k) is not None
-        )
+        limits = (body[key] for key in LIMIT_KEYS if body.get(key) is not None)
         wanted = next((units.count("max_tokens", each) for each in limits), None)
         self._most = model.room_behind(self._prompt, wanted)
         tools = body.get("tools") if body.get("tool_choice") != "none" else None

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pycontext.base.characters import shared_length
 from pycontext.base.errors import InputError
 
 # Attention is quicker on short pieces, and its memory stays small.
@@ -14,11 +15,6 @@ PREFILL_PIECE = 256
 PAST = "past_key_values."
 KNOWN_INPUTS = ("input_ids", "attention_mask", "position_ids", "num_logits_to_keep")
 TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(int32)": np.int32}
-
-
-def shared_length(one: Sequence[int], other: Sequence[int]) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
 class Decoder:

@@ -17,6 +17,7 @@ CONFIGS = [*HUB_FILES, "config.json", "generation_config.json"]
 WEIGHTS = ["*.safetensors", "*.safetensors.index.json"]
 # What the builder needs, and does not declare.
 EXPORTER = ("onnxruntime_genai", "onnx_ir", "torch", "transformers")
+NO_WEIGHTS = "{} has no weights to run: neither .onnx nor .safetensors"
 Status = Callable[[str], None]
 
 
@@ -38,7 +39,7 @@ def find_graph(model: str, status: Status) -> tuple[Path, Path]:
         if graph := graph_among([str(each.relative_to(folder)) for each in graphs]):
             return folder / graph, folder
         if not any(folder.glob(WEIGHTS[0])):
-            raise InputError(f"{model} has no weights to run: neither .onnx nor .safetensors")
+            raise InputError(NO_WEIGHTS.format(model))
         files = sorted(each for each in folder.resolve().iterdir() if each.is_file())
         stamp = repr([(each, each.stat().st_size, each.stat().st_mtime_ns) for each in files])
         name = f"{folder.resolve().name}-{hashlib.sha256(stamp.encode()).hexdigest()[:12]}"
@@ -53,7 +54,7 @@ def find_graph(model: str, status: Status) -> tuple[Path, Path]:
 
 def _from_hub(model: str, names: list[str], status: Status) -> tuple[Path, Path]:
     if (graph := graph_among(names)) is None:
-        raise InputError(f"{model} has no weights to run: neither .onnx nor .safetensors")
+        raise InputError(NO_WEIGHTS.format(model))
     status(f"Downloading {model}")
     inner = Path(graph).parent
     configs = [*CONFIGS, "genai_config.json"]

@@ -7,9 +7,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Self
 
+from pycontext.base.characters import shared_length
 from pycontext.base.errors import InputError
 from pycontext.policies.messages import Block, tool_definition
-from pycontext.runtime.decoder import shared_length
 from pycontext.runtime.local import LocalModel
 
 NAME, CALL_ID, WORDS = "sample_tool", "sample0id", "Sample words"

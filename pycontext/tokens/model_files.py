@@ -40,9 +40,8 @@ def load_model_files(model: StrPath) -> ModelFiles:
         # transformers reads the older file only then.
         config |= read_object(folder / "special_tokens_map.json")
     limit = config.get("model_max_length")
-    window = (
-        limit if isinstance(limit, int) and 0 < limit < 10**9 else None
-    )  # Else it is "no limit".
+    # A huge number stands for "no limit".
+    window = limit if isinstance(limit, int) and 0 < limit < 10**9 else None
     return ModelFiles(
         folder / "tokenizer.json", _templates(folder, config), _special_tokens(config), window
     )

@@ -12,7 +12,7 @@ import pytest
 import uvicorn
 
 import pycontext
-from pycontext.runtime.decoder import shared_length
+from pycontext.base.characters import shared_length
 from pycontext.runtime.local import LocalModel
 from pycontext.runtime.server import Server
 from pycontext.runtime.tool_calls import CallFormat

@@ -6,7 +6,7 @@ import re
 from pycontext.base.lazy_regex import regex
 from pycontext.linter.code.frames import Frame
 from pycontext.linter.code.scope import Action, Event
-from pycontext.linter.code.syntax import dotted, lines_of, name_of
+from pycontext.linter.code.syntax import last_name, lines_of, name_of
 
 STARTS_TASKS = (
     r"(?:Promise\.all\w*|gather|create_task|start_soon|\.submit|Thread|[Pp]ool\.map|executor\.map"
@@ -38,5 +38,5 @@ def _adds(event: Event) -> bool:
     if event.action is Action.ASSIGN:
         return len(event.keys) == 1 and not FIXED_KEY.fullmatch(str(event.keys[0]))
     if event.action is Action.CALL and isinstance(event.node, ast.Call):
-        return dotted(event.node.func).rpartition(".")[2] in ADDS
+        return last_name(event.node.func) in ADDS
     return event.action is Action.AUGMENT

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 from pycontext.linter.code.modules import Module, Project
 from pycontext.linter.code.scope import Arm, Step
-from pycontext.linter.code.syntax import Definition, dotted
+from pycontext.linter.code.syntax import Definition, decorators_of
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.templates.dialects import Templates
@@ -169,8 +169,7 @@ class Function(Value):
 
     @property
     def decorators(self) -> list[str]:
-        listed = getattr(self.node, "decorator_list", ())
-        return [dotted(each).removesuffix("()").rpartition(".")[2] for each in listed]
+        return [name.rpartition(".")[2] for name in decorators_of(self.node)]
 
 
 class Class(Value):

@@ -391,7 +391,7 @@ def _operation(node: Node, kind: str) -> ast.expr:
         case "number":
             digits = _text(node).replace("_", "")
             return ast.Constant(int(digits) if digits.isdecimal() and len(digits) < 20 else 0.5)
-        case "true" | "false" | "null" | "undefined":
+        case _ if kind in CONSTANTS:
             return ast.Constant(CONSTANTS[kind])
         case "subscript_expression":
             return ast.Subscript(

@@ -9,7 +9,7 @@ from pycontext.linter.code import history, markers
 from pycontext.linter.code.containers import added, as_items, is_list, merged
 from pycontext.linter.code.frames import Instance, Place
 from pycontext.linter.code.scope import Action, Event, Key, Step
-from pycontext.linter.code.syntax import SELF, dotted
+from pycontext.linter.code.syntax import SELF, key_of, last_name
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.values import (
     NOTHING,
@@ -158,7 +158,7 @@ class Mutation:
         return Text([value, self._grown(name) if self._is_past else self._repeated(more)])
 
     def _after_call(self, value: Value, call: ast.Call, name: str) -> Value:
-        method, place, span = dotted(call.func).rpartition(".")[2], self._place, self._span
+        method, place, span = last_name(call.func), self._place, self._span
         if method in APPENDS and not isinstance(value, Map):
             return self._after_append(value, call, name, is_many=method in ("extend", "writelines"))
 
@@ -177,11 +177,7 @@ class Mutation:
                 )
             case "shift" | "popleft", 0:
                 return history.without_oldest(value, Const(1), place, span)
-            case "pop", 1 if isinstance(index := call.args[0], ast.Constant) and index.value in (
-                0,
-                1,
-                2,
-            ):
+            case "pop", 1 if key_of(call.args[0]) in range(3):
                 return history.without_oldest(value, Const(1), place, span)
             case "reverse", 0 if not self._is_past:
                 return operations.applied(method, value, [], span)

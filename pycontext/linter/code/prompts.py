@@ -16,8 +16,9 @@ from pycontext.linter.code.modules import Module, Project
 from pycontext.linter.code.requests import Reading
 from pycontext.linter.code.scope import Scope
 from pycontext.linter.code.sites import Site, Strength
-from pycontext.linter.code.syntax import Definition, dotted, name_of
+from pycontext.linter.code.syntax import Definition, dotted, last_name, name_of
 from pycontext.linter.prompt import Prompt
+from pycontext.linter.settings import Sinks
 from pycontext.linter.templates.dialects import Templates
 
 MOST_CALLERS = 12
@@ -38,7 +39,7 @@ BUILDS_TEXT = (".join", ".format", ".slice", "dedent", ".strip", ".render", ".re
 
 
 class CodePrompts:
-    def __init__(self, project: Project, templates: Templates, sinks: sites.Sinks) -> None:
+    def __init__(self, project: Project, templates: Templates, sinks: Sinks) -> None:
         self._project = project
         self._templates = templates
         self._sinks = sinks
@@ -56,7 +57,7 @@ class CodePrompts:
         for site, readings in chain(found[:sent], self._forwarded(module), found[sent:]):
             was_reached = site.node in self._visited
             for layout, is_open in readings:
-                lines = {(part.span.file.path, part.span.line) for part in layout.parts}
+                lines = {part.span.file_and_line for part in layout.parts}
                 if lines and not (was_reached and lines & covered):
                     covered |= lines
                     names = [*(name_of(level.node) for level in site.levels), site.variable]
@@ -98,9 +99,7 @@ class CodePrompts:
         for levels, nodes in sites.statements_on(module, lines):
             scope = module.scope_of(levels[-1].node)
             for node in nodes:
-                if isinstance(node, ast.Call) and WRAPPER.search(
-                    f"{dotted(node.func).rpartition('.')[2]}("
-                ):
+                if isinstance(node, ast.Call) and WRAPPER.search(f"{last_name(node.func)}("):
                     given = (*node.args, *(each.value for each in node.keywords))
                     if any(_is_built(each, scope) for each in given):
                         call = Site(Strength.API, levels, node)
@@ -127,7 +126,7 @@ def _callers(module: Module, site: Site) -> list[Site]:
         for levels, nodes in sites.statements_on(module, lines[: 2 * MOST_CALLERS])
         for node in nodes
         if isinstance(node, ast.Call)
-        and dotted(node.func).rpartition(".")[2] == name
+        and last_name(node.func) == name
         and levels[-1].node is not site.levels[-1].node
     ][:MOST_CALLERS]
 

@@ -5,14 +5,22 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum, auto
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code.modules import Module
 from pycontext.linter.code.scope import Step
-from pycontext.linter.code.syntax import Definition, Import, dotted, expressions, lines_of, name_of
+from pycontext.linter.code.syntax import (
+    Definition,
+    Import,
+    decorators_of,
+    dotted,
+    expressions,
+    lines_of,
+    name_of,
+)
+from pycontext.linter.settings import Sinks
 
 # A statement is looked at only if it has one of these words, in the setting that goes with it.
 PROMPT_WORDS = {
@@ -62,6 +70,7 @@ BUILDER_NAME = regex(
     r"(?:^|_)(?:sys(?:tem)?_?(?:prompt|instructions?|message|blocks|content|text)|instructions)s?"
     r"(?:_(?:text|str|string|template|content|blocks?|message|parts|sections|lines|body|base|v\d+|async|sync|(?:for|with|from)_\w+))?$"
 )
+BUILDER_DECORATORS = (".system_prompt", ".instructions", "dynamic_prompt")
 AGENT = regex(r"(?:Agent|[aA]ssistant)\w*$|_agent$")
 LIST_OPERATIONS = ("append", "extend", "push", "len", "insert", "isinstance")
 PROMPT_NAME = regex(r"(?:^|_)prompt(?:_te?mpl(?:ate)?)?$")
@@ -71,9 +80,6 @@ LOGS = regex(
     r"(?:^|[._])(?:log\w*|console|print|span|trace\w*|emit|capture|assert\w*|expect|telemetry)\b",
     re.IGNORECASE,
 )
-
-
-Sinks = Mapping[str, Mapping[str, str | int]]
 
 
 class Strength(IntEnum):
@@ -198,11 +204,7 @@ def _origins(module: Module) -> dict[str, str]:
 
 def _sink(callee: str, sinks: Sinks) -> Mapping[str, str | int] | None:
     for pattern, arguments in sinks.items():
-        if (
-            fnmatchcase(callee, pattern)
-            or fnmatchcase(callee, f"*.{pattern}")
-            or (callee and pattern.endswith(f".{callee}"))
-        ):
+        if names.ends_with(callee, pattern) or (callee and pattern.endswith(f".{callee}")):
             return arguments
     return None
 
@@ -240,10 +242,7 @@ def _takes_messages(call: ast.Call, callee: str, module: Module, function: ast.A
 
 
 def is_builder(node: ast.AST) -> bool:
-    decorators = [dotted(each).removesuffix("()") for each in getattr(node, "decorator_list", ())]
-    is_marked = any(
-        each.endswith((".system_prompt", ".instructions", "dynamic_prompt")) for each in decorators
-    )
+    is_marked = any(name.endswith(BUILDER_DECORATORS) for name in decorators_of(node))
     return is_marked or BUILDER_NAME.search(names.words(name_of(node))) is not None
 
 

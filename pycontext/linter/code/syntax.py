@@ -36,6 +36,15 @@ def dotted(node: ast.AST) -> str:
     return ""
 
 
+def last_name(node: ast.AST) -> str:
+    """`a.b.c` is `c`."""
+    return dotted(node).rpartition(".")[2]
+
+
+def decorators_of(node: ast.AST) -> list[str]:
+    return [dotted(call).removesuffix("()") for call in getattr(node, "decorator_list", ())]
+
+
 def key_of(index: ast.expr) -> str | int | ast.Slice:
     """A computed key goes by its spelling, so that it is found again where it is spelt alike."""
     match index:

@@ -11,7 +11,7 @@ from pycontext.linter.code.entering import enter, named
 from pycontext.linter.code.frames import Arguments, Class, Function, Place
 from pycontext.linter.code.mutations import Mutation
 from pycontext.linter.code.scope import LAST, Action, Arm, Event, Pick
-from pycontext.linter.code.syntax import SELF, Definition, dotted, expressions, name_of
+from pycontext.linter.code.syntax import SELF, Definition, dotted, expressions, last_name, name_of
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
@@ -258,7 +258,7 @@ def _bound(event: Event, place: Place) -> Value:
 def item_of(over: ast.AST, picks: tuple[Pick, ...], place: Place, *, is_calling: bool) -> Value:
     """A loop's variable. If the loop makes the calls, its number is a counter."""
     span = place.span(over)
-    callee = dotted(over).rpartition(".")[2]
+    callee = last_name(over)
     if callee in ("range()", "count()") or (callee == "enumerate()" and picks[:1] == (0,)):
         return Unknown(ITEM, span, [place.cause(Origin.COUNTER, over)] if is_calling else [])
     if callee == "enumerate()" or (callee in ("items()", "entries()") and picks[:1] == (1,)):

@@ -1,9 +1,7 @@
-from collections.abc import Iterator
-
 from pycontext.findings.causes import Cause
-from pycontext.linter.prompt import Changes, Origin, Prompt
-from pycontext.linter.rules.order import exposures
-from pycontext.linter.rules.rule import Fault, Rule
+from pycontext.linter.prompt import Changes, Origin
+from pycontext.linter.rules.order import order_check
+from pycontext.linter.rules.rule import Rule
 
 DOC = """\
 The time or the date is written ahead of text that could be cached.
@@ -27,10 +25,9 @@ client.messages.create(model=MODEL, system=HANDBOOK, messages=history)
 ```
 """
 
-
-def check(prompt: Prompt) -> Iterator[Fault]:
-    for found in exposures(prompt, Origin.CLOCK):
-        yield found.fault("The date" if found.cause.changes is Changes.DAY else "The time")
-
-
-RULE = Rule("clock-in-prefix", Cause.TIMESTAMP, DOC, check)
+RULE = Rule(
+    "clock-in-prefix",
+    Cause.TIMESTAMP,
+    DOC,
+    order_check(Origin.CLOCK, "The time", {Changes.DAY: "The date"}),
+)

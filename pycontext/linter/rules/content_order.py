@@ -1,9 +1,7 @@
-from collections.abc import Iterator
-
 from pycontext.findings.causes import Cause
-from pycontext.linter.prompt import Changes, Origin, Prompt
-from pycontext.linter.rules.order import exposures
-from pycontext.linter.rules.rule import Fault, Rule
+from pycontext.linter.prompt import Changes, Origin
+from pycontext.linter.rules.order import order_check
+from pycontext.linter.rules.rule import Rule
 
 DOC = """\
 Text from the request or the user stands ahead of text that all requests share.
@@ -27,11 +25,9 @@ client.messages.create(model=MODEL, messages=[{"role": "user", "content": prompt
 ```
 """
 
-
-def check(prompt: Prompt) -> Iterator[Fault]:
-    for found in exposures(prompt, Origin.INPUT):
-        is_request = found.cause.changes is Changes.REQUEST
-        yield found.fault("The request's own text" if is_request else "Personal text")
-
-
-RULE = Rule("content-order", Cause.CONTENT_ORDER, DOC, check)
+RULE = Rule(
+    "content-order",
+    Cause.CONTENT_ORDER,
+    DOC,
+    order_check(Origin.INPUT, "Personal text", {Changes.REQUEST: "The request's own text"}),
+)

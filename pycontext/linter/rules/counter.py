@@ -1,9 +1,7 @@
-from collections.abc import Iterator
-
 from pycontext.findings.causes import Cause
-from pycontext.linter.prompt import Origin, Prompt
-from pycontext.linter.rules.order import exposures
-from pycontext.linter.rules.rule import Fault, Rule
+from pycontext.linter.prompt import Origin
+from pycontext.linter.rules.order import order_check
+from pycontext.linter.rules.rule import Rule
 
 DOC = """\
 A turn number, a budget or another counter is written ahead of text that could be cached.
@@ -26,10 +24,4 @@ for step in range(30):
 ```
 """
 
-
-def check(prompt: Prompt) -> Iterator[Fault]:
-    for found in exposures(prompt, Origin.COUNTER):
-        yield found.fault("A counter")
-
-
-RULE = Rule("counter-in-prefix", Cause.COUNTER, DOC, check)
+RULE = Rule("counter-in-prefix", Cause.COUNTER, DOC, order_check(Origin.COUNTER, "A counter"))

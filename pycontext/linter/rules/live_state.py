@@ -1,9 +1,7 @@
-from collections.abc import Iterator
-
 from pycontext.findings.causes import Cause
-from pycontext.linter.prompt import Origin, Prompt
-from pycontext.linter.rules.order import exposures
-from pycontext.linter.rules.rule import Fault, Rule
+from pycontext.linter.prompt import Origin
+from pycontext.linter.rules.order import order_check
+from pycontext.linter.rules.rule import Rule
 
 DOC = """\
 State that is looked up for each call is written ahead of text that could be cached.
@@ -26,10 +24,6 @@ client.messages.create(model=MODEL, system=RULES, messages=history)
 ```
 """
 
-
-def check(prompt: Prompt) -> Iterator[Fault]:
-    for found in exposures(prompt, Origin.LIVE):
-        yield found.fault("Live state")
-
-
-RULE = Rule("live-state-in-prefix", Cause.CONTENT_ORDER, DOC, check)
+RULE = Rule(
+    "live-state-in-prefix", Cause.CONTENT_ORDER, DOC, order_check(Origin.LIVE, "Live state")
+)

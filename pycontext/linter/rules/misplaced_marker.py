@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from pycontext.findings.causes import Cause
-from pycontext.linter.prompt import Changes, Kind, Part, Prompt
+from pycontext.linter.prompt import Changes, Kind, Part, Prompt, has_kind
 from pycontext.linter.rules.order import A_PARAGRAPH, size
 from pycontext.linter.rules.rule import Fault, Rule
 
@@ -29,7 +29,7 @@ client.messages.create(model=MODEL, system=system, messages=[{"role": "user", "c
 
 
 def check(prompt: Prompt) -> Iterator[Fault]:
-    has_history = prompt.is_open or any(part.kind is Kind.HISTORY for part in prompt.parts)
+    has_history = prompt.is_open or has_kind(prompt.parts, Kind.HISTORY)
     for index, part in enumerate(prompt.parts):
         if part.kind is not Kind.MARKER:
             continue

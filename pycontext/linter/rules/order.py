@@ -1,11 +1,11 @@
 """The question that most rules ask: does this changing part stand ahead of something reusable?"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
 from typing import NamedTuple
 
-from pycontext.linter.prompt import Cause, Changes, Kind, Origin, Part, Prompt
+from pycontext.linter.prompt import Cause, Changes, Kind, Origin, Part, Prompt, has_kind
 from pycontext.linter.result import Severity
 from pycontext.linter.rules.rule import Fault
 
@@ -17,6 +17,7 @@ A_PASSAGE = 280
 A_PAGE = 1000
 INSTRUCTIONS = ("system", "tools")
 LONGEST_NAME = 40
+AMBIGUOUS_ORIGINS = (Origin.INPUT, Origin.LIVE, Origin.SELECTION)
 
 HOW_OFTEN = {
     Changes.REQUEST: "changes on every request",
@@ -65,6 +66,16 @@ def longest_run(parts: list[Part]) -> int:
     return max((size(list(run)) for _, run in runs), default=0)
 
 
+def order_check(
+    origin: Origin, subject: str, by_frequency: Mapping[Changes, str] = {}
+) -> Callable[[Prompt], Iterator[Fault]]:
+    """A rule's check that reports every exposure of one origin, and calls the value `subject`."""
+    return lambda prompt: (
+        found.fault(by_frequency.get(found.cause.changes, subject))
+        for found in exposures(prompt, origin)
+    )
+
+
 def exposures(prompt: Prompt, origin: Origin) -> Iterator[Exposure]:
     for index, part in enumerate(prompt.parts):
         causes = [c for c in part.causes if c.origin is origin and c.changes > Changes.DEPLOYMENT]
@@ -78,25 +89,25 @@ def exposures(prompt: Prompt, origin: Origin) -> Iterator[Exposure]:
 def _exposure(prompt: Prompt, index: int, cause: Cause) -> Exposure | None:
     part = prompt.parts[index]
     ahead, behind = prompt.around(index)
-    if _has(ahead, Kind.HISTORY):
+    if has_kind(ahead, Kind.HISTORY):
         return None
-    is_marked = _has(behind, Kind.MARKER)
+    is_marked = has_kind(behind, Kind.MARKER)
     if is_marked:
         behind = behind[: max(at for at, each in enumerate(behind) if each.kind is Kind.MARKER)]
-    elif _has(ahead, Kind.MARKER):
+    elif has_kind(ahead, Kind.MARKER):
         return None
 
     # A name such as `now` leaves no doubt. One such as `context` does.
-    is_plain = not cause.is_guess or cause.origin not in (
-        Origin.INPUT,
-        Origin.LIVE,
-        Origin.SELECTION,
-    )
+    is_plain = not cause.is_guess or cause.origin not in AMBIGUOUS_ORIGINS
     is_moving = cause.changes in (Changes.REQUEST, Changes.DAY) and not cause.is_held
     is_frequent = is_moving or cause.origin is Origin.UNORDERED
     if part.role == "tools":
         return Exposure(part, cause, "the rest of the prompt", is_plain) if is_frequent else None
-    if is_frequent and _has(behind, Kind.HISTORY) and _changes_in_conversation(part, cause, behind):
+    if (
+        is_frequent
+        and has_kind(behind, Kind.HISTORY)
+        and _changes_in_conversation(part, cause, behind)
+    ):
         return Exposure(part, cause, "the whole history", is_plain or cause.origin is Origin.INPUT)
     if is_marked and _spoils_marker(part, cause, ahead, behind):
         return Exposure(
@@ -115,10 +126,6 @@ def _exposure(prompt: Prompt, index: int, cause: Cause) -> Exposure | None:
     return None
 
 
-def _has(parts: list[Part], kind: Kind) -> bool:
-    return any(part.kind is kind for part in parts)
-
-
 def _changes_in_conversation(part: Part, cause: Cause, behind: list[Part]) -> bool:
     """A task that opens a conversation stays the same for all of it, whatever it is called."""
     if cause.origin not in (Origin.INPUT, Origin.LIVE):
@@ -135,9 +142,11 @@ def _spoils_marker(part: Part, cause: Cause, ahead: list[Part], behind: list[Par
     if part.role != "system":
         return cause.changes is Changes.REQUEST and size(behind) >= A_PARAGRAPH
     if cause.changes is Changes.REQUEST:
-        return not (cause.is_guess and _has(behind, Kind.HISTORY)) or size(behind) >= A_PARAGRAPH
+        return (
+            not (cause.is_guess and has_kind(behind, Kind.HISTORY)) or size(behind) >= A_PARAGRAPH
+        )
     # A second marker behind a personal block is the usual way to cache that too.
-    return not _has(ahead, Kind.MARKER) and cause.changes is not Changes.CONVERSATION
+    return not has_kind(ahead, Kind.MARKER) and cause.changes is not Changes.CONVERSATION
 
 
 def _is_ahead_of_text(

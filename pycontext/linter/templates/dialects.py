@@ -56,9 +56,7 @@ class Templates:
                 return jinja(literal, self.known, self.files)
             case "handlebars" | "jinja":
                 return handlebars(literal, self.known, self.files)
-        parse = getattr(format_strings, dialect)
-        template: Value = parse(literal, self.known)
-        return template
+        return format_strings.format_string(literal, dialect, self.known)
 
     def within(self, value: Value, dialect: Dialect | None = None) -> Value:
         """With each piece of text read as a template, unless it does not parse as one."""

@@ -23,17 +23,10 @@ class Field(NamedTuple):
     spec: str = ""
 
 
-def braces(literal: Literal, known: Names) -> Template:
-    return _template(literal, list(brace_fields(literal.text)), known)
-
-
-def percents(literal: Literal, known: Names) -> Template:
-    found = (each for each in PERCENT.finditer(literal.text) if each[2] != "%")
-    return _template(literal, [Field(*each.span(), each[1] or "") for each in found], known)
-
-
-def dollars(literal: Literal, known: Names) -> Template:
-    return _template(literal, list(dollar_fields(literal.text)), known)
+def percent_fields(text: str) -> Iterator[Field]:
+    for found in PERCENT.finditer(text):
+        if found[2] != "%":
+            yield Field(*found.span(), found[1] or "")
 
 
 def dollar_fields(text: str) -> Iterator[Field]:
@@ -53,7 +46,12 @@ def brace_fields(text: str) -> Iterator[Field]:
             yield Field(*found.span(), name, spec or "")
 
 
-def _template(literal: Literal, fields: list[Field], known: Names) -> Template:
+FIELD_FINDERS = {"braces": brace_fields, "percents": percent_fields, "dollars": dollar_fields}
+
+
+def format_string(literal: Literal, dialect: str, known: Names) -> Template:
+    fields = list(FIELD_FINDERS[dialect](literal.text))
+
     def render(bindings: Bindings) -> Value:
         items: list[Value] = []
         done = position = 0

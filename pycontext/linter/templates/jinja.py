@@ -8,7 +8,7 @@ import jinja2.parser
 from jinja2 import nodes
 
 from pycontext.linter import clocks, names, operations
-from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.prompt import Cause
 from pycontext.linter.source import Files, ParseError, Span
 from pycontext.linter.templates.placeholders import look_up, unbound
 from pycontext.linter.values import (
@@ -185,15 +185,13 @@ class _Renderer:
                 return Literal(node.value, self._span(node, "")) if is_text else Const(node.value)
             case nodes.List() | nodes.Tuple():
                 return Seq([self._value(item, scope) for item in node.items])
-            case nodes.Concat():
-                return Text([self._value(item, scope) for item in node.nodes])
+            case nodes.Concat() | nodes.Add():
+                return Text([self._value(child, scope) for child in node.iter_child_nodes()])
             case nodes.CondExpr():
                 arms = (node.expr1, node.expr2)
                 return one_of([self._value(arm, scope) for arm in arms if arm is not None])
             case nodes.Or() | nodes.And():
                 return one_of([self._value(side, scope) for side in (node.left, node.right)])
-            case nodes.Add():
-                return Text([self._value(side, scope) for side in (node.left, node.right)])
             case nodes.Getattr():
                 subject = self._value(node.node, scope)
                 return operations.field(
@@ -238,11 +236,7 @@ class _Renderer:
         span = self._span(node, path)
         arguments = self._arguments(node, scope)
         is_clock = path == "strftime_now"
-        cause = (
-            Cause(Origin.CLOCK, Changes.REQUEST, span)
-            if is_clock
-            else cause_of_call(path, arguments, span)
-        )
+        cause = Cause(*names.TIME, span) if is_clock else cause_of_call(path, arguments, span)
         if cause is not None:
             return clocks.coarsened(
                 Unknown(path, span, [cause]), clocks.precision("format", arguments)
