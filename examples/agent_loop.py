@@ -20,7 +20,7 @@ class RecordedModel:
     """Says what the transcript says, but asks once for a masked result, as a real model might."""
 
     def __init__(self, messages):
-        self._answers = (each for each in messages if each["role"] == "assistant")
+        self._answers = (message for message in messages if message["role"] == "assistant")
         self._has_asked = False
 
     def answer(self, request):
@@ -73,7 +73,9 @@ def main(transcript, budget=BUDGET):
         calls = run(recorded, Budget.from_yaml(budget), store.conversation("example"))
         for number, fitted in enumerate(calls, 1):
             for action in fitted.actions:
-                reasons = "; ".join(f"{each.name}: {each.evidence}" for each in action.because)
+                reasons = "; ".join(
+                    f"{trigger.name}: {trigger.evidence}" for trigger in action.because
+                )
                 sizes = f"{action.tokens_before:,} to {action.tokens_after:,} tokens"
                 print(f"call {number}: {action.name}, {sizes} ({reasons})")
 

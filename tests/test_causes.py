@@ -16,8 +16,8 @@ CHAT = conversation(random.Random(1), [], 7)
 
 def causes(log, **options):
     result = pycontext.analyze(log, block_size=16, **options)
-    assert sum(each.lost_tokens for each in result.breaks) == result.misses.break_
-    return [(each.cause, each.path) for each in result.breaks]
+    assert sum(found.lost_tokens for found in result.breaks) == result.misses.break_
+    return [(found.cause, found.path) for found in result.breaks]
 
 
 def chat_with(lines):
@@ -146,7 +146,7 @@ def test_arguments_that_are_serialised_again(cause, options):
         "function"
     ]
     function["arguments"] = json.dumps(json.loads(function["arguments"]), **options)
-    assert [each for each, _ in causes(log)] == [cause]
+    assert [name for name, _ in causes(log)] == [cause]
 
 
 def test_reasoning_that_the_client_drops_or_the_template_does(model):
@@ -186,7 +186,7 @@ def test_later_differences_are_hidden_behind_the_first(model):
         agent_log(), planting.clock, planting.identifier, planting.shuffled_tools
     )
     (found,) = pycontext.analyze(log, model=model).breaks
-    assert (found.cause, {each.cause for each in found.hidden}) == (
+    assert (found.cause, {hidden.cause for hidden in found.hidden}) == (
         "timestamp",
         {"identifier", "tool-order"},
     )
@@ -203,7 +203,7 @@ def test_diff_names_the_cause_too():
 def test_the_labelled_logs(shared):
     folder = shared / "cases/logs"
     for name, label in json.loads((folder / "expected.json").read_text()).items():
-        found = [(each.cause, each.path) for each in pycontext.analyze(folder / name).breaks]
+        found = [(found.cause, found.path) for found in pycontext.analyze(folder / name).breaks]
         assert found == ([(label["cause"], label["path"])] if label["cause"] else []), name
 
 
@@ -219,7 +219,7 @@ def test_faults_planted_in_real_transcripts(shared, qwen3, sessions, counting):
         )
         uncached = result.tokens.total - result.cache.hit_tokens
         assert sum(vars(result.misses).values()) == uncached
-        assert sum(each.lost_tokens for each in result.breaks) == result.misses.break_
+        assert sum(found.lost_tokens for found in result.breaks) == result.misses.break_
         return result.breaks, uncached
 
     _, clean = analyze()

@@ -146,7 +146,7 @@ def varied_requests():
     ]
     requests += [{**request, "messages": request["messages"][1:]} for request in requests[2::5]]
     switches = [{"enable_thinking": False}, {"enable_thinking": True, "reasoning_effort": "high"}]
-    requests += [{**requests[4], "chat_template_kwargs": each} for each in switches]
+    requests += [{**requests[4], "chat_template_kwargs": switch} for switch in switches]
     parts = [{"type": "text", "text": text} for text in ("one", " two ")]
     chat = [user("Question?"), assistant("The answer is ")]
     return [

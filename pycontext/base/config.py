@@ -55,7 +55,7 @@ def _options(table: Table, folder: Path) -> Table:
             if not isinstance(value, dict):
                 raise InputError("models must be a table of log names to hub ids or folders")
             options[key] = {
-                each: _located(f"models.{each}", to, folder) for each, to in value.items()
+                name: _located(f"models.{name}", to, folder) for name, to in value.items()
             }
     # The command line may still supply the model that a template needs.
     Settings(**{key: value for key, value in options.items() if key != "chat_template"})

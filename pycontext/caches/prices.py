@@ -71,7 +71,7 @@ def _price(above: int, given: dict[str, float], rules: Rules) -> _core.Price:
     long_write = given.get("long_write", plain * rules.values.get("long_write_factor", 1))
     # A listed model with no price for reads gives no discount.
     per_million = (plain, given.get("read", plain), write, long_write)
-    return _core.Price(above, *(each / 1e6 for each in per_million))
+    return _core.Price(above, *(price / 1e6 for price in per_million))
 
 
 def _published(name: str, rules: Rules, microseconds: int | None) -> list[_core.Price]:

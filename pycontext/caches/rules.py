@@ -125,7 +125,7 @@ def _of_type(kind: type, key: str, value: object) -> object:
 def _table_of(check: Callable[[str, Any], object], key: str, value: object) -> object:
     if not isinstance(value, Mapping):
         raise InputError(f"{key} must be a table, not {value!r}")
-    return {name: check(f"{key}.{name}", each) for name, each in value.items()}
+    return {name: check(f"{key}.{name}", entry) for name, entry in value.items()}
 
 
 def _parameter(key: str, value: object) -> object:

@@ -15,7 +15,7 @@ ALLOCATIONS_PER_COLLECTION = 2_000_000
 
 def _with_config(given: dict[str, Any]) -> Any:
     select, ignore = (
-        [name.strip() for each in given[key] for name in each.split(",") if name.strip()]
+        [name.strip() for listed in given[key] for name in listed.split(",") if name.strip()]
         for key in ("select", "ignore")
     )
     config: dict[str, Any] = {"jobs": os.cpu_count(), **load_lint_config()}
@@ -74,8 +74,8 @@ def lint(
     result = pycontext.lint(
         paths or ([] if model else ["."]), against=against, model=model, **_with_config(given)
     )
-    for each in result.unparsed:
-        print(report.not_parsed(each), file=sys.stderr)
+    for unparsed in result.unparsed:
+        print(report.not_parsed(unparsed), file=sys.stderr)
     if json or format == "json":
         from pycontext.report.json import as_json
 

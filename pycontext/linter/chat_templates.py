@@ -50,9 +50,11 @@ def within(file: SourceFile) -> list[Literal]:
         return [Literal(file.text, file.span_at(0))] if is_one else []
     held = read_json(file).get("chat_template")
     texts = (
-        (each for each in walk(held, into_maps=True) if isinstance(each, Literal)) if held else ()
+        (inner for inner in walk(held, into_maps=True) if isinstance(inner, Literal))
+        if held
+        else ()
     )
-    return [each for each in texts if LOOPS_OVER_MESSAGES.search(each.text)]
+    return [literal for literal in texts if LOOPS_OVER_MESSAGES.search(literal.text)]
 
 
 def _conversation(*, system: bool, reasons: bool, calls: bool) -> list[Message]:
@@ -88,7 +90,7 @@ def check(template: Literal) -> Iterator[Fault]:
     kinds = ((s, r, c) for s in (True, False) for r in (False, True) for c in (False, True))
     for system, reasons, calls in kinds:
         messages = _conversation(system=system, reasons=reasons, calls=calls)
-        ends = [at + 1 for at, each in enumerate(messages) if each["role"] in ("user", "tool")]
+        ends = [at + 1 for at, turn in enumerate(messages) if turn["role"] in ("user", "tool")]
         variables = {"tools": [TOOL] if calls else None, "add_generation_prompt": False}
         try:
             prompts = [sandbox.pieces({**variables, "messages": messages[:end]}) for end in ends]
@@ -109,7 +111,7 @@ def _rewrite(
     earlier: list[tuple[str, int]], later: list[tuple[str, int]]
 ) -> tuple[str, int] | None:
     """What happens, and the line that wrote the text that does not last."""
-    before, after = ("".join(text for text, _ in each) for each in (earlier, later))
+    before, after = ("".join(text for text, _ in pieces) for pieces in (earlier, later))
     shared = shared_length(before, after)
     start = before.rfind(SAID, max(shared - len(SAID), 0), shared + len(SAID) - 1)
     lost = re.search(rf"{SAID}([a-z]+)", before[shared if start < 0 else start :])
@@ -125,5 +127,5 @@ def _rewrite(
 def _span(template: Literal, line: int) -> Span:
     lines = template.text.split("\n")
     text = lines[min(line, len(lines)) - 1]
-    start = sum(len(each) + 1 for each in lines[: line - 1]) + len(text) - len(text.lstrip())
+    start = sum(len(above) + 1 for above in lines[: line - 1]) + len(text) - len(text.lstrip())
     return template.span_of(start, re.split(r'["\\]', text.strip())[0] or "{")

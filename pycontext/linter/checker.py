@@ -42,7 +42,7 @@ class Checker:
             from pycontext.linter.edits import changes
 
             found += changes(self._earlier.read(path).prompts, prompts, self._revision)
-        findings = [_finding(*each) for each in found if self._is_wanted(each[0].name, each[1])]
+        findings = [_finding(*entry) for entry in found if self._is_wanted(entry[0].name, entry[1])]
         return findings, None if error is None else Unparsed(shown(path), error.line, str(error))
 
     def _is_wanted(self, rule: str, fault: Fault) -> bool:

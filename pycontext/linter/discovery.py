@@ -70,13 +70,13 @@ def _ignore_file(folder: Path, name: str = ".gitignore") -> list[Patterns]:
 
 def _ignored_above(folder: Path) -> list[Patterns]:
     above = [folder, *folder.parents]
-    top = next((at for at, each in enumerate(above) if (each / ".git").exists()), None)
+    top = next((at for at, parent in enumerate(above) if (parent / ".git").exists()), None)
     if top is None:
         return []
     lists = _ignore_file(above[top], ".git/info/exclude")
-    lists += [found for each in reversed(above[1 : top + 1]) for found in _ignore_file(each)]
+    lists += [found for parent in reversed(above[1 : top + 1]) for found in _ignore_file(parent)]
     # A folder that was asked for by name is read even if it is ignored.
-    return [each for each in lists if not each.verdict(f"{folder}/")]
+    return [patterns for patterns in lists if not patterns.verdict(f"{folder}/")]
 
 
 def _walk(
@@ -90,11 +90,11 @@ def _walk(
         ignored = ignored + _ignore_file(folder)
 
     def is_left_out(path: str) -> bool:
-        verdicts = (each.verdict(path) for each in reversed(ignored))
+        verdicts = (patterns.verdict(path) for patterns in reversed(ignored))
         return (
             path.endswith(GENERATED)
             or excluded.verdict(path)
-            or next((each for each in verdicts if each is not None), False)
+            or next((verdict for verdict in verdicts if verdict is not None), False)
         )
 
     for entry in entries:

@@ -34,12 +34,12 @@ class _Difference(NamedTuple):
 
 
 def changes(earlier: list[Prompt], now: list[Prompt], revision: str) -> Iterator[Change]:
-    unmatched = [each for each in earlier if all(_text(each) != _text(other) for other in now)]
+    unmatched = [old for old in earlier if all(_text(old) != _text(other) for other in now)]
     for prompt in now:
         text = _text(prompt)
-        candidates = [each for each in earlier if _text(each) == text]
-        candidates += [each for each in unmatched if _plain(_text(each)) == _plain(text)]
-        candidates += [each for each in unmatched if each.name == prompt.name]
+        candidates = [old for old in earlier if _text(old) == text]
+        candidates += [old for old in unmatched if _plain(_text(old)) == _plain(text)]
+        candidates += [old for old in unmatched if old.name == prompt.name]
         if candidates and (change := _change(candidates[0], prompt, revision)) is not None:
             yield change
 
@@ -63,7 +63,7 @@ def _change(old: Prompt, new: Prompt, revision: str) -> Change | None:
     found = [*_line_endings(old, new), *([] if before == after else [_difference(before, new)])]
     if not found:
         return None
-    first = min(found, key=lambda each: each.at)
+    first = min(found, key=lambda difference: difference.at)
     offset = len(after[: first.at].replace(SLOT, "").encode(errors="replace"))
     edit = Edit(offset, _estimate(after[first.at :].replace(SLOT, " ")))
     cost = f"~{edit.cold_tokens:,} tokens behind it, and any history, go cold on deployment."
@@ -130,7 +130,7 @@ def _line_endings(old: Prompt, new: Prompt) -> Iterator[_Difference]:
 
 def _ending_changes(old: SourceFile, new: SourceFile) -> dict[int, tuple[str, str]]:
     """By line, with the byte-order mark as line 0."""
-    before, after = (each.content.decode(errors="replace") for each in (old, new))
+    before, after = (file.content.decode(errors="replace") for file in (old, new))
     endings = [re.findall(r"\r\n?|\n", text) for text in (before, after)]
     pairs = enumerate(zip(*endings, strict=False), 1)
     changes = {line: (was[0], now[0]) for line, (was, now) in pairs if was != now}

@@ -240,43 +240,43 @@ class Layout:
         causes = [cause for cause in history.causes if cause.origin in STRUCTURAL]
         self._add(Kind.HISTORY, "user", history.span, history.path, causes)
 
-    def _add_converted(self, each: Each) -> None:
+    def _add_converted(self, loop: Each) -> None:
         """Messages made one by one from a list stand as that list does."""
-        if isinstance(each.over, Seq) and not each.over.items:
+        if isinstance(loop.over, Seq) and not loop.over.items:
             return
-        if isinstance(each.over, Seq) and not has_messages(each.over) and _is_bounded(each.over):
-            self._add_causes(each.over.causes, "user")
-            self._add_item(each.element)
+        if isinstance(loop.over, Seq) and not has_messages(loop.over) and _is_bounded(loop.over):
+            self._add_causes(loop.over.causes, "user")
+            self._add_item(loop.element)
             return
         inner = Layout()
-        inner._repeats = not _is_bounded(each.over)
-        inner._add_item(each.element)
+        inner._repeats = not _is_bounded(loop.over)
+        inner._add_item(loop.element)
         for part in inner.parts:
             for cause in part.causes:
                 is_fresh = cause.origin in (Origin.CLOCK, Origin.RANDOM) and not cause.is_guess
                 if (
                     is_fresh
                     and cause.changes is Changes.REQUEST
-                    and cause not in causes_of(each.over)
+                    and cause not in causes_of(loop.over)
                 ):
                     self._add_causes([Cause(Origin.EDIT, cause.changes, part.span)], "user")
-        self.add_messages(each.over)
+        self.add_messages(loop.over)
         self.parts += [part for part in inner.parts if part.kind is Kind.MARKER][:1]
 
-    def _add_each(self, each: Each, role: str) -> None:
-        for source in _lists_in(each.over):
+    def _add_each(self, loop: Each, role: str) -> None:
+        for source in _lists_in(loop.over):
             if isinstance(source, Unknown):
                 self._add_unknown(source, role)
             else:
                 self._add_causes(source.causes, role)
-        repeats, self._repeats = self._repeats, not _is_bounded(each.over)
+        repeats, self._repeats = self._repeats, not _is_bounded(loop.over)
         start = len(self.parts)
-        self.add_text(each.element, role)
+        self.add_text(loop.element, role)
         if not self._repeats:
             markers = [
                 p for p in self.parts[start:] if p.kind is Kind.MARKER and p.branch == self._branch
             ]
-            self.parts += markers[:1] * (len(list(each.over.children())) - 1)
+            self.parts += markers[:1] * (len(list(loop.over.children())) - 1)
         self._repeats = repeats
 
     def _add_fields(self, block: Map, role: str) -> None:
@@ -367,9 +367,9 @@ def _lists_in(collection: Value) -> Iterator[Value]:
     """The collection and those that it is made from, without their items."""
     yield collection
     inner = [collection.over] if isinstance(collection, Each) else collection.children()
-    for each in inner:
-        if not isinstance(collection, Seq) or isinstance(each, Spread | Each):
-            yield from _lists_in(each)
+    for source in inner:
+        if not isinstance(collection, Seq) or isinstance(source, Spread | Each):
+            yield from _lists_in(source)
 
 
 def _tests_role(way: Way) -> bool:

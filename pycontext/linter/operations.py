@@ -66,7 +66,7 @@ def field(value: Value, name: str, span: Span, known: names.Names) -> Value:
         # What has fields is no number or id, whatever it is called.
         kinds = () if names.is_fixed_text(name) else (Origin.INPUT, Origin.LIVE, Origin.CLOCK)
         named = None if value.is_import or ITEM in path else known.cause(path, span)
-        causes = (named,) if named else tuple(each for each in causes if each.origin in kinds)
+        causes = (named,) if named else tuple(cause for cause in causes if cause.origin in kinds)
     result = value.but(path=path, span=span, causes=causes, assigned={}, pieces=None)
     return clocks.coarsened(result, clocks.precision(name, []))
 
@@ -75,8 +75,8 @@ def measured(value: Value, span: Span) -> Unknown:
     """A length or a sum. That of a history grows with every turn."""
     lists = [value, *(item.value for item in value.children() if isinstance(item, Spread))]
     if any(
-        isinstance(each, Unknown) and (each.is_grown or names.is_history(each.path))
-        for each in lists
+        isinstance(source, Unknown) and (source.is_grown or names.is_history(source.path))
+        for source in lists
     ):
         return Unknown(LENGTH, span, [Cause(Origin.COUNTER, Changes.REQUEST, span)])
     kept = (cause for cause in value.causes if cause.origin in (Origin.LIVE, Origin.INPUT))

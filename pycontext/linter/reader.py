@@ -72,7 +72,7 @@ class Reader:
             return Reading([], [])
         if templates := chat_templates.within(file):
             return Reading(
-                [], [fault for each in templates for fault in chat_templates.check(each)]
+                [], [fault for template in templates for fault in chat_templates.check(template)]
             )
         if suffix in READERS:
             return Reading(prompts_of_data(file, self._templates), [])

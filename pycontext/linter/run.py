@@ -41,7 +41,7 @@ def lint(
         from pycontext.linter.revisions import Revision
 
         first = absolute(paths[0] if paths else ".")
-        earlier = Revision(next(each for each in (first, *first.parents) if each.is_dir()), against)
+        earlier = Revision(next(path for path in (first, *first.parents) if path.is_dir()), against)
     checker = Checker(settings, earlier, against or "")
     files = find_files(paths, is_readable, checker.excluded)
     if model is not None:
@@ -53,11 +53,13 @@ def lint(
     # One fault may be reached from several prompts and files.
     findings: dict[object, Finding] = {}
     everything = (finding for found, _ in results for finding in found)
-    for each in sorted(everything, key=lambda finding: SEVERITIES.index(finding.severity)):
-        findings.setdefault((each.file, each.line, each.rule), each)
-    ordered = sorted(findings.values(), key=lambda each: (each.file, each.line, each.column))
+    for finding in sorted(everything, key=lambda finding: SEVERITIES.index(finding.severity)):
+        findings.setdefault((finding.file, finding.line, finding.rule), finding)
+    ordered = sorted(
+        findings.values(), key=lambda finding: (finding.file, finding.line, finding.column)
+    )
     unparsed = [error for _, error in results if error is not None]
-    severities = {each.severity for each in ordered} | ({"warning"} if unparsed else set())
+    severities = {finding.severity for finding in ordered} | ({"warning"} if unparsed else set())
     failing = {"error": SEVERITIES[:1], "warning": SEVERITIES[:2], "never": ()}[settings.fail_on]
     return Lint(len(files), ordered, unparsed, not severities.isdisjoint(failing))
 

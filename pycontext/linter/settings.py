@@ -66,7 +66,7 @@ class LintSettings:
             return {name: {} for name in units.names("sinks", self.sinks)}
         for name, parts in self.sinks.items():
             is_table = isinstance(parts, Mapping) and set(parts) <= set(SINK_PARTS)
-            if not is_table or not all(type(each) in (str, int) for each in parts.values()):
+            if not is_table or not all(type(argument) in (str, int) for argument in parts.values()):
                 raise InputError(
                     f"sinks.{name} must give a keyword or a position for any of "
                     f"{', '.join(SINK_PARTS)} (quote a name that has a dot)"

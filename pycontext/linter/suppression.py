@@ -33,4 +33,6 @@ def _is_block_text(lines: list[str]) -> bool:
     if '"""' in key or "'''" in key:
         return not any('"""' in line or "'''" in line for line in rest[:-1])
     indents = [len(line) - len(line.lstrip()) for line in lines if line.strip()]
-    return re.search(r": +[|>]", key) is not None and all(each > indents[0] for each in indents[1:])
+    return re.search(r": +[|>]", key) is not None and all(
+        indent > indents[0] for indent in indents[1:]
+    )

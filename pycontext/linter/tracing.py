@@ -111,7 +111,7 @@ class Tracer:
             is_value = change.cause in WRITTEN_VALUES
             matches += [m for file in self._files for m in _in_text(file, change, ahead, behind)]
             matches += [
-                m for each in self._prompts for m in _in_prompt(each, ahead, behind) if is_value
+                m for prompt in self._prompts for m in _in_prompt(prompt, ahead, behind) if is_value
             ]
 
         def rank(match: _Match) -> tuple[bool, int]:
@@ -158,7 +158,7 @@ def _in_text(
         return
     text = ESCAPE.sub("  ", file.text)
     found = list(WORD.finditer(text))
-    words = [each[0] for each in found]
+    words = [match[0] for match in found]
     starts_a_line = (
         not WORD.search(change.ahead.rpartition("\n")[2][:-1]) and change.behind[:1].strip()
     )
@@ -191,7 +191,9 @@ def _in_prompt(prompt: Prompt, ahead: list[str], behind: list[str]) -> Iterator[
 
     for index, part in enumerate(prompt.parts):
         if part.kind is Kind.VALUE:
-            before = [word for each in fixed(prompt.parts[:index][::-1][:6]) for word in each[::-1]]
-            after = [word for each in fixed(prompt.parts[index + 1 :][:6]) for word in each]
+            before = [
+                word for words in fixed(prompt.parts[:index][::-1][:6]) for word in words[::-1]
+            ]
+            after = [word for words in fixed(prompt.parts[index + 1 :][:6]) for word in words]
             score = _agreement(ahead, before) + _agreement(behind, after)
             yield _Match(score, part.span.file.path, part.span.line)

@@ -264,7 +264,7 @@ def either(options: Iterable[tuple[tuple[Way, ...], Value]]) -> Value:
             kept.append((ways, value))
             width += value.width
     if blank:
-        telling = next((each for each in blank if names.is_history(each[1].path)), blank[0])
+        telling = next((option for option in blank if names.is_history(option[1].path)), blank[0])
         if not kept:
             return telling[1]
         kept.append(telling)

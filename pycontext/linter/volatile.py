@@ -98,15 +98,17 @@ def cause_of_call(path: str, arguments: list[Value], span: Span) -> Cause | None
     if is_bare and (path == "time.strftime" or CLOCKS_WITHOUT_ARGUMENTS.fullmatch(path)):
         return Cause(*TIME, span)
     if arguments and RUNS_A_COMMAND.fullmatch(path):
-        texts = [v.text for each in arguments[:2] for v in walk(each) if isinstance(v, Literal)]
+        texts = [
+            v.text for argument in arguments[:2] for v in walk(argument) if isinstance(v, Literal)
+        ]
         command = " ".join(texts).strip()
         if command.split()[:1] == ["date"]:
             return Cause(*TIME, span)
         return Cause(*LIVE, span) if LIVE_COMMAND.search(command) else None
     is_lookup = arguments and LOOKS_UP.search(last_word(path))
     if is_lookup and not path.startswith(("re.", "regex.")):
-        asks = any(c.origin is Origin.INPUT for each in arguments for c in each.causes)
-        is_fixed = all(isinstance(each, Literal) for each in arguments)
+        asks = any(c.origin is Origin.INPUT for argument in arguments for c in argument.causes)
+        is_fixed = all(isinstance(argument, Literal) for argument in arguments)
         if asks or (STORES.search(words(path.rpartition(".")[0])) and not is_fixed):
             return Cause(*LIVE, span, is_guess=not asks)
     return None

@@ -95,7 +95,7 @@ def moved(value: Value, span: Span) -> Value:
     inside = list(walk(value))
     if any(isinstance(v, Map) or (isinstance(v, Literal) and WORDS.search(v.text)) for v in inside):
         return value
-    if not any(isinstance(each, Unknown) and each.causes for each in inside):
+    if not any(isinstance(inner, Unknown) and inner.causes for inner in inside):
         return value
     return rewrite(value, lambda v: v.but(span=span) if isinstance(v, Unknown) else v)
 

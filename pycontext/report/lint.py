@@ -22,7 +22,7 @@ def as_text(result: Lint, *, colour: bool) -> str:
         place = painted(f"{harmless(found.file)}:{found.line}:{found.column}:", "place")
         label = painted(f"{found.severity}[{found.rule}]", found.severity)
         yield f"{place} {label} {harmless(found.message)}"
-        start, end = (each - found.text_column for each in (found.column, found.end_column))
+        start, end = (column - found.text_column for column in (found.column, found.end_column))
         pieces = (found.text[:start].lstrip(), found.text[start:end], found.text[end:])
         ahead, marked, behind = (harmless(piece.replace("\t", " ")) for piece in pieces)
         margin = " " * (len(str(found.line)) + 2)
@@ -39,7 +39,7 @@ def as_text(result: Lint, *, colour: bool) -> str:
 
 
 def _cells(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(each) in "WF" for each in text)
+    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
     return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
 
 
@@ -47,7 +47,7 @@ def summary(result: Lint) -> str:
     def counted(number: int, noun: str) -> str:
         return f"{number:,} {noun}{'s' * (number != 1)}"
 
-    severities = Counter(each.severity for each in result.findings)
+    severities = Counter(finding.severity for finding in result.findings)
     found = ", ".join(counted(number, severity) for severity, number in sorted(severities.items()))
     unparsed = f"; {len(result.unparsed):,} did not parse" if result.unparsed else ""
     hint = " `pycontext lint --explain RULE` says more." if found else ""
@@ -63,26 +63,31 @@ def as_github(result: Lint) -> str:
     def command(level: str, message: str, **properties: object) -> str:
         def escaped(text: object, also: str = "") -> str:
             text = harmless(str(text)).replace("%", "%25")
-            return text.translate({ord(each): f"%{ord(each):02X}" for each in also})
+            return text.translate({ord(character): f"%{ord(character):02X}" for character in also})
 
         listed = ",".join(f"{key}={escaped(value, ':,')}" for key, value in properties.items())
         return f"::{level} {listed}::{'%0A'.join(map(escaped, message.split(chr(0))))}"
 
     lines = [
         command(
-            "notice" if each.severity == "note" else each.severity,
-            f"{each.message}\0Fix: {each.fix}",
-            file=each.file,
-            line=each.line,
-            col=each.column,
-            endColumn=each.end_column,
-            title=f"pycontext ({each.rule})",
+            "notice" if finding.severity == "note" else finding.severity,
+            f"{finding.message}\0Fix: {finding.fix}",
+            file=finding.file,
+            line=finding.line,
+            col=finding.column,
+            endColumn=finding.end_column,
+            title=f"pycontext ({finding.rule})",
         )
-        for each in result.findings
+        for finding in result.findings
     ]
     lines += [
-        command("warning", f"Did not parse: {each.reason}", file=each.file, line=each.line or 1)
-        for each in result.unparsed
+        command(
+            "warning",
+            f"Did not parse: {unparsed.reason}",
+            file=unparsed.file,
+            line=unparsed.line or 1,
+        )
+        for unparsed in result.unparsed
     ]
     return "\n".join([*lines, summary(result)])
 
@@ -106,31 +111,33 @@ def as_sarif(result: Lint, version: str) -> str:
     ]
     results = [
         {
-            "ruleId": each.rule,
-            "ruleIndex": list(RULES).index(each.rule),
-            "level": each.severity,
-            "message": message(f"{each.message} Fix: {each.fix}"),
+            "ruleId": finding.rule,
+            "ruleIndex": list(RULES).index(finding.rule),
+            "level": finding.severity,
+            "message": message(f"{finding.message} Fix: {finding.fix}"),
             "locations": [
                 location(
-                    each.file,
-                    startLine=each.line,
-                    startColumn=each.column,
-                    endColumn=each.end_column,
+                    finding.file,
+                    startLine=finding.line,
+                    startColumn=finding.column,
+                    endColumn=finding.end_column,
                 )
             ],
             "relatedLocations": [
-                location(source.file, startLine=source.line) for source in [each.source] if source
+                location(source.file, startLine=source.line)
+                for source in [finding.source]
+                if source
             ],
         }
-        for each in result.findings
+        for finding in result.findings
     ]
     notifications = [
         {
             "level": "warning",
-            "message": message(f"Did not parse: {each.reason}"),
-            "locations": [location(each.file, startLine=each.line or 1)],
+            "message": message(f"Did not parse: {unparsed.reason}"),
+            "locations": [location(unparsed.file, startLine=unparsed.line or 1)],
         }
-        for each in result.unparsed
+        for unparsed in result.unparsed
     ]
     run = {
         "tool": {"driver": {"name": "pycontext", "version": version, "rules": rules}},

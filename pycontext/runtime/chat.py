@@ -25,7 +25,7 @@ def checked_messages(body: Request) -> Request:
     messages = body.get("messages")
     if not messages or not isinstance(messages, list) or set(map(type, messages)) != {dict}:
         raise InputError("messages must be a list of one or more objects")
-    for block in (block for each in messages for block in blocks_of(each.get("content"))):
+    for block in (block for message in messages for block in blocks_of(message.get("content"))):
         if block.get("type") != "text":
             raise InputError(f"this model reads only text, not {block.get('type')!r}")
     return body
@@ -42,10 +42,10 @@ class Chat:
         self._stops = units.names("stop", [stop] if isinstance(stop, str) else stop)
         self._prompt = model.prompt(checked_messages(body))
         limits = (body[key] for key in LIMIT_KEYS if body.get(key) is not None)
-        wanted = next((units.count("max_tokens", each) for each in limits), None)
+        wanted = next((units.count("max_tokens", limit) for limit in limits), None)
         self._most = model.room_behind(self._prompt, wanted)
         tools = body.get("tools") if body.get("tool_choice") != "none" else None
-        self._offered = {tool_name(each) for each in tools or () if isinstance(each, dict)}
+        self._offered = {tool_name(tool) for tool in tools or () if isinstance(tool, dict)}
         self._calls = calls if self._offered else None
         self._model = model
         self._id, self._created = f"chatcmpl-{secrets.token_hex(12)}", int(time.time())

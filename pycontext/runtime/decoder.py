@@ -30,8 +30,8 @@ class Decoder:
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except Exception as error:
             raise InputError(f"{graph} does not load: {error}") from error
-        inputs = {each.name: each for each in self._session.get_inputs()}
-        self._types = {name: TYPES.get(each.type, np.int64) for name, each in inputs.items()}
+        inputs = {spec.name: spec for spec in self._session.get_inputs()}
+        self._types = {name: TYPES.get(spec.type, np.int64) for name, spec in inputs.items()}
         pasts = [
             name for name in inputs if name.startswith(PAST) and name.endswith(("key", "value"))
         ]

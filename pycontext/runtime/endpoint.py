@@ -79,7 +79,7 @@ class Endpoint:
     def _listed(self) -> dict[str, Any]:
         with suppress(InputError, CallError, LookupError, TypeError, AttributeError):
             models = self._call("models", None, pauses=())["data"]
-            return {str(each["id"]): each.get("max_model_len") for each in models}
+            return {str(model["id"]): model.get("max_model_len") for model in models}
         return {}
 
     @cached_property

@@ -23,8 +23,8 @@ Status = Callable[[str], None]
 
 def graph_among(names: list[str]) -> str | None:
     """Quantised graphs stand beside `model.onnx`, and answer differently."""
-    graphs = sorted((each for each in names if each.endswith(".onnx")), key=len)
-    plain = [each for each in graphs if Path(each).name == "model.onnx"]
+    graphs = sorted((name for name in names if name.endswith(".onnx")), key=len)
+    plain = [graph for graph in graphs if Path(graph).name == "model.onnx"]
     if len(graphs) > 1 and (not plain or (len(plain) > 1 and plain[0].count("/") > 1)):
         raise InputError(
             f"the model has several graphs, such as {graphs[0]}: give a folder with only one"
@@ -36,18 +36,18 @@ def find_graph(model: str, status: Status) -> tuple[Path, Path]:
     """The graph, and the folder with the tokenizer and the config."""
     if (folder := Path(model).expanduser()).is_dir():
         graphs = [p for pattern in ("*.onnx", "onnx/*.onnx") for p in folder.glob(pattern)]
-        if graph := graph_among([str(each.relative_to(folder)) for each in graphs]):
+        if graph := graph_among([str(path.relative_to(folder)) for path in graphs]):
             return folder / graph, folder
         if not any(folder.glob(WEIGHTS[0])):
             raise InputError(NO_WEIGHTS.format(model))
-        files = sorted(each for each in folder.resolve().iterdir() if each.is_file())
-        stamp = repr([(each, each.stat().st_size, each.stat().st_mtime_ns) for each in files])
+        files = sorted(path for path in folder.resolve().iterdir() if path.is_file())
+        stamp = repr([(path, path.stat().st_size, path.stat().st_mtime_ns) for path in files])
         name = f"{folder.resolve().name}-{hashlib.sha256(stamp.encode()).hexdigest()[:12]}"
         return _exported(model, name, status)
     name = model.replace("/", "--")
     if not (cache_folder() / "onnx" / name).is_dir():
         names = hub_files(model)
-        if not any(each.endswith(".safetensors") for each in names):
+        if not any(file.endswith(".safetensors") for file in names):
             return _from_hub(model, names, status)
     return _exported(model, name, status)
 

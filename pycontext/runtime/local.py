@@ -46,7 +46,7 @@ class LocalModel:
 
         self.name = name
         self.tokenizer: Path | None = folder
-        stamps = sorted(each.stat().st_mtime_ns for each in folder.iterdir() if each.is_file())
+        stamps = sorted(path.stat().st_mtime_ns for path in folder.iterdir() if path.is_file())
         self.identity = f"{folder.resolve()} {stamps} {chat_template}"
         self._decoder = decoder
         self._counter = Counters(Settings(model=folder, chat_template=chat_template)).for_model("")
@@ -61,7 +61,7 @@ class LocalModel:
             read_object(folder / "generation_config.json").get("eos_token_id"),
             self._vocabulary.token_to_id(files.special_tokens.get("eos_token", "")),
         ]
-        self._ends = {id_ for each in ends for id_ in (each if isinstance(each, list) else [each])}
+        self._ends = {id_ for end in ends for id_ in (end if isinstance(end, list) else [end])}
 
     @classmethod
     def load(
@@ -103,7 +103,7 @@ class LocalModel:
 
     def decode(self, tokens: Sequence[int]) -> str:
         """Up to the first that ends an answer."""
-        end = next((at for at, each in enumerate(tokens) if each in self._ends), len(tokens))
+        end = next((at for at, token in enumerate(tokens) if token in self._ends), len(tokens))
         text: str = self._vocabulary.decode(list(tokens[:end]), skip_special_tokens=False)
         return text
 

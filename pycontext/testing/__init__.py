@@ -47,15 +47,15 @@ def assert_prefix_stable(
         raise InputError(f"request {skipped.line}: {skipped.reason}")
     failures = [
         _failure(
-            explain(each, exact=result.exact),
-            each.example.previous_line,
-            each.example.line,
-            each.example.before,
-            each.example.after,
-            each.fix,
+            explain(found, exact=result.exact),
+            found.example.previous_line,
+            found.example.line,
+            found.example.before,
+            found.example.after,
+            found.fix,
         )
-        for each in result.breaks
-        if each.cause not in ignore
+        for found in result.breaks
+        if found.cause not in ignore
     ]
     if (
         failures := failures

@@ -85,16 +85,16 @@ class Lowering:
         return frame
 
     def scope(self, frame: Frame, body: Iterable[nodes.Node]) -> Lowered:
-        return ["block", None, *frame.prelude, *(self.statement(each, frame) for each in body)]
+        return ["block", None, *frame.prelude, *(self.statement(node, frame) for node in body)]
 
     def block(self, body: list[nodes.Node], frame: Frame) -> Lowered:
-        statements = [self.statement(each, frame) for each in body]
+        statements = [self.statement(node, frame) for node in body]
         return statements[0] if len(statements) == 1 else ["block", None, *statements]
 
     def statement(self, node: nodes.Node, frame: Frame) -> Lowered:
         match node:
             case nodes.Output():
-                return ["output", None, *(self.expression(each, frame) for each in node.nodes)]
+                return ["output", None, *(self.expression(child, frame) for child in node.nodes)]
             case nodes.If():  # Pairs of test and body, and then the else.
                 lowered: Lowered = ["if", None]
                 for branch in (node, *node.elif_):
@@ -234,7 +234,10 @@ class Lowering:
         else:
             head = ["call", None, self.expression(node.node, frame)]
         head += [self.expression(argument, frame) for argument in node.args]
-        head += [["keyword", each.key, self.expression(each.value, frame)] for each in node.kwargs]
+        head += [
+            ["keyword", keyword.key, self.expression(keyword.value, frame)]
+            for keyword in node.kwargs
+        ]
         if node.dyn_kwargs is not None:
             head.append(["keywords", None, self.expression(node.dyn_kwargs, frame)])
         return head

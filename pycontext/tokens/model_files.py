@@ -76,7 +76,7 @@ def folder_of(model: str, wanted: list[str], target: Path | None = None) -> Path
 
 def hub_files(model: str) -> list[str]:
     with _hub(model) as hub:
-        return [each.rfilename for each in hub.model_info(model).siblings or ()]
+        return [file.rfilename for file in hub.model_info(model).siblings or ()]
 
 
 @contextmanager

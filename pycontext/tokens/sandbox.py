@@ -24,7 +24,7 @@ class _WithoutFolding(jinja2.compiler.CodeGenerator):
         return super()._output_child_to_const(node, frame, finalize)
 
     def visit_EvalContextModifier(self, node: Any, frame: Any) -> None:  # noqa: N802
-        if not all(isinstance(each.value, nodes.Const) for each in node.options):
+        if not all(isinstance(option.value, nodes.Const) for option in node.options):
             self.fail("autoescape takes only true or false", node.lineno)
         super().visit_EvalContextModifier(node, frame)
 

@@ -33,8 +33,8 @@ class Tokenizer:
         self._normalizers = _steps(outline.get("normalizer"), "normalizers")
         self._pre_tokenizers = _steps(outline.get("pre_tokenizer"), "pretokenizers")
         steps = _steps(outline.get("post_processor"), "processors")
-        first = (each for step in steps for each in step.get("single", ())[:1])
-        self.opening = "".join(each.get("SpecialToken", {}).get("id", "") for each in first)
+        first = (piece for step in steps for piece in step.get("single", ())[:1])
+        self.opening = "".join(piece.get("SpecialToken", {}).get("id", "") for piece in first)
         """What it puts ahead of a text when asked for special tokens."""
         self.own = None
         """The core's own, where that will do."""

@@ -14,7 +14,7 @@ EXPECTED = json.loads((CASES / "expected.json").read_text())
 def check(name, label):
     result = pycontext.lint(name)
     accepted = {line if isinstance(line, str) else f"{name}:{line}" for line in label["lines"]}
-    found = {f"{each.file}:{each.line}" for each in result.findings}
+    found = {f"{finding.file}:{finding.line}" for finding in result.findings}
     assert (name, result.unparsed, bool(found), found - accepted) == (
         name,
         [],
@@ -45,4 +45,4 @@ def test_processes_agree_with_one():
 def test_the_standard_library_has_no_finding():
     result = pycontext.lint(Path(json.__file__).parent.parent, jobs=2)
     assert result.findings == []
-    assert not [each for each in result.unparsed if "pycontext failed" in each.reason]
+    assert not [unparsed for unparsed in result.unparsed if "pycontext failed" in unparsed.reason]

@@ -65,7 +65,9 @@ def test_real_templates():
     (folder,) = {path.parent for path in (ROOT / "build/trl").rglob("qwen3.jinja")}
     names = ("qwen3", "qwen3_training", "qwen2_5", "llama3", "mistral_nemo")
     found = pycontext.lint([folder / f"{name}.jinja" for name in names]).findings
-    assert [(each.file.rpartition("/")[2], each.message.split()[-1]) for each in found] == [
+    assert [
+        (finding.file.rpartition("/")[2], finding.message.split()[-1]) for finding in found
+    ] == [
         ("mistral_nemo.jinja", "tools."),
         ("mistral_nemo.jinja", "prompt."),
         ("qwen3.jinja", "turns."),

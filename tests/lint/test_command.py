@@ -78,8 +78,8 @@ def test_files_that_do_not_parse_are_named_and_the_rest_checked(project):
         "j.py": "x = " + "[" * 5000,
     }
     result = project({**broken, "app.py": BREAKER, "chart.yaml": "{{ if }}: [", "x.txt": b"\0\1"})
-    assert [each.file for each in result.unparsed] == list(broken)
-    assert [each.file for each in result.findings] == ["app.py"]
+    assert [unparsed.file for unparsed in result.unparsed] == list(broken)
+    assert [finding.file for finding in result.findings] == ["app.py"]
 
 
 @pytest.mark.parametrize(
@@ -104,8 +104,8 @@ def test_ignored_and_excluded_files(project):
     names = ["a.py", "out/a.py", "src/gen.py", "src/keep/gen.py", "old/a.py", "node_modules/a.py"]
     ignores = {".gitignore": "out/\ngen.py\n", "src/keep/.gitignore": "!gen.py\n", ".git/HEAD": ""}
     result = project({**dict.fromkeys(names, BREAKER), **ignores}, exclude=["/old"])
-    assert [each.file for each in result.findings] == ["a.py", "src/keep/gen.py"]
-    assert [each.file for each in pycontext.lint("src").findings] == ["src/keep/gen.py"]
+    assert [finding.file for finding in result.findings] == ["a.py", "src/keep/gen.py"]
+    assert [finding.file for finding in pycontext.lint("src").findings] == ["src/keep/gen.py"]
     assert pycontext.lint(["out", "src/gen.py"]).files == 2
     assert pycontext.lint("old/a.py", exclude=["old"]).files == 0
     assert project({}, per_file_ignores={"*.py": ["clock-in-prefix"]}).findings == []
@@ -190,7 +190,7 @@ def test_a_rules_examples_do_as_its_text_says(project, name):
     def findings(example):
         body = "".join(f"    {line}\n" for line in example.splitlines())
         code = f"import uuid\nfrom datetime import datetime\ndef f(history, question):\n{body}"
-        return {each.rule for each in project({"a.py": code}).findings}
+        return {finding.rule for finding in project({"a.py": code}).findings}
 
     breaks, keeps = re.findall(r"```python\n(.*?)```", RULES[name].doc, re.DOTALL)
     assert (findings(breaks), findings(keeps)) == ({name}, set())

@@ -45,7 +45,7 @@ def test_text_and_placeholders_come_back_in_order_and_in_place(dialect, pairs):
         Templates(Names({}), Files()).parse(Literal(text, file.span_at(0)), dialect), ""
     )
     assert [part.text for part in layout.parts if part.text] == [
-        each for pair in pairs for each in pair
+        text for pair in pairs for text in pair
     ]
     places = [file.offset_of(part.span) for part in layout.parts if part.kind is Kind.VALUE]
     assert all(0 <= place - offset <= 3 for place, offset in zip(places, offsets, strict=True))
@@ -55,19 +55,19 @@ def test_text_and_placeholders_come_back_in_order_and_in_place(dialect, pairs):
 @settings(max_examples=50)
 def test_each_json_string_has_its_place(texts):
     file = source(json.dumps({"a": texts}, indent=1))
-    found = [each for each in walk(read_json(file), into_maps=True) if isinstance(each, Literal)]
-    assert [(each.text, each.span.line) for each in found] == list(
+    found = [value for value in walk(read_json(file), into_maps=True) if isinstance(value, Literal)]
+    assert [(literal.text, literal.span.line) for literal in found] == list(
         zip(texts, range(3, 9), strict=False)
     )
 
 
 def test_damaged_files_never_crash_it(tmp_path):
     chance = random.Random(5)
-    for index, path in enumerate(sorted(each for each in CASES.rglob("*") if each.is_file()) * 4):
+    for index, path in enumerate(sorted(path for path in CASES.rglob("*") if path.is_file()) * 4):
         pieces = path.read_text().replace("(", "( ").split(" ")
         for _ in range(chance.randint(1, 3)):
             pieces[chance.randrange(len(pieces))] = chance.choice(["", *pieces])
         (tmp_path / f"{index}_prompt{path.suffix}").write_text(" ".join(pieces))
     result = pycontext.lint(tmp_path)
     assert result.findings
-    assert [each for each in result.unparsed if "pycontext failed" in each.reason] == []
+    assert [unparsed for unparsed in result.unparsed if "pycontext failed" in unparsed.reason] == []

@@ -81,8 +81,8 @@ def test_the_text_around_a_value_may_be_in_another_file(traced):
 
 def test_an_edit_is_traced_to_the_text_itself(traced):
     old, new = (
-        f"You run the depot.\nClose at dusk.\n{each} visitors.\n{HANDBOOK}"
-        for each in ("Greet", "Count")
+        f"You run the depot.\nClose at dusk.\n{verb} visitors.\n{HANDBOOK}"
+        for verb in ("Greet", "Count")
     )
     requests = log(lambda turn: old if turn < 3 else new, turns=5)
     assert traced(requests, {"system.md": new}) == ("system.md", 3, "text")

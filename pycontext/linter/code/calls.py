@@ -32,15 +32,15 @@ BUILDS_A_PROMPT = regex(r"prompt|message|instruction|tool|template", re.IGNORECA
 def arguments_of(node: ast.Call, place: Place) -> Arguments:
     span = place.span(node)
     keywords: dict[str, Thunk] = {}
-    is_complete = not any(isinstance(each, ast.Starred) for each in node.args)
-    for each in node.keywords:
-        if each.arg is not None:
-            keywords[each.arg] = place.later(each.value)
+    is_complete = not any(isinstance(argument, ast.Starred) for argument in node.args)
+    for keyword in node.keywords:
+        if keyword.arg is not None:
+            keywords[keyword.arg] = place.later(keyword.value)
         else:
-            spread = merged([place.value(each.value)], span)
+            spread = merged([place.value(keyword.value)], span)
             keywords |= spread.entries
             is_complete &= not spread.rest
-    positional = [place.later(each) for each in node.args]
+    positional = [place.later(argument) for argument in node.args]
     return Arguments(positional, keywords, span, is_complete, list(map(dotted, node.args[:2])))
 
 
@@ -65,15 +65,15 @@ def evaluate_call(node: ast.Call, place: Place) -> Value:
         return call(member.but(receiver=variables.look_up(SELF, place, span)), arguments, place)
     subject = place.value(node.func.value)
     objects_with_fields = Instance | Class | Namespace | Unknown | Map
-    if not any(isinstance(each, objects_with_fields) for each in options_of(subject)):
+    if not any(isinstance(option, objects_with_fields) for option in options_of(subject)):
         return methods.method(subject, name, arguments, place)
-    return for_each_option(subject, lambda each: _method(each, name, spelt, arguments, place))
+    return for_each_option(subject, lambda option: _method(option, name, spelt, arguments, place))
 
 
 def call(callee: Value, arguments: Arguments, place: Place, spelt: str = "") -> Value:
     match callee:
         case Either():
-            return for_each_option(callee, lambda each: call(each, arguments, place, spelt))
+            return for_each_option(callee, lambda option: call(option, arguments, place, spelt))
         case Function():
             return _own_function(callee, spelt, arguments, place)
         case Class():
@@ -142,7 +142,7 @@ def _own_function(function: Function, spelt: str, arguments: Arguments, place: P
 def _returned(function: Function, arguments: Arguments, place: Place) -> Value:
     unknown = Unknown(f"{name_of(function.node)}()", arguments.span)
     callers = place.callers()
-    if len(callers) > DEEPEST_CALL or any(each.frame.node is function.node for each in callers):
+    if len(callers) > DEEPEST_CALL or any(caller.frame.node is function.node for caller in callers):
         return unknown
     place.frame.run.visited.add(function.node)
     inside = enter(function, arguments, place.cap)

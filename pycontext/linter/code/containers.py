@@ -78,7 +78,7 @@ def merged(parts: Iterable[Value], span: Span) -> Map:
             rest += [*part.rest, *([Seq((), part.causes)] if part.causes else [])]
         elif isinstance(part, Either):
             maps = (option for option in options_of(part) if isinstance(option, Map))
-            for key in dict.fromkeys(key for each in maps for key in each.entries):
+            for key in dict.fromkeys(key for option in maps for key in option.entries):
                 entries[key] = Lazy(partial(optional, part, key, entries.get(key, ready(NOTHING))))
         elif part is not NOTHING:
             rest.append(part)
@@ -92,8 +92,8 @@ def nth(value: Value, index: int, span: Span) -> Value:
         passed = value.items[: index + 1] if index >= 0 else value.items[index:]
         if not any(isinstance(item, Spread | Each) for item in passed):
             return value.items[index]
-    lists = (value, *(each.value for each in value.children() if isinstance(each, Spread)))
-    if any(isinstance(each, Unknown) and names.is_history(each.path) for each in lists):
+    lists = (value, *(child.value for child in value.children() if isinstance(child, Spread)))
+    if any(isinstance(source, Unknown) and names.is_history(source.path) for source in lists):
         newest = [Cause(Origin.INPUT, Changes.REQUEST, span)] if index == -1 else []
         return Unknown(ITEM, span, newest)
     if isinstance(value, Unknown):

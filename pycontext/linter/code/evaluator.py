@@ -81,12 +81,12 @@ class Evaluator:
             case ast.Call():
                 return calls.evaluate_call(node, place)
             case ast.JoinedStr():
-                return Text([_piece(each, place) for each in node.values])
+                return Text([_piece(piece, place) for piece in node.values])
             case ast.Dict():
                 self.visited.add(node)
                 return _dict(node, place)
             case ast.List() | ast.Tuple():
-                return Seq([place.value(each) for each in node.elts])
+                return Seq([place.value(element) for element in node.elts])
             case ast.Set():
                 return containers.unordered(Seq(map(place.value, node.elts)), place.span(node))
             case ast.Starred():
@@ -122,7 +122,7 @@ class Evaluator:
             case Namespace():
                 return imports.exported(self.top(value.module), name, span)
             case Map() if name not in value.entries and name not in operations.MEASURES:
-                sources = [each for each in value.rest if isinstance(each, Unknown)]
+                sources = [rest for rest in value.rest if isinstance(rest, Unknown)]
                 if not value.kind and not sources and not name.startswith("["):
                     return Unknown(name, span) if value.rest else NOTHING
                 value = sources[0] if sources else Unknown(value.kind and f"{value.kind}()", span)

@@ -40,18 +40,18 @@ def _resolved(thunk: Thunk, place: Place) -> Value:
 
 def rendered(value: Value, arguments: Arguments, place: Place, dialect: Dialect | None) -> Value:
     named = arguments.named()
-    positional = {str(index): each for index, each in enumerate(arguments.positional)}
+    positional = {str(index): thunk for index, thunk in enumerate(arguments.positional)}
     if not has_template(value):
         value = place.frame.run.templates.within(value, dialect)
     if has_template(value) or not any(isinstance(inner, Unknown) for inner in walk(value)):
         return filled(value, {**positional, **named}, place)
     # The template is out of sight, so the values are put where they would do the least harm.
-    return Text([value, *(each() for each in (named or positional).values())])
+    return Text([value, *(thunk() for thunk in (named or positional).values())])
 
 
 def replaced(subject: Value, old: Value, new: Value) -> Value:
-    pieces = [each for each in walk(old) if not isinstance(each, Text)]
-    texts = [each.text for each in pieces if isinstance(each, Literal)]
+    pieces = [inner for inner in walk(old) if not isinstance(inner, Text)]
+    texts = [piece.text for piece in pieces if isinstance(piece, Literal)]
     slot = "".join(texts) if len(texts) == len(pieces) else ""
 
     def has_slot(inner: Value) -> bool:

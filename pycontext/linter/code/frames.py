@@ -152,7 +152,7 @@ class Arguments(NamedTuple):
 
     def values(self) -> list[Value]:
         named = [Map(self.keywords, self.span)] if self.keywords else []
-        return [*(each() for each in self.positional), *named]
+        return [*(thunk() for thunk in self.positional), *named]
 
     def named(self) -> dict[str, Thunk]:
         """The keywords, with the fields of an object that was passed in their place."""

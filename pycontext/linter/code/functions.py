@@ -85,7 +85,7 @@ def _container(name: str, arguments: Arguments, place: Place) -> Value | None:
             )
             return items if limit is NOTHING else operations.newest(items, limit, span)
         case "gather" | "chain" | "zip":
-            return Seq([Spread(each()) for each in arguments.positional])
+            return Seq([Spread(thunk()) for thunk in arguments.positional])
     return None
 
 
@@ -96,7 +96,9 @@ def _number(path: str, name: str, arguments: Arguments) -> Value | None:
             return operations.measured(arguments.at(0), span)
         case "max" | "min":
             values = arguments.values()
-            ends = [each for each in values if isinstance(each, history.FromEnd | history.Stride)]
+            ends = [
+                value for value in values if isinstance(value, history.FromEnd | history.Stride)
+            ]
             return (
                 ends[0]
                 if ends
@@ -149,7 +151,7 @@ def _converted(name: str, arguments: Arguments) -> Value | None:
 
 def _opaque(path: str, arguments: Arguments) -> Value:
     given = zip(arguments.positional, arguments.spellings, strict=False)
-    values = [each() for each, spelt in given if not spelt or WORTH_A_LOOK.search(spelt)]
+    values = [thunk() for thunk, spelt in given if not spelt or WORTH_A_LOOK.search(spelt)]
     subject = values[0] if values else NOTHING
     if containers.is_list(subject) and has_messages(subject):
         return subject
@@ -158,6 +160,6 @@ def _opaque(path: str, arguments: Arguments) -> Value:
             return subject
         cuts = [cause for cause in subject.causes if cause.origin in (Origin.WINDOW, Origin.EDIT)]
         return Unknown(f"{path}()", arguments.span, cuts)
-    values += [each() for key, each in arguments.keywords.items() if key in ASKS]
+    values += [thunk() for key, thunk in arguments.keywords.items() if key in ASKS]
     asked = [cause for cause in causes_of(*values, into_maps=False) if cause.origin is Origin.INPUT]
     return Unknown(f"{path}()", arguments.span, asked[:1])

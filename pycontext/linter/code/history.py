@@ -93,14 +93,14 @@ def _tests(step: Step) -> Iterator[tuple[Step, ast.expr]]:
 def _limits(place: Place) -> list[Value]:
     """What a size is compared with, on the way to this place."""
     limits: list[Value] = []
-    for each in place.callers():
+    for caller in place.callers():
         for step, node in (
-            (s, n) for s, test in _tests(each.step) for n in (test, *expressions(test))
+            (s, n) for s, test in _tests(caller.step) for n in (test, *expressions(test))
         ):
             if isinstance(node, ast.Call) and ASKS_IF_FULL.search(dotted(node)):
-                limits.append(Unknown(dotted(node), each.span(node)))
+                limits.append(Unknown(dotted(node), caller.span(node)))
             elif isinstance(node, ast.Compare) and isinstance(node.ops[0], ORDERINGS):
-                sides = [each.at(step).value(side) for side in (node.left, node.comparators[0])]
+                sides = [caller.at(step).value(side) for side in (node.left, node.comparators[0])]
                 if not any(isinstance(side, FromEnd) for side in sides):
                     limits.append(sides[dotted(node.comparators[0]) != "len()"])
     return [limit for limit in limits if _number(limit) not in range(ONE_TURN)]
@@ -113,7 +113,7 @@ def _is_near(limit: Value, kept: Value) -> bool:
 
 
 def _is_named_batched(place: Place) -> bool:
-    return any(BATCHED.search(name_of(each.frame.node)) for each in place.callers())
+    return any(BATCHED.search(name_of(caller.frame.node)) for caller in place.callers())
 
 
 def newest(value: Value, count: Value, place: Place, span: Span) -> Value:
@@ -140,7 +140,7 @@ def without_oldest(value: Value, count: Value, place: Place, span: Span) -> Valu
         return value
     limits = _limits(place)
     is_one = limits and all(
-        _is_near(limits[0], each) and _is_near(each, limits[0]) for each in limits
+        _is_near(limits[0], limit) and _is_near(limit, limits[0]) for limit in limits
     )
     return operations.newest(value, Unknown("", span), span) if is_one else value
 
@@ -182,7 +182,7 @@ def _is_older(value: Value) -> bool:
 def mapped(element: Value, over: Value, place: Place, node: ast.AST) -> Each:
     """A message whose form depends on its age changes after it was sent."""
     inside = walk(element, into_maps=True) if place.frame.mentions(COUNTS_BACK) else ()
-    options = (option for each in inside if isinstance(each, Either) for option in each.options)
+    options = (option for inner in inside if isinstance(inner, Either) for option in inner.options)
     tests = (way.test() for ways, _ in options for way in ways if way.test is not None)
     if _is_older(over) or any(map(tells_age, tests)):
         over = edited(over, place, node)
@@ -225,7 +225,7 @@ def changed_in_loop(value: Value, event: Event, place: Place) -> Value:
     is_edit = (
         (isinstance(written, Literal) and BLANKED.search(written.text))
         or any(clock not in causes_of(value) for clock in clocks)
-        or any(tells_age(each) or _is_older(each) for each in bounds)
+        or any(tells_age(bound) or _is_older(bound) for bound in bounds)
     )
     return edited(value, place, step.node) if is_edit else value
 
@@ -233,5 +233,5 @@ def changed_in_loop(value: Value, event: Event, place: Place) -> Value:
 def edited(value: Value, place: Place, node: ast.AST) -> Value:
     if _is_named_batched(place) or place.frame.mentions(MENTIONS_MARKERS):
         return value
-    is_rare = any((_number(each) or FEW_MESSAGES + 1) > FEW_MESSAGES for each in _limits(place))
+    is_rare = any((_number(limit) or FEW_MESSAGES + 1) > FEW_MESSAGES for limit in _limits(place))
     return value if is_rare else with_cause(value, place.cause(Origin.EDIT, node))

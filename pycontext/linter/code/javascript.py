@@ -78,7 +78,9 @@ class _Function(ast.FunctionDef):
     def body(self) -> list[ast.stmt]:  # type: ignore[override]
         prologue: list[ast.stmt] = []
         own_arguments = [
-            each for each in self.args.args if each.arg != SELF or hasattr(each, "lineno")
+            declared
+            for declared in self.args.args
+            if declared.arg != SELF or hasattr(declared, "lineno")
         ]
         for argument, (parameter, pattern, _) in zip(
             own_arguments, _parameters(self.node), strict=True
@@ -87,7 +89,7 @@ class _Function(ast.FunctionDef):
             if argument.arg.startswith("$"):
                 prologue.append(_at(parameter, Declaration([_target(pattern)], name)))
             elif any(
-                each.type in ("accessibility_modifier", "readonly") for each in parameter.children
+                child.type in ("accessibility_modifier", "readonly") for child in parameter.children
             ):
                 own = _at(parameter, ast.Attribute(_at(parameter, ast.Name(SELF)), argument.arg))
                 prologue.append(_at(parameter, ast.Assign([own], name)))
@@ -115,32 +117,38 @@ def _field(node: Node, name: str) -> Node:
 
 
 def _children(node: Node | None) -> list[Node]:
-    return [] if node is None else [each for each in node.named_children if each.type != "comment"]
+    return (
+        [] if node is None else [child for child in node.named_children if child.type != "comment"]
+    )
 
 
 def _block(node: Node | None) -> list[ast.stmt]:
     if node is None:
         return []
     is_block = node.type in ("program", "statement_block", "else_clause", "ERROR")
-    return [made for each in (_children(node) if is_block else [node]) for made in _statement(each)]
+    return [
+        made for child in (_children(node) if is_block else [node]) for made in _statement(child)
+    ]
 
 
 def _statement(node: Node) -> Iterable[ast.stmt]:
     field = node.child_by_field_name
     match node.type:
         case "lexical_declaration" | "variable_declaration":
-            for each in _children(node):
-                if each.type == "variable_declarator":
-                    value = each.child_by_field_name("value")
-                    made = _at(each, ast.Constant(None)) if value is None else _expression(value)
+            for declarator in _children(node):
+                if declarator.type == "variable_declarator":
+                    value = declarator.child_by_field_name("value")
+                    made = (
+                        _at(declarator, ast.Constant(None)) if value is None else _expression(value)
+                    )
                     if isinstance(made, _Function) and not made.name:
-                        made.name = _text(_field(each, "name"))
-                    yield _at(each, Declaration([_target(_field(each, "name"))], made))
+                        made.name = _text(_field(declarator, "name"))
+                    yield _at(declarator, Declaration([_target(_field(declarator, "name"))], made))
         case "expression_statement":
-            for each in _children(node):
-                yield from _effects(each) or [_at(node, ast.Expr(_expression(each)))]
+            for child in _children(node):
+                yield from _effects(child) or [_at(node, ast.Expr(_expression(child)))]
         case "return_statement":
-            values = [_expression(each) for each in _children(node)]
+            values = [_expression(child) for child in _children(node)]
             yield _at(node, ast.Return(values[0] if values else None))
         case "if_statement":
             test = _expression(_field(node, "condition"))
@@ -165,8 +173,8 @@ def _statement(node: Node) -> Iterable[ast.stmt]:
             yield _at(node, ast.While(test, body, []))
         case "try_statement":
             handler, finalizer = (
-                each and each.child_by_field_name("body")
-                for each in map(field, ("handler", "finalizer"))
+                clause and clause.child_by_field_name("body")
+                for clause in map(field, ("handler", "finalizer"))
             )
             handlers = (
                 [_at(handler, ast.ExceptHandler(None, None, _block(handler)))] if handler else []
@@ -185,7 +193,7 @@ def _statement(node: Node) -> Iterable[ast.stmt]:
 def _switch(node: Node) -> list[ast.stmt]:
     rest: list[ast.stmt] = []
     for case in reversed(_children(node.child_by_field_name("body"))):
-        body = [made for each in case.children_by_field_name("body") for made in _statement(each)]
+        body = [made for child in case.children_by_field_name("body") for made in _statement(child)]
         if body and isinstance(body[-1], ast.Continue):
             body.pop()
         subject = _expression(_field(node, "value"))
@@ -250,24 +258,24 @@ def _module_statement(node: Node) -> Iterable[ast.stmt]:
     field = node.child_by_field_name
     source = _text(field("source"))[1:-1]
     names: dict[str, str] = {}
-    pending = [each for each in _children(node) if each.type.endswith(("_clause", "_export"))]
+    pending = [child for child in _children(node) if child.type.endswith(("_clause", "_export"))]
     while pending:
-        each = pending.pop()
-        if each.type.endswith("_specifier"):
-            name = _text(each.child_by_field_name("name"))
-            names[_text(each.child_by_field_name("alias")) or name] = name
-        elif each.type.startswith("namespace_"):
-            names[_text(each.children[-1])] = ""
-        elif each.type == "identifier":
-            names[_text(each)] = "default"
+        child = pending.pop()
+        if child.type.endswith("_specifier"):
+            name = _text(child.child_by_field_name("name"))
+            names[_text(child.child_by_field_name("alias")) or name] = name
+        elif child.type.startswith("namespace_"):
+            names[_text(child.children[-1])] = ""
+        elif child.type == "identifier":
+            names[_text(child)] = "default"
         else:
-            pending += _children(each)
+            pending += _children(child)
     if source:
         statement = _at(node, Import())
         statement.source, statement.names = source, names or {"*": "*"}
         yield statement
         return
-    is_default = any(each.type == "default" for each in node.children)
+    is_default = any(child.type == "default" for child in node.children)
     if (declaration := field("declaration")) is not None:
         yield from _statement(declaration)
         names = {"default": _text(declaration.child_by_field_name("name"))} if is_default else {}
@@ -291,11 +299,11 @@ def _class(node: Node) -> ast.ClassDef:
             body.append(_at(member, Declaration([_at(member, ast.Name(name))], _expression(value))))
     heritage = [
         base
-        for each in _children(node)
-        if each.type == "class_heritage"
-        for base in _children(each)
+        for clause in _children(node)
+        if clause.type == "class_heritage"
+        for base in _children(clause)
     ]
-    bases = [_expression(each.child_by_field_name("value") or each) for each in heritage[:1]]
+    bases = [_expression(parent.child_by_field_name("value") or parent) for parent in heritage[:1]]
     name = _text(node.child_by_field_name("name"))
     return _at(
         node, ast.ClassDef(name=name, bases=bases, keywords=[], body=body, decorator_list=[])
@@ -307,16 +315,20 @@ def _parameters(node: Node) -> list[tuple[Node, Node, Node | None]]:
     if (only := node.child_by_field_name("parameter")) is not None:
         return [(only, only, None)]
     found = []
-    for each in _children(node.child_by_field_name("parameters")):
-        field = each.child_by_field_name
+    for parameter in _children(node.child_by_field_name("parameters")):
+        field = parameter.child_by_field_name
         found.append(
-            (each, field("pattern") or field("left") or each, field("value") or field("right"))
+            (
+                parameter,
+                field("pattern") or field("left") or parameter,
+                field("value") or field("right"),
+            )
         )
     return found
 
 
 def _function(node: Node, name: str, *receiver: str) -> _Function:
-    arguments = [ast.arg(each) for each in receiver]
+    arguments = [ast.arg(self_name) for self_name in receiver]
     defaults: list[Any] = [None] * len(arguments)
     for index, (parameter, pattern, default) in enumerate(_parameters(node)):
         label = _text(pattern) if pattern.type == "identifier" else f"${index}"
@@ -327,7 +339,7 @@ def _function(node: Node, name: str, *receiver: str) -> _Function:
     made = _at(node, _Function.__new__(_Function))
     made.node, made.name = node, name
     made.args = ast.arguments([], arguments, None, [], [], None, defaults)
-    keywords = {each.type for each in node.children[:4]}
+    keywords = {child.type for child in node.children[:4]}
     made.is_async = "async" in keywords
     made.decorator_list = [ast.Name("property")] if "get" in keywords else []
     return made
@@ -338,13 +350,15 @@ def _target(node: Node) -> Any:
         case "object_pattern":
             keys: list[ast.expr | None] = []
             targets = []
-            for each in _children(node):
-                named = each.child_by_field_name("key") or each.child_by_field_name("left") or each
-                keys.append(None if each.type == "rest_pattern" else ast.Constant(_text(named)))
-                targets.append(_target(each.child_by_field_name("value") or each))
+            for child in _children(node):
+                named = (
+                    child.child_by_field_name("key") or child.child_by_field_name("left") or child
+                )
+                keys.append(None if child.type == "rest_pattern" else ast.Constant(_text(named)))
+                targets.append(_target(child.child_by_field_name("value") or child))
             return _at(node, ast.Dict(keys, targets))
         case "array_pattern":
-            return _at(node, ast.Tuple([_target(each) for each in _children(node)]))
+            return _at(node, ast.Tuple([_target(child) for child in _children(node)]))
         case "assignment_pattern" | "object_assignment_pattern":
             return _target(_field(node, "left"))
         case "rest_pattern":
@@ -385,7 +399,7 @@ def _operation(node: Node, kind: str) -> ast.expr:
         case "object":
             return _object(node)
         case "array":
-            return ast.List([_expression(each) for each in _children(node)])
+            return ast.List([_expression(child) for child in _children(node)])
         case "this":
             return ast.Name(SELF)
         case "number":
@@ -405,7 +419,7 @@ def _operation(node: Node, kind: str) -> ast.expr:
             return ast.Yield(_expression(node.children[-1]))
         case "ternary_expression":
             arms = ("condition", "consequence", "alternative")
-            return ast.IfExp(*(_expression(_field(node, each)) for each in arms))
+            return ast.IfExp(*(_expression(_field(node, arm)) for arm in arms))
         case "unary_expression" if node.children[0].type in ("-", "!"):
             operator = ast.USub() if node.children[0].type == "-" else ast.Not()
             return ast.UnaryOp(operator, _expression(node.children[-1]))
@@ -415,7 +429,7 @@ def _operation(node: Node, kind: str) -> ast.expr:
             return _binary(node)
         case "assignment_expression" | "augmented_assignment_expression":
             return ast.NamedExpr(ast.Name("_"), _expression(_field(node, "right")))
-    inner = [_expression(each) for each in _children(node) if not each.type.endswith("_text")]
+    inner = [_expression(child) for child in _children(node) if not child.type.endswith("_text")]
     return ast.Call(_at(node, ast.Name("")), inner, [])
 
 
@@ -436,21 +450,21 @@ def _call(node: Node) -> ast.expr:
     arguments = node.child_by_field_name("arguments")
     is_tagged = arguments is not None and arguments.type == "template_string"
     given = [arguments] if arguments and is_tagged else _children(arguments)
-    return ast.Call(callee, [_expression(each) for each in given], [])
+    return ast.Call(callee, [_expression(argument) for argument in given], [])
 
 
 def _object(node: Node) -> ast.Dict:
     made = ast.Dict([], [])
-    for each in _children(node):
-        key = each.child_by_field_name("key") or each.child_by_field_name("name") or each
-        if each.type == "spread_element":
+    for member in _children(node):
+        key = member.child_by_field_name("key") or member.child_by_field_name("name") or member
+        if member.type == "spread_element":
             made.keys.append(None)
-            made.values.append(_expression(each.children[-1]))
+            made.values.append(_expression(member.children[-1]))
             continue
         is_computed = key.type == "computed_property_name"
         name = _at(key, ast.Constant(_text(key).strip("\"'")))
         made.keys.append(_expression(key.children[1]) if is_computed else name)
-        made.values.append(value := _expression(each.child_by_field_name("value") or each))
+        made.values.append(value := _expression(member.child_by_field_name("value") or member))
         if isinstance(value, _Function) and not value.name:
             value.name = _text(key)
     return made
@@ -459,16 +473,16 @@ def _object(node: Node) -> ast.Dict:
 def _template(node: Node) -> ast.JoinedStr:
     content, done, before = node.text or b"", 1, node.children[0]
     pieces: list[ast.expr] = []
-    for each in node.children[1:]:
-        if each.type in ("template_substitution", "`"):
-            text = content[done : each.start_byte - node.start_byte].decode(errors="replace")
-            piece = _at(each, ast.Constant(_unescaped(text)))
+    for child in node.children[1:]:
+        if child.type in ("template_substitution", "`"):
+            text = content[done : child.start_byte - node.start_byte].decode(errors="replace")
+            piece = _at(child, ast.Constant(_unescaped(text)))
             piece.lineno, piece.col_offset = before.end_point[0] + 1, before.end_point[1]
             pieces.append(piece)
             pieces += [
-                _at(inner, ast.FormattedValue(_expression(inner), -1)) for inner in _children(each)
+                _at(inner, ast.FormattedValue(_expression(inner), -1)) for inner in _children(child)
             ]
-            done, before = each.end_byte - node.start_byte, each
+            done, before = child.end_byte - node.start_byte, child
     return ast.JoinedStr(pieces)
 
 

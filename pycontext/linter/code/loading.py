@@ -17,11 +17,11 @@ def file_path(pieces: list[Value], span: Span) -> Value:
 
 def document(path: list[Value], place: Place, span: Span) -> Value:
     """A file of the project is read, and any other is taken for fixed text."""
-    literals = (inner for each in path for inner in walk(each) if isinstance(inner, Literal))
+    literals = (inner for piece in path for inner in walk(piece) if isinstance(inner, Literal))
     pieces = [
-        each.text.removeprefix("./")
-        for each in literals
-        if not each.is_file and not NO_PART_OF_A_PATH.fullmatch(each.text)
+        literal.text.removeprefix("./")
+        for literal in literals
+        if not literal.is_file and not NO_PART_OF_A_PATH.fullmatch(literal.text)
     ]
     files, here = place.frame.run.templates.files, place.frame.module.file
     for start in range(len(pieces)):

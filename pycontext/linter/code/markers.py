@@ -43,7 +43,7 @@ def marked(
 
 
 def _marks_every_message(place: Place) -> bool:
-    loop = next((each for each in place.step.loops if isinstance(each.node, ast.For)), None)
+    loop = next((step for step in place.step.loops if isinstance(step.node, ast.For)), None)
     if (
         loop is None
         or not isinstance(loop.node, ast.For)

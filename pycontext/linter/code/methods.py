@@ -47,7 +47,7 @@ def method(subject: Value, name: str, arguments: Arguments, place: Place) -> Val
         if subject.is_document or is_trim or is_order or KEEPS_SUBJECT.fullmatch(name):
             return subject
         return function(f"{subject.path}.{name}", arguments, place)
-    plain = [each for each in arguments.values() if not isinstance(each, Function)]
+    plain = [value for value in arguments.values() if not isinstance(value, Function)]
     return operations.applied(name, subject, plain, arguments.span)
 
 
@@ -112,7 +112,7 @@ def _of_a_container(subject: Value, name: str, arguments: Arguments, place: Plac
             is_static = isinstance(subject, Unknown) and subject.path == "Object"
             return containers.listed(arguments.at(0) if is_static else subject)
         case _ if name in TESTS:
-            plain = (each for each in arguments.values() if not isinstance(each, Function))
+            plain = (value for value in arguments.values() if not isinstance(value, Function))
             return without(operations.derived(TEST, span, subject, *plain), Origin.UNORDERED)
         case _ if name in SET_OPERATIONS and place.frame.module.is_python:
             return containers.unordered(containers.as_items(subject), span)

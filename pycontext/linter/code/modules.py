@@ -187,9 +187,9 @@ class Project:
             if level
             else [
                 root
-                for each in above
-                if not self.files.exists(each / "__init__.py")
-                for root in (each, each / "src")
+                for parent in above
+                if not self.files.exists(parent / "__init__.py")
+                for root in (parent, parent / "src")
             ]
         )
         for root in roots:
@@ -212,14 +212,14 @@ class Project:
             yield folder / specifier
             return
         above = [folder, *folder.parents][:FOLDERS_UP]
-        for each in above:
-            for pattern, target in self._aliases(each):
+        for parent in above:
+            for pattern, target in self._aliases(parent):
                 if specifier == pattern or (
                     pattern.endswith("*") and specifier.startswith(pattern[:-1])
                 ):
-                    yield each / target.replace("*", specifier[len(pattern) - 1 :])
+                    yield parent / target.replace("*", specifier[len(pattern) - 1 :])
         if specifier.startswith(("@/", "~/")):
-            yield from (each / inner / specifier[2:] for each in above for inner in ("", "src"))
+            yield from (parent / inner / specifier[2:] for parent in above for inner in ("", "src"))
 
     def _aliases_in(self, folder: Path) -> list[tuple[str, str]]:
         """The `paths` of a tsconfig.json."""

@@ -163,7 +163,7 @@ class Mutation:
             return self._after_append(value, call, name, is_many=method in ("extend", "writelines"))
 
         def given(start: int, stop: int | None = None) -> list[Value]:
-            return [place.value(each) for each in call.args[start:stop]]
+            return [place.value(argument) for argument in call.args[start:stop]]
 
         match method, len(call.args):
             case "unshift" | "appendleft", _:
@@ -184,7 +184,11 @@ class Mutation:
             case "sort", _:
                 return without(value, Origin.UNORDERED)
             case "update", _ if isinstance(value, Map):
-                keywords = {each.arg: place.later(each.value) for each in call.keywords if each.arg}
+                keywords = {
+                    keyword.arg: place.later(keyword.value)
+                    for keyword in call.keywords
+                    if keyword.arg
+                }
                 return merged([value, *given(0), Map(keywords, span)], value.span)
             case "set" | "setdefault", 2 if isinstance(value, Map):
                 return value.but(rest=(*value.rest, self._repeated(*given(1))))
@@ -195,14 +199,14 @@ class Mutation:
         if (source := self._copied_history()) is not None:
             items = as_items(value)
             is_there = any(
-                isinstance(each, Spread) and each.value is source for each in items.items
+                isinstance(child, Spread) and child.value is source for child in items.items
             )
             return items if is_there else Seq([*items.items, Spread(source)], items.causes)
         if not self._place.frame.mentions(history.MENTIONS_MARKERS):
             if self._is_past:
                 return self._appended(value, NOTHING, name)
             if _ends_in_history(value) and not any(
-                isinstance(each, ast.Dict) for each in call.args
+                isinstance(argument, ast.Dict) for argument in call.args
             ):
                 return value
         for item in map(self._place.value, call.args):

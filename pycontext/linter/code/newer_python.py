@@ -12,7 +12,7 @@ def downgraded(text: str) -> str:
     root = Parser(Language(tree_sitter_python.language())).parse(bytes(content)).root_node
     if root.has_error:
         return text
-    for node, new in sorted(_respellings(root), key=lambda each: -each[0].start_byte):
+    for node, new in sorted(_respellings(root), key=lambda respelling: -respelling[0].start_byte):
         content[node.start_byte : node.end_byte] = new
     return content.decode()
 
@@ -35,8 +35,8 @@ def _respellings(root: Node) -> Iterator[tuple[Node, bytes]]:
             if parameters is not None:
                 yield parameters, _blank(parameters.text or b"")
             if node.type == "except_clause":
-                yield from ((each, b"|") for each in node.children if each.type == ",")
-            pending += [each for each in node.named_children if each != parameters]
+                yield from ((child, b"|") for child in node.children if child.type == ",")
+            pending += [child for child in node.named_children if child != parameters]
 
 
 def _in_string(string: Node) -> Iterator[tuple[Node, bytes]]:
@@ -45,13 +45,13 @@ def _in_string(string: Node) -> Iterator[tuple[Node, bytes]]:
         yield string.children[0], opening.lower().replace(b"t", b"f")
     quote = opening.lstrip(b"fFrRtT")
     other = b"'" if quote[:1] == b'"' else b'"'
-    for field in (each for each in string.children if each.type == "interpolation"):
+    for field in (child for child in string.children if child.type == "interpolation"):
         text = field.text or b""
         is_split = b"\n" in text and len(quote) == 1
         if is_split or b"\\" in text or (quote in text and other in text):
             # The names are kept, since what they hold still ends up in the string.
             names = re.findall(rb"[\w.]+", re.sub(rb"\"[^\"]*\"|'[^']*'", b"", text))
-            name = next((each for each in reversed(names) if each.decode().isidentifier()), b"_")
+            name = next((word for word in reversed(names) if word.decode().isidentifier()), b"_")
             is_usable = name not in (b"None", b"else", b"in", b"for", b"if", b"or", b"and", b"not")
             yield field, b"{%s}" % (name if is_usable else b"_") + b"\\\n" * text.count(b"\n")
         elif quote in text:

@@ -19,10 +19,10 @@ INITIALISERS = ("__init__", "__post_init__", "model_post_init")
 
 def lineage(kind: Class) -> list[Class]:
     found = [kind]
-    for each in found:
+    for known in found:
         if len(found) < MOST_BASES:
-            bases = (b.value if isinstance(b, ast.Subscript) else b for b in each.node.bases)
-            found += [base for base in map(each.outer.value, bases) if isinstance(base, Class)]
+            bases = (b.value if isinstance(b, ast.Subscript) else b for b in known.node.bases)
+            found += [base for base in map(known.outer.value, bases) if isinstance(base, Class)]
     return found
 
 
@@ -30,11 +30,14 @@ def class_member(kinds: list[Class], name: str, cap: Changes) -> Value | None:
     """`cap` is that of the instance, for a field whose value is made for each."""
     for kind in kinds:
         events = kind.frame.scope.events.get(name, ())
-        nodes = (each.node for each in events if each.action is Action.DEFINE)
+        nodes = (event.node for event in events if event.action is Action.DEFINE)
         methods = [Function(n, kind.end(cap), kind) for n in nodes if isinstance(n, Definition)]
         if methods:
             # An overloaded method's body comes last, and so does a property's setter.
-            return [methods[0], *(each for each in methods if "setter" not in each.decorators)][-1]
+            return [
+                methods[0],
+                *(method for method in methods if "setter" not in method.decorators),
+            ][-1]
         if events:
             module = kind.frame.module
             is_shared = module.is_python and "default_factory" not in module.text_of(
@@ -63,7 +66,7 @@ def attribute(instance: Instance, name: str, place: Place, span: Span) -> Value:
     member = own or class_member(kinds[1:], name, instance.cap)
     if isinstance(member, Function):
         method = member.but(receiver=instance)
-        is_property = any(each.endswith("property") for each in member.decorators)
+        is_property = any(decorator.endswith("property") for decorator in member.decorators)
         return place.call(method, Arguments((), {}, span)) if is_property else method
 
     def remember(value: Value) -> None:
@@ -72,11 +75,11 @@ def attribute(instance: Instance, name: str, place: Place, span: Span) -> Value:
     unknown = _unknown(instance, name, place, span)
     remember(member or unknown)
     methods = list(_methods_changing(kinds, name, instance))
-    starts = [each for each in methods if name_of(each.node) in INITIALISERS]
+    starts = [method for method in methods if name_of(method.node) in INITIALISERS]
     value = _at_the_start(instance, name, kinds, starts)
     if _is_blank(value) and (instance.arguments is None or names.is_history(name)):
         value = Seq([Spread(unknown)], value.causes) if value.causes else unknown
-    others = [each for each in methods if each not in starts]
+    others = [method for method in methods if method not in starts]
     remember(variables.changed_by(value, f"{SELF}.{name}", others, remember, is_past=True))
     return instance.memo[name]
 
@@ -92,7 +95,9 @@ def _at_the_start(
         return variables.replayed(f"{SELF}.{name}", inside, ready(default))
     # A dataclass takes its fields in the order in which they are written.
     fields = [
-        dotted(each.target) for each in instance.kind.node.body if isinstance(each, ast.AnnAssign)
+        dotted(field.target)
+        for field in instance.kind.node.body
+        if isinstance(field, ast.AnnAssign)
     ]
     given = dict(
         zip(fields, instance.arguments.positional if instance.arguments else (), strict=False)
@@ -112,10 +117,10 @@ def _unknown(instance: Instance, name: str, place: Place, span: Span) -> Value:
 def _is_blank(value: Value) -> bool:
     """A start that code out of sight may fill. Zero is none, since counting starts from it."""
     return all(
-        (isinstance(each, Const) and (each.value is None or each.value is False))
-        or (isinstance(each, Literal) and not each.text)
-        or (isinstance(each, Seq) and not each.items)
-        for each in options_of(value)
+        (isinstance(option, Const) and (option.value is None or option.value is False))
+        or (isinstance(option, Literal) and not option.text)
+        or (isinstance(option, Seq) and not option.items)
+        for option in options_of(value)
     )
 
 
@@ -126,7 +131,7 @@ def _methods_changing(kinds: list[Class], name: str, instance: Instance) -> Iter
         nodes = [node for _, node in scope.functions_on(module.lines_changing(f".{name}"))]
         # TypeScript's constructor can declare a field among its parameters.
         starts = () if module.is_python else scope.events.get("__init__", ())
-        for node in dict.fromkeys([*(each.node for each in starts), *nodes]):
+        for node in dict.fromkeys([*(event.node for event in starts), *nodes]):
             if isinstance(node, Definition):
                 method = Function(node, kind.end(instance.cap), kind).but(receiver=instance)
                 if variable in module.scope_of(node).events:
@@ -135,4 +140,4 @@ def _methods_changing(kinds: list[Class], name: str, instance: Instance) -> Iter
                     inner = variables.functions_changing(
                         variable, enter(method, None, Changes.REQUEST)
                     )
-                    yield from (each for _, each in inner)
+                    yield from (function for _, function in inner)

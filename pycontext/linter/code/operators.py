@@ -43,7 +43,7 @@ def binary(node: ast.BinOp, place: Place) -> Value:
     left, right, span = place.value(node.left), place.value(node.right), place.span(node)
     is_python = place.frame.module.is_python
     options = (*options_of(left), *options_of(right))
-    has_text = any(isinstance(each, Literal | Text | Template) for each in options)
+    has_text = any(isinstance(option, Literal | Text | Template) for option in options)
     is_set = any(cause.origin is Origin.UNORDERED for cause in (*left.causes, *right.causes))
     is_set = is_python and (is_set or "keys()" in dotted(node.left) + dotted(node.right))
     match node.op:
@@ -115,19 +115,19 @@ def logical(node: ast.BoolOp | ast.Compare | ast.UnaryOp, place: Place) -> Value
         return history.from_end(operand, span) if isinstance(node.op, ast.USub) else operand
     if isinstance(node, ast.Compare):
         return _comparison(node, place)
-    sides = [place.value(each) for each in node.values]
+    sides = [place.value(side) for side in node.values]
     tests: list[Value] = [s for s in sides if isinstance(s, Unknown) and s.path.endswith(TEST)]
     if isinstance(node.op, ast.And) and not (tests and isinstance(sides[-1], Unknown)):
         return only_if((place.way(node, 0, node.values[0]),), sides[-1])
     if tests:
         return _test(TEST, tests, span)
     # An id that is made up only where one is missing says little of the usual case.
-    return one_of([sides[0], *(without(each, Origin.RANDOM) for each in sides[1:])])
+    return one_of([sides[0], *(without(side, Origin.RANDOM) for side in sides[1:])])
 
 
 def _comparison(node: ast.Compare, place: Place) -> Value:
     span, operator = place.span(node), node.ops[0]
-    sides = [place.value(each) for each in (node.left, *node.comparators)]
+    sides = [place.value(side) for side in (node.left, *node.comparators)]
     is_presence = any(isinstance(side, Const) and not side.value for side in sides)
     if is_presence and not isinstance(operator, ast.Eq | ast.Gt):
         return Unknown(TEST, span)

@@ -100,8 +100,8 @@ class CodePrompts:
             scope = module.scope_of(levels[-1].node)
             for node in nodes:
                 if isinstance(node, ast.Call) and WRAPPER.search(f"{last_name(node.func)}("):
-                    given = (*node.args, *(each.value for each in node.keywords))
-                    if any(_is_built(each, scope) for each in given):
+                    given = (*node.args, *(keyword.value for keyword in node.keywords))
+                    if any(_is_built(argument, scope) for argument in given):
                         call = Site(Strength.API, levels, node)
                         yield call, self._in_wrapper(module, call, node.func)
 
@@ -136,7 +136,7 @@ def _is_built(node: ast.AST, scope: Scope | None) -> bool:
     if isinstance(node, ast.Name) and scope is not None:
         return any(_is_built(e.node, None) for e in scope.events.get(node.id, ()) if e.replaces)
     if isinstance(node, ast.Dict):
-        return any(_is_built(each, scope) for each in node.values)
+        return any(_is_built(value, scope) for value in node.values)
     if isinstance(node, ast.Call):
         return dotted(node.func).endswith(BUILDS_TEXT)
     is_cut = isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Slice)

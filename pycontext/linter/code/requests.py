@@ -192,7 +192,7 @@ def _built(site: Site, place: Place) -> Reading | None:
     if is_list(value) and opens_with_system(value):
         layout.add_messages(value)
         return Reading(layout, all(part.role == "system" for part in layout.parts))
-    if not is_named and any(isinstance(each, Template) for each in walk(value)):
+    if not is_named and any(isinstance(inner, Template) for inner in walk(value)):
         if has_messages(value) or not is_list(value):
             layout.add_messages(value if is_list(value) else Template(lambda _: value))
         return Reading(layout, False)
@@ -208,7 +208,7 @@ def _built(site: Site, place: Place) -> Reading | None:
 
 def _role_of_text(value: Value, name: str, place: Place, *, is_named: bool) -> str | None:
     """Empty for a prompt of unknown role, and None for text that is no prompt."""
-    texts = [each.text for each in walk(value, into_maps=is_named) if isinstance(each, Literal)]
+    texts = [inner.text for inner in walk(value, into_maps=is_named) if isinstance(inner, Literal)]
     speaks = any(names.ADDRESSES_A_MODEL.search(text) for text in texts)
     uses_a_model = place.frame.module.has(USES_A_MODEL, place.frame.module.tree)
     is_decorated = is_named and not sites.BUILDER_NAME.search(name)

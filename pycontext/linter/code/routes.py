@@ -86,7 +86,9 @@ def _is_returned(function: ast.AST, place: Place) -> bool:
     """A function that outlives the one that made it sees the same outer values on every call."""
     for step in place.frame.scope.returns:
         value = step.node.value if isinstance(step.node, ast.Return) else None
-        for each in value.values if isinstance(value, ast.Dict) else [value]:
-            if each is function or (isinstance(each, ast.Name) and each.id == name_of(function)):
+        for returned in value.values if isinstance(value, ast.Dict) else [value]:
+            if returned is function or (
+                isinstance(returned, ast.Name) and returned.id == name_of(function)
+            ):
                 return True
     return False

@@ -39,7 +39,7 @@ class Step(NamedTuple):
     loops: tuple["Step", ...] = ()
 
     def is_in(self, loop: "Step") -> bool:
-        return any(each.order == loop.order for each in self.loops)
+        return any(enclosing.order == loop.order for enclosing in self.loops)
 
     def is_within(self, loop: "Step") -> bool:
         """Its header counts too."""
@@ -102,22 +102,22 @@ def picks_of(
     """The single targets in a pattern."""
     pairs: list[tuple[ast.AST, tuple[Pick, ...]]]
     if isinstance(target, ast.Tuple | ast.List):
-        pairs = [(each, (index,)) for index, each in enumerate(target.elts)]
+        pairs = [(element, (index,)) for index, element in enumerate(target.elts)]
     elif isinstance(target, ast.Dict):
         fields = zip(target.keys, target.values, strict=True)
         pairs = [
-            (each, (str(key.value),) if isinstance(key, ast.Constant) else ())
-            for key, each in fields
+            (field, (str(key.value),) if isinstance(key, ast.Constant) else ())
+            for key, field in fields
         ]
     else:
         return [(target, picks)]
     return [
         found
-        for each, pick in pairs
+        for part, pick in pairs
         for found in (
-            picks_of(each.value, picks)
-            if isinstance(each, ast.Starred)
-            else picks_of(each, picks + pick)
+            picks_of(part.value, picks)
+            if isinstance(part, ast.Starred)
+            else picks_of(part, picks + pick)
         )
     ]
 
@@ -134,7 +134,11 @@ class Scope:
         if isinstance(node, Definition):
             arguments = node.args
             listed = (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)
-            self.own = {each.arg for each in (*listed, arguments.vararg, arguments.kwarg) if each}
+            self.own = {
+                argument.arg
+                for argument in (*listed, arguments.vararg, arguments.kwarg)
+                if argument
+            }
         if isinstance(node, ast.Lambda):
             self._block([ast.copy_location(ast.Return(node.body), node)], (), ())
         else:
@@ -162,8 +166,8 @@ class Scope:
             return []
         ranges = zip(self.functions, self._function_lines, strict=True)
         return [
-            each
-            for each, (first, last) in ranges
+            function
+            for function, (first, last) in ranges
             if bisect_left(lines, first) < bisect_right(lines, last)
         ]
 
@@ -272,15 +276,15 @@ class Scope:
 
     def _holders(self, name: str, depth: int) -> set[str]:
         """The lists that the variable may be an item of."""
-        origins = [each for each in self.events.get(name, ()) if each.replaces]
+        origins = [event for event in self.events.get(name, ()) if event.replaces]
         if not depth or not origins or origins[-1].action not in (Action.ASSIGN, Action.ITERATE):
             return set()
         source = origins[-1].node
         if isinstance(source, ast.Dict | ast.List | ast.Constant):
             return set()
-        mentions = (variable_of(each) for each in (source, *expressions(source)))
-        direct = {each[0] for each in mentions if each is not None} - {name, SELF}
-        return direct.union(*(self._holders(each, depth - 1) for each in direct))
+        mentions = (variable_of(inner) for inner in (source, *expressions(source)))
+        direct = {mention[0] for mention in mentions if mention is not None} - {name, SELF}
+        return direct.union(*(self._holders(holder, depth - 1) for holder in direct))
 
     def _call(self, node: ast.expr, step: Step, *, is_used: bool) -> None:
         node = node.value if isinstance(node, ast.Await) else node

@@ -140,7 +140,7 @@ def _calls_and_functions(step: Step, is_hit: Callable[[ast.AST], bool]) -> list[
     if isinstance(step.node, ast.Try | ast.Import | ast.ImportFrom | ast.Raise | ast.Assert):
         return []
     found = expressions(step.node, is_hit)
-    return [each for each in found if isinstance(each, ast.Call | ast.Dict | Definition)]
+    return [node for node in found if isinstance(node, ast.Call | ast.Dict | Definition)]
 
 
 def keys_of(node: ast.AST) -> list[str]:
@@ -149,12 +149,17 @@ def keys_of(node: ast.AST) -> list[str]:
         return [names.words(str(key.value)) for key in node.keys if isinstance(key, ast.Constant)]
     if not isinstance(node, ast.Call):
         return []
-    first = [key for each in node.args[:1] if isinstance(each, ast.Dict) for key in keys_of(each)]
-    return [*first, *(names.words(each.arg) for each in node.keywords if each.arg)]
+    first = [
+        key
+        for argument in node.args[:1]
+        if isinstance(argument, ast.Dict)
+        for key in keys_of(argument)
+    ]
+    return [*first, *(names.words(keyword.arg) for keyword in node.keywords if keyword.arg)]
 
 
 def find_sites(module: Module, sinks: Sinks) -> list[Site]:
-    own_words = [max(re.split(r"[*?.]", each.lower()), key=len) for each in sinks]
+    own_words = [max(re.split(r"[*?.]", sink.lower()), key=len) for sink in sinks]
     lines = module.lines_with_words({**dict.fromkeys(own_words, b""), **PROMPT_WORDS})
     origins = _origins(module) if lines else {}
     aliases = [
@@ -162,7 +167,7 @@ def find_sites(module: Module, sinks: Sinks) -> list[Site]:
         for alias, path in origins.items()
         if not path.endswith(alias) and (API.search(path) or _sink(path, sinks) is not None)
     ]
-    lines = sorted(lines + module.lines_with_words(f"{each.lower()}(" for each in aliases))
+    lines = sorted(lines + module.lines_with_words(f"{alias.lower()}(" for alias in aliases))
     sites = []
     for levels, nodes in statements_on(module, lines):
         passed: set[ast.AST] = set()
@@ -194,7 +199,7 @@ def _origins(module: Module) -> dict[str, str]:
     for step in module.scope_of(module.tree).steps:
         if isinstance(node := step.node, ast.ImportFrom | ast.Import):
             package = f"{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
-            origins |= {each.asname or each.name: package + each.name for each in node.names}
+            origins |= {alias.asname or alias.name: package + alias.name for alias in node.names}
         elif isinstance(node, Import):
             origins |= {
                 alias: name for alias, name in node.names.items() if name not in ("", "default")
@@ -232,8 +237,10 @@ def _takes_messages(call: ast.Call, callee: str, module: Module, function: ast.A
     is_named = "messages" in keys_of(call)
     if (call.args or is_named) and MODEL_METHOD.search(callee):
         return True
-    is_inline = any(isinstance(each, ast.List | ast.BinOp) for each in call.args)
-    has_list = is_named or is_inline or any(names.is_history(dotted(each)) for each in call.args)
+    is_inline = any(isinstance(argument, ast.List | ast.BinOp) for argument in call.args)
+    has_list = (
+        is_named or is_inline or any(names.is_history(dotted(argument)) for argument in call.args)
+    )
     if not has_list or callee.rpartition(".")[2] in LIST_OPERATIONS:
         return False
     return module.has(
@@ -252,7 +259,9 @@ def _may_build(node: Definition, module: Module) -> bool:
             return False
     if name_of(node).startswith(("is_", "has_")):
         return False
-    return is_builder(node) or any(module.has(each, node) for each in (SYSTEM_ROLE, names.SPEAKS))
+    return is_builder(node) or any(
+        module.has(pattern, node) for pattern in (SYSTEM_ROLE, names.SPEAKS)
+    )
 
 
 def _variables(module: Module, levels: tuple[Level, ...]) -> Iterator[Site]:
@@ -277,7 +286,7 @@ def _variables(module: Module, levels: tuple[Level, ...]) -> Iterator[Site]:
         else module.has(PLACEHOLDER, node)
     )
     is_prompt = BUILDER_NAME.search(word) or any(
-        module.has(each, node) for each in (SYSTEM_ROLE, names.SPEAKS)
+        module.has(pattern, node) for pattern in (SYSTEM_ROLE, names.SPEAKS)
     )
     if name and not name.startswith(".") and (is_prompt or is_template):
         strength = Strength.VARIABLE if isinstance(holder, Definition) else Strength.CONSTANT

@@ -122,7 +122,7 @@ class _Replay:
         if not self._turns or (start is not None and start.step.is_within(self._turns[-1])):
             return []
         first: dict[object, Event] = {}
-        for event in (each for each in events if each.step.is_in(self._turns[0])):
+        for event in (candidate for candidate in events if candidate.step.is_in(self._turns[0])):
             adds = event.action in (Action.CALL, Action.AUGMENT) or "cache" in str(event.keys[-1:])
             if adds or event.step.order >= self._place.step.order:
                 is_call = event.action in (Action.CALL, Action.PASS)
@@ -148,7 +148,7 @@ class _Replay:
             return value
         if self._callbacks is None:
             self._callbacks = list(functions_changing(self._name, self._place))
-        due = [each for order, each in self._callbacks if order < until]
+        due = [callback for order, callback in self._callbacks if order < until]
         self._callbacks = self._callbacks[len(due) :]
         return changed_by(value, self._name, due, self._remember, is_past=self._from_inside)
 
@@ -165,7 +165,7 @@ def functions_changing(name: str, place: Place) -> Iterator[tuple[int, Function]
                 yield step.order, function
             if scope.functions:
                 deeper = functions_changing(name, enter(function, None, place.cap))
-                yield from ((step.order, each) for _, each in deeper)
+                yield from ((step.order, nested) for _, nested in deeper)
 
 
 def changed_by(
@@ -176,7 +176,7 @@ def changed_by(
         inside = enter(function, None, Changes.REQUEST)
         senders, own_name = inside.frame.run.senders, name_of(function.node)
         is_called = function.node in senders or (
-            bool(own_name) and any(f"{own_name}(" in each.text for each in senders.values())
+            bool(own_name) and any(f"{own_name}(" in sender.text for sender in senders.values())
         )
         for event in inside.frame.scope.events.get(name, ()):
             remember(value)
@@ -205,13 +205,13 @@ def _cap_of(name: str, event: Event) -> Changes:
                     subjects, is_unset = [test.left, *test.comparators], arm.way == 0
                 case _:
                     subjects, is_unset = [arm.test] if arm.test else [], arm.way == 1
-            if is_unset and any(dotted(each).startswith(name) for each in subjects):
+            if is_unset and any(dotted(subject).startswith(name) for subject in subjects):
                 return Changes.CONVERSATION
     return Changes.REQUEST
 
 
 def _mentions(node: ast.AST, name: str) -> bool:
-    return any(dotted(each) == name for each in expressions(node))
+    return any(dotted(inner) == name for inner in expressions(node))
 
 
 def _after(
@@ -290,13 +290,13 @@ def _after_pass(value: Value, event: Event, place: Place, mutation: Mutation) ->
     callee = place.value(call.func)
     if not isinstance(callee, Function) or len(place.callers()) > DEEPEST_HELPER:
         return value
-    parameters = [each.arg for each in callee.node.args.args][callee.owner is not None :]
+    parameters = [parameter.arg for parameter in callee.node.args.args][callee.owner is not None :]
     name = "".join(parameters[index : index + 1])
     events = callee.outer.frame.module.scope_of(callee.node).events.get(name, ())
-    if not events or any(each.replaces for each in events):
+    if not events or any(use.replaces for use in events):
         return value
     given = [ready(value) if at == index else place.later(e) for at, e in enumerate(call.args)]
-    keywords = {each.arg: place.later(each.value) for each in call.keywords if each.arg}
+    keywords = {keyword.arg: place.later(keyword.value) for keyword in call.keywords if keyword.arg}
     inside = enter(callee, Arguments(given, keywords, place.span(call)), place.cap)
     inside.frame.caller = place
     return mutation.or_else(replayed(name, inside, ready(value)), value)

@@ -34,7 +34,7 @@ def check(prompt: Prompt) -> Iterator[Fault]:
         if part.kind is not Kind.MARKER:
             continue
         ahead, _ = prompt.around(index)
-        earlier = [each.text for each in ahead if each.kind is Kind.MARKER]
+        earlier = [other.text for other in ahead if other.kind is Kind.MARKER]
         if part.text == "1h" and "5m" in earlier:
             message = "A one-hour marker follows a five-minute one, and the request is refused."
             yield Fault(part.span, "error", message, fix="Put the longer lifetimes first.")

@@ -93,7 +93,7 @@ def _exposure(prompt: Prompt, index: int, cause: Cause) -> Exposure | None:
         return None
     is_marked = has_kind(behind, Kind.MARKER)
     if is_marked:
-        behind = behind[: max(at for at, each in enumerate(behind) if each.kind is Kind.MARKER)]
+        behind = behind[: max(at for at, other in enumerate(behind) if other.kind is Kind.MARKER)]
     elif has_kind(ahead, Kind.MARKER):
         return None
 
@@ -134,8 +134,8 @@ def _changes_in_conversation(part: Part, cause: Cause, behind: list[Part]) -> bo
         return False
     if cause.origin is Origin.LIVE or not cause.is_guess:
         return True
-    history = next(at for at, each in enumerate(behind) if each.kind is Kind.HISTORY)
-    return any(each.text == part.text and each.kind is Kind.VALUE for each in behind[history:])
+    history = next(at for at, other in enumerate(behind) if other.kind is Kind.HISTORY)
+    return any(other.text == part.text and other.kind is Kind.VALUE for other in behind[history:])
 
 
 def _spoils_marker(part: Part, cause: Cause, ahead: list[Part], behind: list[Part]) -> bool:
@@ -155,7 +155,7 @@ def _is_ahead_of_text(
     if is_plain and is_frequent and part.role != "user":
         return size(behind) >= (A_SENTENCE if part.role == "system" else A_PARAGRAPH)
     # Where most of the fixed text comes first, the author has seen to it.
-    reused = size([each for each in ahead if each.role != "tools"])
+    reused = size([other for other in ahead if other.role != "tools"])
     if part.role == "system":
         return size(behind) >= max(A_PARAGRAPH, min(reused // 2, A_PAGE) if is_frequent else reused)
     return longest_run(behind) >= max(A_PASSAGE, reused)

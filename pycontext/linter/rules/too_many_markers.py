@@ -37,7 +37,9 @@ def check(prompt: Prompt) -> Iterator[Fault]:
             message = f"This adds a cache marker each time, and the limit is {MOST_MARKERS}."
             yield Fault(marker.span, "error", message, fix=FIX)
         # Under two different conditions, markers may well be meant to exclude each other.
-        elif all(marker.branch >= each.branch or marker.branch <= each.branch for each in together):
+        elif all(
+            marker.branch >= other.branch or marker.branch <= other.branch for other in together
+        ):
             together.append(marker)
     if len(together) > MOST_MARKERS:
         message = f"The request has {len(together)} cache markers, and the limit is {MOST_MARKERS}."

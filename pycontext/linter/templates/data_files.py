@@ -33,7 +33,7 @@ def _value(data: object, file: SourceFile, text: Callable[[str], Value]) -> Valu
 
 
 def _map(fields: dict[str, Value], file: SourceFile) -> Map:
-    spans = (each.span for each in fields.values() if isinstance(each, Literal | Map))
+    spans = (value.span for value in fields.values() if isinstance(value, Literal | Map))
     entries = {key: ready(value) for key, value in fields.items()}
     return Map(entries, next(spans, None) or file.span_at(0))
 

@@ -115,7 +115,7 @@ def _text(value: Value) -> Value | None:
         return value if value.items and is_text else None
     inner = (value.get(key) for key in TEXT_KEYS)
     is_wrapper = isinstance(value, Map) and not any(map(SYSTEM_KEY.fullmatch, value.entries))
-    return next((each for each in inner if isinstance(each, Literal) and is_wrapper), None)
+    return next((text for text in inner if isinstance(text, Literal) and is_wrapper), None)
 
 
 def _speaks(value: Value) -> bool:

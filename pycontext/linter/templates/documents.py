@@ -47,7 +47,7 @@ def body_of(file: SourceFile) -> Literal:
 
 
 def is_named_a_prompt(path: Path) -> bool:
-    folders = (PROMPT_FOLDER.fullmatch(names.words(each)) for each in path.parts[-4:-1])
+    folders = (PROMPT_FOLDER.fullmatch(names.words(folder)) for folder in path.parts[-4:-1])
     return PROMPT_WORDS.search(names.words(path.name)) is not None or any(folders)
 
 

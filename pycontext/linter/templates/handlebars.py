@@ -162,7 +162,7 @@ class _Renderer:
         if len(values) <= 1:
             return values[0] if values else Unknown("", span)
         own, *arguments = values
-        subjects = [each for each in arguments if not isinstance(each, Literal)]
+        subjects = [value for value in arguments if not isinstance(value, Literal)]
         if not subjects and isinstance(own, Unknown):
             # A helper such as `date` that is given only a format reads the clock.
             is_clock = any(cause.origin is Origin.CLOCK for cause in own.causes)
@@ -175,7 +175,9 @@ class _Renderer:
             and len(subjects) > 1
         ):
             return operations.newest(subject, subjects[1], span)
-        formats = (clocks.of_format(each.text) for each in arguments if isinstance(each, Literal))
+        formats = (
+            clocks.of_format(value.text) for value in arguments if isinstance(value, Literal)
+        )
         if (changes := next(filter(None, formats), None)) is not None:
             return clocks.coarsened(subject, changes)
         return operations.applied(helper, subject, arguments, span)

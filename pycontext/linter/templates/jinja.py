@@ -120,7 +120,7 @@ class _Renderer:
     def _statement(self, node: nodes.Node, scope: Scope) -> Value:
         match node:
             case nodes.Output():
-                return Text([self._value(each, scope) for each in node.nodes])
+                return Text([self._value(child, scope) for child in node.nodes])
             case nodes.If():
                 return self._branches(node, scope)
             case nodes.For():
@@ -158,7 +158,7 @@ class _Renderer:
         return NOTHING
 
     def _branches(self, node: nodes.If, scope: Scope) -> Value:
-        bodies = [node.body, *(each.body for each in node.elif_), node.else_]
+        bodies = [node.body, *(branch.body for branch in node.elif_), node.else_]
         scopes = [dict(scope) for _ in bodies]
         ways = [(Way(id(node), index),) for index in range(len(bodies))]
         texts = [self.all(body, inner) for body, inner in zip(bodies, scopes, strict=True)]
@@ -208,7 +208,9 @@ class _Renderer:
             case nodes.Call():
                 return self._call(node, scope)
         operands = [self._value(child, scope) for child in node.iter_child_nodes()]
-        changing = [each for each in operands if isinstance(each, Unknown) and each.causes]
+        changing = [
+            operand for operand in operands if isinstance(operand, Unknown) and operand.causes
+        ]
         return changing[0] if changing else operations.derived("", self._span(node, ""), *operands)
 
     def _item(self, node: nodes.Getitem, scope: Scope) -> Value:
@@ -228,10 +230,12 @@ class _Renderer:
         name = node.node.attr if isinstance(node.node, nodes.Getattr) else path
         if name in self._macros:
             literal, macro = self._macros[name]
-            inner = {**scope, **{each.name: ready(NOTHING) for each in macro.args}}
+            inner = {**scope, **{parameter.name: ready(NOTHING) for parameter in macro.args}}
             for parameter, argument in zip(macro.args, node.args, strict=False):
                 inner[parameter.name] = ready(self._value(argument, scope))
-            inner |= {each.key: ready(self._value(each.value, scope)) for each in node.kwargs}
+            inner |= {
+                keyword.key: ready(self._value(keyword.value, scope)) for keyword in node.kwargs
+            }
             return self._within(literal, macro.body, inner)
         span = self._span(node, path)
         arguments = self._arguments(node, scope)
@@ -251,12 +255,14 @@ class _Renderer:
             ):
                 return operations.applied(name, subject, arguments, span)
         named = unbound(path, span, self._known)
-        changing = [each for each in (named, *arguments) if each.causes]
+        changing = [value for value in (named, *arguments) if value.causes]
         return operations.applied(name, changing[0], arguments, span) if changing else named
 
     def _arguments(self, node: nodes.Call | nodes.Filter, scope: Scope) -> list[Value]:
-        values = [self._value(each, scope) for each in node.args]
-        keywords = {str(each.key): ready(self._value(each.value, scope)) for each in node.kwargs}
+        values = [self._value(argument, scope) for argument in node.args]
+        keywords = {
+            str(keyword.key): ready(self._value(keyword.value, scope)) for keyword in node.kwargs
+        }
         return [*values, Map(keywords, self._span(node, ""))] if keywords else values
 
     def _span(self, node: nodes.Node, piece: str) -> Span:
