@@ -13,7 +13,7 @@ from pycontext.commands.top_fix import replay_of, variant_for
 from pycontext.engine.log_input import LogInput, Progress, models_for, read_in_order
 from pycontext.engine.log_pass import Branch
 from pycontext.engine.rows import Write, columns_of, row_writer
-from pycontext.findings.causes import fix_for
+from pycontext.findings.causes import Cause
 from pycontext.findings.notes import Limit
 from pycontext.findings.privacy import quote
 from pycontext.findings.text_changes import name_change
@@ -242,7 +242,7 @@ def _break(log: LogInput, group: _core.BreakGroup, source: SourceLine | None) ->
         requests=group.totals.requests,
         lost_tokens=group.totals.lost_tokens,
         lost_cost=group.totals.lost_cost,
-        fix=fix_for(group.cause, group.section),
+        fix=Cause(group.cause).fix(group.section),
         example=example,
         hidden=[
             Hidden(cause, log.models.shown(path)) for cause, path in sorted(group.hidden.items())

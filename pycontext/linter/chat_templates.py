@@ -7,7 +7,7 @@ from typing import Any
 
 from pycontext.base.characters import shared_length
 from pycontext.base.errors import InputError
-from pycontext.linter.lazy import regex
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.rules.rule import Fault
 from pycontext.linter.source import ParseError, SourceFile, Span
 from pycontext.linter.templates.data_files import read_json
@@ -17,6 +17,7 @@ from pycontext.linter.walks import walk
 Message = dict[str, Any]
 LOOPS_OVER_MESSAGES = regex(r"\{%[-+]?\s*for\b[^%]*messages")
 OF_A_MODEL = regex(r"add_generation_prompt|[be]os_token|<\|\w+\|>|\[INST]")
+NEVER_TEMPLATES = (".md", ".yaml", ".yml", ".toml")
 TOKENS = {"bos_token": "<s>", "eos_token": "</s>", "pad_token": "<pad>", "unk_token": "<unk>"}
 # Every piece of text has this in it, which tells content from the template's own markers.
 SAID = "Qz"
@@ -32,7 +33,6 @@ TOOL = {
         },
     },
 }
-KEEP_TURNS = "Render each turn alike wherever it stands, or use a switch of the template that does."
 LOSSES = {
     "reasoning": "drops the reasoning of earlier turns",
     "system": "moves the system prompt",
@@ -42,21 +42,19 @@ LOSSES = {
 
 def within(file: SourceFile) -> list[Literal]:
     """The chat templates that a file is, or holds."""
-    if not LOOPS_OVER_MESSAGES.search(file.text) or file.path.suffix.lower() in (
-        ".md",
-        ".yaml",
-        ".yml",
-        ".toml",
-    ):
+    suffix = file.path.suffix.lower()
+    if suffix in NEVER_TEMPLATES or not LOOPS_OVER_MESSAGES.search(file.text):
         return []
-    if file.path.suffix.lower() != ".json":
+    if suffix != ".json":
         is_one = OF_A_MODEL.search(file.text) or "chat_template" in file.path.name
         return [Literal(file.text, file.span_at(0))] if is_one else []
     held = read_json(file).get("chat_template")
     texts = (
-        (each for each in walk(held, into_maps=True) if isinstance(each, Literal)) if held else ()
+        (inner for inner in walk(held, into_maps=True) if isinstance(inner, Literal))
+        if held
+        else ()
     )
-    return [each for each in texts if LOOPS_OVER_MESSAGES.search(each.text)]
+    return [literal for literal in texts if LOOPS_OVER_MESSAGES.search(literal.text)]
 
 
 def _conversation(*, system: bool, reasons: bool, calls: bool) -> list[Message]:
@@ -92,7 +90,7 @@ def check(template: Literal) -> Iterator[Fault]:
     kinds = ((s, r, c) for s in (True, False) for r in (False, True) for c in (False, True))
     for system, reasons, calls in kinds:
         messages = _conversation(system=system, reasons=reasons, calls=calls)
-        ends = [at + 1 for at, each in enumerate(messages) if each["role"] in ("user", "tool")]
+        ends = [at + 1 for at, turn in enumerate(messages) if turn["role"] in ("user", "tool")]
         variables = {"tools": [TOOL] if calls else None, "add_generation_prompt": False}
         try:
             prompts = [sandbox.pieces({**variables, "messages": messages[:end]}) for end in ends]
@@ -104,7 +102,7 @@ def check(template: Literal) -> Iterator[Fault]:
             if (found := _rewrite(earlier, later)) is not None and found[0] not in seen:
                 seen.add(found[0])
                 message = f"As the conversation goes on, the template {found[0]}."
-                yield Fault(_span(template, found[1]), "warning", message, KEEP_TURNS)
+                yield Fault(_span(template, found[1]), "warning", message)
     if reason:
         raise ParseError(f"the chat template renders no conversation: {reason}", template.span.line)
 
@@ -113,7 +111,7 @@ def _rewrite(
     earlier: list[tuple[str, int]], later: list[tuple[str, int]]
 ) -> tuple[str, int] | None:
     """What happens, and the line that wrote the text that does not last."""
-    before, after = ("".join(text for text, _ in each) for each in (earlier, later))
+    before, after = ("".join(text for text, _ in pieces) for pieces in (earlier, later))
     shared = shared_length(before, after)
     start = before.rfind(SAID, max(shared - len(SAID), 0), shared + len(SAID) - 1)
     lost = re.search(rf"{SAID}([a-z]+)", before[shared if start < 0 else start :])
@@ -129,5 +127,5 @@ def _rewrite(
 def _span(template: Literal, line: int) -> Span:
     lines = template.text.split("\n")
     text = lines[min(line, len(lines)) - 1]
-    start = sum(len(each) + 1 for each in lines[: line - 1]) + len(text) - len(text.lstrip())
+    start = sum(len(above) + 1 for above in lines[: line - 1]) + len(text) - len(text.lstrip())
     return template.span_of(start, re.split(r'["\\]', text.strip())[0] or "{")

@@ -42,7 +42,7 @@ class Checker:
             from pycontext.linter.edits import changes
 
             found += changes(self._earlier.read(path).prompts, prompts, self._revision)
-        findings = [_finding(*each) for each in found if self._is_wanted(each[0].name, each[1])]
+        findings = [_finding(*entry) for entry in found if self._is_wanted(entry[0].name, entry[1])]
         return findings, None if error is None else Unparsed(shown(path), error.line, str(error))
 
     def _is_wanted(self, rule: str, fault: Fault) -> bool:
@@ -64,10 +64,7 @@ def _finding(rule: Rule, fault: Fault, edit: Edit | None) -> Finding:
     start, end = span.characters
     line = span.file.lines[span.line - 1]
     first = 0 if len(line) <= LONGEST_LINE else max(start - LONGEST_LINE // 4, 0)
-    is_elsewhere = source is not None and (source.file.path, source.line) != (
-        span.file.path,
-        span.line,
-    )
+    is_elsewhere = source is not None and source.file_and_line != span.file_and_line
     return Finding(
         file=shown(span.file.path),
         line=span.line,
@@ -76,7 +73,7 @@ def _finding(rule: Rule, fault: Fault, edit: Edit | None) -> Finding:
         rule=rule.name,
         severity=fault.severity,
         message=fault.message,
-        fix=fault.fix,
+        fix=rule.fix_for(fault),
         text=line[first : first + LONGEST_LINE],
         text_column=first + 1,
         source=Location(shown(source.file.path), source.line) if source and is_elsewhere else None,

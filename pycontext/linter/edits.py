@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pycontext.base.characters import describe, folded, shared_length
 from pycontext.base.settings import Settings
+from pycontext.findings.causes import Cause
 from pycontext.linter.prompt import Kind, Part, Prompt
 from pycontext.linter.result import Edit
 from pycontext.linter.rules import edits
@@ -17,14 +18,11 @@ from pycontext.linter.values import Literal
 from pycontext.tokens.counters import Counters, total_tokens
 
 SLOT = "\0"
-RESTORE = "Restore the bytes as they were; if an editor changes them, say so in .editorconfig."
-BATCH = "Nothing, if it is meant. Edits that are released together go cold once."
+RESTORE = "Restore the old bytes; if an editor changed them, configure it in .editorconfig."
+BATCH = "Release intended edits together, so that the cache is rebuilt only once."
 
 
-class Change(NamedTuple):
-    rule: Rule
-    fault: Fault
-    edit: Edit
+Change = tuple[Rule, Fault, Edit]
 
 
 class _Difference(NamedTuple):
@@ -36,12 +34,12 @@ class _Difference(NamedTuple):
 
 
 def changes(earlier: list[Prompt], now: list[Prompt], revision: str) -> Iterator[Change]:
-    unmatched = [each for each in earlier if all(_text(each) != _text(other) for other in now)]
+    unmatched = [old for old in earlier if all(_text(old) != _text(other) for other in now)]
     for prompt in now:
         text = _text(prompt)
-        candidates = [each for each in earlier if _text(each) == text]
-        candidates += [each for each in unmatched if _plain(_text(each)) == _plain(text)]
-        candidates += [each for each in unmatched if each.name == prompt.name]
+        candidates = [old for old in earlier if _text(old) == text]
+        candidates += [old for old in unmatched if _plain(_text(old)) == _plain(text)]
+        candidates += [old for old in unmatched if old.name == prompt.name]
         if candidates and (change := _change(candidates[0], prompt, revision)) is not None:
             yield change
 
@@ -65,18 +63,20 @@ def _change(old: Prompt, new: Prompt, revision: str) -> Change | None:
     found = [*_line_endings(old, new), *([] if before == after else [_difference(before, new)])]
     if not found:
         return None
-    first = min(found, key=lambda each: each.at)
+    first = min(found, key=lambda difference: difference.at)
     offset = len(after[: first.at].replace(SLOT, "").encode(errors="replace"))
     edit = Edit(offset, _estimate(after[first.at :].replace(SLOT, " ")))
     cost = f"~{edit.cold_tokens:,} tokens behind it, and any history, go cold on deployment."
     if _plain(before) != _plain(after):
         message = f"The prompt differs from {revision} at byte {offset:,}: {cost}"
-        return Change(edits.VISIBLE, Fault(first.span, "note", message, BATCH), edit)
+        return edits.VISIBLE, Fault(first.span, "note", message, hint=BATCH), edit
     message = (
         f"An invisible edit since {revision} put {describe(first.new)} in place of "
         f"{describe(first.old)} at byte {offset:,}: {cost}"
     )
-    return Change(edits.INVISIBLE, Fault(first.span, "error", message, RESTORE), edit)
+    is_spacing = "".join(before.split()) == "".join(after.split())
+    fix = "" if is_spacing else Cause.UNICODE.fix()
+    return edits.INVISIBLE, Fault(first.span, "error", message, hint=RESTORE, fix=fix), edit
 
 
 def _difference(before: str, new: Prompt) -> _Difference:
@@ -130,7 +130,7 @@ def _line_endings(old: Prompt, new: Prompt) -> Iterator[_Difference]:
 
 def _ending_changes(old: SourceFile, new: SourceFile) -> dict[int, tuple[str, str]]:
     """By line, with the byte-order mark as line 0."""
-    before, after = (each.content.decode(errors="replace") for each in (old, new))
+    before, after = (file.content.decode(errors="replace") for file in (old, new))
     endings = [re.findall(r"\r\n?|\n", text) for text in (before, after)]
     pairs = enumerate(zip(*endings, strict=False), 1)
     changes = {line: (was[0], now[0]) for line, (was, now) in pairs if was != now}

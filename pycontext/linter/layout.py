@@ -3,9 +3,19 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
-from pycontext.linter.lazy import regex
-from pycontext.linter.prompt import Branch, Cause, Changes, Kind, Origin, Part, Prompt, can_meet
+from pycontext.linter.prompt import (
+    Branch,
+    Cause,
+    Changes,
+    Kind,
+    Origin,
+    Part,
+    Prompt,
+    can_meet,
+    has_kind,
+)
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
     ROLE_TEST,
@@ -86,7 +96,7 @@ def opens_with_system(value: Value) -> bool:
     for index, part in enumerate(layout.parts):
         if part.role == "system":
             ahead, _ = layout.prompt("", is_open=False).around(index)
-            if not any(each.kind is Kind.HISTORY for each in ahead):
+            if not has_kind(ahead, Kind.HISTORY):
                 return True
     return False
 
@@ -133,7 +143,8 @@ class Layout:
             case Unknown():
                 self._add_unknown(value, role)
             case Marker():
-                self._add_marker(value, role)
+                marker = Part(Kind.MARKER, role, value.span, self._branch, repeats=value.repeats)
+                self.parts.append(marker)
             case Either():
                 self._add_options(value, lambda option: self.add_text(option, role), role)
             case Each():
@@ -195,11 +206,6 @@ class Layout:
                 Kind.MARKER, role, span, lifetime.text if isinstance(lifetime, Literal) else known
             )
 
-    def _add_marker(self, marker: Marker, role: str) -> None:
-        self.parts.append(
-            Part(Kind.MARKER, role, marker.span, self._branch, repeats=marker.repeats)
-        )
-
     def _add_item(self, item: Value) -> None:
         if isinstance(item, Either):
             self._add_options(item, self._add_item)
@@ -234,43 +240,43 @@ class Layout:
         causes = [cause for cause in history.causes if cause.origin in STRUCTURAL]
         self._add(Kind.HISTORY, "user", history.span, history.path, causes)
 
-    def _add_converted(self, each: Each) -> None:
+    def _add_converted(self, loop: Each) -> None:
         """Messages made one by one from a list stand as that list does."""
-        if isinstance(each.over, Seq) and not each.over.items:
+        if isinstance(loop.over, Seq) and not loop.over.items:
             return
-        if isinstance(each.over, Seq) and not has_messages(each.over) and _is_bounded(each.over):
-            self._add_causes(each.over.causes, "user")
-            self._add_item(each.element)
+        if isinstance(loop.over, Seq) and not has_messages(loop.over) and _is_bounded(loop.over):
+            self._add_causes(loop.over.causes, "user")
+            self._add_item(loop.element)
             return
         inner = Layout()
-        inner._repeats = not _is_bounded(each.over)
-        inner._add_item(each.element)
+        inner._repeats = not _is_bounded(loop.over)
+        inner._add_item(loop.element)
         for part in inner.parts:
             for cause in part.causes:
                 is_fresh = cause.origin in (Origin.CLOCK, Origin.RANDOM) and not cause.is_guess
                 if (
                     is_fresh
                     and cause.changes is Changes.REQUEST
-                    and cause not in causes_of(each.over)
+                    and cause not in causes_of(loop.over)
                 ):
                     self._add_causes([Cause(Origin.EDIT, cause.changes, part.span)], "user")
-        self.add_messages(each.over)
+        self.add_messages(loop.over)
         self.parts += [part for part in inner.parts if part.kind is Kind.MARKER][:1]
 
-    def _add_each(self, each: Each, role: str) -> None:
-        for source in _lists_in(each.over):
+    def _add_each(self, loop: Each, role: str) -> None:
+        for source in _lists_in(loop.over):
             if isinstance(source, Unknown):
                 self._add_unknown(source, role)
             else:
                 self._add_causes(source.causes, role)
-        repeats, self._repeats = self._repeats, not _is_bounded(each.over)
+        repeats, self._repeats = self._repeats, not _is_bounded(loop.over)
         start = len(self.parts)
-        self.add_text(each.element, role)
+        self.add_text(loop.element, role)
         if not self._repeats:
             markers = [
                 p for p in self.parts[start:] if p.kind is Kind.MARKER and p.branch == self._branch
             ]
-            self.parts += markers[:1] * (len(list(each.over.children())) - 1)
+            self.parts += markers[:1] * (len(list(loop.over.children())) - 1)
         self._repeats = repeats
 
     def _add_fields(self, block: Map, role: str) -> None:
@@ -361,9 +367,9 @@ def _lists_in(collection: Value) -> Iterator[Value]:
     """The collection and those that it is made from, without their items."""
     yield collection
     inner = [collection.over] if isinstance(collection, Each) else collection.children()
-    for each in inner:
-        if not isinstance(collection, Seq) or isinstance(each, Spread | Each):
-            yield from _lists_in(each)
+    for source in inner:
+        if not isinstance(collection, Seq) or isinstance(source, Spread | Each):
+            yield from _lists_in(source)
 
 
 def _tests_role(way: Way) -> bool:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
+from pycontext.base.lazy_regex import regex
+from pycontext.findings.causes import VOLATILE_VALUES, Cause
 from pycontext.linter.discovery import Patterns, absolute, find_files, shown
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Kind, Part, Prompt
 from pycontext.linter.reader import SUFFIXES, Reader, is_readable
 from pycontext.linter.result import SourceLine
@@ -41,9 +42,12 @@ SLOT_AHEAD = regex(
 )
 TEST_PATH = regex(r"(?:^|[/._])(?:tests?|spec|fixtures|examples?|docs)(?:[/._]|$)")
 
-WRITTEN_VALUES = ("timestamp", "identifier", "counter", "content-order", "key-order", "unknown")
-EDITED_TEXT = ("system-edit", "whitespace", "unicode", "tool-change")
-RULE_CAUSES = {"tool-order": "key-order", "reasoning-dropped": "history-edited"}
+WRITTEN_VALUES = (*VOLATILE_VALUES, Cause.CONTENT_ORDER, Cause.KEY_ORDER, Cause.UNKNOWN)
+EDITED_TEXT = (Cause.SYSTEM_EDIT, Cause.WHITESPACE, Cause.UNICODE, Cause.TOOL_CHANGE)
+RULE_CAUSES: dict[str, Cause] = {
+    Cause.TOOL_ORDER: Cause.KEY_ORDER,
+    Cause.REASONING_DROPPED: Cause.HISTORY_EDITED,
+}
 # Scores count letters. The value's own start, such as a weekday, may be a few words.
 WORDS_OF_A_VALUE = 10
 WORDS_OF_CODE = 4
@@ -107,7 +111,7 @@ class Tracer:
             is_value = change.cause in WRITTEN_VALUES
             matches += [m for file in self._files for m in _in_text(file, change, ahead, behind)]
             matches += [
-                m for each in self._prompts for m in _in_prompt(each, ahead, behind) if is_value
+                m for prompt in self._prompts for m in _in_prompt(prompt, ahead, behind) if is_value
             ]
 
         def rank(match: _Match) -> tuple[bool, int]:
@@ -142,7 +146,7 @@ class Tracer:
     def _flagged(self, cause: str) -> set[tuple[Path, int]]:
         checks = [rule.check for rule in RULES.values() if rule.cause == cause and rule.check]
         faults = (fault for check in checks for prompt in self._prompts for fault in check(prompt))
-        return {(fault.span.file.path, fault.span.line) for fault in faults}
+        return {fault.span.file_and_line for fault in faults}
 
 
 def _in_text(
@@ -154,7 +158,7 @@ def _in_text(
         return
     text = ESCAPE.sub("  ", file.text)
     found = list(WORD.finditer(text))
-    words = [each[0] for each in found]
+    words = [match[0] for match in found]
     starts_a_line = (
         not WORD.search(change.ahead.rpartition("\n")[2][:-1]) and change.behind[:1].strip()
     )
@@ -187,7 +191,9 @@ def _in_prompt(prompt: Prompt, ahead: list[str], behind: list[str]) -> Iterator[
 
     for index, part in enumerate(prompt.parts):
         if part.kind is Kind.VALUE:
-            before = [word for each in fixed(prompt.parts[:index][::-1][:6]) for word in each[::-1]]
-            after = [word for each in fixed(prompt.parts[index + 1 :][:6]) for word in each]
+            before = [
+                word for words in fixed(prompt.parts[:index][::-1][:6]) for word in words[::-1]
+            ]
+            after = [word for words in fixed(prompt.parts[index + 1 :][:6]) for word in words]
             score = _agreement(ahead, before) + _agreement(behind, after)
             yield _Match(score, part.span.file.path, part.span.line)

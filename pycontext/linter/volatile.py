@@ -3,18 +3,12 @@
 import re
 from functools import lru_cache
 
-from pycontext.linter.lazy import regex
-from pycontext.linter.names import Meaning, words
+from pycontext.base.lazy_regex import regex
+from pycontext.linter.names import DATE, LIVE, RANDOM, TIME, Meaning, last_word, words
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import Literal, Value
 from pycontext.linter.walks import walk
-
-TIME = (Origin.CLOCK, Changes.REQUEST)
-DATE = (Origin.CLOCK, Changes.DAY)
-RANDOM = (Origin.RANDOM, Changes.REQUEST)
-LIVE = (Origin.LIVE, Changes.REQUEST)
-UNORDERED = (Origin.UNORDERED, Changes.REQUEST)
 
 LISTS_FILES = regex(
     r"os\.(?:listdir|scandir|walk)|glob\.i?glob|.*\.(?:iterdir|r?glob|readdir(?:Sync)?)"
@@ -56,9 +50,10 @@ CALLS: list[tuple[str, Meaning]] = [
         LIVE,
     ),
     (r".*(?i:git)(?:\(\))?\.(?:status|diff|log)", LIVE),
-    (r"(?:.*\.)?(?:as_completed|imap_unordered)", UNORDERED),
+    (r"(?:.*\.)?(?:as_completed|imap_unordered)", (Origin.UNORDERED, Changes.REQUEST)),
     (r"os\.getpid", (Origin.RANDOM, Changes.PROCESS)),
 ]
+CALL_PATTERNS = [(regex(pattern), meaning) for pattern, meaning in CALLS]
 # Given a moment, these only convert it.
 CLOCKS_WITHOUT_ARGUMENTS = regex(
     r"Date|dayjs(?:\.utc)?|moment(?:\.utc)?|(?:.*\.)?DateTime\.(?:local|utc)|arrow\.get"
@@ -79,12 +74,7 @@ STORES = regex(r"memor|vector|index|collection|store|retriev|knowledge|kb|rag|em
 
 @lru_cache(maxsize=8192)
 def _meaning(path: str) -> Meaning | None:
-    return next((meaning for pattern, meaning in _calls() if pattern.fullmatch(path)), None)
-
-
-@lru_cache
-def _calls() -> list[tuple[re.Pattern[str], Meaning]]:
-    return [(re.compile(pattern), meaning) for pattern, meaning in CALLS]
+    return next((meaning for pattern, meaning in CALL_PATTERNS if pattern.fullmatch(path)), None)
 
 
 @lru_cache(maxsize=8192)
@@ -95,7 +85,7 @@ def may_be_volatile(path: str) -> bool:
         _meaning(path)
         or path == "time.strftime"
         or any(pattern.fullmatch(path) for pattern in patterns)
-        or LOOKS_UP.search(words(path.rpartition(".")[2]))
+        or LOOKS_UP.search(last_word(path))
     )
 
 
@@ -108,15 +98,17 @@ def cause_of_call(path: str, arguments: list[Value], span: Span) -> Cause | None
     if is_bare and (path == "time.strftime" or CLOCKS_WITHOUT_ARGUMENTS.fullmatch(path)):
         return Cause(*TIME, span)
     if arguments and RUNS_A_COMMAND.fullmatch(path):
-        texts = [v.text for each in arguments[:2] for v in walk(each) if isinstance(v, Literal)]
+        texts = [
+            v.text for argument in arguments[:2] for v in walk(argument) if isinstance(v, Literal)
+        ]
         command = " ".join(texts).strip()
         if command.split()[:1] == ["date"]:
             return Cause(*TIME, span)
         return Cause(*LIVE, span) if LIVE_COMMAND.search(command) else None
-    is_lookup = arguments and LOOKS_UP.search(words(path.rpartition(".")[2]))
+    is_lookup = arguments and LOOKS_UP.search(last_word(path))
     if is_lookup and not path.startswith(("re.", "regex.")):
-        asks = any(c.origin is Origin.INPUT for each in arguments for c in each.causes)
-        is_fixed = all(isinstance(each, Literal) for each in arguments)
+        asks = any(c.origin is Origin.INPUT for argument in arguments for c in argument.causes)
+        is_fixed = all(isinstance(argument, Literal) for argument in arguments)
         if asks or (STORES.search(words(path.rpartition(".")[0])) and not is_fixed):
             return Cause(*LIVE, span, is_guess=not asks)
     return None

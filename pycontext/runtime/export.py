@@ -10,20 +10,21 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pycontext.base.errors import InputError
-from pycontext.runtime.model import cache_folder, need
+from pycontext.runtime.model import cache_folder, require_extra
 from pycontext.tokens.model_files import HUB_FILES, folder_of, hub_files, load_model_config
 
 CONFIGS = [*HUB_FILES, "config.json", "generation_config.json"]
 WEIGHTS = ["*.safetensors", "*.safetensors.index.json"]
 # What the builder needs, and does not declare.
 EXPORTER = ("onnxruntime_genai", "onnx_ir", "torch", "transformers")
+NO_WEIGHTS = "{} has no weights to run: neither .onnx nor .safetensors"
 Status = Callable[[str], None]
 
 
 def graph_among(names: list[str]) -> str | None:
     """Quantised graphs stand beside `model.onnx`, and answer differently."""
-    graphs = sorted((each for each in names if each.endswith(".onnx")), key=len)
-    plain = [each for each in graphs if Path(each).name == "model.onnx"]
+    graphs = sorted((name for name in names if name.endswith(".onnx")), key=len)
+    plain = [graph for graph in graphs if Path(graph).name == "model.onnx"]
     if len(graphs) > 1 and (not plain or (len(plain) > 1 and plain[0].count("/") > 1)):
         raise InputError(
             f"the model has several graphs, such as {graphs[0]}: give a folder with only one"
@@ -35,25 +36,25 @@ def find_graph(model: str, status: Status) -> tuple[Path, Path]:
     """The graph, and the folder with the tokenizer and the config."""
     if (folder := Path(model).expanduser()).is_dir():
         graphs = [p for pattern in ("*.onnx", "onnx/*.onnx") for p in folder.glob(pattern)]
-        if graph := graph_among([str(each.relative_to(folder)) for each in graphs]):
+        if graph := graph_among([str(path.relative_to(folder)) for path in graphs]):
             return folder / graph, folder
         if not any(folder.glob(WEIGHTS[0])):
-            raise InputError(f"{model} has no weights to run: neither .onnx nor .safetensors")
-        files = sorted(each for each in folder.resolve().iterdir() if each.is_file())
-        stamp = repr([(each, each.stat().st_size, each.stat().st_mtime_ns) for each in files])
+            raise InputError(NO_WEIGHTS.format(model))
+        files = sorted(path for path in folder.resolve().iterdir() if path.is_file())
+        stamp = repr([(path, path.stat().st_size, path.stat().st_mtime_ns) for path in files])
         name = f"{folder.resolve().name}-{hashlib.sha256(stamp.encode()).hexdigest()[:12]}"
         return _exported(model, name, status)
     name = model.replace("/", "--")
     if not (cache_folder() / "onnx" / name).is_dir():
         names = hub_files(model)
-        if not any(each.endswith(".safetensors") for each in names):
+        if not any(file.endswith(".safetensors") for file in names):
             return _from_hub(model, names, status)
     return _exported(model, name, status)
 
 
 def _from_hub(model: str, names: list[str], status: Status) -> tuple[Path, Path]:
     if (graph := graph_among(names)) is None:
-        raise InputError(f"{model} has no weights to run: neither .onnx nor .safetensors")
+        raise InputError(NO_WEIGHTS.format(model))
     status(f"Downloading {model}")
     inner = Path(graph).parent
     configs = [*CONFIGS, "genai_config.json"]
@@ -68,7 +69,7 @@ def _exported(model: str, name: str, status: Status) -> tuple[Path, Path]:
 
     target = cache_folder() / "onnx" / name
     if not target.is_dir():
-        need("exporting a model", *EXPORTER)
+        require_extra("onnx", f"{model} is not in ONNX form yet, and exporting it", *EXPORTER)
         draft = target.with_name(f".{name}.partial")
         try:
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -40,9 +40,8 @@ def load_model_files(model: StrPath) -> ModelFiles:
         # transformers reads the older file only then.
         config |= read_object(folder / "special_tokens_map.json")
     limit = config.get("model_max_length")
-    window = (
-        limit if isinstance(limit, int) and 0 < limit < 10**9 else None
-    )  # Else it is "no limit".
+    # A huge number stands for "no limit".
+    window = limit if isinstance(limit, int) and 0 < limit < 10**9 else None
     return ModelFiles(
         folder / "tokenizer.json", _templates(folder, config), _special_tokens(config), window
     )
@@ -77,7 +76,7 @@ def folder_of(model: str, wanted: list[str], target: Path | None = None) -> Path
 
 def hub_files(model: str) -> list[str]:
     with _hub(model) as hub:
-        return [each.rfilename for each in hub.model_info(model).siblings or ()]
+        return [file.rfilename for file in hub.model_info(model).siblings or ()]
 
 
 @contextmanager

@@ -3,12 +3,12 @@
 import ast
 import re
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.code import history
 from pycontext.linter.code.containers import as_items
 from pycontext.linter.code.frames import Place
 from pycontext.linter.code.scope import Action, Event
 from pycontext.linter.layout import message_of
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Origin
 from pycontext.linter.values import ROLE_TEST, Marker, Seq, Unknown, Value, Way, only_if
 from pycontext.linter.walks import causes_of
@@ -43,7 +43,7 @@ def marked(
 
 
 def _marks_every_message(place: Place) -> bool:
-    loop = next((each for each in place.step.loops if isinstance(each.node, ast.For)), None)
+    loop = next((step for step in place.step.loops if isinstance(step.node, ast.For)), None)
     if (
         loop is None
         or not isinstance(loop.node, ast.For)

@@ -3,13 +3,13 @@
 import ast
 from collections.abc import Iterator
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import names, operations
 from pycontext.linter.code import history, markers
 from pycontext.linter.code.containers import added, as_items, is_list, merged
 from pycontext.linter.code.frames import Instance, Place
 from pycontext.linter.code.scope import Action, Event, Key, Step
-from pycontext.linter.code.syntax import SELF, dotted
-from pycontext.linter.lazy import regex
+from pycontext.linter.code.syntax import SELF, key_of, last_name
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.values import (
     NOTHING,
@@ -158,12 +158,12 @@ class Mutation:
         return Text([value, self._grown(name) if self._is_past else self._repeated(more)])
 
     def _after_call(self, value: Value, call: ast.Call, name: str) -> Value:
-        method, place, span = dotted(call.func).rpartition(".")[2], self._place, self._span
+        method, place, span = last_name(call.func), self._place, self._span
         if method in APPENDS and not isinstance(value, Map):
             return self._after_append(value, call, name, is_many=method in ("extend", "writelines"))
 
         def given(start: int, stop: int | None = None) -> list[Value]:
-            return [place.value(each) for each in call.args[start:stop]]
+            return [place.value(argument) for argument in call.args[start:stop]]
 
         match method, len(call.args):
             case "unshift" | "appendleft", _:
@@ -177,18 +177,18 @@ class Mutation:
                 )
             case "shift" | "popleft", 0:
                 return history.without_oldest(value, Const(1), place, span)
-            case "pop", 1 if isinstance(index := call.args[0], ast.Constant) and index.value in (
-                0,
-                1,
-                2,
-            ):
+            case "pop", 1 if key_of(call.args[0]) in range(3):
                 return history.without_oldest(value, Const(1), place, span)
             case "reverse", 0 if not self._is_past:
                 return operations.applied(method, value, [], span)
             case "sort", _:
                 return without(value, Origin.UNORDERED)
             case "update", _ if isinstance(value, Map):
-                keywords = {each.arg: place.later(each.value) for each in call.keywords if each.arg}
+                keywords = {
+                    keyword.arg: place.later(keyword.value)
+                    for keyword in call.keywords
+                    if keyword.arg
+                }
                 return merged([value, *given(0), Map(keywords, span)], value.span)
             case "set" | "setdefault", 2 if isinstance(value, Map):
                 return value.but(rest=(*value.rest, self._repeated(*given(1))))
@@ -199,14 +199,14 @@ class Mutation:
         if (source := self._copied_history()) is not None:
             items = as_items(value)
             is_there = any(
-                isinstance(each, Spread) and each.value is source for each in items.items
+                isinstance(child, Spread) and child.value is source for child in items.items
             )
             return items if is_there else Seq([*items.items, Spread(source)], items.causes)
         if not self._place.frame.mentions(history.MENTIONS_MARKERS):
             if self._is_past:
                 return self._appended(value, NOTHING, name)
             if _ends_in_history(value) and not any(
-                isinstance(each, ast.Dict) for each in call.args
+                isinstance(argument, ast.Dict) for argument in call.args
             ):
                 return value
         for item in map(self._place.value, call.args):

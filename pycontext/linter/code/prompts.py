@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.code import requests, routes, sites
 from pycontext.linter.code.evaluator import Evaluator
 from pycontext.linter.code.frames import Function
@@ -15,9 +16,9 @@ from pycontext.linter.code.modules import Module, Project
 from pycontext.linter.code.requests import Reading
 from pycontext.linter.code.scope import Scope
 from pycontext.linter.code.sites import Site, Strength
-from pycontext.linter.code.syntax import Definition, dotted, name_of
-from pycontext.linter.lazy import regex
+from pycontext.linter.code.syntax import Definition, dotted, last_name, name_of
 from pycontext.linter.prompt import Prompt
+from pycontext.linter.settings import Sinks
 from pycontext.linter.templates.dialects import Templates
 
 MOST_CALLERS = 12
@@ -38,7 +39,7 @@ BUILDS_TEXT = (".join", ".format", ".slice", "dedent", ".strip", ".render", ".re
 
 
 class CodePrompts:
-    def __init__(self, project: Project, templates: Templates, sinks: sites.Sinks) -> None:
+    def __init__(self, project: Project, templates: Templates, sinks: Sinks) -> None:
         self._project = project
         self._templates = templates
         self._sinks = sinks
@@ -56,7 +57,7 @@ class CodePrompts:
         for site, readings in chain(found[:sent], self._forwarded(module), found[sent:]):
             was_reached = site.node in self._visited
             for layout, is_open in readings:
-                lines = {(part.span.file.path, part.span.line) for part in layout.parts}
+                lines = {part.span.file_and_line for part in layout.parts}
                 if lines and not (was_reached and lines & covered):
                     covered |= lines
                     names = [*(name_of(level.node) for level in site.levels), site.variable]
@@ -98,11 +99,9 @@ class CodePrompts:
         for levels, nodes in sites.statements_on(module, lines):
             scope = module.scope_of(levels[-1].node)
             for node in nodes:
-                if isinstance(node, ast.Call) and WRAPPER.search(
-                    f"{dotted(node.func).rpartition('.')[2]}("
-                ):
-                    given = (*node.args, *(each.value for each in node.keywords))
-                    if any(_is_built(each, scope) for each in given):
+                if isinstance(node, ast.Call) and WRAPPER.search(f"{last_name(node.func)}("):
+                    given = (*node.args, *(keyword.value for keyword in node.keywords))
+                    if any(_is_built(argument, scope) for argument in given):
                         call = Site(Strength.API, levels, node)
                         yield call, self._in_wrapper(module, call, node.func)
 
@@ -127,7 +126,7 @@ def _callers(module: Module, site: Site) -> list[Site]:
         for levels, nodes in sites.statements_on(module, lines[: 2 * MOST_CALLERS])
         for node in nodes
         if isinstance(node, ast.Call)
-        and dotted(node.func).rpartition(".")[2] == name
+        and last_name(node.func) == name
         and levels[-1].node is not site.levels[-1].node
     ][:MOST_CALLERS]
 
@@ -137,7 +136,7 @@ def _is_built(node: ast.AST, scope: Scope | None) -> bool:
     if isinstance(node, ast.Name) and scope is not None:
         return any(_is_built(e.node, None) for e in scope.events.get(node.id, ()) if e.replaces)
     if isinstance(node, ast.Dict):
-        return any(_is_built(each, scope) for each in node.values)
+        return any(_is_built(value, scope) for value in node.values)
     if isinstance(node, ast.Call):
         return dotted(node.func).endswith(BUILDS_TEXT)
     is_cut = isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Slice)

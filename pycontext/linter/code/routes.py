@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Sequence
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code import sites
 from pycontext.linter.code.calls import arguments_of
@@ -10,7 +11,6 @@ from pycontext.linter.code.entering import enter
 from pycontext.linter.code.frames import Class, Function, Instance, Place
 from pycontext.linter.code.sites import Level, Site, Strength
 from pycontext.linter.code.syntax import Definition, dotted, name_of
-from pycontext.linter.lazy import regex
 from pycontext.linter.prompt import Changes
 
 STARTS = regex(
@@ -86,7 +86,9 @@ def _is_returned(function: ast.AST, place: Place) -> bool:
     """A function that outlives the one that made it sees the same outer values on every call."""
     for step in place.frame.scope.returns:
         value = step.node.value if isinstance(step.node, ast.Return) else None
-        for each in value.values if isinstance(value, ast.Dict) else [value]:
-            if each is function or (isinstance(each, ast.Name) and each.id == name_of(function)):
+        for returned in value.values if isinstance(value, ast.Dict) else [value]:
+            if returned is function or (
+                isinstance(returned, ast.Name) and returned.id == name_of(function)
+            ):
                 return True
     return False

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
-from pycontext.linter.prompt import Changes, Kind, Part, Prompt
+from pycontext.findings.causes import Cause
+from pycontext.linter.prompt import Changes, Kind, Part, Prompt, has_kind
 from pycontext.linter.rules.order import A_PARAGRAPH, size
 from pycontext.linter.rules.rule import Fault, Rule
 
@@ -28,22 +29,18 @@ client.messages.create(model=MODEL, system=system, messages=[{"role": "user", "c
 
 
 def check(prompt: Prompt) -> Iterator[Fault]:
-    has_history = prompt.is_open or any(part.kind is Kind.HISTORY for part in prompt.parts)
+    has_history = prompt.is_open or has_kind(prompt.parts, Kind.HISTORY)
     for index, part in enumerate(prompt.parts):
         if part.kind is not Kind.MARKER:
             continue
         ahead, _ = prompt.around(index)
-        earlier = [each.text for each in ahead if each.kind is Kind.MARKER]
+        earlier = [other.text for other in ahead if other.kind is Kind.MARKER]
         if part.text == "1h" and "5m" in earlier:
             message = "A one-hour marker follows a five-minute one, and the request is refused."
-            yield Fault(part.span, "error", message, "Put the longer lifetimes first.")
+            yield Fault(part.span, "error", message, fix="Put the longer lifetimes first.")
         elif not earlier and not has_history and _ends_with_request_text(ahead):
-            yield Fault(
-                part.span,
-                "error",
-                "The first cache marker is behind per-request text, so its entry is never read.",
-                "Put a marker on the last block that all requests share.",
-            )
+            message = "The first cache marker follows per-request text, so its entry is never read."
+            yield Fault(part.span, "error", message)
 
 
 def _ends_with_request_text(parts: list[Part]) -> bool:
@@ -55,4 +52,4 @@ def _ends_with_request_text(parts: list[Part]) -> bool:
     return False
 
 
-RULE = Rule("misplaced-marker", "breakpoint", DOC, check)
+RULE = Rule("misplaced-marker", Cause.BREAKPOINT, DOC, check)

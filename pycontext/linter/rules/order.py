@@ -1,11 +1,11 @@
 """The question that most rules ask: does this changing part stand ahead of something reusable?"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
 from typing import NamedTuple
 
-from pycontext.linter.prompt import Cause, Changes, Kind, Origin, Part, Prompt
+from pycontext.linter.prompt import Cause, Changes, Kind, Origin, Part, Prompt, has_kind
 from pycontext.linter.result import Severity
 from pycontext.linter.rules.rule import Fault
 
@@ -17,6 +17,7 @@ A_PASSAGE = 280
 A_PAGE = 1000
 INSTRUCTIONS = ("system", "tools")
 LONGEST_NAME = 40
+AMBIGUOUS_ORIGINS = (Origin.INPUT, Origin.LIVE, Origin.SELECTION)
 
 HOW_OFTEN = {
     Changes.REQUEST: "changes on every request",
@@ -24,10 +25,7 @@ HOW_OFTEN = {
     Changes.DAY: "changes at least daily",
     Changes.PROCESS: "differs in each worker and after each restart",
 }
-TO_NEWEST = "Move it to the newest message, and keep that message unchanged in the history."
-BEHIND_TEXT = "Put the fixed text first, and this behind it."
-BEHIND_MARKER = "Move it to a block of its own, behind the last cache marker."
-OUT_OF_TOOLS = "Take it out of the tool's definition, and put it in the newest message."
+AFTER_MARKER = "Give it a block of its own, after the last cache marker."
 
 
 class Exposure(NamedTuple):
@@ -35,15 +33,15 @@ class Exposure(NamedTuple):
     cause: Cause
     lost: str
     """What cannot be reused."""
-    fix: str
     is_certain: bool
+    hint: str = ""
 
     @property
     def severity(self) -> Severity:
         is_constant_loss = self.is_certain and self.cause.changes is Changes.REQUEST
         return "error" if is_constant_loss else "warning"
 
-    def fault(self, what: str, fix: str = "") -> Fault:
+    def fault(self, what: str) -> Fault:
         name = self.part.text.removeprefix("self.")
         is_telling = (
             self.cause.is_guess and 0 < len(name) <= LONGEST_NAME and re.fullmatch(r"[\w.]+", name)
@@ -54,7 +52,7 @@ class Exposure(NamedTuple):
         message = f"{subject} {how_often}, and stands ahead of {self.lost}."
         is_order = self.cause.origin in (Origin.UNORDERED, Origin.SELECTION)
         span = self.cause.span if is_order else self.part.span
-        return Fault(span, self.severity, message, fix or self.fix, self.cause.span)
+        return Fault(span, self.severity, message, self.cause.span, self.part.role, self.hint)
 
 
 def size(parts: list[Part]) -> int:
@@ -66,6 +64,16 @@ def longest_run(parts: list[Part]) -> int:
     """Words between placeholders are a form's labels, and do not add up to instructions."""
     runs = groupby(parts, lambda part: part.kind is Kind.VALUE)
     return max((size(list(run)) for _, run in runs), default=0)
+
+
+def order_check(
+    origin: Origin, subject: str, by_frequency: Mapping[Changes, str] = {}
+) -> Callable[[Prompt], Iterator[Fault]]:
+    """A rule's check that reports every exposure of one origin, and calls the value `subject`."""
+    return lambda prompt: (
+        found.fault(by_frequency.get(found.cause.changes, subject))
+        for found in exposures(prompt, origin)
+    )
 
 
 def exposures(prompt: Prompt, origin: Origin) -> Iterator[Exposure]:
@@ -81,53 +89,41 @@ def exposures(prompt: Prompt, origin: Origin) -> Iterator[Exposure]:
 def _exposure(prompt: Prompt, index: int, cause: Cause) -> Exposure | None:
     part = prompt.parts[index]
     ahead, behind = prompt.around(index)
-    if _has(ahead, Kind.HISTORY):
+    if has_kind(ahead, Kind.HISTORY):
         return None
-    is_marked = _has(behind, Kind.MARKER)
+    is_marked = has_kind(behind, Kind.MARKER)
     if is_marked:
-        behind = behind[: max(at for at, each in enumerate(behind) if each.kind is Kind.MARKER)]
-    elif _has(ahead, Kind.MARKER):
+        behind = behind[: max(at for at, other in enumerate(behind) if other.kind is Kind.MARKER)]
+    elif has_kind(ahead, Kind.MARKER):
         return None
 
     # A name such as `now` leaves no doubt. One such as `context` does.
-    is_plain = not cause.is_guess or cause.origin not in (
-        Origin.INPUT,
-        Origin.LIVE,
-        Origin.SELECTION,
-    )
+    is_plain = not cause.is_guess or cause.origin not in AMBIGUOUS_ORIGINS
     is_moving = cause.changes in (Changes.REQUEST, Changes.DAY) and not cause.is_held
     is_frequent = is_moving or cause.origin is Origin.UNORDERED
     if part.role == "tools":
-        return (
-            Exposure(part, cause, "the rest of the prompt", OUT_OF_TOOLS, is_plain)
-            if is_frequent
-            else None
-        )
-    if is_frequent and _has(behind, Kind.HISTORY) and _changes_in_conversation(part, cause, behind):
-        return Exposure(
-            part, cause, "the whole history", TO_NEWEST, is_plain or cause.origin is Origin.INPUT
-        )
+        return Exposure(part, cause, "the rest of the prompt", is_plain) if is_frequent else None
+    if (
+        is_frequent
+        and has_kind(behind, Kind.HISTORY)
+        and _changes_in_conversation(part, cause, behind)
+    ):
+        return Exposure(part, cause, "the whole history", is_plain or cause.origin is Origin.INPUT)
     if is_marked and _spoils_marker(part, cause, ahead, behind):
         return Exposure(
-            part, cause, "a cache marker whose entry is then not read", BEHIND_MARKER, True
+            part, cause, "a cache marker whose entry is then not read", True, AFTER_MARKER
         )
     if _is_ahead_of_text(part, ahead, behind, is_plain=is_plain, is_frequent=is_frequent):
-        is_in_system = part.role == "system" and cause.changes is Changes.REQUEST
-        fix = TO_NEWEST if is_in_system else BEHIND_TEXT
         # Without the call in sight, live state may well be one snapshot for each conversation.
         is_snapshot = prompt.is_open and cause.origin is Origin.LIVE
         # A counter in a template of unknown role may be meant for the newest message.
         is_plain &= bool(part.role) or cause.origin is not Origin.COUNTER
         return Exposure(
-            part, cause, "fixed text", fix, is_plain and part.role != "user" and not is_snapshot
+            part, cause, "fixed text", is_plain and part.role != "user" and not is_snapshot
         )
     if prompt.is_open and is_plain and cause.changes is Changes.REQUEST:
-        return Exposure(part, cause, "any history that follows", TO_NEWEST, False)
+        return Exposure(part, cause, "any history that follows", False)
     return None
-
-
-def _has(parts: list[Part], kind: Kind) -> bool:
-    return any(part.kind is kind for part in parts)
 
 
 def _changes_in_conversation(part: Part, cause: Cause, behind: list[Part]) -> bool:
@@ -138,17 +134,19 @@ def _changes_in_conversation(part: Part, cause: Cause, behind: list[Part]) -> bo
         return False
     if cause.origin is Origin.LIVE or not cause.is_guess:
         return True
-    history = next(at for at, each in enumerate(behind) if each.kind is Kind.HISTORY)
-    return any(each.text == part.text and each.kind is Kind.VALUE for each in behind[history:])
+    history = next(at for at, other in enumerate(behind) if other.kind is Kind.HISTORY)
+    return any(other.text == part.text and other.kind is Kind.VALUE for other in behind[history:])
 
 
 def _spoils_marker(part: Part, cause: Cause, ahead: list[Part], behind: list[Part]) -> bool:
     if part.role != "system":
         return cause.changes is Changes.REQUEST and size(behind) >= A_PARAGRAPH
     if cause.changes is Changes.REQUEST:
-        return not (cause.is_guess and _has(behind, Kind.HISTORY)) or size(behind) >= A_PARAGRAPH
+        return (
+            not (cause.is_guess and has_kind(behind, Kind.HISTORY)) or size(behind) >= A_PARAGRAPH
+        )
     # A second marker behind a personal block is the usual way to cache that too.
-    return not _has(ahead, Kind.MARKER) and cause.changes is not Changes.CONVERSATION
+    return not has_kind(ahead, Kind.MARKER) and cause.changes is not Changes.CONVERSATION
 
 
 def _is_ahead_of_text(
@@ -157,7 +155,7 @@ def _is_ahead_of_text(
     if is_plain and is_frequent and part.role != "user":
         return size(behind) >= (A_SENTENCE if part.role == "system" else A_PARAGRAPH)
     # Where most of the fixed text comes first, the author has seen to it.
-    reused = size([each for each in ahead if each.role != "tools"])
+    reused = size([other for other in ahead if other.role != "tools"])
     if part.role == "system":
         return size(behind) >= max(A_PARAGRAPH, min(reused // 2, A_PAGE) if is_frequent else reused)
     return longest_run(behind) >= max(A_PASSAGE, reused)
