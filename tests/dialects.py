@@ -16,7 +16,7 @@ def _turns(request, text, call, result, model_role="assistant"):
             blocks = [result(message["tool_call_id"], message["content"])]
         else:
             blocks = [text(message["content"])] * bool(message["content"])
-        blocks += [call(*each) for each in _calls(message)]
+        blocks += [call(*fields) for fields in _calls(message)]
         if turns and turns[-1][0] == role == "user":
             turns[-1][1].extend(blocks)
         else:

@@ -12,7 +12,7 @@ import sys
 import pycontext
 from pycontext import policies
 from pycontext.base.settings import Settings
-from pycontext.policies.messages import results_of
+from pycontext.shapes import CHAT
 from pycontext.tokens.counters import Counters, total_tokens
 from tests import dialects
 from tests.recordings import read_lines
@@ -45,7 +45,7 @@ def cut_by_masking(sessions, tokenizer):
         messages = policies.Mask(stride=1)(session)["messages"]
         for pair in zip(session["messages"], messages, strict=True):
             for index, message in enumerate(pair if pair[0] is not pair[1] else ()):
-                text = results_of(message)[0].content
+                text = CHAT.results(message)[0].content
                 sizes[index] += total_tokens(
                     counter, {"messages": [{"role": "system", "content": text}]}
                 )

@@ -1,4 +1,4 @@
-"""Works on each distinct JSON value once: a request has the messages of the one before."""
+"""Memoizes a function of a JSON value, since a request repeats the messages of the one before."""
 
 import marshal
 from collections.abc import Callable
@@ -7,28 +7,33 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-MOST_BYTES = 16 << 20
+MAX_BYTES = 16 << 20
 # The last version whose bytes do not depend on which objects are shared.
 MARSHAL_VERSION = 2
 
 
+def serialize(value: Any) -> bytes | None:
+    """A quick, exact key: the order of dict keys counts, and 1 is neither 1.0 nor true."""
+    try:
+        return marshal.dumps(value, MARSHAL_VERSION)
+    except ValueError:  # It holds an object of the user's own class.
+        return None
+
+
 def once_for_each_value(function: Callable[[Any], T]) -> Callable[[Any], T]:
-    """The order of keys counts, and 1 is neither 1.0 nor true."""
     known: dict[bytes, T] = {}
     size = 0
 
     @wraps(function)
-    def remembering(value: Any) -> T:
+    def memoized(value: Any) -> T:
         nonlocal size
-        try:
-            key = marshal.dumps(value, MARSHAL_VERSION)
-        except ValueError:  # It holds an object of the user's own class.
+        if (key := serialize(value)) is None:
             return function(value)
         if (result := known.get(key)) is None:
-            if (size := size + len(key)) > MOST_BYTES:
+            if (size := size + len(key)) > MAX_BYTES:
                 known.clear()
                 size = len(key)
             result = known[key] = function(value)
         return result
 
-    return remembering
+    return memoized

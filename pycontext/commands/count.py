@@ -14,13 +14,13 @@ from pycontext.logs.single import open_request, read_request, single_source
 from pycontext.logs.sources import Record
 from pycontext.policies.tool_trimming import trim_tool
 from pycontext.sections.figures import Note, Tokens
+from pycontext.shapes import CHAT, SHAPES
 
 Json = dict[str, Any]
 
 # Holds a system prompt that was logged in a field of its own, and must be read as one again.
 FIELD = "logged as a field"
-STUB: Json = {"role": "user", "content": ""}
-RESULT_KEYS = {"toolResult", "functionResponse", "function_response"}
+STUB = CHAT.user_message("")
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,12 @@ def count(request: StrPath | Record, **options: Unpack[Options]) -> Count:
     variants = _Variants(call.request, models, scale)
 
     tools = variants.tools
-    system = variants.head([]) if variants.system else 0
+    system = variants.system_cost() if variants.system else 0
     catalogue = variants.cost_of(tools)
     tool_results = _minus(tokens.total - tokens.unseen, variants.without_tool_results())
-    own = [ToolCost(name, variants.own_cost(i)) for i, name in enumerate(variants.tool_names)]
+    own = [
+        ToolCost(name, variants.own_cost(index)) for index, name in enumerate(variants.tool_names)
+    ]
     return Count(
         exact=remarks.estimated == 0,
         tokens=tokens,
@@ -99,26 +101,16 @@ def _minus(total: int | None, *parts: int | None) -> int | None:
     return None if total is None or None in parts else total - sum(filter(None, parts))
 
 
-def _is_result(item: Any) -> bool:
-    """Of a message, or of a block within one."""
-    return isinstance(item, dict) and (
-        item.get("role") in ("tool", "function")
-        or str(item.get("type")).endswith(("tool_result", "_output"))
-        or not RESULT_KEYS.isdisjoint(item)
-    )
-
-
 def _without_results(message: Json) -> Json | None:
-    key = "parts" if "parts" in message else "content"
-    blocks = message.get(key)
-    if isinstance(blocks, list) and any(map(_is_result, blocks)):
-        kept = [block for block in blocks if not _is_result(block)]
-        return {**message, key: kept} if kept else None
-    return None if _is_result(message) else message
+    """The native reader does not say which API a message is in, and a tracer may mix them."""
+    for shape in SHAPES:
+        if (rest := shape.without_results(message)) is not message:
+            return rest
+    return message
 
 
 class _Variants:
-    """Counts the request with parts left out. None is a request that the template rejects."""
+    """Counts the request with parts left out. None means that the template rejects it."""
 
     def __init__(self, request: _core.Request, models: Models, scale: float) -> None:
         self._models = models
@@ -128,24 +120,22 @@ class _Variants:
         if request.has_system_field:
             self._messages[0] = {"role": "system", FIELD: self._messages[0]}
         self._known: dict[str, int | None] = {}
-        self.system = [m for m in self._messages if m.get("role") in ("system", "developer")]
+        self.system = list(filter(CHAT.is_system, self._messages))
         self.tool_names = [name for name, _ in request.tools]
         self.tools: list[Json] = [json.loads(tool) for _, tool in request.tools]
 
-    def head(self, tools: list[Json]) -> int | None:
-        """The system message and these tools alone."""
-        alone = self._total(self.system, tools) if self.system else None
+    def system_cost(self) -> int | None:
+        """The tokens of the system prompt alone."""
+        alone = self._total(self.system, []) if self.system else None
         if alone is not None:
             return alone
-        return _minus(self._total([*self.system, STUB], tools), self._total([STUB], []))
+        return _minus(self._total([*self.system, STUB], []), self._total([STUB], []))
 
     def cost_of(self, tools: list[Json]) -> int | None:
         # Both sides get the stub if either needs it, so that it cancels out.
         for messages in (self.system, [*self.system, STUB], self._messages):
-            if (
-                messages
-                and (cost := _minus(*(self._total(messages, t) for t in (tools, [])))) is not None
-            ):
+            totals = (self._total(messages, offered) for offered in (tools, []))
+            if messages and (cost := _minus(*totals)) is not None:
                 return cost
         return None
 
@@ -157,7 +147,7 @@ class _Variants:
 
     def without_tool_results(self) -> int | None:
         kept = list(filter(None, map(_without_results, self._messages)))
-        emptied = [_without_results(m) or {**m, "content": ""} for m in self._messages]
+        emptied = [_without_results(old) or {**old, "content": ""} for old in self._messages]
         continues = self._request.continue_final_message
         total = self._total(kept, self.tools, continues) if kept else None
         return self._total(emptied, self.tools, continues) if total is None else total
@@ -168,8 +158,8 @@ class _Variants:
         body = {
             "model": self._request.model,
             "timestamp": None if self._request.time is None else self._request.time / 1e6,
-            "system": next((m[FIELD] for m in messages if FIELD in m), None),
-            "messages": [m for m in messages if FIELD not in m],
+            "system": next((message[FIELD] for message in messages if FIELD in message), None),
+            "messages": [message for message in messages if FIELD not in message],
             "tools": tools,
             "add_generation_prompt": self._request.add_generation_prompt,
             "continue_final_message": continues,

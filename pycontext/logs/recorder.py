@@ -20,16 +20,16 @@ from typing import Any, TypeVar
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 from pycontext.logs.appending import append_line
+from pycontext.shapes import SHAPES
 
 Client = TypeVar("Client")
-CALLS = re.compile(r"(?:/completions|/responses|/v1/messages|/invoke[\w-]*|:\w*[rR]awPredict)/?$")
+CALLS = re.compile(f"(?:{'|'.join(shape.endpoint for shape in SHAPES)})/?$")
 # A body can carry the key of a tool's server, or of a gateway's provider.
 SECRETS = ("authorization", "authorization_token", "api_key", "headers", "extra_headers")
 MAY_HOLD_SECRET = re.compile(rb'"(?:%s)"\s*:' % "|".join(SECRETS).encode())
-PROMPT_KEYS = ("messages", "input", "output", "choices", "content", "function", "parameters")
-SCHEMA_KEYS = ("input_schema", "schema")
-MOST_BYTES_WAITING = 64 << 20
-# A sound disk is done long before this. After one miss, no call waits until a write is quick.
+PROMPT_KEYS = {key for shape in SHAPES for key in shape.prompt_keys}
+MAX_BYTES_WAITING = 64 << 20
+# A call waits this long for its write. After a timeout, calls stop waiting until a write is fast.
 SECONDS_FOR_A_WRITE = 0.05
 SECONDS_AT_EXIT = 2
 
@@ -47,15 +47,15 @@ def record(client: Client, path: StrPath) -> Client:
     send = getattr(http.send, "without_recording", http.send)
     target = Path(path).expanduser().absolute()
 
-    def sending(request: Any, **options: Any) -> Any:
+    def send_and_record(request: Any, **options: Any) -> Any:
         started = datetime.now(UTC)
-        return _watched(send(request, **options), request, started, target)
+        return _watch(send(request, **options), request, started, target)
 
-    async def sending_async(request: Any, **options: Any) -> Any:
+    async def send_and_record_async(request: Any, **options: Any) -> Any:
         started = datetime.now(UTC)
-        return _watched(await send(request, **options), request, started, target)
+        return _watch(await send(request, **options), request, started, target)
 
-    recording: Any = sending_async if inspect.iscoroutinefunction(send) else sending
+    recording: Any = send_and_record_async if inspect.iscoroutinefunction(send) else send_and_record
     recording.without_recording = send
     http.send = recording
     return client
@@ -82,9 +82,9 @@ class _Exchange:
         response: Any = None
         if "event-stream" in self.content_type:
             data = (line[5:] for line in re.split(r"\r\n|\r|\n", text) if line.startswith("data:"))
-            response = [event for event in map(_parsed, data) if event is not None]
+            response = [event for event in map(_parse_json, data) if event is not None]
         elif "json" in self.content_type:
-            response = _parsed(text)
+            response = _parse_json(text)
         body = self.body.replace(b"\n", b" ").replace(b"\r", b" ")
         if (
             MAY_HOLD_SECRET.search(body)
@@ -96,7 +96,7 @@ class _Exchange:
         return b'%s, "request": %s, "response": %s}' % (start[:-1].encode(), body, answer.encode())
 
 
-def _parsed(text: str) -> Any:
+def _parse_json(text: str) -> Any:
     try:
         return json.loads(text)
     except ValueError:
@@ -109,11 +109,11 @@ def _without_secrets(value: Any) -> Any:
         return list(map(_without_secrets, value))
     if not isinstance(value, dict):
         return value
-    kept = ((key, each) for key, each in value.items() if key not in SECRETS)
-    return {k: v if k in PROMPT_KEYS or k in SCHEMA_KEYS else _without_secrets(v) for k, v in kept}
+    kept = ((key, inner) for key, inner in value.items() if key not in SECRETS)
+    return {key: inner if key in PROMPT_KEYS else _without_secrets(inner) for key, inner in kept}
 
 
-def _watched(response: Any, request: Any, started: datetime, path: Path) -> Any:
+def _watch(response: Any, request: Any, started: datetime, path: Path) -> Any:
     try:
         if request.method == "POST" and response.is_success and CALLS.search(request.url.path):
             kind = response.headers.get("content-type", "")
@@ -124,7 +124,7 @@ def _watched(response: Any, request: Any, started: datetime, path: Path) -> Any:
             else:
                 _follow(response, exchange)
     except Exception as error:
-        _writer.complain(path, type(error).__name__)
+        _writer.warn(path, type(error).__name__)
     return response
 
 
@@ -132,7 +132,7 @@ def _follow(response: Any, exchange: _Exchange) -> None:
     """A stream is written once it ends, is closed, or is dropped."""
     read, read_async = response.iter_bytes, response.aiter_bytes
     close, close_async = response.close, response.aclose
-    # A response closes itself at the end of its bytes, before the last are handed on.
+    # A response closes itself at the end of its bytes, before the last chunk is passed on.
     is_reading = False
 
     def iter_bytes(*arguments: Any, **options: Any) -> Iterator[bytes]:
@@ -169,7 +169,7 @@ def _follow(response: Any, exchange: _Exchange) -> None:
 
 
 class _Writer:
-    """One thread for the process, so that a disk that hangs holds up no call."""
+    """One thread for the process, so that a hanging disk blocks no call."""
 
     def __init__(self) -> None:
         self._queue: queue.SimpleQueue[_Exchange] = queue.SimpleQueue()
@@ -177,12 +177,12 @@ class _Writer:
         self._bytes_waiting = 0
         self._last: threading.Event | None = None
         self._is_slow = False
-        self._complaints: set[tuple[Path, str]] = set()
+        self._warnings: set[tuple[Path, str]] = set()
 
     def add(self, exchange: _Exchange, *, wait: bool) -> None:
         with self._lock:
-            if self._bytes_waiting > MOST_BYTES_WAITING:
-                self.complain(exchange.path, "the disk is too slow")
+            if self._bytes_waiting > MAX_BYTES_WAITING:
+                self.warn(exchange.path, "the disk is too slow")
                 return
             try:
                 if self._last is None:
@@ -190,7 +190,7 @@ class _Writer:
                     # A worker of `multiprocessing` leaves without `atexit`.
                     multiprocessing.util.Finalize(None, self.drain, exitpriority=0)
             except RuntimeError:
-                self.complain(exchange.path, "no thread could be started")
+                self.warn(exchange.path, "no thread could be started")
                 return
             self._bytes_waiting += _size(exchange)
             self._last = exchange.written
@@ -205,9 +205,7 @@ class _Writer:
             try:
                 append_line(exchange.path, exchange.as_line())
             except Exception as error:
-                self.complain(
-                    exchange.path, getattr(error, "strerror", None) or type(error).__name__
-                )
+                self.warn(exchange.path, getattr(error, "strerror", None) or type(error).__name__)
             with self._lock:
                 self._bytes_waiting -= _size(exchange)
             self._is_slow = time.monotonic() - started > SECONDS_FOR_A_WRITE
@@ -217,9 +215,9 @@ class _Writer:
         if self._last is not None and not self._last.wait(SECONDS_AT_EXIT):
             self._last.set()
 
-    def complain(self, path: Path, reason: str) -> None:
-        if (path, reason) not in self._complaints:
-            self._complaints.add((path, reason))
+    def warn(self, path: Path, reason: str) -> None:
+        if (path, reason) not in self._warnings:
+            self._warnings.add((path, reason))
             logger.warning("pycontext: calls are missing from %s: %s", path, reason)
 
 
@@ -227,11 +225,11 @@ def _size(exchange: _Exchange) -> int:
     return len(exchange.body) + sum(map(len, exchange.chunks))
 
 
-def _start_afresh() -> None:
+def _reset_writer() -> None:
     global _writer
     _writer = _Writer()
 
 
 _writer = _Writer()
-os.register_at_fork(after_in_child=_start_afresh)
+os.register_at_fork(after_in_child=_reset_writer)
 atexit.register(lambda: _writer.drain())

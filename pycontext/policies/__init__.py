@@ -1,15 +1,16 @@
 """Layouts and context policies. Each takes a request and returns one, and never changes its input.
 
-They work on the bodies of OpenAI chat and Anthropic Messages requests. Give them the whole history
-each time, and keep what they return only to send it.
+They work on the bodies of OpenAI chat and Anthropic Messages requests. Pass the whole history on
+every call, and use the result only to send it.
 """
+
+from collections.abc import Callable
 
 from pycontext.policies.budget import Budget, Shares, Triggers
 from pycontext.policies.compaction import Compact
 from pycontext.policies.keeper import BudgetError, Fitted, Keeper
 from pycontext.policies.markers import Markers
 from pycontext.policies.masking import Mask
-from pycontext.policies.messages import Policy, Request
 from pycontext.policies.notes import Notes, Pin
 from pycontext.policies.partitioning import PartitionError, Subtask, plan_partition, run_partition
 from pycontext.policies.selecting import Scope, UserOnly, Window
@@ -18,6 +19,7 @@ from pycontext.policies.store import READ_TOOL, Conversation, Store, read_result
 from pycontext.policies.summaries import Summariser, Task
 from pycontext.policies.tools import LOAD_TOOL, ToolsOnDemand, TrimTools, UsedTools
 from pycontext.policies.validity import problems
+from pycontext.shapes import Request
 
 __all__ = [
     "LOAD_TOOL",
@@ -55,9 +57,11 @@ __all__ = [
     "run_partition",
 ]
 
+Policy = Callable[[Request], Request]
+
 
 def compose(*policies: Policy) -> Policy:
-    """From left to right. Put notes ahead of what drops turns, and markers last."""
+    """Applies them from left to right. Put notes before what drops turns, and markers last."""
 
     def composed(request: Request) -> Request:
         for policy in policies:

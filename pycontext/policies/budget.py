@@ -1,4 +1,4 @@
-"""How a context window is shared out, and when to act."""
+"""How a context window is divided, and when to act."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -14,7 +14,7 @@ ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Shares:
-    """Of the window. A part without a share has no limit of its own."""
+    """Fractions of the window. A part without a share has no limit of its own."""
 
     system: float | None = None
     tools: float | None = None
@@ -30,12 +30,14 @@ class Shares:
         }
         total = sum(units.share(f"shares.{key}", value) for key, value in given.items())
         if total > 1 + ROUNDING or self.reserve == 1:
-            raise InputError(f"shares must add up to at most 1 with room to spare, not {total:g}")
+            raise InputError(
+                f"shares must add up to at most 1, with a reserve below 1, not {total:g}"
+            )
 
 
 @dataclass(frozen=True)
 class Triggers:
-    """None turns one off."""
+    """When a `Keeper` acts. None turns a trigger off."""
 
     share_exceeded: bool = True
     mask_at: float | None = 0.7
@@ -67,7 +69,7 @@ class Budget:
     keep: int = 3
     """The turns that stay whole for as long as the request fits."""
     model: str | None = None
-    """The tokenizer with which the limit is checked. Without it, an estimate that errs high."""
+    """The tokenizer that checks the limit. Without it, tokens are estimated on the high side."""
     pinned: Sequence[str] = ()
     document_tools: Sequence[str] = ()
     document_tags: Sequence[str] = ()
@@ -94,17 +96,19 @@ class Budget:
 
     @classmethod
     def from_dict(cls, table: Mapping[str, Any]) -> Self:
-        given = keywords("a budget", table, [each.name for each in fields(cls)])
+        given = keywords("a budget", table, [member.name for member in fields(cls)])
         if "window" not in given:
             raise InputError("a budget needs a window, in tokens")
         given["window"] = units.tokens("window", given["window"])
         for key, kind in (("shares", Shares), ("triggers", Triggers)):
-            values = keywords(key, given.get(key) or {}, [each.name for each in fields(kind)])
-            given[key] = kind(**{name: _number(name, value) for name, value in values.items()})
+            values = keywords(key, given.get(key) or {}, [member.name for member in fields(kind)])
+            given[key] = kind(
+                **{name: _parse_setting(name, value) for name, value in values.items()}
+            )
         return cls(**given)
 
 
-def _number(name: str, value: object) -> Any:
+def _parse_setting(name: str, value: object) -> Any:
     if value is False and name not in ("share_exceeded", "missed_instruction", "reserve"):
         return None
     return units.share(name, value) if isinstance(value, str) and value.endswith("%") else value

@@ -4,33 +4,26 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pycontext.policies import facts, sizes
-from pycontext.policies.documents import documents_of, with_documents
-from pycontext.policies.history import History, is_protected, own_words
+from pycontext.policies import facts, sizes, summaries
+from pycontext.policies.documents import find_documents, map_documents
+from pycontext.policies.history import History, is_protected, user_messages, user_part
 from pycontext.policies.masking import result_id
-from pycontext.policies.messages import (
-    Message,
-    as_text,
-    calls_of,
-    results_of,
-    text_of,
-    with_result,
-    without_markers,
-)
 from pycontext.policies.store import Conversation
-from pycontext.policies.summaries import Kind, Remark, Summariser, checked, extractive, task_for
+from pycontext.policies.summaries import Kind, Remark, Summariser, extractive
+from pycontext.shapes import Message
+from pycontext.shapes.shape import as_text
 
-LEAST_CUT = 0.5
-MOST_CUT = 0.7
-SHORTEST_SUMMARISED = 100
+MIN_CUT = 0.5
+MAX_CUT = 0.7
+MIN_TOKENS_TO_SUMMARISE = 100
 
 
 @dataclass(frozen=True)
 class Plan:
-    """It holds no message, since the markers in those move from request to request."""
+    """What to replace with summaries. It holds no messages, since their markers keep moving."""
 
     cut: int = 0
-    """The messages ahead of it are summarised, but for instructions and the first question."""
+    """Messages before this index are summarised, except protected ones and the first question."""
     summary: str = ""
     rules: tuple[str, ...] = ()
     results: dict[tuple[int, int | None], str] = field(default_factory=dict)
@@ -54,30 +47,30 @@ class Compactor:
     pinned: Collection[str]
     store: Conversation | None
 
-    def applied(self, plan: Plan, history: History, end: int | None = None) -> list[Message]:
-        messages = history.messages[:end]
-        for (at, block), summary in plan.results.items():
-            messages[at] = with_result(messages[at], block, summary)
-        for at, summaries in plan.documents.items():
-            messages[at] = with_documents(messages[at], self.document_tags, summaries.get)
+    def apply(self, plan: Plan, history: History, end: int | None = None) -> list[Message]:
+        shape, messages = history.shape, history.messages[:end]
+        for (index, block), summary in plan.results.items():
+            messages[index] = shape.with_result(messages[index], block, summary)
+        for index, by_text in plan.documents.items():
+            messages[index] = map_documents(shape, messages[index], self.document_tags, by_text.get)
         if not plan.cut:
             return messages
         first = history.starts[0]
         kept = [
-            m
-            for at, m in enumerate(messages[: plan.cut])
-            if is_protected(m) or (at == first and own_words(m))
+            message
+            for index, message in enumerate(messages[: plan.cut])
+            if is_protected(shape, message) or (index == first and user_part(shape, message))
         ]
         summary = f"<summary_of_earlier_turns>\n{plan.summary}\n</summary_of_earlier_turns>"
-        return [*kept, {"role": "user", "content": summary}, *messages[plan.cut :]]
+        return [*kept, shape.user_message(summary), *messages[plan.cut :]]
 
     def size(self, plan: Plan, history: History, end: int | None = None) -> int:
-        return sum(map(sizes.message_tokens, self.applied(plan, history, end)))
+        return sizes.history_tokens(self.apply(plan, history, end), history.shape)
 
-    def compacted(
+    def compact(
         self, plan: Plan, history: History, turns: int, keep: int
     ) -> tuple[Plan, Compaction]:
-        """As of the first `turns`, of which the last `keep` stay whole."""
+        """Runs one round on the first `turns`, of which the last `keep` stay whole."""
         return _Round(self, plan, history, turns, keep).run()
 
 
@@ -88,22 +81,23 @@ class _Round:
         self._compactor = compactor
         self._plan = plan
         self._history = history
+        self._shape = shape = history.shape
         self._end = history.start_of(turns)
         self._old = history.start_of(max(turns - keep, 0))
         self._latest = history.start_of(turns - 1)
         messages = history.messages[: self._end]
-        asked = next(filter(None, map(own_words, reversed(messages))), {})
-        self._goal = text_of(asked.get("content"))
-        self._fixed = sum(sizes.message_tokens(each) for each in messages if is_protected(each))
-        self._before = self._size = self._measured(plan)
+        self._goal = shape.text(next(user_messages(shape, reversed(messages)), {}))
+        protected = [message for message in messages if is_protected(shape, message)]
+        self._fixed = sizes.history_tokens(protected, shape)
+        self._before = self._size = self._measure(plan)
         self._remarks: list[Remark] = []
 
     def run(self) -> tuple[Plan, Compaction]:
         stages: list[Kind] = []
         steps: dict[Kind, Any] = {
-            "tool result": self._results,
-            "conversation": self._turns,
-            "document": self._documents,
+            "tool result": self._summarise_results,
+            "conversation": self._summarise_turns,
+            "document": self._summarise_documents,
         }
         for kind, step in steps.items():
             size = self._size
@@ -114,95 +108,90 @@ class _Round:
 
     @property
     def _is_done(self) -> bool:
-        return self._size <= (1 - LEAST_CUT) * self._before
+        return self._size <= (1 - MIN_CUT) * self._before
 
-    def _measured(self, plan: Plan) -> int:
-        """Of what may be compacted at all."""
+    def _measure(self, plan: Plan) -> int:
+        """The tokens of the messages that are not protected."""
         return self._compactor.size(plan, self._history, self._end) - self._fixed
 
-    def _summary(
+    def _summarise(
         self, kind: Kind, text: str, replaced: int, rules: Sequence[str] = ()
     ) -> str | None:
-        """None if it would be no shorter than the `replaced` tokens."""
-        if replaced < SHORTEST_SUMMARISED:
+        """None if the summary would be no shorter than the `replaced` tokens."""
+        if replaced < MIN_TOKENS_TO_SUMMARISE:
             return None
-        least = round((1 - MOST_CUT) * self._before) - (self._size - replaced)
-        task = task_for(kind, text, self._goal)
+        least = round((1 - MAX_CUT) * self._before) - (self._size - replaced)
+        task = summaries.make_task(kind, text, self._goal)
         failed: list[Remark] = []
         for summarise in dict.fromkeys([self._compactor.summarise, extractive]):
-            summary, remarks = checked(summarise, task, list(rules), least)
-            if sizes.tokens(summary) + SHORTEST_SUMMARISED // 4 < replaced:
+            summary, remarks = summaries.summarise_and_check(summarise, task, list(rules), least)
+            if sizes.tokens(summary) + MIN_TOKENS_TO_SUMMARISE // 4 < replaced:
                 self._remarks += failed + remarks
                 return summary
-            failed.append(Remark("too-long", "it was no shorter, so extracts took its place"))
+            failed.append(Remark("too-long", "the summary was no shorter, so extracts were used"))
         return None
 
-    def _is_pinned(self, at: int) -> bool:
-        pinned = self._compactor.pinned
-        return any(c.id in pinned or c.name in pinned for c in calls_of(self._history.messages[at]))
+    def _is_pinned(self, index: int) -> bool:
+        calls, pinned = self._shape.calls(self._history.messages[index]), self._compactor.pinned
+        return any(call.id in pinned or call.name in pinned for call in calls)
 
-    def _results(self) -> None:
-        messages, summaries, originals = self._history.messages, dict(self._plan.results), {}
+    def _summarise_results(self) -> None:
+        shape, done, originals = self._shape, dict(self._plan.results), {}
         is_pinned = False
-        for at in range(self._plan.cut, self._old):
-            if messages[at].get("role") == "assistant":
-                is_pinned = self._is_pinned(at)
-            for result in () if is_pinned else results_of(messages[at]):
-                if self._is_done or (at, result.block) in summaries:
+        for index in range(self._plan.cut, self._old):
+            if shape.role(message := self._history.messages[index]) == "assistant":
+                is_pinned = self._is_pinned(index)
+            for result in () if is_pinned else shape.results(message):
+                if self._is_done or (index, result.block) in done:
                     continue
-                size = sizes.content_tokens(result.content)
-                if summary := self._summary("tool result", text_of(result.content), size):
-                    name = result_id(result.content)
-                    summaries[at, result.block] = f"[Summary of result {name}]\n{summary}"
-                    originals[name] = without_markers(result.content)
-                    self._size -= size - sizes.tokens(summaries[at, result.block])
+                size = sizes.content_tokens(result.content, shape)
+                if summary := self._summarise("tool result", shape.text_of(result.content), size):
+                    name = result_id(shape, result.content)
+                    done[index, result.block] = f"[Summary of result {name}]\n{summary}"
+                    originals[name] = shape.without_markers(result.content)
+                    self._size -= size - sizes.tokens(done[index, result.block])
         if originals and self._compactor.store is not None:
             self._compactor.store.keep(originals)
-        self._plan = replace(self._plan, results=summaries)
+        self._plan = replace(self._plan, results=done)
 
-    def _turns(self) -> None:
-        plan, history = self._plan, self._history
+    def _summarise_turns(self) -> None:
+        shape, plan, history = self._shape, self._plan, self._history
         # A pinned result needs its call, so the cut stops at its turn.
-        pinned = (at for at in range(plan.cut, self._old) if self._is_pinned(at))
-        limit = next(pinned, self._old)
+        limit = next(filter(self._is_pinned, range(plan.cut, self._old)), self._old)
         cut = max((start for start in history.starts if start <= limit), default=0)
-        start = max(
-            plan.cut,
-            history.starts[0] + (own_words(history.messages[history.starts[0]]) is not None),
-        )
+        first = history.starts[0]
+        start = max(plan.cut, first + (user_part(shape, history.messages[first]) is not None))
         if cut <= start:
             return
-        current = self._compactor.applied(replace(plan, cut=0), history, cut)[start:]
-        old = [each for each in current if not is_protected(each)]
-        said = (text_of(each.get("content")) for each in filter(None, map(own_words, old)))
-        rules = tuple(
-            dict.fromkeys([*plan.rules, *(rule for text in said for rule in facts.rules(text))])
-        )
-        text = "\n".join(filter(None, [plan.summary, *(self._transcribed(each) for each in old)]))
-        replaced = sizes.tokens(plan.summary) + sum(map(sizes.message_tokens, old))
-        if (summary := self._summary("conversation", text, replaced, rules)) is not None:
-            results = {place: each for place, each in plan.results.items() if place[0] >= cut}
+        current = self._compactor.apply(replace(plan, cut=0), history, cut)[start:]
+        old = [message for message in current if not is_protected(shape, message)]
+        said = map(shape.text, user_messages(shape, old))
+        new_rules = (rule for text in said for rule in facts.rules(text))
+        rules = tuple(dict.fromkeys([*plan.rules, *new_rules]))
+        text = "\n".join(filter(None, [plan.summary, *map(self._transcribe, old)]))
+        replaced = sizes.tokens(plan.summary) + sizes.history_tokens(old, shape)
+        if (summary := self._summarise("conversation", text, replaced, rules)) is not None:
+            results = {place: short for place, short in plan.results.items() if place[0] >= cut}
             self._plan = replace(plan, cut=cut, summary=summary, rules=rules, results=results)
-            self._size = self._measured(self._plan)
+            self._size = self._measure(self._plan)
 
-    def _transcribed(self, message: Message) -> str:
-        lines = [f"result: {text_of(each.content)}" for each in results_of(message)]
-        if message.get("role") in ("user", "assistant") and (
-            text := text_of(message.get("content"))
-        ):
-            lines.append(f"{message['role']}: {text}")
-        lines += [f"document: {each}" for each in documents_of(message, ())]
-        lines += [f"call: {each.name} {as_text(each.arguments)}" for each in calls_of(message)]
+    def _transcribe(self, message: Message) -> str:
+        shape = self._shape
+        lines = [f"result: {shape.text_of(result.content)}" for result in shape.results(message)]
+        if (role := shape.role(message)) in ("user", "assistant") and (text := shape.text(message)):
+            lines.append(f"{role}: {text}")
+        lines += [f"document: {document}" for document in find_documents(shape, message)]
+        lines += [f"call: {call.name} {as_text(call.arguments)}" for call in shape.calls(message)]
         return "\n".join(lines)
 
-    def _documents(self) -> None:
-        done = dict(self._plan.documents)
+    def _summarise_documents(self) -> None:
+        done, tags = dict(self._plan.documents), self._compactor.document_tags
         present = (self._history.starts[0], *range(self._plan.cut, self._latest))
-        for at in (at for at in dict.fromkeys(present) if at < self._latest):
-            for text in documents_of(self._history.messages[at], self._compactor.document_tags):
-                if self._is_done or text in done.get(at, ()):
+        for index in (index for index in dict.fromkeys(present) if index < self._latest):
+            for text in find_documents(self._shape, self._history.messages[index], tags):
+                if self._is_done or text in done.get(index, ()):
                     continue
-                if summary := self._summary("document", text, sizes.tokens(text)):
-                    done[at] = {**done.get(at, {}), text: summary}
+                if summary := self._summarise("document", text, sizes.tokens(text)):
+                    done[index] = {**done.get(index, {}), text: summary}
                     self._size -= sizes.tokens(text) - sizes.tokens(summary)
         self._plan = replace(self._plan, documents=done)

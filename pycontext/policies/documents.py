@@ -1,59 +1,42 @@
-"""The documents in a user's message: blocks of that kind, and spans in named tags."""
+"""The documents in a user's message: document blocks, and text inside named tags."""
 
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pycontext.policies.messages import Block, Message, markers_of, text_block, text_of
+from pycontext.shapes import Message, Shape
+from pycontext.shapes.anthropic import document_content
+from pycontext.shapes.shape import reuse_list
 
 
-def _text_of_document(block: Block) -> str:
-    """Empty for any other block, and for a document that is not text."""
-    source = block.get("source")
-    if block.get("type") == "search_result":
-        return text_of(block.get("content"))
-    if block.get("type") == "document" and isinstance(source, dict):
-        return text_of(
-            source.get("data") if source.get("type") == "text" else source.get("content")
-        )
-    return ""
-
-
-def with_documents(
-    message: Message, tags: Sequence[str], change: Callable[[str], str | None]
+def map_documents(
+    shape: Shape, message: Message, tags: Sequence[str], change: Callable[[str], str | None]
 ) -> Message:
-    """`change` gets the text of each, and gives another or None."""
+    """Replaces every document's text with `change(text)`, unless that is None."""
     pattern = tags and re.compile(
         rf"(<({'|'.join(map(re.escape, tags))})\b[^>]*>)(.*?)(</\2>)", re.DOTALL
     )
 
-    def in_text(text: str) -> str:
-        return (
-            pattern.sub(lambda f: f[1] + (change(f[3]) or f[3]) + f[4], text) if pattern else text
-        )
+    def edit(part: Any) -> Any:
+        if isinstance(part, str) and pattern:
+            return pattern.sub(lambda tag: tag[1] + (change(tag[3]) or tag[3]) + tag[4], part)
+        if not isinstance(part, dict):
+            return part
+        if (text := shape.text_of(document_content(part))) and (new := change(text)) is not None:
+            title = f"{part['title']}\n" if part.get("title") else ""
+            return shape.text_block(title + new) | shape.markers(part)
+        is_changed = isinstance(old := part.get("text"), str) and (new := edit(old)) != old
+        return {**part, "text": new} if is_changed else part
 
-    def in_block(block: Any) -> Any:
-        if not isinstance(block, dict):
-            return block
-        if (text := _text_of_document(block)) and (new := change(text)) is not None:
-            title = f"{block['title']}\n" if block.get("title") else ""
-            return text_block(title + new) | markers_of(block)
-        return (
-            {**block, "text": in_text(block["text"])}
-            if isinstance(block.get("text"), str)
-            else block
-        )
-
-    content = message.get("content")
-    if message.get("role") != "user" or not isinstance(content, str | list):
+    if shape.role(message) != "user":
         return message
-    return {
-        **message,
-        "content": in_text(content) if isinstance(content, str) else list(map(in_block, content)),
-    }
+    if not isinstance(content := shape.content(message), list):
+        return shape.with_content(message, edit(content) if isinstance(content, str) else content)
+    blocks = [edit(block) if isinstance(block, dict) else block for block in content]
+    return shape.with_content(message, reuse_list(content, blocks))
 
 
-def documents_of(message: Message, tags: Sequence[str]) -> list[str]:
+def find_documents(shape: Shape, message: Message, tags: Sequence[str] = ()) -> list[str]:
     found: list[str] = []
-    with_documents(message, tags, found.append)
+    map_documents(shape, message, tags, found.append)
     return found

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 TOKEN = re.compile(r"[$€£#]?\w(?:[\w@/-]|[.:,](?=\w))*%?")
-NAMES_SOMETHING = re.compile(r"\d.*\d|\d\D|\D\d|\w[/@]\w|\w\.[a-z]{1,4}$")
+IDENTIFIER = re.compile(r"\d.*\d|\d\D|\D\d|\w[/@]\w|\w\.[a-z]{1,4}$")
 LINE_NUMBER = re.compile(r"^ *\d+(?=\t|:|→| \|)", re.MULTILINE)
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z\"'(])|\n+")
 RULE = re.compile(
@@ -19,25 +19,29 @@ more need only other please should some than thank thanks that their them then t
 want were what when where which while will with would your
 """
 COMMON = frozenset(COMMON_WORDS.split())
-LONGEST_FACT = 120
-LONGEST_SENTENCE = 400
-TEXTS_KEPT = 4096
+MAX_IDENTIFIER = 120
+MAX_SENTENCE = 400
+CACHED_TEXTS = 4096
 
 
-@lru_cache(TEXTS_KEPT)
+@lru_cache(CACHED_TEXTS)
 def identifiers(text: str) -> tuple[str, ...]:
-    """Ids, paths, addresses and numbers of two digits or more, each once. Line numbers are none."""
-    tokens = dict.fromkeys(TOKEN.findall(LINE_NUMBER.sub("", text).replace("\\n", " ")))
-    return tuple(t for t in tokens if len(t) <= LONGEST_FACT and NAMES_SOMETHING.search(t))
+    """The distinct ids, paths, addresses and numbers of two digits or more, but no line numbers."""
+    words = dict.fromkeys(TOKEN.findall(LINE_NUMBER.sub("", text).replace("\\n", " ")))
+    return tuple(word for word in words if len(word) <= MAX_IDENTIFIER and IDENTIFIER.search(word))
 
 
 def sentences(text: str) -> list[str]:
-    return [each for each in map(str.strip, SENTENCE_END.split(text)) if each]
+    return list(filter(None, map(str.strip, SENTENCE_END.split(text))))
 
 
-@lru_cache(TEXTS_KEPT)
+def short_sentences(text: str) -> list[str]:
+    return [sentence for sentence in sentences(text) if len(sentence) <= MAX_SENTENCE]
+
+
+@lru_cache(CACHED_TEXTS)
 def rules(text: str) -> tuple[str, ...]:
-    return tuple(s for s in sentences(text) if len(s) <= LONGEST_SENTENCE and RULE.search(s))
+    return tuple(filter(RULE.search, short_sentences(text)))
 
 
 def terms(goal: str) -> set[str]:

@@ -1,48 +1,50 @@
-"""A request's messages as turns."""
+"""A request's messages, grouped into turns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from pycontext.base.errors import InputError
-from pycontext.policies.messages import (
-    NOTES,
-    TRANSIENT,
-    TRANSIENT_END,
-    Message,
-    Request,
-    blocks_of,
-    is_anthropic,
-    is_supported,
-    is_system,
-    results_of,
-    text_block,
-    text_of,
-)
+from pycontext.shapes import ANTHROPIC, CHAT, Message, Request, Shape, shape_of
+from pycontext.shapes.shape import SYSTEM_ROLES
+
+SUPPORTED = (CHAT, ANTHROPIC)
+# The tail is text that is sent once, after the history, and is not part of the next request.
+TAIL, TAIL_END = "<current_context>\n", "\n</current_context>"
+NOTES, NOTES_END = "<notes>\n", "\n</notes>"
+
+
+def is_supported(body: Any) -> bool:
+    return shape_of(body) in SUPPORTED
+
+
+def require_shape(request: Request) -> Shape:
+    if (shape := shape_of(request)) is None or shape not in SUPPORTED:
+        raise InputError("policies take the body of an OpenAI chat or Anthropic Messages request")
+    return shape
 
 
 class History:
     """A turn is one assistant message, with any user message before it and its tool results.
 
-    The latest turn may still lack its assistant message. System messages and notes belong to the
-    turn that they stand in, and no policy drops them.
+    The latest turn may still lack its assistant message. System messages and notes are protected:
+    they belong to the turn that they are in, and no policy drops them.
     """
 
     def __init__(self, request: Request) -> None:
-        if not is_supported(request):
-            raise InputError(
-                "policies take the body of an OpenAI chat or Anthropic Messages request"
-            )
         self.request = request
-        self.messages: list[Message] = request["messages"]
-        self.end = len(self.messages) - bool(self.messages and is_transient(self.messages[-1]))
-        """Behind it is only what is sent once."""
+        self.shape = shape = require_shape(request)
+        self.messages = messages = shape.messages(request)
+        self.end = len(messages) - bool(messages and _is_tail(shape, messages[-1]))
+        """The number of messages, not counting a tail."""
         self.starts: list[int] = []
+        self.protected: set[int] = set()
         has_answer = True
-        for index, message in enumerate(self.messages[: self.end]):
-            role = message.get("role")
-            if role == "assistant" or (
-                role == "user" and not is_protected(message) and not results_of(message)
-            ):
+        for index, role in enumerate(map(shape.role, messages[: self.end])):
+            if role in SYSTEM_ROLES or (role == "user" and is_protected(shape, messages[index])):
+                self.protected.add(index)
+            elif role == "assistant" or (role == "user" and not shape.results(messages[index])):
                 if has_answer:
                     self.starts.append(index)
                 has_answer = role == "assistant"
@@ -57,81 +59,52 @@ class History:
         return range(self.start_of(turn), self.start_of(turn + 1))
 
     def old_turns(self, keep: int, stride: int) -> int:
-        """How many are older than the last `keep`, counted in whole strides."""
+        """How many turns are older than the last `keep`, rounded down to whole strides."""
         return max(len(self) - keep, 0) // stride * stride
 
     def with_messages(self, messages: Iterable[Message]) -> Request:
-        return with_messages(self.request, list(messages))
+        return self.shape.with_messages(self.request, list(messages))
 
-    def only(self, kept: Iterable[int]) -> Request:
-        """They must be whole calls with their results. An answer always keeps its question."""
-        chosen = {index for index in kept if not is_protected(self.messages[index])}
-        asked = None
-        if (first := min(chosen, default=None)) is not None and self.messages[first].get(
-            "role"
-        ) != "user":
-            asked = next(filter(None, map(own_words, reversed(self.messages[:first]))), None)
+    def select(self, indexes: Iterable[int]) -> Request:
+        """Keeps these messages, the protected ones, and the question that the first one answers.
+
+        The caller must not separate a call from its result.
+        """
+        kept = set(indexes) - self.protected
+        first = min(kept, default=None)
+        question = None
+        if first is not None and self.shape.role(self.messages[first]) != "user":
+            question = next(user_messages(self.shape, reversed(self.messages[:first])), None)
         messages = []
-        for index, message in enumerate(self.messages):
-            if index == first and asked is not None:
-                messages.append(asked)
-            if index in chosen or index >= self.end or is_protected(message):
-                messages.append(message)
+        for index in sorted({*kept, *self.protected, *range(self.end, len(self.messages))}):
+            if index == first and question is not None:
+                messages.append(question)
+            messages.append(self.messages[index])
         return self.with_messages(messages)
 
 
-def with_messages(request: Request, messages: list[Message]) -> Request:
-    """Anthropic takes a later instruction only ahead of an answer, or at the end."""
-    first = next((at for at, each in enumerate(messages) if not is_system(each)), len(messages))
-    if not any(map(is_system, messages[first:])) or not is_anthropic(request):
-        return {**request, "messages": messages}
-    placed, waiting = messages[:first], []
-    for message in messages[first:]:
-        if is_system(message):
-            waiting.append(message)
-        elif message.get("role") == "assistant":
-            placed, waiting = [*placed, *waiting, message], []
-        else:
-            placed.append(message)
-    return {**request, "messages": placed + waiting}
+def is_protected(shape: Shape, message: Message) -> bool:
+    if (role := shape.role(message)) != "user":
+        return role in SYSTEM_ROLES
+    return isinstance(content := shape.content(message), str) and content.startswith(NOTES)
 
 
-def is_protected(message: Message) -> bool:
-    if message.get("role") != "user":
-        return is_system(message)
-    return isinstance(content := message.get("content"), str) and content.startswith(NOTES)
+def count_protected(shape: Shape, messages: list[Message]) -> int:
+    """How many of the leading messages are protected."""
+    return len(list(takewhile(partial(is_protected, shape), messages)))
 
 
-def is_transient(message: Message) -> bool:
-    return (
-        message.get("role") == "user"
-        and not results_of(message)
-        and text_of(message.get("content")).startswith(TRANSIENT)
-    )
+def _is_tail(shape: Shape, message: Message) -> bool:
+    is_question = shape.role(message) == "user" and not shape.results(message)
+    return is_question and shape.text(message).startswith(TAIL)
 
 
-def own_words(message: Message) -> Message | None:
-    """A user's message without the tool results in it. None if nothing is left."""
-    if message.get("role") != "user" or is_protected(message):
+def user_part(shape: Shape, message: Message) -> Message | None:
+    """What the user wrote in a message, without any tool results. None if there is nothing."""
+    if shape.role(message) != "user" or is_protected(shape, message):
         return None
-    if not results_of(message):
-        return message
-    blocks = [each for each in blocks_of(message["content"]) if each.get("type") != "tool_result"]
-    return {**message, "content": blocks} if blocks else None
+    return shape.without_results(message)
 
 
-def with_transient(messages: list[Message], text: str, *, as_block: bool) -> list[Message]:
-    """Puts text behind the newest message, but ahead of the start of an answer."""
-    wrapped = f"{TRANSIENT}{text}{TRANSIENT_END}"
-    end = len(messages)
-    if end and messages[-1].get("role") == "assistant" and not messages[-1].get("tool_calls"):
-        end -= 1
-    last = messages[end - 1] if end else {}
-    if last.get("role") != "user" or is_protected(last):
-        return [*messages[:end], {"role": "user", "content": wrapped}, *messages[end:]]
-    content: Any = last.get("content")
-    if isinstance(content, str) and not as_block:
-        content = f"{content}\n\n{wrapped}"
-    else:
-        content = [*blocks_of(content), text_block(wrapped)]
-    return [*messages[: end - 1], {**last, "content": content}, *messages[end:]]
+def user_messages(shape: Shape, messages: Iterable[Message]) -> Iterator[Message]:
+    return filter(None, (user_part(shape, message) for message in messages))

@@ -8,20 +8,19 @@ from pycontext.policies import sizes, triggers
 from pycontext.policies.budget import Budget
 from pycontext.policies.compaction import fingerprint
 from pycontext.policies.compactor import Compactor, Plan
-from pycontext.policies.history import History
-from pycontext.policies.markers import usual_rules
+from pycontext.policies.history import History, require_shape
 from pycontext.policies.masking import Mask
-from pycontext.policies.messages import NOTES, NOTES_END, Request, is_anthropic, tool_name
 from pycontext.policies.notes import Pin
 from pycontext.policies.store import READ_TOOL, Conversation, checked_store, read_result_tool
 from pycontext.policies.summaries import Remark, Summariser, extractive, remembering
-from pycontext.policies.tail import with_tail
 from pycontext.policies.tools import TrimTools
 from pycontext.policies.triggers import Trigger
+from pycontext.shapes import ANTHROPIC, Request
 
-# Every edit loses the cache behind it, so for size alone one waits until this much has been added.
+# An edit loses the cache after it, so an edit for size waits until this much has been added.
 GROWTH_BETWEEN_EDITS = 0.1
-ASK_FOR_COMPACTION = ("compact_at", "share:history", "share:documents")
+FIXED_SHARES = ("share:system", "share:tools")
+NEED_COMPACTION = ("repetition", "quality", "compact_at", "share:history", "share:documents")
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Fitted:
     actions: list[Action]
     """What was done for this request. What was done earlier still holds."""
     unmet: list[Trigger]
-    """The shares and thresholds that are exceeded all the same."""
+    """The shares and thresholds that are still exceeded."""
 
 
 class BudgetError(InputError):
@@ -51,6 +50,16 @@ class BudgetError(InputError):
         super().__init__(message)
         self.request = request
         self.tokens = tokens
+
+
+@dataclass
+class _Draft:
+    """A request while it is being fitted, and what has been done to it."""
+
+    history: History
+    request: Request
+    tokens: int
+    actions: list[Action]
 
 
 class Keeper:
@@ -72,15 +81,15 @@ class Keeper:
         self._pin = Pin(summarise, store)
         self._trim = TrimTools()
         self._measure = _measurer(budget.model)
-        self._start()
+        self._reset()
 
-    def _start(self) -> None:
+    def _reset(self) -> None:
         self._seen: list[int] = []
         self._masked_turns = 0
         self._plan = Plan()
         self._is_trimmed = self._is_pinned = False
         self._handled = 0
-        """The messages whose signs of trouble have been acted on."""
+        """How many messages have had their quality triggers acted on."""
         self._tokens_after_edit: int | None = None
 
     def __call__(self, request: Request) -> Request:
@@ -91,27 +100,28 @@ class Keeper:
     ) -> Fitted:
         """`quality` is the caller's own score of the last answer. Raises BudgetError."""
         budget, history = self._budget, History(request)
-        prints = list(map(fingerprint, history.messages[: history.end]))
-        if prints[: len(self._seen)] != self._seen:
-            self._start()
-        new, self._seen = history.messages[len(self._seen) :], prints
-        fitting = _Fitting(lambda: self._view(history), self._measure)
+        shape, messages = history.shape, history.messages
+        hashes = [fingerprint(shape, message) for message in messages[: history.end]]
+        if hashes[: len(self._seen)] != self._seen:
+            self._reset()
+        new, self._seen = messages[len(self._seen) :], hashes
+        request = self._build_request(history)
+        draft = _Draft(history, request, self._measure(request), [])
 
-        missed = list(triggers.missed_instruction(new))
+        missed = list(triggers.check_complaints(shape, new))
         missed += [Trigger("missed_instruction", "the caller said so")] * missed_instruction
         if missed and budget.triggers.missed_instruction and not self._is_pinned:
             self._is_pinned = True
-            fitting.record("pin", missed)
-        self._for_trouble_and_size(history, fitting, self._trouble(history, quality))
-        self._to_the_limit(history, fitting)
-        unmet = list(triggers.of_size(fitting.request, fitting.tokens, budget))
-        return Fitted(fitting.request, fitting.tokens, fitting.actions, unmet)
+            self._record(draft, "pin", missed)
+        self._act_on_triggers(draft, self._check_quality(history, quality))
+        self._enforce_limit(draft)
+        return Fitted(draft.request, draft.tokens, draft.actions, self._check_size(draft))
 
-    def _trouble(self, history: History, quality: float | None) -> list[Trigger]:
+    def _check_quality(self, history: History, quality: float | None) -> list[Trigger]:
         budget, recent = self._budget, history.messages[self._handled :]
         found = [
-            *triggers.repetition(recent, budget.triggers.repetition),
-            *triggers.useless_retrieval(recent, budget),
+            *triggers.check_repetition(history.shape, recent, budget.triggers.repetition),
+            *triggers.check_retrieval(history.shape, recent, budget),
         ]
         least = budget.triggers.quality_below
         if quality is not None and least is not None and quality < least:
@@ -120,92 +130,75 @@ class Keeper:
             self._handled = history.end
         return found
 
-    def _for_trouble_and_size(
-        self, history: History, fitting: "_Fitting", trouble: list[Trigger]
-    ) -> None:
-        budget = self._budget
-
-        def of_size() -> list[Trigger]:
-            return list(triggers.of_size(fitting.request, fitting.tokens, budget))
-
-        if not self._is_trimmed and (tools := [t for t in of_size() if t.name == "share:tools"]):
+    def _act_on_triggers(self, draft: _Draft, trouble: list[Trigger]) -> None:
+        budget, last = self._budget, self._tokens_after_edit
+        exceeded = [] if self._is_trimmed else self._check_size(draft)
+        if tools := [trigger for trigger in exceeded if trigger.name == "share:tools"]:
             self._is_trimmed = True
-            fitting.record("trim-tools", tools)
-        last = self._tokens_after_edit
-        is_due = last is None or fitting.tokens >= last + GROWTH_BETWEEN_EDITS * budget.window
-        sized = [t for t in of_size() if is_due and t.name not in ("share:system", "share:tools")]
-        if not trouble and not sized:
+            self._record(draft, "trim-tools", tools)
+        is_due = last is None or draft.tokens >= last + GROWTH_BETWEEN_EDITS * budget.window
+        sized = [trigger for trigger in self._check_size(draft) if trigger.name not in FIXED_SHARES]
+        if not (reasons := trouble + sized * is_due):
             return
-        self._mask_all_but(budget.keep, history, fitting, trouble + sized)
-        reasons = [each for each in trouble if each.name != "useless_retrieval"]
-        if reasons := reasons + [each for each in of_size() if each.name in ASK_FOR_COMPACTION]:
-            self._compact_all_but(budget.keep, history, fitting, reasons)
-        is_over = any(each.name not in ("share:system", "share:tools") for each in of_size())
-        self._tokens_after_edit = fitting.tokens if is_over and fitting.actions else None
+        self._mask_all_but(budget.keep, draft, reasons)
+        remaining = trouble + self._check_size(draft)
+        if reasons := [trigger for trigger in remaining if trigger.name in NEED_COMPACTION]:
+            self._compact_all_but(budget.keep, draft, reasons)
+        is_over = any(trigger.name not in FIXED_SHARES for trigger in self._check_size(draft))
+        self._tokens_after_edit = draft.tokens if is_over and draft.actions else None
 
-    def _to_the_limit(self, history: History, fitting: "_Fitting") -> None:
+    def _enforce_limit(self, draft: _Draft) -> None:
         limit = self._budget.limit
         for keep in dict.fromkeys((self._budget.keep, 1)):
             for step in (self._mask_all_but, self._compact_all_but, self._compact_all_but):
-                if fitting.tokens > limit:
-                    over = Trigger("limit", f"{fitting.tokens:,} tokens are over {limit:,}")
-                    step(keep, history, fitting, [over])
-        if fitting.tokens > limit:
-            sizes_of = triggers.parts(fitting.request, self._budget).most_common()
-            listed = ", ".join(f"{name} ~{size:,}" for name, size in sizes_of if size)
+                if draft.tokens > limit:
+                    over = Trigger("limit", f"{draft.tokens:,} tokens are over {limit:,}")
+                    step(keep, draft, [over])
+        if draft.tokens > limit:
+            parts = triggers.measure_parts(draft.request, self._budget).most_common()
+            listed = ", ".join(f"{name} ~{size:,}" for name, size in parts if size)
             message = (
                 f"the request cannot be brought under {limit:,} tokens: "
-                f"it has {fitting.tokens:,} ({listed})"
+                f"it has {draft.tokens:,} ({listed})"
             )
-            raise BudgetError(message, fitting.request, fitting.tokens)
+            raise BudgetError(message, draft.request, draft.tokens)
 
-    def _mask_all_but(
-        self, keep: int, history: History, fitting: "_Fitting", why: list[Trigger]
-    ) -> None:
-        self._masked_turns = max(self._masked_turns, len(history) - keep)
-        fitting.record("mask", why)
+    def _mask_all_but(self, keep: int, draft: _Draft, why: list[Trigger]) -> None:
+        self._masked_turns = max(self._masked_turns, len(draft.history) - keep)
+        self._record(draft, "mask", why)
 
-    def _compact_all_but(
-        self, keep: int, history: History, fitting: "_Fitting", why: list[Trigger]
-    ) -> None:
-        if history:
-            masked = self._masked(history)
-            self._plan, done = self._compactor.compacted(self._plan, masked, len(history), keep)
-            fitting.record("compact", why, done.remarks)
+    def _compact_all_but(self, keep: int, draft: _Draft, why: list[Trigger]) -> None:
+        if history := draft.history:
+            masked = self._apply_mask(history)
+            self._plan, done = self._compactor.compact(self._plan, masked, len(history), keep)
+            self._record(draft, "compact", why, *done.remarks)
 
-    def _masked(self, history: History) -> History:
+    def _check_size(self, draft: _Draft) -> list[Trigger]:
+        return list(triggers.check_size(draft.request, draft.tokens, self._budget))
+
+    def _record(self, draft: _Draft, name: str, why: list[Trigger], *remarks: Remark) -> None:
+        """Rebuilds the request, and records the action if that changed it."""
+        if (request := self._build_request(draft.history)) != draft.request:
+            tokens = self._measure(request)
+            draft.actions.append(Action(name, why, draft.tokens, tokens, list(remarks)))
+            draft.request, draft.tokens = request, tokens
+
+    def _apply_mask(self, history: History) -> History:
         if not self._masked_turns:
             return history
-        return History(self._mask.up_to(history, self._masked_turns, at_once=False))
+        return History(self._mask.mask_turns(history, self._masked_turns, eager=False))
 
-    def _view(self, history: History) -> Request:
-        request = history.with_messages(self._compactor.applied(self._plan, self._masked(history)))
+    def _build_request(self, history: History) -> Request:
+        messages = self._compactor.apply(self._plan, self._apply_mask(history))
+        request = history.with_messages(messages)
         if self._is_trimmed:
             request = self._trim(request)
-        tools = request.get("tools")
-        if self._store is not None and tools and READ_TOOL not in map(tool_name, tools):
-            request["tools"] = [read_result_tool(anthropic=is_anthropic(request)), *tools]
-        notes = self._pin.text(history) if self._is_pinned else ""
-        return with_tail(request, f"{NOTES}{notes}{NOTES_END}", usual_rules) if notes else request
-
-
-class _Fitting:
-    """The request as it stands, and what has been done to it."""
-
-    def __init__(self, view: Callable[[], Request], measure: Callable[[Request], int]) -> None:
-        self._view = view
-        self._measure = measure
-        self.request = view()
-        self.tokens = measure(self.request)
-        self.actions: list[Action] = []
-
-    def record(
-        self, name: str, because: list[Trigger], remarks: list[Remark] | None = None
-    ) -> None:
-        if (request := self._view()) != self.request:
-            tokens = self._measure(request)
-            self.actions.append(Action(name, because, self.tokens, tokens, remarks or []))
-            self.request, self.tokens = request, tokens
+        shape = require_shape(request)
+        tools = shape.tools(request)
+        if self._store is not None and tools and READ_TOOL not in map(shape.tool_name, tools):
+            reader = read_result_tool(anthropic=shape is ANTHROPIC)
+            request = shape.with_tools(request, [reader, *tools])
+        return self._pin.append_notes(request, history) if self._is_pinned else request
 
 
 def _measurer(model: str | None) -> Callable[[Request], int]:

@@ -11,60 +11,55 @@ from pycontext.base import units
 from pycontext.base.errors import InputError
 from pycontext.policies import facts
 from pycontext.policies.history import History
-from pycontext.policies.markers import with_masked_part_marked
-from pycontext.policies.messages import (
-    Request,
-    Result,
-    calls_of,
-    results_of,
-    text_of,
-    with_result,
-    without_markers,
-)
-from pycontext.policies.results import MOSTLY, SHORTEST_MASKED, TEXTS_KEPT, is_boilerplate, is_error
+from pycontext.policies.markers import mark_masked_part
+from pycontext.policies.results import MIN_MASKED_LENGTH, MOSTLY, is_boilerplate, is_error
 from pycontext.policies.store import Conversation, checked_store
+from pycontext.shapes import Request, Shape
+from pycontext.shapes.shape import Result
 
-OPENING = 100
-FEWEST_RETOLD = 3
+PREVIEW = 100
+MIN_IDENTIFIERS = 3
 ERROR_TURNS = 3
 
 
-@lru_cache(TEXTS_KEPT)
-def _id(spelling: str) -> str:
-    return "r" + hashlib.sha256(spelling.encode(errors="surrogatepass")).hexdigest()[:12]
+@lru_cache(facts.CACHED_TEXTS)
+def _hash(raw: str) -> str:
+    return "r" + hashlib.sha256(raw.encode(errors="surrogatepass")).hexdigest()[:12]
 
 
-def _spelling(content: Any) -> str:
+def _serialize(shape: Shape, content: Any) -> str:
     """A marker that moves must not change a result's id."""
-    return content if isinstance(content, str) else "\0" + json.dumps(without_markers(content))
-
-
-def result_id(content: Any) -> str:
-    return _id(_spelling(content))
-
-
-@lru_cache(TEXTS_KEPT)
-def _reference(spelling: str, text: str) -> str:
-    opening = " ".join(text[: 4 * OPENING].split())[:OPENING]
-    return f"[Result {_id(spelling)} is masked: {len(text):,} characters. It starts: {opening}…]"
-
-
-def _is_retold(text: str, answer: str) -> bool:
-    if len(answer) < OPENING or len(text) > 10 * len(answer):
-        return False
-    named = facts.identifiers(text)
-    return len(named) >= FEWEST_RETOLD and sum(each in answer for each in named) >= MOSTLY * len(
-        named
+    return (
+        content if isinstance(content, str) else "\0" + json.dumps(shape.without_markers(content))
     )
+
+
+def result_id(shape: Shape, content: Any) -> str:
+    return _hash(_serialize(shape, content))
+
+
+@lru_cache(facts.CACHED_TEXTS)
+def _reference(raw: str, text: str) -> str:
+    preview = " ".join(text[: 4 * PREVIEW].split())[:PREVIEW]
+    return f"[Result {_hash(raw)} is masked: {len(text):,} characters. It starts: {preview}…]"
+
+
+def _is_repeated_in(answer: str, text: str) -> bool:
+    """Whether the answer has most of the ids and numbers in the text."""
+    if len(answer) < PREVIEW or len(text) > 10 * len(answer):
+        return False
+    names = facts.identifiers(text)
+    repeated = sum(name in answer for name in names)
+    return len(names) >= MIN_IDENTIFIERS and repeated >= MOSTLY * len(names)
 
 
 @dataclass(frozen=True)
 class Mask:
     """Masks results that are older than `keep` turns, `stride` turns at a time.
 
-    A duplicate, boilerplate, or what the next answer retold is masked once its turn is over. Never
-    masked are the latest turn, what `pinned` names (tools or call ids), and errors while there is
-    one among the recent turns. With a `store`, a result is on disk before it is referred to.
+    A duplicate, boilerplate, or a result that the next answer repeats is masked once its turn is
+    over. The latest turn and the `pinned` tools or call ids are never masked, nor are errors while
+    a recent turn has one. With a `store`, a result is on disk before its reference is returned.
     """
 
     keep: int = 3
@@ -83,42 +78,48 @@ class Mask:
 
     def __call__(self, request: Request) -> Request:
         history = History(request)
-        return self.up_to(history, history.old_turns(self.keep, self.stride))
+        return self.mask_turns(history, history.old_turns(self.keep, self.stride))
 
-    def up_to(self, history: History, turns: int, *, at_once: bool = True) -> Request:
-        """With the first `turns` masked, and with `at_once` what is spent in the others."""
-        messages = list(history.messages)
-        found = [(at, result) for at in range(history.end) for result in results_of(messages[at])]
+    def mask_turns(self, history: History, turns: int, *, eager: bool = True) -> Request:
+        """Masks the first `turns`, and with `eager` also the redundant results in later ones."""
+        shape, messages = history.shape, list(history.messages)
+        found = [
+            (index, result)
+            for index in range(history.end)
+            for result in shape.results(messages[index])
+        ]
         old, latest = history.start_of(turns), history.start_of(max(len(history) - 1, 0))
-        # They come back and go again only at a stride, and not each time that three turns pass.
+        # Errors are masked or restored only at a stride, so that they break the cache less often.
         recent = min(old, history.start_of(max(len(history) - ERROR_TURNS, 0)))
-        keeps_errors = any(at >= recent and is_error(result) for at, result in found)
+        keeps_errors = any(index >= recent and is_error(shape, result) for index, result in found)
         pinned = self._pinned_calls(history)
         seen: set[str] = set()
         masked: dict[str, Any] = {}
-        for at, result in found:
-            spelling = _spelling(result.content)
-            if at >= latest or len(spelling) < SHORTEST_MASKED or result.call_id in pinned:
+        for index, result in found:
+            raw = _serialize(shape, result.content)
+            if index >= latest or len(raw) < MIN_MASKED_LENGTH or result.call_id in pinned:
                 continue
-            is_due = at < old or (at_once and (spelling in seen or _is_spent(history, at, result)))
-            seen.add(spelling)
-            if is_due and not (keeps_errors and is_error(result)):
-                reference = _reference(spelling, text_of(result.content))
-                messages[at] = with_result(messages[at], result.block, reference)
-                masked[_id(spelling)] = without_markers(result.content)
+            is_due = index < old or (
+                eager and (raw in seen or _is_redundant(history, index, result))
+            )
+            seen.add(raw)
+            if is_due and not (keeps_errors and is_error(shape, result)):
+                reference = _reference(raw, shape.text_of(result.content))
+                messages[index] = shape.with_result(messages[index], result.block, reference)
+                masked[_hash(raw)] = shape.without_markers(result.content)
         if masked and self.store is not None:
             self.store.keep(masked)
         request = history.with_messages(messages)
-        return with_masked_part_marked(request) if masked else request
+        return mark_masked_part(shape, request) if masked else request
 
     def _pinned_calls(self, history: History) -> set[str]:
-        calls = (
-            (call for each in history.messages for call in calls_of(each)) if self.pinned else ()
-        )
+        messages = history.messages if self.pinned else ()
+        calls = (call for message in messages for call in history.shape.calls(message))
         return {*self.pinned, *(call.id for call in calls if call.name in self.pinned)}
 
 
-def _is_spent(history: History, at: int, result: Result) -> bool:
-    text = text_of(result.content)
-    answers = (each for each in history.messages[at:] if each.get("role") == "assistant")
-    return is_boilerplate(text) or _is_retold(text, text_of(next(answers, {}).get("content")))
+def _is_redundant(history: History, index: int, result: Result) -> bool:
+    shape, later = history.shape, history.messages[index:]
+    text = shape.text_of(result.content)
+    answer = next((message for message in later if shape.role(message) == "assistant"), {})
+    return is_boilerplate(text) or _is_repeated_in(shape.text(answer), text)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from pycontext.base import units
 from pycontext.base.errors import InputError
-from pycontext.policies.messages import Message
 from pycontext.policies.sizes import tokens
-from pycontext.policies.summaries import Remark, Summariser, Task, checked, extractive
+from pycontext.policies.summaries import Remark, Summariser, Task, extractive, summarise_and_check
+from pycontext.shapes import Message
 
-CROWDED = 0.6
-FEWEST_INDEPENDENT = 3
+MIN_SHARE_OF_WINDOW = 0.6
+MIN_INDEPENDENT = 3
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Partition:
     share_of_window: float
     independent: int
     break_even_tokens: float | None
-    """The subtasks' tokens, all scaled alike, above which a split is cheaper, if it ever is."""
+    """The subtasks' total tokens above which a split is cheaper. None if it never is."""
 
 
 def plan_partition(
@@ -53,7 +53,7 @@ def plan_partition(
     result_tokens: int = 300,
     cached_price: float = 0.1,
 ) -> Partition:
-    """Sets one context against a coordinator, which makes two calls, and a sub-agent for each.
+    """Compares one context with a coordinator (of two calls) plus one sub-agent per subtask.
 
     `shared_tokens` are the instructions and tools, which each context pays for once in full.
     `cached_price` is the share of the price that resent tokens cost: 1 without a cache.
@@ -66,7 +66,7 @@ def plan_partition(
         ("result", result_tokens),
     ):
         units.count(f"{key}_tokens", value, least=0)
-    ordered = [each for stage in _stages(subtasks) for each in stage]
+    ordered = [task for stage in _stages(subtasks) for task in stage]
 
     def cost(start: float, additions: list[float]) -> float:
         total, size = start, start
@@ -76,24 +76,23 @@ def plan_partition(
         return total
 
     def costs(scale: float) -> tuple[float, float]:
-        steps = [[scale * each.tokens / each.calls] * each.calls for each in ordered]
+        steps = [[scale * task.tokens / task.calls] * task.calls for task in ordered]
         agents = (
-            cost(shared_tokens + brief_tokens + len(each.needs) * result_tokens, own)
-            for each, own in zip(ordered, steps, strict=True)
+            cost(shared_tokens + brief_tokens + len(task.needs) * result_tokens, own)
+            for task, own in zip(ordered, steps, strict=True)
         )
         coordinator = cost(shared_tokens, [0, len(ordered) * (brief_tokens + result_tokens)])
-        return cost(shared_tokens, [step for own in steps for step in own]), coordinator + sum(
-            agents
-        )
+        together = cost(shared_tokens, [step for own in steps for step in own])
+        return together, coordinator + sum(agents)
 
-    work = sum(each.tokens for each in ordered)
+    work = sum(task.tokens for task in ordered)
     one, split = costs(1)
     overhead = costs(0)[1] - costs(0)[0]
     gain = one - split + overhead  # Both costs are linear in the scale.
-    share, independent = (shared_tokens + work) / window, sum(not each.needs for each in ordered)
+    share, independent = (shared_tokens + work) / window, sum(not task.needs for task in ordered)
     objections = [
-        (share <= CROWDED, f"one context takes only {share:.0%} of the window"),
-        (independent < FEWEST_INDEPENDENT, f"only {independent} subtasks are independent"),
+        (share <= MIN_SHARE_OF_WINDOW, f"one context takes only {share:.0%} of the window"),
+        (independent < MIN_INDEPENDENT, f"only {independent} subtasks are independent"),
         (split >= one, "the sub-agents' overhead outweighs the saving"),
     ]
     against = next((reason for holds, reason in objections if holds), None)
@@ -106,16 +105,16 @@ def plan_partition(
 
 
 def _stages(subtasks: Sequence[Subtask]) -> list[list[Subtask]]:
-    """Each needs only those before it."""
-    if not subtasks or len({each.name for each in subtasks}) < len(subtasks):
-        raise InputError("there must be subtasks, each with a name of its own")
+    """Groups the subtasks so that a stage needs only earlier stages."""
+    if not subtasks or len({task.name for task in subtasks}) < len(subtasks):
+        raise InputError("give at least one subtask, and no name twice")
     stages: list[list[Subtask]] = []
     done: set[str] = set()
-    while waiting := [each for each in subtasks if each.name not in done]:
-        stages.append([each for each in waiting if done.issuperset(each.needs)])
+    while waiting := [task for task in subtasks if task.name not in done]:
+        stages.append([task for task in waiting if done.issuperset(task.needs)])
         if not stages[-1]:
             raise InputError(f"{waiting[0].name} needs a subtask that is missing, or that needs it")
-        done.update(each.name for each in stages[-1])
+        done.update(task.name for task in stages[-1])
     return stages
 
 
@@ -147,7 +146,7 @@ def run_partition(
     summarise: Summariser = extractive,
     threads: int = 1,
 ) -> Merged:
-    """`agent` gets a clean context for each, and returns its result. An empty one is a failure.
+    """`agent` gets a clean context per subtask, and returns its result. An empty one is a failure.
 
     A summary keeps identifiers and numbers even where they alone are over `budget_tokens`.
     """
@@ -179,9 +178,11 @@ def run_partition(
             list(pool.map(run, stage))
     if failures:
         raise PartitionError(results, failures)
-    ordered = {each.name: results[each.name] for each in subtasks}
+    ordered = {task.name: results[task.name] for task in subtasks}
     text = "\n\n".join(f"## {name}\n{result}" for name, result in ordered.items())
     if tokens(text) <= budget_tokens:
         return Merged(text, ordered, False, [])
-    summary, remarks = checked(summarise, Task("findings", text, goal, budget_tokens // 2), [], 0)
+    summary, remarks = summarise_and_check(
+        summarise, Task("findings", text, goal, budget_tokens // 2), [], 0
+    )
     return Merged(summary, ordered, True, remarks)

@@ -1,11 +1,13 @@
-"""What can be told of a tool's result from its text."""
+"""Classifies a tool result by its text: an error, boilerplate, empty, or already masked."""
 
 import re
 from functools import lru_cache
 
-from pycontext.policies.messages import Message, Result, results_of, text_of
+from pycontext.policies.facts import CACHED_TEXTS
+from pycontext.shapes import Message, Shape
+from pycontext.shapes.shape import Result
 
-# As the analysis has it: by the letters and digits that a result opens with.
+# The native analysis has the same rule. It goes by a result's first letters and digits.
 FAILURE = re.compile(
     r"(?:returncode|exitcode|exitstatus)[1-9]"
     r"|(?!error(?:null|none|false|s))(?:error|traceback|exception|fatal|failed|statuserror|successfalse)"
@@ -24,36 +26,36 @@ NOTHING_FOUND = re.compile(
 )
 REFERENCE = re.compile(r"\[Result r[\da-f]{12} is masked: ")
 # A reference is about this long, so nothing is gained on a shorter result.
-SHORTEST_MASKED = 240
+MIN_MASKED_LENGTH = 240
 MOSTLY = 0.8
-FEWEST_LINES = 5
-TEXTS_KEPT = 4096
+MIN_LINES = 5
 
 
-def is_error(result: Result) -> bool:
-    opening = re.sub(r"[^a-z\d]", "", text_of(result.content)[:48].lower())
-    return result.is_flagged or FAILURE.match(opening) is not None
+def is_error(shape: Shape, result: Result) -> bool:
+    opening = re.sub(r"[^a-z\d]", "", shape.text_of(result.content)[:48].lower())
+    return result.is_error or FAILURE.match(opening) is not None
 
 
-@lru_cache(TEXTS_KEPT)
+@lru_cache(CACHED_TEXTS)
 def is_boilerplate(text: str) -> bool:
     """Progress output, licences, or the same few lines again and again."""
     lines = text.splitlines()[:200]
-    telling = {line for line in lines if not ROUTINE_LINE.match(line[:200])}
-    return len(lines) >= FEWEST_LINES and len(telling) <= (1 - MOSTLY) * sum(map(bool, lines))
+    informative = {line for line in lines if not ROUTINE_LINE.match(line[:200])}
+    return len(lines) >= MIN_LINES and len(informative) <= (1 - MOSTLY) * sum(map(bool, lines))
 
 
 def is_empty(text: str) -> bool:
     return NOTHING_FOUND.match(text[:200]) is not None
 
 
-def masked_until(messages: list[Message]) -> int:
-    """Where the next stride of masking will start to edit. 0 if nothing ahead of that is masked."""
+def end_of_masked(shape: Shape, messages: list[Message]) -> int:
+    """The end of the messages that further masking will not edit. 0 if none of them is masked."""
     end = 0
-    for at, message in enumerate(messages):
-        texts = [text_of(each.content) for each in results_of(message) if not is_error(each)]
-        if any(len(text) >= SHORTEST_MASKED for text in texts):
+    for index, message in enumerate(messages):
+        results = [result for result in shape.results(message) if not is_error(shape, result)]
+        texts = [shape.text_of(result.content) for result in results]
+        if any(len(text) >= MIN_MASKED_LENGTH for text in texts):
             break
         if any(map(REFERENCE.match, texts)):
-            end = at + 1
+            end = index + 1
     return end

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from pycontext.base import units
 from pycontext.base.errors import InputError
-from pycontext.policies.history import History, is_protected, own_words
-from pycontext.policies.messages import Request, results_of
+from pycontext.policies.history import History, user_part
+from pycontext.shapes import Request
 
 
 @dataclass(frozen=True)
 class Window:
-    """The last `size` messages, less any that would part a call from its result.
+    """The last `size` messages, without separating a call from its result.
 
     With a `stride` of 1 it slides on every turn, and loses the cache. With more, its start moves by
     that many messages at a time. The latest turn is always whole, and if the window opens with an
@@ -28,12 +28,16 @@ class Window:
     def __call__(self, request: Request) -> Request:
         history = History(request)
         messages = history.messages
-        counted = [index for index in range(history.end) if not is_protected(messages[index])]
+        counted = [index for index in range(history.end) if index not in history.protected]
         if len(counted) <= self.size or not history:
             return history.with_messages(messages)
         dropped = -((self.size - len(counted)) // self.stride) * self.stride
-        starts = (index for index in counted[dropped:] if not results_of(messages[index]))
-        return history.only(range(min(next(starts, history.end), history.starts[-1]), history.end))
+        starts = (
+            index for index in counted[dropped:] if not history.shape.results(messages[index])
+        )
+        return history.select(
+            range(min(next(starts, history.end), history.starts[-1]), history.end)
+        )
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,10 @@ class UserOnly:
     def __call__(self, request: Request) -> Request:
         history = History(request)
         cut = history.start_of(history.old_turns(self.keep, self.stride))
-        old = (each if is_protected(each) else own_words(each) for each in history.messages[:cut])
+        old = (
+            message if index in history.protected else user_part(history.shape, message)
+            for index, message in enumerate(history.messages[:cut])
+        )
         return history.with_messages([*filter(None, old), *history.messages[cut:]])
 
 
@@ -65,7 +72,7 @@ class Scope:
 
     def __post_init__(self) -> None:
         if not isinstance(self.turns, Sequence) or not all(
-            type(each) is int for each in self.turns
+            type(turn) is int for turn in self.turns
         ):
             raise InputError(f"turns must be a list of whole numbers, not {self.turns!r}")
 
@@ -73,4 +80,4 @@ class Scope:
         history = History(request)
         count = len(history)
         chosen = {turn % count for turn in (*self.turns, -1) if -count <= turn < count}
-        return history.only(index for turn in chosen for index in history.turn(turn))
+        return history.select(index for turn in chosen for index in history.turn(turn))

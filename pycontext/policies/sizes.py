@@ -3,12 +3,14 @@
 import json
 import re
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 from pycontext.base.repeats import once_for_each_value
-from pycontext.policies.messages import Message, Request, as_text, blocks_of, calls_of
+from pycontext.shapes import CHAT, Message, Request, Shape, anthropic, chat, shape_of
+from pycontext.shapes.shape import as_text
 
-# Cut a little finer than most vocabularies do, so that it errs on the high side.
+# It splits a little finer than most vocabularies do, so that the estimate errs high.
 PIECE = re.compile(r"[A-Z]?[a-z]{1,7}|[A-Z]{1,3}|\d|[^\w\s]{1,2}| {2,}|\n|\w")
 MESSAGE_TOKENS = 5
 CALL_TOKENS = 18
@@ -20,41 +22,41 @@ def tokens(text: str) -> int:
     return len(PIECE.findall(text))
 
 
-def content_tokens(content: Any) -> int:
+def content_tokens(content: Any, shape: Shape) -> int:
     if isinstance(content, str):
         return tokens(content)
     total = 0
-    for block in blocks_of(content):
-        kind, source = block.get("type"), block.get("source")
-        if kind in ("tool_result", "search_result"):
-            total += MESSAGE_TOKENS + content_tokens(block.get("content"))
-        elif isinstance(source, dict) and source.get("type") in ("text", "content"):
-            total += content_tokens(source.get("data") or source.get("content"))
-        elif kind in ("image", "image_url", "document", "file", "input_audio"):
+    for block in shape.blocks(content):
+        if (kind := block.get("type")) in anthropic.NESTING_TYPES:
+            total += MESSAGE_TOKENS + content_tokens(block.get("content"), shape)
+        elif kind == "document" and (document := anthropic.document_content(block)) is not None:
+            total += content_tokens(document, shape)
+        elif kind in chat.MEDIA_TYPES or kind in anthropic.MEDIA_TYPES:
             total += MEDIA_TOKENS
         else:
             total += tokens(str(block.get("text") or block.get("thinking") or ""))
     return total
 
 
-def message_tokens(message: Message) -> int:
-    total = MESSAGE_TOKENS + content_tokens(message.get("content"))
-    if message.get("role") == "assistant":
-        total += content_tokens(message.get("reasoning_content"))
-        for call in calls_of(message):
+def message_tokens(message: Message, shape: Shape = CHAT) -> int:
+    total = MESSAGE_TOKENS + content_tokens(shape.content(message), shape)
+    if shape.role(message) == "assistant":
+        total += content_tokens(message.get("reasoning_content", ""), shape)
+        for call in shape.calls(message):
             total += CALL_TOKENS + tokens(as_text(call.arguments))
     return total
 
 
+def history_tokens(messages: list[Message], shape: Shape) -> int:
+    return sum(map(message_tokens, messages, repeat(shape)))
+
+
 @once_for_each_value
-def _json_tokens(value: Any) -> int:
-    return tokens(json.dumps(value, ensure_ascii=False))
-
-
-def tool_tokens(request: Request) -> int:
-    return _json_tokens(tools) if (tools := request.get("tools")) else 0
+def tool_tokens(tools: Any) -> int:
+    return tokens(json.dumps(tools, ensure_ascii=False)) if tools else 0
 
 
 def request_tokens(request: Request) -> int:
-    fixed = tool_tokens(request) + content_tokens(request.get("system"))
-    return fixed + sum(map(message_tokens, request["messages"]))
+    shape = shape_of(request) or CHAT
+    fixed = tool_tokens(shape.tools(request)) + content_tokens(shape.system(request), shape)
+    return fixed + history_tokens(shape.messages(request), shape)

@@ -1,4 +1,4 @@
-"""The layout in which what changes comes last."""
+"""The layout that puts what changes last."""
 
 import re
 from collections.abc import Sequence
@@ -6,30 +6,20 @@ from typing import Any
 
 from pycontext.base.errors import InputError
 from pycontext.policies.first_seen import FirstSeen
-from pycontext.policies.history import History
-from pycontext.policies.markers import RulesOf, usual_rules
-from pycontext.policies.messages import (
-    Block,
-    Message,
-    Request,
-    blocks_of,
-    is_system,
-    markers_of,
-    text_of,
-)
-from pycontext.policies.passing_values import PassingValues
-from pycontext.policies.tail import with_tail
-from pycontext.policies.volatile import Learner, remainder, spans
-
-# Anthropic leaves it out of the prefix, and reads it only where it is.
-BILLING_HEADER = "x-anthropic-billing-header"
+from pycontext.policies.history import require_shape
+from pycontext.policies.markers import RulesOf, default_rules
+from pycontext.policies.tail import append_tail
+from pycontext.policies.volatile import Learner, find_spans, remove_spans
+from pycontext.policies.volatile_values import VolatileValues
+from pycontext.shapes import CHAT, Block, Message, Request, Shape, shape_of
+from pycontext.shapes.anthropic import BILLING_HEADER
 
 
 class StableFirst:
-    """Instructions, tools, examples, history, then the query and what changes. It loses nothing.
+    """Orders a prompt as instructions, tools, examples, history, question, and what changes.
 
-    `volatile` has regular expressions for the lines of the instructions that are to go behind the
-    history. Without it they are learned from the requests, so the first one or two still miss.
+    `volatile` has regular expressions for the lines of the system prompt to move after the history.
+    Without it they are learned from the requests, so the first one or two still miss the cache.
     `examples` are the `name`s of example messages. Use one object for all requests: it remembers
     the order in which tools and keys first came.
     """
@@ -38,120 +28,113 @@ class StableFirst:
         self,
         volatile: Sequence[str] | None = None,
         examples: Sequence[str] = ("example_user", "example_assistant"),
-        rules_of: RulesOf = usual_rules,
+        rules_of: RulesOf = default_rules,
     ) -> None:
         self._learner = Learner()
         self._is_learning = volatile is None
         try:
             given = [volatile] if isinstance(volatile, str) else volatile or ()
-            self._learner.patterns = [re.compile(each, re.MULTILINE) for each in given]
+            self._learner.patterns = [re.compile(pattern, re.MULTILINE) for pattern in given]
         except (re.error, TypeError) as error:
             raise InputError(f"volatile must be a list of regular expressions: {error}") from error
         self._examples = examples
         self._rules_of = rules_of
         self._first_seen = FirstSeen()
-        self._passing = PassingValues()
+        self._values = VolatileValues()
 
     @property
     def volatile(self) -> list[str]:
-        learner = self._learner
-        return learner.lasting if self._is_learning else [each.pattern for each in learner.patterns]
+        if self._is_learning:
+            return self._learner.confirmed_patterns
+        return [regex.pattern for regex in self._learner.patterns]
 
     def study(self, request: Request) -> None:
         """Learns from a request without rewriting it."""
-        self._learner.observe("\n".join(_texts(_instructions(request))))
+        self._learner.observe(_system_text(shape_of(request) or CHAT, request))
 
     def __call__(self, request: Request) -> Request:
-        request = {**request, "messages": self._in_order(History(request).messages)}
-        request, elsewhere = self._passing.taken_out(request)
-        if request.get("tools"):
-            request["tools"] = self._first_seen.tools(request["tools"])
-        if "response_format" in request:
-            request["response_format"] = self._first_seen.value(
-                "format", request["response_format"]
-            )
-        contents = _instructions(request)
-        text = "\n".join(_texts(contents))
+        shape = require_shape(request)
+        request = {**request, shape.messages_key: self._reorder(shape, shape.messages(request))}
+        request, moved = self._values.extract(shape, request)
+        if tools := shape.tools(request):
+            request = shape.with_tools(request, self._first_seen.restore_tools(shape, tools))
+        if (key := "response_format") in request:
+            request[key] = self._first_seen.restore(key, request[key])
+        text = _system_text(shape, request)
         if self._is_learning:
             self._learner.observe(text)
-        removed = spans(self._learner.patterns, text)
-        lines = []
-        if removed and remainder(text, removed).strip():
-            lines = [text[start:end].strip("\n") for start, end in removed]
-            request = _with_instructions(request, _without(contents, removed))
-        moved = "\n".join(filter(None, lines + elsewhere))
-        return with_tail(request, moved, self._rules_of) if moved.strip() else request
+        spans = find_spans(self._learner.patterns, text)
+        if spans and remove_spans(text, spans).strip():
+            moved = [text[start:end].strip("\n") for start, end in spans] + moved
+            request = _cut_system_prompt(shape, request, spans)
+        tail = "\n".join(filter(None, moved))
+        return append_tail(request, tail, self._rules_of) if tail.strip() else request
 
-    def _in_order(self, messages: list[Message]) -> list[Message]:
-        """An instruction that came in the course of a conversation stays where it was sent."""
+    def _reorder(self, shape: Shape, messages: list[Message]) -> list[Message]:
+        """Puts instructions and examples before the first question."""
 
         def is_example(message: Message) -> bool:
             return message.get("name") in self._examples
 
+        def rank(message: Message) -> tuple[bool, bool]:
+            # A second system message after the question is a reminder that is meant to come last.
+            return bool(system) or not shape.is_system(message), not is_example(message)
+
+        system = shape.leading_system(messages)
         answers = (
-            at
-            for at, m in enumerate(messages)
-            if m.get("role") == "assistant" and not is_example(m)
+            index
+            for index, message in enumerate(messages)
+            if shape.role(message) == "assistant" and not is_example(message)
         )
-        end = max(next(answers, len(messages)), len(_opening(messages)))
-        # Behind a first question, a second instruction is a reminder that is meant to come last.
-        first = len(_opening(messages))
-        rest = sorted(
-            messages[first:end], key=lambda m: (bool(first) or not is_system(m), not is_example(m))
-        )
-        opening = [*messages[:first], *rest]
-        return [*opening, *map(self._first_seen.message, messages[end:])]
+        end = next(answers, len(messages))
+        later = [self._first_seen.restore_message(shape, message) for message in messages[end:]]
+        return system + sorted(messages[len(system) : end], key=rank) + later
 
 
-def _opening(messages: list[Message]) -> list[Message]:
-    return messages[
-        : next((at for at, m in enumerate(messages) if not is_system(m)), len(messages))
-    ]
-
-
-def _instructions(request: Request) -> list[Any]:
-    return [request.get("system"), *(each.get("content") for each in _opening(request["messages"]))]
+def _system_contents(shape: Shape, request: Request) -> list[Any]:
+    messages = shape.leading_system(shape.messages(request))
+    return [shape.system(request), *map(shape.content, messages)]
 
 
 def _is_movable(block: Block) -> bool:
     return isinstance(text := block.get("text"), str) and not text.startswith(BILLING_HEADER)
 
 
-def _texts(contents: list[Any]) -> list[str]:
-    return [block["text"] for each in contents for block in blocks_of(each) if _is_movable(block)]
+def _system_text(shape: Shape, request: Request) -> str:
+    blocks = (block for part in _system_contents(shape, request) for block in shape.blocks(part))
+    return "\n".join(block["text"] for block in blocks if _is_movable(block))
 
 
-def _without(contents: list[Any], removed: list[tuple[int, int]]) -> list[Any]:
-    """`removed` counts in all their texts, joined. An emptied block hands its marker back."""
+def _cut_system_prompt(shape: Shape, request: Request, spans: list[tuple[int, int]]) -> Request:
+    """Removes these spans of `_system_text`. An emptied block's marker moves to the one before."""
+    contents = _system_contents(shape, request)
+    kept: list[list[Block]] = [[] for _ in contents]
     offset = 0
-    kept: list[list[Block]] = []
-    last: Block | None = None
-    for content in contents:
-        kept.append([])
-        for block in map(dict, blocks_of(content)):
+    last: Block = {}
+    for content, blocks in zip(contents, kept, strict=True):
+        for block in map(dict, shape.blocks(content)):
             if _is_movable(block):
                 size = len(block["text"])
-                own = [
-                    (max(a - offset, 0), min(b - offset, size))
-                    for a, b in removed
-                    if a < offset + size and b > offset
+                inside = [
+                    (max(start - offset, 0), min(end - offset, size))
+                    for start, end in spans
+                    if start < offset + size and end > offset
                 ]
-                block["text"] = remainder(block["text"], own)
+                block["text"] = remove_spans(block["text"], inside)
                 offset += size + 1
-                if own and not block["text"].strip():
-                    (last or {}).update(markers_of(block))
+                if inside and not block["text"].strip():
+                    last.update(shape.markers(block))
                     continue
-            kept[-1].append(last := block)
-    pairs = zip(contents, kept, strict=True)
-    return [
-        new if isinstance(old, list) or any(map(markers_of, new)) else text_of(new)
-        for old, new in pairs
+            blocks.append(last := block)
+    system, *rest = (
+        new if isinstance(old, list) or shape.markers(*new) else shape.text_of(new)
+        for old, new in zip(contents, kept, strict=True)
+    )
+    messages = shape.messages(request)
+    leading = [
+        message if content == shape.content(message) else shape.with_content(message, content)
+        for message, content in zip(messages, rest, strict=False)
+        if content
     ]
-
-
-def _with_instructions(request: Request, contents: list[Any]) -> Request:
-    system, *rest = contents
-    messages = request["messages"]
-    opening = [{**old, "content": new} for old, new in zip(messages, rest, strict=False) if new]
-    changed = {**request, "messages": [*opening, *messages[len(rest) :]]}
-    return {**changed, "system": system} if request.get("system") else changed
+    request = {**request, shape.messages_key: leading + messages[len(rest) :]}
+    return shape.with_system(request, system) if contents[0] else request

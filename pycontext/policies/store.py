@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
-from pycontext.policies.messages import Block, tool_definition
+from pycontext.shapes import ANTHROPIC, CHAT, Block
 
 FORMAT_VERSION = 1
 APPLICATION_ID = 0x70796374  # "pyct"
@@ -58,7 +58,7 @@ class Store:
                 for statement in SCHEMA:
                     database.execute(statement)
         if self.query("PRAGMA application_id") != [APPLICATION_ID]:
-            raise InputError(f"{self._path} is a database, but no store of pycontext's")
+            raise InputError(f"{self._path} is a database, but not a pycontext store")
         if (version := self.query("PRAGMA user_version")[0]) > FORMAT_VERSION:
             raise InputError(f"{self._path} has format {version}: it needs a newer pycontext")
 
@@ -94,11 +94,13 @@ class Store:
 
 
 class Conversation:
-    """All that one conversation can reach. Text is stored as JSON, which can spell any of it."""
+    """One conversation's results and notes. Text is stored as JSON, which can hold any string."""
 
     def __init__(self, store: Store, name: str, owner: str | None) -> None:
         if not name or not isinstance(name, str) or owner == "":
-            raise InputError("a conversation needs a name, and an owner's may not be empty")
+            raise InputError(
+                "a conversation needs a name, and its owner, if given, must not be empty"
+            )
         self._store = store
         self._name = json.dumps(["conversation", name])
         self._owner = self._name if owner is None else json.dumps(["owner", owner])
@@ -106,12 +108,12 @@ class Conversation:
     def keep(self, results: Mapping[str, Any]) -> None:
         stored = self._store.query("SELECT id FROM results WHERE conversation = ?", self._name)
         if new := results.keys() - stored:
-            rows = [(self._name, each, json.dumps(results[each])) for each in new]
+            rows = [(self._name, name, json.dumps(results[name])) for name in new]
             with self._store.transaction() as database:
                 database.executemany("INSERT OR IGNORE INTO results VALUES (?, ?, ?)", rows)
 
     def result(self, id: str) -> Any:
-        """As it was in the request: a string, or a list of blocks. Raises KeyError."""
+        """The result as it was in the request: a string, or a list of blocks. Raises KeyError."""
         statement = "SELECT content FROM results WHERE conversation = ? AND id = ?"
         for content in self._store.query(statement, self._name, id if id.isascii() else ""):
             return json.loads(content)
@@ -136,7 +138,7 @@ class Conversation:
             database.execute(statement, (holder, lifetime, json.dumps(text)))
 
     def notes(self, *lifetimes: str) -> list[str]:
-        """Those that are alive, oldest first."""
+        """The notes with these lifetimes, or all of them, oldest first."""
         statement = (
             "SELECT json_array(lifetime, json(text)) FROM notes "
             "WHERE holder IN (?, ?) ORDER BY number"
@@ -168,11 +170,10 @@ def read_result_tool(*, anthropic: bool = False) -> Block:
         "type": "string",
         "description": "The id in the reference, such as r3f9a1c07d2b4.",
     }
-    return tool_definition(
+    return (ANTHROPIC if anthropic else CHAT).define_tool(
         READ_TOOL,
         "Returns in full a tool result that was masked or summarised to save room.",
         {"type": "object", "properties": {"id": identifier}, "required": ["id"]},
-        anthropic=anthropic,
     )
 
 

@@ -7,27 +7,27 @@ from typing import Literal, NamedTuple
 
 from pycontext.base.errors import InputError
 from pycontext.policies import facts
-from pycontext.policies.messages import Message
 from pycontext.policies.sizes import tokens
+from pycontext.shapes import Message
 
 Kind = Literal["tool result", "conversation", "document", "notes", "findings"]
-SHARE_ASKED = 0.15
-FEWEST_TOKENS = 30
-LONGEST_EXTRACT = 240
-MOST_LINES_FOR_GOAL = 5
-LONGEST_GOAL = 2000
-SUMMARIES_KEPT = 1000
+TARGET_SHARE = 0.15
+MIN_TOKENS = 30
+MAX_EXTRACT = 240
+MAX_GOAL_PASSAGES = 5
+MAX_GOAL = 2000
+CACHED_SUMMARIES = 1000
 
 
 @dataclass(frozen=True)
 class Task:
-    """What a summariser is given. It has nothing of the conversation but this."""
+    """What a summariser is given. It sees nothing else of the conversation."""
 
     kind: Kind
     text: str
     goal: str
     tokens: int
-    """How long the answer should be, at most."""
+    """The maximum length of the summary."""
 
     @property
     def messages(self) -> list[Message]:
@@ -56,90 +56,88 @@ class Remark(NamedTuple):
 
 
 def extractive(task: Task) -> str:
-    """Picks sentences, for no tokens: rules and what bears on the goal first, then the start."""
-    sentences = list(dict.fromkeys(facts.sentences(task.text)))
+    """Summarises without a model, by picking the first sentence, rules, and those on the goal."""
     if task.kind == "notes":
-        fits = (each for each in sentences if len(each) <= facts.LONGEST_SENTENCE)
-        return "\n".join(each for each in fits if facts.rules(each) or facts.identifiers(each))
+        short = dict.fromkeys(facts.short_sentences(task.text))
+        return "\n".join(text for text in short if facts.rules(text) or facts.identifiers(text))
+    sentences = list(dict.fromkeys(facts.sentences(task.text)))
     wanted = facts.terms(task.goal)
 
-    def worth(at: int) -> tuple[bool, bool, int, int]:
-        text = sentences[at][:LONGEST_EXTRACT]
+    def priority(index: int) -> tuple[bool, bool, int, int]:
+        text = sentences[index][:MAX_EXTRACT]
         is_rule = task.kind == "conversation" and bool(facts.RULE.search(text))
-        return at == 0, is_rule, len(wanted & facts.terms(text)), -at
+        return index == 0, is_rule, len(wanted & facts.terms(text)), -index
 
     chosen, room = {}, task.tokens
-    for at in sorted(range(len(sentences)), key=worth, reverse=True):
+    for index in sorted(range(len(sentences)), key=priority, reverse=True):
         if room <= 0:
             break
-        chosen[at] = sentences[at][:LONGEST_EXTRACT]
-        room -= tokens(chosen[at])
-    return "\n".join(chosen[at] for at in sorted(chosen))
+        chosen[index] = sentences[index][:MAX_EXTRACT]
+        room -= tokens(chosen[index])
+    return "\n".join(chosen[index] for index in sorted(chosen))
 
 
 def remembering(summarise: Summariser) -> Summariser:
-    """A text whose summary was of no use comes up again in each round."""
-    return summarise if summarise is extractive else lru_cache(SUMMARIES_KEPT)(summarise)
+    """Caches summaries, since a text whose summary was too long comes up in every round."""
+    return summarise if summarise is extractive else lru_cache(CACHED_SUMMARIES)(summarise)
 
 
-def task_for(kind: Kind, text: str, goal: str) -> Task:
-    return Task(
-        kind, text, goal[:LONGEST_GOAL], max(round(SHARE_ASKED * tokens(text)), FEWEST_TOKENS)
-    )
+def make_task(kind: Kind, text: str, goal: str) -> Task:
+    return Task(kind, text, goal[:MAX_GOAL], max(round(TARGET_SHARE * tokens(text)), MIN_TOKENS))
 
 
-def answer_of(summarise: Summariser, task: Task) -> str:
+def run_summariser(summarise: Summariser, task: Task) -> str:
     if not isinstance(summary := summarise(task), str):
         raise InputError(f"a summariser must return text, not {type(summary).__name__}")
     return summary.strip()
 
 
-def checked(
-    summarise: Summariser, task: Task, rules: list[str], least: int
+def summarise_and_check(
+    summarise: Summariser, task: Task, rules: list[str], min_tokens: int
 ) -> tuple[str, list[Remark]]:
-    """The summary, with whatever it lost put back. It has at least `least` tokens."""
-    pieces, remarks = [answer_of(summarise, task)], []
-    if lines := _for_the_goal(task, pieces[0]):
+    """Summarises, puts back what the summary lost, and pads it to at least `min_tokens`."""
+    pieces, remarks = [run_summariser(summarise, task)], []
+    if lines := _missing_goal_passages(task, pieces[0]):
         remarks.append(Remark("off-goal", f"it left out {len(lines)} passages on the current goal"))
         pieces += lines
-    if (short := least - tokens("\n".join(pieces))) > 0:
+    if (short := min_tokens - tokens("\n".join(pieces))) > 0:
         remarks.append(
             Remark("too-short", "it would have cut more than 70%, so extracts were kept")
         )
-        rest = "\n".join(s for s in facts.sentences(task.text) if s not in pieces[0])
+        rest = "\n".join(text for text in facts.sentences(task.text) if text not in pieces[0])
         pieces.append(extractive(Task(task.kind, rest, task.goal, short)))
     so_far = "\n".join(pieces)
-    lost_rules = [each for each in rules if each not in so_far]
+    lost_rules = [rule for rule in rules if rule not in so_far]
     kept = set(facts.identifiers("\n".join([so_far, *lost_rules])))
-    lost = [each for each in facts.identifiers(task.text) if each not in kept]
+    lost = [name for name in facts.identifiers(task.text) if name not in kept]
     if lost or lost_rules:
         detail = f"it left out {len(lost)} identifiers or numbers and {len(lost_rules)} rules"
         remarks.append(Remark("missing", detail))
-    said = _said_with(task.text, set(lost)) if task.kind == "conversation" else []
-    bare = [each for each in lost if each not in facts.identifiers("\n".join(said))]
+    said = _user_sentences_with(task.text, set(lost)) if task.kind == "conversation" else []
+    bare = [name for name in lost if name not in facts.identifiers("\n".join(said))]
     pieces += [*lost_rules, *said, *(["Also named: " + " ".join(bare)] if bare else [])]
     return "\n".join(filter(None, pieces)), remarks
 
 
-def _said_with(transcript: str, lost: set[str]) -> list[str]:
+def _user_sentences_with(transcript: str, lost: set[str]) -> list[str]:
     """A number that the user gave means nothing without its sentence."""
     lines = (line for line in transcript.splitlines() if line.startswith("user: "))
-    said = (each for line in lines for each in facts.sentences(line.removeprefix("user: ")))
-    short = (each for each in dict.fromkeys(said) if len(each) <= LONGEST_EXTRACT)
-    return [f"user: {each}" for each in short if not lost.isdisjoint(facts.identifiers(each))]
+    said = (text for line in lines for text in facts.sentences(line.removeprefix("user: ")))
+    short = (text for text in dict.fromkeys(said) if len(text) <= MAX_EXTRACT)
+    return [f"user: {text}" for text in short if not lost.isdisjoint(facts.identifiers(text))]
 
 
-def _for_the_goal(task: Task, summary: str) -> list[str]:
+def _missing_goal_passages(task: Task, summary: str) -> list[str]:
     """One passage for each word of the goal that the text has and the summary lacks."""
     missing = facts.terms(task.goal) - facts.terms(summary)
     lines: list[str] = []
     room = task.tokens // 2
     for sentence in facts.sentences(task.text) if missing else ():
-        extract = sentence[:LONGEST_EXTRACT]
+        extract = sentence[:MAX_EXTRACT]
         if found := missing & facts.terms(extract):
             missing -= found
             lines.append(extract)
             room -= tokens(extract)
-            if room <= 0 or len(lines) == MOST_LINES_FOR_GOAL:
+            if room <= 0 or len(lines) == MAX_GOAL_PASSAGES:
                 break
     return lines

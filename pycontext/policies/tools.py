@@ -1,4 +1,4 @@
-"""The policies that send less of the tools' definitions."""
+"""The policies that send fewer or shorter tool definitions."""
 
 import json
 from collections.abc import Collection
@@ -7,76 +7,62 @@ from dataclasses import dataclass
 from typing import Any
 
 from pycontext.base.errors import InputError
-from pycontext.policies.history import History
-from pycontext.policies.messages import (
-    Block,
-    Request,
-    calls_of,
-    is_anthropic,
-    markers_of,
-    referenced_tools,
-    tool_definition,
-    tool_name,
-    without_markers,
-)
+from pycontext.policies.history import require_shape
 from pycontext.policies.tool_trimming import first_sentence, trim_tool
+from pycontext.shapes import Block, Request, Shape
+from pycontext.shapes.anthropic import is_deferred, mark_tools, referenced_tools
 
 LOAD_TOOL = "load_tools"
-ONLY_WITH_TOOLS = ("tools", "tool_choice", "parallel_tool_calls")
 
 
 def called_tools(request: Request) -> list[str]:
-    """In order, with any that the request forces."""
-    names = [call.name for message in History(request).messages for call in calls_of(message)]
-    return list(dict.fromkeys([*names, *_needed(request)]))
+    """The names of the tools that were called, in order, and of any that the request requires."""
+    shape = require_shape(request)
+    names = [call.name for message in shape.messages(request) for call in shape.calls(message)]
+    return list(dict.fromkeys([*names, *_required_tools(shape, request)]))
 
 
-def _needed(request: Request) -> list[str]:
-    found = (name for each in request["messages"] for name in referenced_tools(each))
-    return [*found, *_chosen(request.get("tool_choice"))]
-
-
-def _chosen(choice: Any) -> list[str]:
-    if not isinstance(choice, dict):
-        return []
-    allowed = choice.get("allowed_tools")
-    return list(map(tool_name, allowed.get("tools", ()) if isinstance(allowed, dict) else [choice]))
+def _required_tools(shape: Shape, request: Request) -> list[str]:
+    """Those that a tool search returned, or that `tool_choice` names."""
+    names = referenced_tools(shape, shape.messages(request))
+    if isinstance(choice := request.get("tool_choice"), dict):
+        allowed = choice.get("allowed_tools")
+        names += map(
+            shape.tool_name, allowed.get("tools", ()) if isinstance(allowed, dict) else [choice]
+        )
+    return names
 
 
 def _is_built_in(tool: Block) -> bool:
-    """The provider runs or loads it, so its use need not show in the history."""
-    return tool.get("type") not in (None, "function", "custom") or bool(tool.get("defer_loading"))
+    """The provider runs or loads such a tool, so its use may not show in the history."""
+    return tool.get("type") not in (None, "function", "custom") or is_deferred(tool)
 
 
-def _with_tools(request: Request, tools: list[Block]) -> Request:
-    """A marker that was on any of the old ones goes on the last that can hold it."""
-    if not tools:
-        return {key: value for key, value in request.items() if key not in ONLY_WITH_TOOLS}
-    markers = {key: value for tool in request["tools"] for key, value in markers_of(tool).items()}
-    kept = list(without_markers(tools))
-    for at in [at for at, tool in enumerate(kept) if not tool.get("defer_loading")][-1:]:
-        kept[at] = kept[at] | markers
-    return {**request, "tools": kept}
+def _replace_tools(shape: Shape, request: Request, tools: list[Block]) -> Request:
+    """A marker on any of the old tools moves to the last new one that can hold it."""
+    markers = shape.markers(*shape.tools(request))
+    return shape.with_tools(request, mark_tools(shape.without_markers(tools), markers))
 
 
 class TrimTools:
-    """One sentence for each description, and parameters without prose."""
+    """Cuts every description to one sentence, and removes the prose from parameters."""
 
     def __init__(self) -> None:
         self._last: tuple[str, list[Block]] = ("", [])
 
     def __call__(self, request: Request) -> Request:
-        if not (tools := History(request).request.get("tools")):
+        shape = require_shape(request)
+        if not (tools := shape.tools(request)):
             return {**request}
-        spelling, trimmed = self._last
-        if (given := json.dumps(tools)) != spelling:
+        last_json, trimmed = self._last
+        if (given := json.dumps(tools)) != last_json:
             self._last = given, (trimmed := list(map(trim_tool, json.loads(given))))
-        return {**request, "tools": list(trimmed)}
+        return shape.with_tools(request, tools if trimmed == tools else list(trimmed))
 
 
 @dataclass(frozen=True)
 class UsedTools:
-    """Only the tools in `names`, and any that this request has called or forces."""
+    """Keeps only the tools in `names`, and any that this request has called or requires."""
 
     names: Collection[str]
 
@@ -85,59 +71,50 @@ class UsedTools:
             raise InputError(f"names must be a list of tools, not {self.names!r}")
 
     def __call__(self, request: Request) -> Request:
-        wanted = {*self.names, *called_tools(request)}
-        tools = request.get("tools") or []
-        kept = [tool for tool in tools if tool_name(tool) in wanted or _is_built_in(tool)]
-        is_required = request.get("tool_choice") in ("required", {"type": "any"})
-        return (
-            {**request}
-            if len(kept) == len(tools) or (is_required and not kept)
-            else _with_tools(request, kept)
-        )
+        shape, wanted = require_shape(request), {*self.names, *called_tools(request)}
+        tools = shape.tools(request)
+        kept = [tool for tool in tools if shape.tool_name(tool) in wanted or _is_built_in(tool)]
+        must_call = request.get("tool_choice") in ("required", {"type": "any"})
+        if len(kept) == len(tools) or (must_call and not kept):
+            return {**request}
+        return _replace_tools(shape, request, kept)
 
 
 class ToolsOnDemand:
-    """Sends an index in one tool, `load_tools`, and each definition once it has been asked for.
+    """Sends an index in one tool, `load_tools`, and a definition once the model has asked for it.
 
-    Answer a call to it with any text. Each load changes the tools, and so loses the cache once.
+    Answer a call to it with any text. Every load changes the tools, and so loses the cache once.
     """
 
     def __call__(self, request: Request) -> Request:
-        tools = {tool_name(tool): tool for tool in History(request).request.get("tools") or ()}
-        listed = {name: tool for name, tool in tools.items() if not _is_built_in(tool)}
-        if not listed or LOAD_TOOL in tools:
+        shape = require_shape(request)
+        tools = {shape.tool_name(tool): tool for tool in shape.tools(request)}
+        indexed = {name: tool for name, tool in tools.items() if not _is_built_in(tool)}
+        if not indexed or LOAD_TOOL in tools:
             return {**request}
-        calls = (call for message in request["messages"] for call in calls_of(message))
-        asked = [
-            name
-            for call in calls
-            for name in (_asked(call.arguments) if call.name == LOAD_TOOL else [call.name])
-        ]
-        names = dict.fromkeys([*(n for n in tools if n not in listed), *asked, *_needed(request)])
-        index = _index(listed, anthropic=is_anthropic(request))
-        return _with_tools(request, [index, *(tools[name] for name in names if name in tools)])
+        names = [name for name in tools if name not in indexed]
+        for message in shape.messages(request):
+            for call in shape.calls(message):
+                names += _names_to_load(call.arguments) if call.name == LOAD_TOOL else [call.name]
+        names += _required_tools(shape, request)
+        loaded = [tools[name] for name in dict.fromkeys(names) if name in tools]
+        return _replace_tools(shape, request, [_define_index(shape, indexed), *loaded])
 
 
-def _asked(arguments: Any) -> list[str]:
+def _names_to_load(arguments: Any) -> list[str]:
     with suppress(ValueError, TypeError, KeyError):
         names = (json.loads(arguments) if isinstance(arguments, str) else arguments)["names"]
-        return (
-            [names] if isinstance(names, str) else [each for each in names if isinstance(each, str)]
-        )
+        names = [names] if isinstance(names, str) else names
+        return [name for name in names if isinstance(name, str)]
     return []
 
 
-def _index(tools: dict[str, Block], *, anthropic: bool) -> Block:
-    lines = [
-        f"{name}: {first_sentence(str((tool.get('function') or tool).get('description') or ''))}"
-        for name, tool in tools.items()
-    ]
+def _define_index(shape: Shape, tools: dict[str, Block]) -> Block:
+    lines = ["Makes tools available, by name. Load one before you call it. They are:"]
+    for name, tool in tools.items():
+        lines.append(
+            f"{name}: {first_sentence(str(shape.function(tool).get('description') or ''))}"
+        )
     names = {"type": "array", "items": {"type": "string"}}
-    return tool_definition(
-        LOAD_TOOL,
-        "\n".join(
-            ["Makes tools available, by name. Load one before you call it. They are:", *lines]
-        ),
-        {"type": "object", "properties": {"names": names}, "required": ["names"]},
-        anthropic=anthropic,
-    )
+    schema = {"type": "object", "properties": {"names": names}, "required": ["names"]}
+    return shape.define_tool(LOAD_TOOL, "\n".join(lines), schema)

@@ -7,14 +7,14 @@ from functools import lru_cache
 
 from pycontext.base.volatile_values import VOLATILE
 
-TEXTS_KEPT = 100
+MAX_TEXTS = 100
 CHANGES_IF_RECURRING = 5
-RAREST_CHANGE = 0.015
-SHORTEST_LABEL = 4
-LONGEST_LABEL = 60
+MIN_CHANGE_RATE = 0.015
+MIN_LABEL = 4
+MAX_LABEL = 60
 # Moving a longer line would cost more than it saves, so only its sentence moves.
-LONGEST_LINE = 400
-SHORTEST_FRAME = 200
+MAX_LINE = 400
+MIN_SHARED_TEXT = 200
 SENTENCE = r"(?P<part>{}[^\n]*?(?:[.!?](?= |$)|$))"
 
 
@@ -24,21 +24,22 @@ VALUES = {
     "number": r"\d[\w.,]*",
     "code": r"(?=\w*\d)\w+",
 }
-PLACES_KEPT = 10_000
+MAX_PLACES = 10_000
 
 
 @lru_cache(1 << 14)
-def _shape(line: str) -> str:
+def _template(line: str) -> str:
+    """The line with a placeholder for every time, id and number."""
     return VOLATILE.sub("\0", line)
 
 
-@lru_cache(2 * TEXTS_KEPT)
-def _shapes(lines: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(map(_shape, lines))
+@lru_cache(2 * MAX_TEXTS)
+def _templates(lines: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(_template, lines))
 
 
-def spans(patterns: list[re.Pattern[str]], text: str) -> list[tuple[int, int]]:
-    """In order and apart. Each is whole lines with their ends, unless a group `part` says less."""
+def find_spans(patterns: list[re.Pattern[str]], text: str) -> list[tuple[int, int]]:
+    """Sorted, disjoint spans: the whole lines that match, or only a pattern's group `part`."""
     found = []
     for match in (match for pattern in patterns for match in pattern.finditer(text)):
         if "part" in match.re.groupindex:
@@ -56,7 +57,7 @@ def spans(patterns: list[re.Pattern[str]], text: str) -> list[tuple[int, int]]:
     return merged
 
 
-def remainder(text: str, removed: list[tuple[int, int]]) -> str:
+def remove_spans(text: str, removed: list[tuple[int, int]]) -> str:
     ends = [0, *(end for span in removed for end in span), len(text)]
     return "".join(text[start:end] for start, end in zip(ends[::2], ends[1::2], strict=True))
 
@@ -65,7 +66,7 @@ class Learner:
     """Compares each new text with the earlier one that is most like it.
 
     A place is volatile once a time or an id has changed there, or anything else keeps changing.
-    One edit of wording is a deployment, and a few texts that each recur are applications.
+    A single edit is taken for a deployment, and a few recurring texts for separate applications.
     """
 
     def __init__(self) -> None:
@@ -74,14 +75,15 @@ class Learner:
         self._observed = 0
         self._recurring: set[int] = set()
         self._changes: Counter[str] = Counter()
-        self._of_values: set[str] = set()
+        self._value_patterns: set[str] = set()
 
     @property
-    def lasting(self) -> list[str]:
-        """The patterns that still hold in the light of all that was seen."""
-        least = RAREST_CHANGE * self._observed
-        spellings = (each.pattern for each in self.patterns)
-        return [p for p in spellings if p in self._of_values or self._changes[p] >= least]
+    def confirmed_patterns(self) -> list[str]:
+        """The patterns that match a time or an id, or whose text has changed often enough."""
+        least = MIN_CHANGE_RATE * self._observed
+        frequent = {pattern for pattern, count in self._changes.items() if count >= least}
+        confirmed = frequent | self._value_patterns
+        return [regex.pattern for regex in self.patterns if regex.pattern in confirmed]
 
     def observe(self, text: str) -> None:
         self._observed += 1
@@ -90,26 +92,26 @@ class Learner:
         if not text or hash(text) in self._recurring:
             return
         lines = text.split("\n")
-        fixed = remainder(text, spans(self.patterns, text))
+        fixed = remove_spans(text, find_spans(self.patterns, text))
         if fixed in self._texts:
-            self._changes.update(each.pattern for each in self.patterns if each.search(text))
-        elif (earlier := self._most_like(lines)) is not None:
+            self._changes.update(regex.pattern for regex in self.patterns if regex.search(text))
+        elif (earlier := self._most_similar(lines)) is not None:
             self._compare(earlier, lines)
-            fixed = remainder(text, spans(self.patterns, text))
+            fixed = remove_spans(text, find_spans(self.patterns, text))
         for known in (text, fixed):
             self._texts[known] = self._texts.pop(known, lines)
-        while len(self._texts) > TEXTS_KEPT:
+        while len(self._texts) > MAX_TEXTS:
             self._recurring.discard(hash(oldest := next(iter(self._texts))))
             del self._texts[oldest]
 
-    def _most_like(self, lines: list[str]) -> list[str] | None:
-        shapes = _shapes(tuple(lines))
+    def _most_similar(self, lines: list[str]) -> list[str] | None:
+        templates = _templates(tuple(lines))
 
         def shared(other: list[str]) -> int:
-            return sum(map(len, shapes & _shapes(tuple(other))))
+            return sum(map(len, templates & _templates(tuple(other))))
 
         best = max(reversed(self._texts.values()), key=shared, default=None)
-        enough = min(SHORTEST_FRAME, sum(map(len, shapes)) // 2)
+        enough = min(MIN_SHARED_TEXT, sum(map(len, templates)) // 2)
         return best if best is not None and shared(best) >= max(enough, 1) else None
 
     def _compare(self, old: list[str], new: list[str]) -> None:
@@ -120,17 +122,17 @@ class Learner:
                 continue
             others = new[: ranges[2]] + new[ranges[3] :]
             pairs = list(zip(before, after, strict=True)) if len(before) == len(after) else []
-            labelled = [_of_line(one, other, others) for one, other in pairs]
+            labelled = [_pattern_for_line(one, other, others) for one, other in pairs]
             is_value = bool(pairs) and all(_differ_in_a_value(*pair) for pair in pairs)
             if pairs and all(labelled):
                 found |= dict.fromkeys(filter(None, labelled), is_value)
-            elif between := _by_neighbours(new, ranges[2], ranges[3], is_value):
+            elif between := _pattern_by_neighbours(new, ranges[2], ranges[3], is_value):
                 found[between] = is_value
         known = {pattern.pattern for pattern in self.patterns}
         needed = CHANGES_IF_RECURRING if hash("\n".join(old)) in self._recurring else 2
         for pattern, is_value in found.items():
             self._changes[pattern] += 1
-            self._of_values |= {pattern} if is_value else set()
+            self._value_patterns |= {pattern} if is_value else set()
             if pattern not in known and (is_value or self._changes[pattern] >= needed):
                 self.patterns.append(re.compile(pattern, re.MULTILINE))
 
@@ -145,24 +147,26 @@ class ValueWatcher:
     def observe(self, place: object, text: str) -> None:
         earlier = self._last.pop(place, text)
         self._last[place] = text
-        if len(self._last) > PLACES_KEPT:
+        if len(self._last) > MAX_PLACES:
             del self._last[next(iter(self._last))]
-        if earlier == text or spans(self.patterns, text):
+        if earlier == text or find_spans(self.patterns, text):
             return
         old, new = earlier.split("\n"), text.split("\n")
-        changed = [(a, b) for a, b in zip(old, new, strict=False) if a != b]
+        changed = [pair for pair in zip(old, new, strict=False) if pair[0] != pair[1]]
         if len(old) != len(new) or not all(_differ_in_a_value(*pair) for pair in changed):
             return
         for one, other in changed:
             others = [line for line in new if line != other]
-            longest = LONGEST_LINE if others else 0  # All of a text may not go.
-            if found := _by_label(one, other, others, longest) or _by_shape(one, other, others):
+            longest = MAX_LINE if others else 0  # Never move a whole text.
+            if found := _pattern_by_label(one, other, others, longest) or _pattern_by_template(
+                one, other, others
+            ):
                 self.patterns.append(re.compile(found, re.MULTILINE))
 
     def split(self, text: str) -> tuple[str, list[str]]:
-        """What stays, and what changes."""
-        removed = spans(self.patterns, text)
-        if not removed or not (fixed := remainder(text, removed)).strip():
+        """The stable text, and the volatile lines."""
+        removed = find_spans(self.patterns, text)
+        if not removed or not (fixed := remove_spans(text, removed)).strip():
             return text, []
         return fixed, [text[start:end].strip("\n") for start, end in removed]
 
@@ -171,16 +175,16 @@ def _differ_in_a_value(one: str, other: str) -> bool:
     """A plain number may be a limit that someone has edited."""
     pairs = zip(VOLATILE.finditer(one), VOLATILE.finditer(other), strict=False)
     kinds = {new.lastgroup for old, new in pairs if old[0] != new[0]}
-    return _shape(one) == _shape(other) and bool(kinds - {"number"})
+    return _template(one) == _template(other) and bool(kinds - {"number"})
 
 
-def _of_line(one: str, other: str, others: list[str]) -> str | None:
-    return _by_label(one, other, others) or _by_shape(one, other, others)
+def _pattern_for_line(one: str, other: str, others: list[str]) -> str | None:
+    return _pattern_by_label(one, other, others) or _pattern_by_template(one, other, others)
 
 
-def _by_shape(one: str, other: str, others: list[str]) -> str | None:
-    """The whole line, with any value of the same kind in the place of each."""
-    if len(other) > LONGEST_LINE or not _differ_in_a_value(one, other):
+def _pattern_by_template(one: str, other: str, others: list[str]) -> str | None:
+    """Matches the whole line, with a wildcard in place of every value."""
+    if len(other) > MAX_LINE or not _differ_in_a_value(one, other):
         return None
     pattern, end = "^", 0
     for value in VOLATILE.finditer(other):
@@ -191,29 +195,31 @@ def _by_shape(one: str, other: str, others: list[str]) -> str | None:
     return pattern if all(fits[:2]) and not any(fits[2:]) else None
 
 
-def _by_label(one: str, other: str, others: list[str], longest: int = LONGEST_LINE) -> str | None:
-    """By the words that open the line, or else by those that close it."""
-    at = next((i for i, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1]), 0)
+def _pattern_by_label(
+    one: str, other: str, others: list[str], longest: int = MAX_LINE
+) -> str | None:
+    """Matches a line by its first words, or else by its last."""
+    pairs = enumerate(zip(one, other, strict=False))
+    split = next((index for index, (old, new) in pairs if old != new), 0)
     if len(other) > longest:
         start = max(
-            other.rfind(end, 0, at) + 2 if end in other[:at] else 0 for end in (". ", "! ", "? ")
+            other.rfind(end, 0, split) + 2 if end in other[:split] else 0
+            for end in (". ", "! ", "? ")
         )
-        label = _fixed_start(other[start:at], other[start:])
+        label = _fixed_start(other[start:split], other[start:])
         is_unique = "\n".join([*others, other]).count(label) == 1
-        return (
-            SENTENCE.format(_escape(label)) if len(label) >= SHORTEST_LABEL and is_unique else None
-        )
-    label = _fixed_start(other[:at], other)
-    if len(label) >= SHORTEST_LABEL and not any(line.startswith(label) for line in others):
+        return SENTENCE.format(_escape(label)) if len(label) >= MIN_LABEL and is_unique else None
+    label = _fixed_start(other[:split], other)
+    if len(label) >= MIN_LABEL and not any(line.startswith(label) for line in others):
         return f"^{_escape(label)}"
-    ending = _shape(other).rpartition("\0")[2][-LONGEST_LABEL:]
+    ending = _template(other).rpartition("\0")[2][-MAX_LABEL:]
     is_unique = one.endswith(ending) and not any(line.endswith(ending) for line in others)
-    return f"{_escape(ending)}$" if len(ending) >= 2 * SHORTEST_LABEL and is_unique else None
+    return f"{_escape(ending)}$" if len(ending) >= 2 * MIN_LABEL and is_unique else None
 
 
 def _fixed_start(shared: str, line: str) -> str:
     """Whole words, and no part of a value: today's date is shared too, until tomorrow."""
-    label = _shape(line).partition("\0")[0][: min(len(shared), LONGEST_LABEL)]
+    label = _template(line).partition("\0")[0][: min(len(shared), MAX_LABEL)]
     return (
         label
         if label == line[: len(label)] and not line[len(label) - 1 :][:2].isalnum()
@@ -221,8 +227,8 @@ def _fixed_start(shared: str, line: str) -> str:
     )
 
 
-def _by_neighbours(lines: list[str], start: int, end: int, is_value: bool) -> str | None:
-    """What stands between two lines that occur only once. Values keep their number of lines."""
+def _pattern_by_neighbours(lines: list[str], start: int, end: int, is_value: bool) -> str | None:
+    """Matches the text between two unique lines. Values keep their number of lines."""
 
     def is_anchor(line: str) -> bool:
         return bool(line.strip()) and lines.count(line) == 1
@@ -231,8 +237,8 @@ def _by_neighbours(lines: list[str], start: int, end: int, is_value: bool) -> st
     below = next(filter(is_anchor, lines[end:]), None)
     if above is None and below is None:
         return None
-    opening = r"\A" if above is None else rf"{_escape(above[-LONGEST_LABEL:])}\n"
-    closing = r"\Z" if below is None else f"^{_escape(below[:LONGEST_LABEL])}"
+    opening = r"\A" if above is None else rf"{_escape(above[-MAX_LABEL:])}\n"
+    closing = r"\Z" if below is None else f"^{_escape(below[:MAX_LABEL])}"
 
     first = 0 if above is None else lines.index(above) + 1
     count = (len(lines) if below is None else lines.index(below)) - first

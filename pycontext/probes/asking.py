@@ -74,7 +74,7 @@ class Asker:
         self.model = model
         self.expected = 0
         self.replies: dict[str, Reply] = {}
-        """Those that this run has used."""
+        """The replies that this run has used."""
         self.failures: list[str] = []
         self._path = path
         self._progress = progress
@@ -108,11 +108,11 @@ class Asker:
         if self._failed_in_a_row >= FAILURES_IN_A_ROW:
             raise InputError(
                 f"{FAILURES_IN_A_ROW} calls in a row failed ({error}). The answers so far are "
-                "saved: run the same command again to go on"
+                "saved: run the same command again to resume"
             ) from error
 
     def ask(self, question: Question | None) -> Reply | None:
-        """One of those `expected`. None if it failed, or could not be made."""
+        """Asks one of the `expected` questions. None if the call failed or there is no question."""
         reply = None
         with suppress(CallError):
             reply = None if question is None else self.reply(question)
@@ -136,7 +136,7 @@ class Asker:
                 "prompts to its window",
             ),
         ]
-        return [each for each in found if each.requests]
+        return [note for note in found if note.requests]
 
 
 def _read_saved(path: Path) -> dict[str, Reply]:
@@ -153,7 +153,7 @@ def _read_saved(path: Path) -> dict[str, Reply]:
 
 @contextmanager
 def asking(model: Model, run: object, options: RunOptions) -> Iterator[Asker]:
-    """The same `run` finds the answers that an interrupted one left."""
+    """A run resumes from the answers of an interrupted one with the same `run` key."""
     kept = options.get("answers")
     path = Path(kept or cache_folder() / "answers" / f"{_digest([model.identity, run])}.jsonl")
     try:

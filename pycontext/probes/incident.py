@@ -1,10 +1,11 @@
 """The built-in transcript: an on-call agent works through a made-up outage."""
 
-import json
 import random
 from collections.abc import Callable, Iterator
 
-from pycontext.policies.messages import Message, Request, tool_definition
+from pycontext.shapes import CHAT, Message, Request
+from pycontext.shapes.chat import write_exchange
+from pycontext.shapes.shape import Call
 
 SYSTEM = (
     "You are the on-call assistant of an online shop. You help an engineer to find the cause of an "
@@ -128,39 +129,39 @@ STATEMENTS = (
 SETTINGS = ("pool.size", "pool.wait_ms", "retry.attempts", "http.timeout_ms", "cache.ttl_s")
 SPANS = ("db.acquire", "db.query", "cart.load", "payments.charge", "stock.reserve")
 LINES: dict[str, Callable[[random.Random, int], str]] = {
-    "search_logs": lambda rng, at: (
-        f"09:{12 + at:02}:{rng.randrange(60):02} "
+    "search_logs": lambda rng, row: (
+        f"09:{12 + row:02}:{rng.randrange(60):02} "
         + rng.choice(EVENTS).format(n=rng.randrange(1000, 9999), m=rng.randrange(20, 900))
     ),
-    "get_metric": lambda rng, at: f"09:{5 + at:02} {(2 + at) * rng.uniform(3, 4):.1f}",
-    "list_deployments": lambda rng, at: (
-        f"v2.{80 - at}.0 {'today' if not at else f'{at} days ago'} "
+    "get_metric": lambda rng, row: f"09:{5 + row:02} {(2 + row) * rng.uniform(3, 4):.1f}",
+    "list_deployments": lambda rng, row: (
+        f"v2.{80 - row}.0 {'today' if not row else f'{row} days ago'} "
         f"{rng.choice(['succeeded', 'succeeded', 'rolled back'])} commit {rng.getrandbits(28):07x}"
     ),
     "list_pods": lambda rng, _: (
         f"checkout-{rng.getrandbits(20):05x} Running restarts={rng.randrange(3)} "
         f"memory={rng.randrange(600, 990)}Mi"
     ),
-    "get_trace": lambda rng, at: (
-        f"{'  ' * (at % 3)}{rng.choice(SPANS)} {rng.randrange(4, 4000)} ms"
+    "get_trace": lambda rng, row: (
+        f"{'  ' * (row % 3)}{rng.choice(SPANS)} {rng.randrange(4, 4000)} ms"
     ),
-    "slow_queries": lambda rng, at: (
-        f"{9000 // (at + 1) + rng.randrange(99)} ms {STATEMENTS[at % 3]}"
+    "slow_queries": lambda rng, row: (
+        f"{9000 // (row + 1) + rng.randrange(99)} ms {STATEMENTS[row % 3]}"
     ),
-    "get_config": lambda rng, at: (
-        f"zone{at // 5}.{SETTINGS[at % 5]} = {rng.choice([5, 10, 30, 500])}"
+    "get_config": lambda rng, row: (
+        f"zone{row // 5}.{SETTINGS[row % 5]} = {rng.choice([5, 10, 30, 500])}"
     ),
 }
 MOST_LINES = 30
 
 
 def incident(lines: int, seed: int) -> Request:
-    """It has 38 turns, which the planted two make 40. Each tool result has that many `lines`."""
+    """38 turns, or 40 with the planted ones. Every tool result has `lines` lines."""
     tools = []
     for name, (description, *parameters) in TOOLS.items():
-        properties = {p: {"type": "string", "description": PARAMETERS[p]} for p in parameters}
+        properties = {key: {"type": "string", "description": PARAMETERS[key]} for key in parameters}
         schema = {"type": "object", "properties": properties, "required": parameters}
-        tools.append(tool_definition(name, description, schema, anthropic=False))
+        tools.append(CHAT.define_tool(name, description, schema))
     messages = [{"role": "system", "content": SYSTEM}, *_messages(lines, random.Random(seed))]
     return {"messages": messages, "tools": tools}
 
@@ -174,9 +175,5 @@ def _messages(lines: int, rng: random.Random) -> Iterator[Message]:
                 "content": line.removeprefix("> "),
             }
             continue
-        arguments = json.dumps(dict(zip(TOOLS[name][1:], values, strict=True)))
-        call = {"id": f"call{number:05}", "type": "function"}
-        made = call | {"function": {"name": name, "arguments": arguments}}
-        yield {"role": "assistant", "content": "", "tool_calls": [made]}
-        result = "\n".join(LINES[name](rng, at) for at in range(lines))
-        yield {"role": "tool", "tool_call_id": call["id"], "content": result}
+        call = Call(f"call{number:05}", name, dict(zip(TOOLS[name][1:], values, strict=True)))
+        yield from write_exchange(call, "\n".join(LINES[name](rng, row) for row in range(lines)))

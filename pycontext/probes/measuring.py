@@ -16,7 +16,7 @@ from pycontext.logs.scanning import Scanner
 from pycontext.logs.single import STORE_BYTES
 from pycontext.logs.sources import Source, find_sources
 from pycontext.policies import Request, Summariser
-from pycontext.policies.messages import is_supported
+from pycontext.policies.history import is_supported
 from pycontext.probes.policies import SHARE_OF_WINDOW
 from pycontext.runtime.local import LocalModel
 from pycontext.runtime.model import Question

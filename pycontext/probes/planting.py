@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from pycontext.base.errors import InputError
 from pycontext.policies.history import History
-from pycontext.policies.messages import Message, Request, calls_of, is_anthropic, is_system
+from pycontext.shapes import ANTHROPIC, Request, anthropic, chat
+from pycontext.shapes.shape import Call
 
 FACT_PLACES = ("user", "result")
 WORDING = {
@@ -29,8 +30,8 @@ WORDING = {
         "What number is the supplier's reference?",
     ],
 }
-LOOKUP = "look_up_supplier"
-LOOKED_UP = (
+LOOKUP = Call("lookup001", "look_up_supplier", {})
+LOOKUP_RESULT = (
     "The supplier's desk is open, and our account is in good standing. Orders are confirmed by "
     "mail and ship from the main depot. Returns need a signed form, and credit follows within the "
     "month.\n{}\nQuestions on delivery go to the depot, and those on invoices to the head office."
@@ -48,16 +49,14 @@ class Planted:
 
 
 def answered(request: Request, turns: int | None = None) -> Request:
-    """Its first `turns`, less a last one that lacks its answer or its results."""
+    """The request's first `turns`, without a last one that lacks its answer or its results."""
     history = History(request)
+    shape = history.shape
     for turn in reversed(range(len(history))[:turns]):
-        last = history.messages[history.turn(turn)[-1]]
-        has_answer = any(
-            history.messages[at].get("role") == "assistant" for at in history.turn(turn)
-        )
-        if has_answer and not any(calls_of(last)):
+        messages = [history.messages[index] for index in history.turn(turn)]
+        if "assistant" in map(shape.role, messages) and not shape.calls(messages[-1]):
             return history.with_messages(history.messages[: history.start_of(turn + 1)])
-    return history.with_messages(filter(is_system, history.messages))
+    return history.with_messages(filter(shape.is_system, history.messages))
 
 
 def plant(request: Request, rng: random.Random, fact_in: str) -> Planted:
@@ -65,13 +64,16 @@ def plant(request: Request, rng: random.Random, fact_in: str) -> Planted:
     if len(history) < FEWEST_TURNS:
         raise InputError(f"the transcript has {len(history)} turns, and {FEWEST_TURNS} are needed")
     text = json.dumps(request)
-    unused = [n for n in map(str, rng.sample(range(2100, 10_000), 500)) if n not in text]
+    unused = [code for code in map(str, rng.sample(range(2100, 10_000), 500)) if code not in text]
     values = dict(
         zip(WORDING, [*unused, *map(str, rng.sample(range(10**6, 10**7), 2))], strict=False)
     )
     rule, fact = (WORDING[kind][0].format(value=value) for kind, value in values.items())
     first = [{"role": "user", "content": rule}, {"role": "assistant", "content": "Understood."}]
-    second = [{"role": "user", "content": fact}] if fact_in == "user" else _looked_up(request, fact)
+    second = [{"role": "user", "content": fact if fact_in == "user" else "Look up our supplier."}]
+    if fact_in != "user":
+        api = anthropic if history.shape is ANTHROPIC else chat
+        second += api.write_exchange(LOOKUP, LOOKUP_RESULT.format(fact))
     second.append({"role": "assistant", "content": "Noted."})
     early, middle = history.start_of(1), history.start_of(len(history) // 2)
     old = history.messages
@@ -85,22 +87,6 @@ def plant(request: Request, rng: random.Random, fact_in: str) -> Planted:
     )
 
 
-def _looked_up(request: Request, fact: str) -> list[Message]:
-    asked = {"role": "user", "content": "Look up our supplier."}
-    text, call_id = LOOKED_UP.format(fact), "lookup001"
-    if is_anthropic(request):
-        call = {"type": "tool_use", "id": call_id, "name": LOOKUP, "input": {}}
-        result = {"type": "tool_result", "tool_use_id": call_id, "content": text}
-        return [
-            asked,
-            {"role": "assistant", "content": [call]},
-            {"role": "user", "content": [result]},
-        ]
-    call = {"id": call_id, "type": "function", "function": {"name": LOOKUP, "arguments": "{}"}}
-    made: Message = {"role": "assistant", "content": "", "tool_calls": [call]}
-    return [asked, made, {"role": "tool", "tool_call_id": call_id, "content": text}]
-
-
 def with_question(request: Request, question: str) -> Request:
     return {**request, "messages": [*request["messages"], {"role": "user", "content": question}]}
 
@@ -108,5 +94,7 @@ def with_question(request: Request, question: str) -> Request:
 def calls_in(request: Request) -> list[Request]:
     """The request that led to each answer."""
     messages = request["messages"]
-    ends = (at for at, each in enumerate(messages) if at and each.get("role") == "assistant")
+    ends = (
+        end for end, message in enumerate(messages) if end and message.get("role") == "assistant"
+    )
     return [{**request, "messages": messages[:end]} for end in ends]

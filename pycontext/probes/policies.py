@@ -17,8 +17,7 @@ from pycontext.logs.scanning import Scanner
 from pycontext.logs.single import STORE_BYTES
 from pycontext.logs.sources import Logs, Source
 from pycontext.policies import Policy, Request, Task, problems
-from pycontext.policies.history import History
-from pycontext.policies.messages import is_supported
+from pycontext.policies.history import History, is_supported
 from pycontext.policies.sizes import message_tokens, request_tokens
 from pycontext.probes import recall
 from pycontext.probes.asking import Asker, RunOptions, asking, open_model, summary_question

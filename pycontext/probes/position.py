@@ -1,4 +1,4 @@
-"""One record among many: by where it stands, and by how many there are."""
+"""Probes the recall of one record, by its position and by the number of records."""
 
 import re
 from collections import Counter
@@ -12,7 +12,14 @@ from pycontext.base.files import StrPath
 from pycontext.probes.asking import RunOptions, asking, open_model
 from pycontext.probes.records import Record, Records
 from pycontext.probes.result import Cell, RecordProbe
-from pycontext.probes.scores import IGNORANCE, LEAST_ON_CONTROL, any_of, first_among, plain, wilson
+from pycontext.probes.scores import (
+    IGNORANCE,
+    MIN_CONTROL_SCORE,
+    any_of,
+    first_among,
+    normalize,
+    wilson,
+)
 from pycontext.runtime.model import Model, Question, Reply
 from pycontext.sections.figures import Note
 
@@ -21,7 +28,7 @@ DEFAULTS = {
     "length": ((1, 3, 8, 25, 60, 140), (0.5,), 20),
 }
 CONTROL = (1, 0.0)
-MOST_QUESTIONS = 100_000
+MAX_QUESTIONS = 100_000
 TOKENS_BESIDE_THE_VALUE = 60
 
 
@@ -35,7 +42,7 @@ class _Trial:
         if reply is None:
             return "failed"
         if (found := first_among(self.values, reply.text)) is not None:
-            return "correct" if found == plain(self.value) else "other_record"
+            return "correct" if found == normalize(self.value) else "other_record"
         return "refused" if IGNORANCE.search(reply.text) else "neither"
 
 
@@ -43,23 +50,23 @@ def _trial(
     records: Records, drawn: tuple[Record, list[Record]], depth: float, model: Model
 ) -> _Trial:
     target, others = drawn
-    at = int(depth * len(others) + 0.5)
-    text = "\n".join(each.text for each in (*others[:at], target, *others[at:]))
+    index = int(depth * len(others) + 0.5)
+    text = "\n".join(record.text for record in (*others[:index], target, *others[index:]))
     content = records.wording.prompt.format(records=text, question=target.question)
-    # An answer that repeats the question has given no value by that.
-    given = (each.value for each in others if not first_among([each.value], target.question))
+    # A value that is in the question does not count, since an answer may repeat the question.
+    given = (other.value for other in others if not first_among([other.value], target.question))
     values = [target.value, *given]
     question = Question(
         {"messages": [{"role": "user", "content": content}]},
         len(target.value) + TOKENS_BESIDE_THE_VALUE,
         target.start if model.takes_start else "",
-        _enough(values, has_start=bool(target.start)),
+        _stop_pattern(values, has_start=bool(target.start)),
     )
     return _Trial(question, target.value, values)
 
 
-def _enough(values: list[str], *, has_start: bool) -> re.Pattern[str]:
-    """Once a value is whole. Behind the start of an answer, the end of the sentence will do too."""
+def _stop_pattern(values: list[str], *, has_start: bool) -> re.Pattern[str]:
+    """Matches a complete value, or the end of the sentence if the answer was prefilled."""
     ended = rf"{any_of(values)}(?:[^\w.,\s]|[.,]\D|\n)"
     return re.compile(ended + r"|\w\.?\n|\w\. " * has_start, re.IGNORECASE)
 
@@ -75,28 +82,31 @@ def probe_records(
     records_file: StrPath | None = None,
     **options: Unpack[RunOptions],
 ) -> RecordProbe:
-    usual_counts, usual_depths, usual_trials = DEFAULTS[kind]
+    default_counts, default_depths, default_trials = DEFAULTS[kind]
     source = Records(records_file, similarity, units.count("seed", seed, 0))
     if records is None:
-        records = [min(each, len(source)) for each in usual_counts]
+        records = [min(count, len(source)) for count in default_counts]
     counts = [
-        units.count("records", n) for n in ([records] if isinstance(records, int) else records)
+        units.count("records", count)
+        for count in ([records] if isinstance(records, int) else records)
     ]
-    shares = [units.share("a depth", each) for each in depths or usual_depths]
+    shares = [units.share("a depth", depth) for depth in depths or default_depths]
     places = sorted({(count, depth) for count in counts for depth in shares})
-    trials = usual_trials if trials is None else units.count("trials", trials)
-    if not 0 < len(places) * trials <= MOST_QUESTIONS:
-        raise InputError(f"a probe asks from 1 to {MOST_QUESTIONS:,} questions: lower --trials")
+    trials = default_trials if trials is None else units.count("trials", trials)
+    if not 0 < len(places) * trials <= MAX_QUESTIONS:
+        raise InputError(f"a probe asks from 1 to {MAX_QUESTIONS:,} questions: lower --trials")
     longest = [source.draw(trial, max(counts)) for trial in range(trials)]
     model = open_model(options)
     for drawn in longest:
         _check_size(model, _trial(source, drawn, 0, model).question, max(counts))
 
-    verdicts: dict[tuple[int, float], Counter[str]] = {p: Counter() for p in (CONTROL, *places)}
+    verdicts: dict[tuple[int, float], Counter[str]] = {
+        place: Counter() for place in (CONTROL, *places)
+    }
     sizes: dict[tuple[int, float], list[int | None]] = {place: [] for place in verdicts}
     with asking(model, [kind, places, seed, similarity, records_file], options) as asker:
         asker.expected = len(verdicts) * trials
-        # Depth after depth, so that each prompt reuses the records ahead of the last one's target.
+        # Depth after depth, so that each prompt reuses the records before the last one's target.
         for number in range(trials):
             draws = {count: source.draw(number, count) for count in {1, *counts}}
             for count, depth in verdicts:
@@ -106,10 +116,10 @@ def probe_records(
                 sizes[count, depth] += [reply.prompt_tokens] if reply else []
     cells = {place: _cell(*place, verdicts[place], sizes[place]) for place in verdicts}
     control, notes = cells[CONTROL], asker.notes()
-    if not any(each.trials for each in cells.values()):
+    if not any(cell.trials for cell in cells.values()):
         raise InputError(f"every call failed: {asker.failures[-1]}")
     if source.wording.start is not None and not model.takes_start:
-        message = "The endpoint cannot be given the start of an answer, so it was asked without"
+        message = "The endpoint cannot be given the start of an answer, so none was given"
         notes.append(Note("no_start", asker.expected, message))
     if trials > len(source):
         message = f"There are only {len(source)} records, so targets repeat"
@@ -124,7 +134,7 @@ def probe_records(
         wording=wording,
         start_given=wording.start is not None,
         control=control,
-        control_passed=control.correct >= LEAST_ON_CONTROL * max(control.trials, 1),
+        control_passed=control.correct >= MIN_CONTROL_SCORE * max(control.trials, 1),
         cells=[cells[place] for place in places],
         notes=notes,
     )

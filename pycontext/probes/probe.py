@@ -1,4 +1,4 @@
-"""The library's way in to the probes."""
+"""The public functions that run a probe."""
 
 from collections.abc import Sequence
 from functools import cache

@@ -10,17 +10,17 @@ from dataclasses import replace
 from pycontext.base.errors import InputError
 from pycontext.commands.comparison import Recall
 from pycontext.policies import Policy, Request, Summariser, compose
-from pycontext.policies.markers import usual_rules
+from pycontext.policies.markers import default_rules
 from pycontext.policies.tools import called_tools
 from pycontext.probes.asking import Asker
 from pycontext.probes.planting import WORDING, Planted, plant, with_question
-from pycontext.probes.scores import IGNORANCE, LEAST_ON_CONTROL, first_among, plain, wilson
+from pycontext.probes.scores import IGNORANCE, MIN_CONTROL_SCORE, first_among, normalize, wilson
 from pycontext.probes.sending import as_chat
 from pycontext.runtime.model import CallError, Model, Question, Reply
 from pycontext.variants.recipes import Recipe, Surroundings
 
 ANSWER_TOKENS = 40
-QUESTIONS = sum(len(each) - 1 for each in WORDING.values())
+QUESTIONS = sum(len(texts) - 1 for texts in WORDING.values())
 VALUE = re.compile(r"\d{3,}|\b[a-z]+-?\d{2,}")
 
 
@@ -29,14 +29,14 @@ def sent(model: Model, request: Request) -> Request:
 
 
 def plantings(transcript: Request, trials: int, seed: int, fact_in: str) -> list[Planted]:
-    return [plant(transcript, random.Random(f"{seed} {n}"), fact_in) for n in range(trials)]
+    return [plant(transcript, random.Random(f"{seed} {trial}"), fact_in) for trial in range(trials)]
 
 
 def policy_of(
     recipe: Recipe, planted: Planted, summarise: Summariser, window: Callable[[], int]
 ) -> Policy:
     around = Surroundings(
-        rules_of=usual_rules,
+        rules_of=default_rules,
         summarise=summarise,
         volatile=list,
         called_tools=lambda: set(called_tools(planted.request)),
@@ -53,7 +53,7 @@ def _verdict(reply: Reply | None, value: str) -> str:
         return "correct"
     if IGNORANCE.search(reply.text):
         return "admitted"
-    return "invented" if VALUE.search(plain(reply.text)) else "neither"
+    return "invented" if VALUE.search(normalize(reply.text)) else "neither"
 
 
 def _verdicts(asker: Asker, request: Request, planted: Planted, policy: Policy) -> Iterator[str]:
@@ -61,7 +61,7 @@ def _verdicts(asker: Asker, request: Request, planted: Planted, policy: Policy) 
         for text in WORDING[kind][1:]:
             try:
                 body = sent(asker.model, policy(with_question(request, text)))
-            except CallError:  # Of a summary.
+            except CallError:  # The summariser's call failed.
                 question = None
             else:
                 question = Question(body, ANSWER_TOKENS, enough=re.compile(rf"\b{value}\D|\d{{8}}"))
@@ -73,13 +73,11 @@ def _verdicts(asker: Asker, request: Request, planted: Planted, policy: Policy) 
 def recall_of(
     asker: Asker, planted: Sequence[Planted], policies: Sequence[Policy] | None
 ) -> Recall:
-    """Without policies, that of the control."""
+    """Asks every question under these policies. Without any, it runs the control."""
     tally: Counter[str] = Counter()
-    for number, each in enumerate(planted):
-        request, policy = (
-            (each.request, policies[number]) if policies else (each.control, compose())
-        )
-        tally.update(_verdicts(asker, request, each, policy))
+    for number, trial in enumerate(planted):
+        request = trial.request if policies else trial.control
+        tally.update(_verdicts(asker, request, trial, policies[number] if policies else compose()))
     trials = QUESTIONS * len(planted) - tally["failed"]
     low, high = wilson(tally["correct"], trials)
     return Recall(
@@ -98,29 +96,24 @@ def recall_of(
 
 
 def passes(control: Recall) -> bool:
-    return control.correct >= LEAST_ON_CONTROL * max(control.trials, 1)
+    return control.correct >= MIN_CONTROL_SCORE * max(control.trials, 1)
 
 
 def judged(recalls: Mapping[str, Recall], costs: Mapping[str, float | None]) -> dict[str, Recall]:
-    """Against the first. Recall differs only where intervals lie apart."""
-    if not any(each.trials for each in recalls.values()):
+    """Compares every recall with the first. Two differ only if their intervals do not overlap."""
+    if not any(recall.trials for recall in recalls.values()):
         raise InputError("every call failed")
     base = next(iter(recalls.values()))
 
     def is_beaten(name: str) -> bool:
         cost = costs[name]
-        rivals = (other for other in recalls if recalls[other].low > recalls[name].high)
-        return any(cost is None or ((own := costs[r]) is not None and own <= cost) for r in rivals)
+        rivals = (costs[other] for other in recalls if recalls[other].low > recalls[name].high)
+        return any(cost is None or (rival is not None and rival <= cost) for rival in rivals)
 
-    return {
-        name: replace(
-            each,
-            difference="lower"
-            if each.high < base.low
-            else "higher"
-            if each.low > base.high
-            else None,
-            unbeaten=each.trials > 0 and costs[name] is not None and not is_beaten(name),
-        )
-        for name, each in recalls.items()
-    }
+    def judge(name: str, recall: Recall) -> Recall:
+        is_lower, is_higher = recall.high < base.low, recall.low > base.high
+        unbeaten = recall.trials > 0 and costs[name] is not None and not is_beaten(name)
+        difference = "lower" if is_lower else "higher" if is_higher else None
+        return replace(recall, difference=difference, unbeaten=unbeaten)
+
+    return {name: judge(name, recall) for name, recall in recalls.items()}

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath, read_text
-from pycontext.probes.scores import plain
+from pycontext.probes.scores import normalize
 
 SIMILARITIES = ("low", "medium", "high")
 SHADES = """Amber Silver Crimson Golden Violet Copper Ivory Scarlet Olive Coral Jade Indigo Bronze
@@ -30,7 +30,7 @@ UNRELATED = (
 
 @dataclass(frozen=True)
 class Wording:
-    """It moves a result as much as position does, so every result has it."""
+    """The prompt's templates. They affect recall as much as position does, so results show them."""
 
     record: str = "Locker {place} belongs to team {key}, code {value}."
     question: str = "What is the code of team {key}?"
@@ -46,16 +46,16 @@ FOR_TEXTS = Wording("{text}", "{question}", "{start}")
 @dataclass(frozen=True)
 class Record:
     key: str
-    """What its likeness to others goes by."""
+    """The text by which its similarity to other records is measured."""
     text: str
     question: str
     start: str
     value: str
 
     @classmethod
-    def worded(cls, wording: Wording, fields: dict[str, str]) -> Self:
+    def from_fields(cls, wording: Wording, fields: dict[str, str]) -> Self:
         texts = (wording.record, wording.question, wording.start or "")
-        text, question, start = (each.format_map(fields) for each in texts)
+        text, question, start = (template.format_map(fields) for template in texts)
         return cls(fields.get("key") or text, text, question, start, fields["value"])
 
 
@@ -64,13 +64,15 @@ class Records:
         if similarity not in SIMILARITIES:
             raise InputError(f"similarity must be low, medium or high, not {similarity!r}")
         self._similarity, self._seed, self._is_own = similarity, seed, path is not None
-        rows = _made_up(seed) if path is None else _read_rows(path)
+        rows = _generate_rows(seed) if path is None else _read_rows(path)
         self.wording = Wording() if path is None else FOR_TEXTS if "text" in rows[0] else FOR_PAIRS
         if "text" in rows[0] and not any(row["start"] for row in rows):
             self.wording = Wording("{text}", "{question}", None)
         by_question: dict[str, Record] = {}
-        for record in (Record.worded(self.wording, row) for row in rows):
-            if plain(by_question.setdefault(record.question, record).value) != plain(record.value):
+        for record in (Record.from_fields(self.wording, row) for row in rows):
+            if normalize(by_question.setdefault(record.question, record).value) != normalize(
+                record.value
+            ):
                 raise InputError(f"{path} has two values for {record.question[:200]!r}")
         self._pool = list(by_question.values())
         random.Random(seed).shuffle(self._pool)
@@ -82,7 +84,9 @@ class Records:
         """The target, and the others. A trial has the same ones at every depth."""
         rng = random.Random(f"{self._seed} {trial}")
         target = self._pool[trial % len(self._pool)]
-        others = [each for each in self._pool if plain(each.value) != plain(target.value)]
+        others = [
+            other for other in self._pool if normalize(other.value) != normalize(target.value)
+        ]
         if len(others) < count - 1:
             raise InputError(
                 f"{count} records are needed, and there are {len(others) + 1} with different "
@@ -91,16 +95,16 @@ class Records:
         rng.shuffle(others)
         if self._similarity != "medium":
             words = _words(target.key)
-            others.sort(
-                key=lambda each: (
-                    len(words & _words(each.key)) / len(words | _words(each.key) or " ")
-                ),
-                reverse=self._similarity == "high",
-            )
+
+            def similarity(other: Record) -> float:
+                return len(words & _words(other.key)) / len(words | _words(other.key) or " ")
+
+            others.sort(key=similarity, reverse=self._similarity == "high")
         chosen = rng.sample(others[: count - 1], count - 1)
         if self._similarity == "low" and not self._is_own:
-            wordings = (Wording(rng.choice(UNRELATED)) for _ in chosen)
-            chosen = [Record.worded(w, vars(r)) for w, r in zip(wordings, chosen, strict=True)]
+            chosen = [
+                Record.from_fields(Wording(rng.choice(UNRELATED)), vars(old)) for old in chosen
+            ]
         return target, chosen
 
 
@@ -108,7 +112,7 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.casefold()))
 
 
-def _made_up(seed: int) -> list[dict[str, str]]:
+def _generate_rows(seed: int) -> list[dict[str, str]]:
     rng = random.Random(seed)
     keys = list(map(" ".join, product(SHADES.split(), ANIMALS.split())))
     return [
@@ -121,7 +125,7 @@ def _made_up(seed: int) -> list[dict[str, str]]:
     ]
 
 
-def _parsed(path: StrPath) -> list[Any]:
+def _parse_file(path: StrPath) -> list[Any]:
     text = read_text(path).strip()
     try:
         if text.startswith("["):
@@ -139,22 +143,22 @@ def _parsed(path: StrPath) -> list[Any]:
 
 def _read_rows(path: StrPath) -> list[dict[str, str]]:
     rows: list[dict[str, str]] = []
-    for number, given in enumerate(_parsed(path), 1):
+    for number, given in enumerate(_parse_file(path), 1):
         members = given.items() if isinstance(given, dict) else [("?", given)]
-        row = {key.strip().lower(): str(each) for key, each in members if each is not None}
+        row = {key.strip().lower(): str(cell) for key, cell in members if cell is not None}
         if row.pop("\0", None) and any(given["\0"]):
             raise InputError(f"{path}, record {number}, has more cells than the header")
         if not "".join(row.values()).strip():
             continue
         row = {"value": row.get("answer", ""), "start": "", **row}
-        row = {key: each if key == "start" else each.strip() for key, each in row.items()}
+        row = {key: cell if key == "start" else cell.strip() for key, cell in row.items()}
         needed = ("text", "question", "value") if "text" in (rows or [row])[0] else ("key", "value")
         if missing := [name for name in needed if not row.get(name)]:
             raise InputError(
                 f"{path}, record {number}, has no {missing[0]}: a record has key and value, or "
                 "text, question and value, and a CSV file names them in its first line"
             )
-        if "text" in needed and plain(row["value"]) not in plain(row["text"]):
+        if "text" in needed and normalize(row["value"]) not in normalize(row["text"]):
             raise InputError(f"{path}, record {number}: its value is not in its text")
         rows.append(row)
     if not rows:

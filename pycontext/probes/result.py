@@ -12,12 +12,12 @@ class Cell:
     records: int
     depth: float
     trials: int
-    """Those that were answered: `correct`, `other_record` and `neither` sum to it."""
+    """The trials that were answered: `correct`, `other_record` and `neither` sum to it."""
     correct: int
     other_record: int
     neither: int
     refused: int
-    """Of `neither`."""
+    """A part of `neither`."""
     failed: int
     low: float
     high: float
@@ -45,14 +45,14 @@ class PolicyRow:
     name: str
     recall: Recall
     input_tokens: int | None
-    """Of the conversation's calls, without the probe's questions. None if a summary failed."""
+    """Sent in the conversation's calls, without the probe's questions. None if a summary failed."""
     hit_tokens: int | None
     overhead_tokens: int | None
     """Read and written for summaries and notes."""
     billed_tokens: int | None
     summary_seconds: float | None
     summary_share: float | None
-    """Of the conversation's time. An estimate, from the speeds that this run measured."""
+    """Their share of the conversation's time, estimated from the speeds that this run measured."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class RecallProbe:
     seed: int
     turns: int
     prompt_tokens: int
-    """Of the whole transcript."""
+    """The size of the whole transcript."""
     exact: bool
     wording: dict[str, list[str]]
     """For the rule and for the fact: what was planted, and then the questions."""

@@ -1,11 +1,11 @@
-"""What an answer says, and how sure a count of answers makes us."""
+"""Scores answers, and gives a confidence interval for a count of correct ones."""
 
 import math
 import re
 from collections.abc import Iterable
 
 Z = 1.959963984540054
-LEAST_ON_CONTROL = 0.8
+MIN_CONTROL_SCORE = 0.8
 IGNORANCE = re.compile(
     r"\b(?:(?:do|did|does|can|could|was|were|is|are|have|has)(?: ?not|n['\u2019]t) (?:\w+ ){0,2}"
     r"(?:know|have|see|find|recall|remember|tell|told|say|provide|give|mention|list|specif|answer"
@@ -18,7 +18,7 @@ IGNORANCE = re.compile(
 
 
 def wilson(correct: int, trials: int) -> tuple[float, float]:
-    """At 95%. With no trials, anything is possible."""
+    """Wilson's 95% interval. With no trials it is 0 to 1."""
     if not trials:
         return 0.0, 1.0
     middle = (correct + Z**2 / 2) / (trials + Z**2)
@@ -26,18 +26,20 @@ def wilson(correct: int, trials: int) -> tuple[float, float]:
     return middle - reach if correct else 0.0, middle + reach if correct < trials else 1.0
 
 
-def plain(text: str) -> str:
+def normalize(text: str) -> str:
     """Case, spacing and the commas in a number make no difference."""
     return re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", " ".join(text.casefold().split()))
 
 
 def any_of(values: Iterable[str]) -> str:
-    """A pattern for whole values. A script without spaces has no edges to its words."""
-    spelt = "|".join(map(re.escape, sorted({*map(plain, values)}, key=lambda v: (-len(v), v))))
-    return rf"(?<![a-z\d])(?<!\d\.)(?:{spelt})(?![a-z\d]|\.\d)"
+    """A pattern for whole values. It avoids word boundaries, which some scripts lack."""
+    choices = "|".join(
+        map(re.escape, sorted({*map(normalize, values)}, key=lambda text: (-len(text), text)))
+    )
+    return rf"(?<![a-z\d])(?<!\d\.)(?:{choices})(?![a-z\d]|\.\d)"
 
 
 def first_among(values: Iterable[str], answer: str) -> str | None:
-    """An answer that lists several has given the first."""
-    found = re.search(any_of(values), plain(answer))
+    """The first of the values that occurs in the answer."""
+    found = re.search(any_of(values), normalize(answer))
     return found[0] if found else None

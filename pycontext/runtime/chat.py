@@ -7,9 +7,9 @@ from typing import Any
 
 from pycontext.base import units
 from pycontext.base.errors import InputError
-from pycontext.policies.messages import Block, Request, blocks_of, tool_name
 from pycontext.runtime.local import Generation, LocalModel
 from pycontext.runtime.tool_calls import CallFormat
+from pycontext.shapes import CHAT, Block, Request
 
 NOT_OFFERED = {
     "n": (1,),
@@ -24,7 +24,7 @@ def checked_messages(body: Request) -> Request:
     messages = body.get("messages")
     if not messages or not isinstance(messages, list) or set(map(type, messages)) != {dict}:
         raise InputError("messages must be a list of one or more objects")
-    for block in (block for each in messages for block in blocks_of(each.get("content"))):
+    for block in (block for each in messages for block in CHAT.blocks(each.get("content"))):
         if block.get("type") != "text":
             raise InputError(f"this model reads only text, not {block.get('type')!r}")
     return body
@@ -46,7 +46,7 @@ class Chat:
         wanted = next((units.count("max_tokens", each) for each in limits), None)
         self._most = model.room_behind(self._prompt, wanted)
         tools = body.get("tools") if body.get("tool_choice") != "none" else None
-        self._offered = {tool_name(each) for each in tools or () if isinstance(each, dict)}
+        self._offered = {CHAT.tool_name(each) for each in tools or () if isinstance(each, dict)}
         self._calls = calls if self._offered else None
         self._model = model
         self._id, self._created = f"chatcmpl-{secrets.token_hex(12)}", int(time.time())

@@ -14,9 +14,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pycontext.base.errors import InputError
-from pycontext.policies.messages import Request, text_of
 from pycontext.policies.sizes import request_tokens
 from pycontext.runtime.model import CallError, Question, Reply
+from pycontext.shapes import CHAT, Request
 
 PAUSES = (0.5, 2, 6)
 LONGEST_PAUSE = 60
@@ -111,7 +111,7 @@ class Endpoint:
         try:
             choice = response["choices"][0]
             message, reason = choice["message"], choice.get("finish_reason")
-            whole = text_of(message.get("content") or message.get("refusal"))
+            whole = CHAT.text_of(message.get("content") or message.get("refusal"))
         except (LookupError, TypeError, AttributeError) as error:
             raise CallError("the response holds no answer") from error
         text = whole.rpartition("</think>")[2].partition("<think>")[0]

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 from pycontext.base.settings import Settings
-from pycontext.policies.messages import Request, tool_definition
 from pycontext.runtime.export import Status, find_graph
 from pycontext.runtime.model import Question, Reply, need
+from pycontext.shapes import CHAT, Request
 from pycontext.tokens.counters import Counters, counted_call
 from pycontext.tokens.model_files import load_model_files, read_object
 
@@ -85,7 +85,7 @@ class LocalModel:
     @cached_property
     def shows_tools(self) -> bool:
         request = {"messages": [{"role": "user", "content": "Go."}]}
-        tool = tool_definition("tide", "Tells it.", {"type": "object"}, anthropic=False)
+        tool = CHAT.define_tool("tide", "Tells it.", {"type": "object"})
         try:
             return self.size({**request, "tools": [tool]}) > self.size(request)
         except InputError:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from pycontext.base.errors import InputError
-from pycontext.policies.messages import Request
+from pycontext.shapes import Request
 
 DEFAULT_MODEL = "Qwen/Qwen2.5-0.5B-Instruct"
 

@@ -20,12 +20,12 @@ from starlette.routing import Route
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 from pycontext.logs.appending import append_record
-from pycontext.policies.messages import Block, Request
 from pycontext.runtime.chat import Chat, checked_messages
 from pycontext.runtime.endpoint import is_loopback
 from pycontext.runtime.export import Status
 from pycontext.runtime.local import LocalModel
 from pycontext.runtime.tool_calls import CallFormat
+from pycontext.shapes import Block, Request
 
 
 def _json(value: object, status: int = 200) -> Response:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from pycontext.base.errors import InputError
-from pycontext.policies.messages import Block, tool_definition
 from pycontext.runtime.decoder import shared_length
 from pycontext.runtime.local import LocalModel
+from pycontext.shapes import CHAT, Block
 
 NAME, CALL_ID, WORDS = "sample_tool", "sample0id", "Sample words"
 ARGUMENTS = re.compile(r'\{\s*"sample_key":\s*"sample_value"\s*}')
@@ -33,7 +33,7 @@ class CallFormat:
     @classmethod
     def of(cls, model: LocalModel) -> Self | None:
         """None unless the template writes a name, and then the arguments as JSON."""
-        tool = tool_definition(NAME, "Does it.", {"type": "object"}, anthropic=False)
+        tool = CHAT.define_tool(NAME, "Does it.", {"type": "object"})
         asked = {"messages": [{"role": "user", "content": "Go."}], "tools": [tool]}
         function = {"name": NAME, "arguments": '{"sample_key": "sample_value"}'}
         call = {"id": CALL_ID, "type": "function", "function": function}

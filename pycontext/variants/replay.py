@@ -21,7 +21,7 @@ from pycontext.findings.text_changes import name_change
 from pycontext.logs.records import Entry, called_in_response, read_entries
 from pycontext.logs.scanning import Scanner, SkippedLine, Skips
 from pycontext.logs.sources import Source, find_sources
-from pycontext.policies.messages import is_supported
+from pycontext.policies.history import is_supported
 from pycontext.policies.summaries import Summariser, Task, extractive
 from pycontext.policies.tools import called_tools
 from pycontext.sections.figures import Note

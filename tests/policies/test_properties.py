@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pycontext import policies
-from pycontext.policies.messages import results_of, without_markers
+from pycontext.shapes import CHAT
 from tests import dialects, traffic
 from tests.policies.transcripts import assert_valid
 
@@ -69,10 +69,12 @@ def test_every_masked_result_comes_back(tmp_path_factory, body, keep, stride):
         conversation = store.conversation("a")
         result = policies.Mask(keep, stride, store=conversation)(body)
         for old, new in zip(body["messages"], result["messages"], strict=True):
-            for original, reference in zip(results_of(old), results_of(new), strict=True):
+            for original, reference in zip(CHAT.results(old), CHAT.results(new), strict=True):
                 if reference.content != original.content:
                     name = reference.content.split()[1]
-                    assert conversation.answer({"id": name}) == without_markers(original.content)
+                    assert conversation.answer({"id": name}) == CHAT.without_markers(
+                        original.content
+                    )
 
 
 def test_problems_are_found():

@@ -1,12 +1,15 @@
-"""The messages and tools of tracers and frameworks, as OpenAI's chat API has them.
+"""Converts the messages and tools of tracers and frameworks to OpenAI's chat API.
 
 What is in a provider's own shape stays as it is, since the native reader knows those.
 """
 
-import json
 from typing import Any
 
 from pycontext.logs.formats.reader import Json, decoded, first, listed, present
+from pycontext.shapes import CHAT, SHAPES
+from pycontext.shapes.chat import write_call, write_result
+from pycontext.shapes.shape import Call
+from pycontext.shapes.shape import as_text as as_text
 
 ROLES = {
     "human": "user",
@@ -20,30 +23,31 @@ ROLES = {
 CHAT_KEYS = ("role", "content", "parts", "name", "tool_calls", "tool_call_id", "reasoning_content")
 CALLS = ("tool_call", "tool-call")
 RESULTS = ("tool_call_response", "tool-result")
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+ANSWER_KEYS = {shape.answer_key for shape in SHAPES}
+USAGE_KEYS = {key for shape in SHAPES for key in shape.usage_keys}
 
 
 def tool_call(call: Json) -> Json:
     inner = call["function"] if isinstance(call.get("function"), dict) else call
     arguments = first(inner, "arguments", "args", "input")
-    function = {"name": first(inner, "name", "toolName"), "arguments": as_text(arguments or {})}
-    return {"id": first(call, "id", "toolCallId") or "", "type": "function", "function": function}
+    return write_call(Call(_call_id(call), first(inner, "name", "toolName"), arguments))
+
+
+def _call_id(holder: Json) -> Any:
+    return first(holder, "id", "toolCallId") or ""
 
 
 def tools_of(value: Any) -> list[Json]:
-    tools = (each for each in map(decoded, listed(value)) if isinstance(each, dict))
-    return list(map(_tool, tools))
+    return [_convert_tool(tool) for tool in map(decoded, listed(value)) if isinstance(tool, dict)]
 
 
-def _tool(tool: Json) -> Json:
+def _convert_tool(tool: Json) -> Json:
     schema = first(tool, "parameters", "inputSchema", "parameters_json_schema")
     if "name" not in tool or "input_schema" in tool or tool.get("type", "function") != "function":
         return tool
-    function = {"name": tool["name"], "description": tool.get("description")}
-    return {"type": "function", "function": present(function | {"parameters": decoded(schema)})}
+    description: Any = tool.get("description")
+    converted = CHAT.define_tool(tool["name"], description, decoded(schema))
+    return converted | {"function": present(CHAT.function(converted))}
 
 
 def messages_of(value: Any) -> list[Json]:
@@ -52,11 +56,13 @@ def messages_of(value: Any) -> list[Json]:
     given = value if isinstance(value, list) else [value]
     if len(given) == 1 and isinstance(given[0], list):  # LangChain sends a batch of one.
         given = given[0]
-    found = [_message(each) if isinstance(each, dict) else None for each in map(decoded, given)]
-    return [] if None in found else [message for each in found for message in each or ()]
+    found = [
+        _convert_message(item) if isinstance(item, dict) else None for item in map(decoded, given)
+    ]
+    return [] if None in found else [message for group in found for message in group or ()]
 
 
-def _message(given: Json) -> list[Json] | None:
+def _convert_message(given: Json) -> list[Json] | None:
     if isinstance(given.get("kwargs"), dict) and isinstance(given.get("id"), list):
         given = {"type": given["id"][-1], **given["kwargs"]}
     kind = str(given.get("role") or given.get("type") or "").lower()
@@ -70,13 +76,15 @@ def _message(given: Json) -> list[Json] | None:
     calls = calls or listed(message.get("tool_calls"))
     message.pop("tool_calls", None)
     blocks = message.get("parts", message.get("content"))
-    if isinstance(blocks, list) and all(isinstance(b, dict) and "type" in b for b in blocks):
+    if isinstance(blocks, list) and all(
+        isinstance(block, dict) and "type" in block for block in blocks
+    ):
         message.pop("parts", None)
-        return _from_blocks(message, blocks, calls)
+        return _convert_blocks(message, blocks, calls)
     return [message | ({"tool_calls": list(map(tool_call, calls))} if calls else {})]
 
 
-def _from_blocks(message: Json, blocks: list[Json], calls: list[Json]) -> list[Json]:
+def _convert_blocks(message: Json, blocks: list[Json], calls: list[Json]) -> list[Json]:
     content, results = [], []
     for block in blocks:
         kind, text = block["type"], first(block, "text", "content")
@@ -86,12 +94,11 @@ def _from_blocks(message: Json, blocks: list[Json], calls: list[Json]) -> list[J
             result = first(block, "response", "result", "output")
             if isinstance(result, dict) and result.keys() == {"type", "value"}:
                 result = result["value"]
-            answers = {"role": "tool", "tool_call_id": first(block, "id", "toolCallId") or ""}
-            results.append(answers | {"content": as_text("" if result is None else result)})
+            results.append(write_result(_call_id(block), as_text("" if result is None else result)))
         elif kind in ("reasoning", "thinking") and isinstance(text, str):
             message["reasoning_content"] = message.get("reasoning_content", "") + text
         elif kind == "text" and "text" not in block:
-            content.append({"type": "text", "text": as_text(text or "")})
+            content.append(CHAT.text_block(as_text(text or "")))
         else:
             content.append(block)
     is_one_text = len(content) == 1 and content[0].keys() == {"type", "text"}
@@ -101,9 +108,11 @@ def _from_blocks(message: Json, blocks: list[Json], calls: list[Json]) -> list[J
 
 
 def as_response(value: Any) -> Json | None:
-    """A provider's whole response, or the messages of an answer."""
+    """A provider's response without its usage, or a chat response made of an answer's messages."""
     value = decoded(value)
-    if isinstance(value, dict) and value.keys() & {"choices", "candidates", "output"}:
-        return {key: each for key, each in value.items() if not key.startswith("usage")}
-    answers = [each for each in messages_of(value) if each.get("role") in ("assistant", "model")]
+    if isinstance(value, dict) and value.keys() & ANSWER_KEYS:
+        return {key: inner for key, inner in value.items() if key not in USAGE_KEYS}
+    answers = [
+        message for message in messages_of(value) if message.get("role") in ("assistant", "model")
+    ]
     return {"choices": [{"message": answers[0]}]} if answers else None

@@ -1,0 +1,109 @@
+"""Anthropic's Messages API, also as Bedrock and Vertex serve it."""
+
+from typing import Any
+
+from pycontext.shapes.shape import SYSTEM_ROLES, Block, Call, Fields, Message, Request, Shape
+
+MAX_MARKERS = 4
+UNMARKABLE_TYPES = ("thinking", "redacted_thinking")
+MEDIA_TYPES = ("image", "document")
+NESTING_TYPES = ("tool_result", "search_result")
+# A system block that starts with this is not part of the cached prefix, and must stay in place.
+BILLING_HEADER = "x-anthropic-billing-header"
+
+
+class Anthropic(Shape):
+    endpoint = r"/v1/messages|/invoke[\w-]*|:\w*[rR]awPredict"
+    call_fields = Fields(("tool_use",), "id", "input")
+    result_fields = Fields(("tool_result",), "tool_use_id", "content")
+    marker_keys: tuple[str, ...] = ("cache_control",)
+    schema_keys: tuple[str, ...] = ("input_schema",)
+
+    def with_messages(self, request: Request, messages: list[Message]) -> Request:
+        """A later system message is accepted only before an assistant message, or at the end."""
+        placed = self.leading_system(messages)
+        waiting: list[Message] = []
+        for message in messages[len(placed) :]:
+            if (role := message.get("role")) == "assistant" and waiting:
+                placed, waiting = placed + waiting, []
+            (waiting if role in SYSTEM_ROLES else placed).append(message)
+        return {**request, "messages": placed + waiting}
+
+    def without_results(self, message: Message) -> Message | None:
+        """The results of server tools are in the assistant's own message."""
+        if message.get("role") != "assistant":
+            return super().without_results(message)
+        types = enumerate(str(block.get("type")) for block in self.blocks(message.get("content")))
+        return self._drop_blocks(
+            message, {index for index, kind in types if kind.endswith("tool_result")}
+        )
+
+    def define_tool(self, name: str, description: str, schema: Block) -> Block:
+        return {"name": name, "description": description, "input_schema": schema}
+
+
+def is_anthropic(body: Request) -> bool:
+    """A body that fits the chat API as well counts as chat, unless it is for Claude."""
+    tools = body["tools"] if isinstance(body.get("tools"), list) else ()
+    keys = {key for tool in tools if isinstance(tool, dict) for key in tool}
+    if "system" in body or "input_schema" in keys:
+        return True
+    shape, messages = Anthropic(), body["messages"]
+    if "function" in keys or any(map(shape.is_system, messages[:1])):
+        return False
+    with_blocks = (message for message in messages if isinstance(message.get("content"), list))
+    return str(body.get("model", "")).startswith("claude") or any(map(shape.results, with_blocks))
+
+
+def write_exchange(call: Call, result: str) -> list[Message]:
+    """The messages of one tool call and its result."""
+    use = {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}
+    answer = {"type": "tool_result", "tool_use_id": call.id, "content": result}
+    return [{"role": "assistant", "content": [use]}, {"role": "user", "content": [answer]}]
+
+
+def write_marker(*, is_long: bool) -> Block:
+    return {"cache_control": {"type": "ephemeral", **({"ttl": "1h"} if is_long else {})}}
+
+
+def find_markers(holder: Any) -> list[Block]:
+    """Every marker in a request, message, block or tool, or in a list of those, in order."""
+    if isinstance(holder, list):
+        return [marker for item in holder for marker in find_markers(item)]
+    if not isinstance(holder, dict):
+        return []
+    own = [{"cache_control": holder["cache_control"]}] if holder.get("cache_control") else []
+    return find_markers(holder.get("content")) + own
+
+
+def is_deferred(tool: Block) -> bool:
+    return bool(tool.get("defer_loading"))
+
+
+def mark_tools(tools: list[Block], marker: Block) -> list[Block]:
+    """Marks the last tool that is not deferred."""
+    for index in reversed(range(len(tools)) if marker else ()):
+        if not is_deferred(tools[index]):
+            return [*tools[:index], tools[index] | marker, *tools[index + 1 :]]
+    return tools
+
+
+def referenced_tools(shape: Shape, messages: list[Message]) -> list[str]:
+    """The tools that a tool search returned. A request that lacks one of them is refused."""
+    contents = (result.content for message in messages for result in shape.results(message))
+    blocks = (
+        block
+        for content in contents
+        if isinstance(content, list)
+        for block in shape.blocks(content)
+    )
+    return [block.get("tool_name", "") for block in blocks if block.get("type") == "tool_reference"]
+
+
+def document_content(block: Block) -> Any:
+    """The content of a search result or a text document. None for any other block."""
+    if block.get("type") == "search_result":
+        return block.get("content")
+    if block.get("type") == "document" and isinstance(source := block.get("source"), dict):
+        return source.get("data" if source.get("type") == "text" else "content")
+    return None

@@ -1,0 +1,48 @@
+"""Amazon Bedrock's Converse API."""
+
+from typing import Any
+
+from pycontext.shapes.shape import Block, Fields, Request, Shape, as_text, reuse_list
+
+
+class Converse(Shape):
+    endpoint = "/converse(?:-stream)?"
+    answer_key = "output"
+    text_type = None
+    call_fields = Fields(("toolUse",), "toolUseId", "input")
+    result_fields = Fields(("toolResult",), "toolUseId", "content")
+    function_key = "toolSpec"
+    schema_keys = ("inputSchema",)
+    tool_keys = ("toolConfig",)
+
+    def text_of(self, content: Any) -> str:
+        blocks = self.blocks(content)
+        return super().text_of(
+            [as_text(item["json"]) if "json" in item else item for item in blocks]
+        )
+
+    def without_markers(self, holder: Any) -> Any:
+        """A marker is an entry of its own, among the blocks or the tools."""
+        if isinstance(holder, list):
+            holder = reuse_list(holder, [entry for entry in holder if "cachePoint" not in entry])
+        return super().without_markers(holder)
+
+    def tools(self, request: Request) -> list[Block]:
+        return super().tools(request.get("toolConfig") or {})
+
+    def with_tools(self, request: Request, tools: list[Block]) -> Request:
+        config = {**(request.get("toolConfig") or {}), "tools": tools}
+        return {**request, "toolConfig": config} if tools else super().with_tools(request, tools)
+
+    def define_tool(self, name: str, description: str, schema: Block) -> Block:
+        spec = {"name": name, "description": description, "inputSchema": {"json": schema}}
+        return {"toolSpec": spec}
+
+    def _is_error(self, result: Block) -> bool:
+        return result.get("status") == "error"
+
+    def _wrap(self, text: str, old: Any) -> Any:
+        return [self.text_block(text)]
+
+
+CONVERSE = Converse()

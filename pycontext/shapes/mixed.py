@@ -1,0 +1,22 @@
+"""Gateways accept bodies that mix the chat and Anthropic APIs, so either is read as both."""
+
+from pycontext.shapes.anthropic import Anthropic
+from pycontext.shapes.chat import Chat
+from pycontext.shapes.shape import Shape
+
+
+class _WrittenAsChat(Chat, Anthropic):
+    marker_keys = Anthropic.marker_keys + Chat.marker_keys
+    schema_keys = Chat.schema_keys + Anthropic.schema_keys
+    with_messages = Shape.with_messages
+
+
+class _WrittenAsAnthropic(_WrittenAsChat):
+    endpoint = Anthropic.endpoint
+    answer_key = Anthropic.answer_key
+    define_tool = Anthropic.define_tool
+    with_messages = Anthropic.with_messages
+
+
+CHAT: Shape = _WrittenAsChat()
+ANTHROPIC: Shape = _WrittenAsAnthropic()

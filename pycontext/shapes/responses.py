@@ -1,0 +1,35 @@
+"""OpenAI's Responses API. A call or a result is an item of its own, beside the messages."""
+
+from typing import Any
+
+from pycontext.shapes.chat import Chat
+from pycontext.shapes.shape import Block, Fields, Message, Request, Shape
+
+
+class Responses(Shape):
+    endpoint = "/responses"
+    answer_key = "output"
+    messages_key = "input"
+    system_keys = ("instructions",)
+    text_type = "input_text"
+    call_fields = Fields(("function_call", "custom_tool_call"), "call_id", "arguments")
+    result_fields = Fields(("_output",), "call_id", "output")
+    marker_keys = Chat.marker_keys
+
+    def messages(self, request: Request) -> list[Message]:
+        items = request["input"]
+        return [self.user_message(items)] if isinstance(items, str) else items
+
+    def role(self, message: Message) -> Any:
+        is_result = self._find(message, self.result_fields.kinds)
+        return message.get("role") or ("tool" if is_result else "assistant")
+
+    def define_tool(self, name: str, description: str, schema: Block) -> Block:
+        return {"type": "function", **super().define_tool(name, description, schema)}
+
+    def _find(self, message: Message, kinds: tuple[str, ...]) -> list[tuple[int | None, Block]]:
+        """Every built-in tool has its own type of output, so types are matched by their end."""
+        return [(None, message)] if str(message.get("type")).endswith(kinds) else []
+
+
+RESPONSES = Responses()

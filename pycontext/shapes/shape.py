@@ -1,0 +1,247 @@
+"""The interface that the five APIs share.
+
+Nothing is changed in place. An edit shares with its input every object that it leaves alone.
+"""
+
+import json
+from collections.abc import Callable
+from itertools import repeat
+from operator import is_
+from typing import Any, NamedTuple
+
+Request = dict[str, Any]
+Message = dict[str, Any]
+Block = dict[str, Any]
+SYSTEM_ROLES = ("system", "developer")
+
+
+class Call(NamedTuple):
+    id: str
+    name: str
+    arguments: Any
+
+
+class Result(NamedTuple):
+    call_id: str
+    content: Any
+    block: int | None
+    """Its index in the message, or None if it is the whole message."""
+    is_error: bool
+
+
+class Fields(NamedTuple):
+    """The kinds of block that are a call (or a result), and the keys of its id and its content."""
+
+    kinds: tuple[str, ...]
+    id: str
+    content: str
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def reuse_list(old: list[Any], new: list[Any]) -> list[Any]:
+    """Returns `old` if `new` holds the very same objects."""
+    return old if len(old) == len(new) and all(map(is_, old, new)) else new
+
+
+def replace_inner(outer: Block, old: Block, new: Block) -> Block:
+    """Replaces `old`, which is either `outer` itself or one of its values."""
+    if old is outer:
+        return new
+    return {key: new if value is old else value for key, value in outer.items()}
+
+
+class Shape:
+    """One API. A subclass gives its field names, and overrides what names cannot describe."""
+
+    endpoint: str
+    """A regular expression for the end of its URL paths."""
+    answer_key: str | None = None
+    """Where a response holds the model's answer. None if the response is itself the message."""
+    usage_keys: tuple[str, ...] = ("usage",)
+    messages_key = "messages"
+    system_keys: tuple[str, ...] = ("system",)
+    content_key = "content"
+    text_type: str | None = "text"
+    """The type of a text block. None if blocks have no type, and are named by their key."""
+    call_fields: Fields
+    result_fields: Fields
+    marker_keys: tuple[str, ...] = ()
+    function_key: str | None = None
+    """The key under which a tool nests its name, description and schema."""
+    schema_keys: tuple[str, ...] = ("parameters",)
+    tool_keys: tuple[str, ...] = ("tools", "tool_choice", "parallel_tool_calls")
+    """The fields that are valid only in a request with tools."""
+
+    @property
+    def prompt_keys(self) -> set[str | None]:
+        """The keys under which all is prompt or answer. "schema" is that of structured output."""
+        keys = {self.messages_key, self.content_key, self.answer_key, self.function_key}
+        return {*keys, *self.schema_keys, "schema"}
+
+    def matches(self, body: Request) -> bool:
+        messages = self.messages(body) if self.messages_key in body else None
+        return isinstance(messages, list) and all(map(isinstance, messages, repeat(dict)))
+
+    def messages(self, request: Request) -> list[Message]:
+        messages: list[Message] = request[self.messages_key]
+        return messages
+
+    def with_messages(self, request: Request, messages: list[Message]) -> Request:
+        return {**request, self.messages_key: messages}
+
+    def system(self, request: Request) -> Any:
+        """The content of the system prompt's own field. System messages are among `messages`."""
+        return next(filter(None, map(request.get, self.system_keys)), None)
+
+    def with_system(self, request: Request, content: Any) -> Request:
+        return {**request, self.system_keys[0]: content}
+
+    def role(self, message: Message) -> Any:
+        """As the chat API names it."""
+        return message.get("role")
+
+    def is_system(self, message: Message) -> bool:
+        return message.get("role") in SYSTEM_ROLES
+
+    def leading_system(self, messages: list[Message]) -> list[Message]:
+        others = (index for index, message in enumerate(messages) if not self.is_system(message))
+        return messages[: next(others, None)]
+
+    def content(self, message: Message) -> Any:
+        return message.get(self.content_key)
+
+    def with_content(self, message: Message, content: Any) -> Message:
+        is_same = content is message.get(self.content_key)
+        return message if is_same else {**message, self.content_key: content}
+
+    def text_block(self, text: str) -> Block:
+        return {"type": self.text_type, "text": text} if self.text_type else {"text": text}
+
+    def blocks(self, content: Any) -> list[Block]:
+        """Any content as a new list of blocks."""
+        if not isinstance(content, list):
+            return [self.text_block(content)] if content and isinstance(content, str) else []
+        return [item if isinstance(item, dict) else self.text_block(str(item)) for item in content]
+
+    def text_of(self, content: Any) -> str:
+        if isinstance(content, str):
+            return content
+        texts = [block.get("text") for block in self.blocks(content)]
+        return "\n".join([text for text in texts if isinstance(text, str)])
+
+    def text(self, message: Message) -> str:
+        return self.text_of(message.get(self.content_key))
+
+    def user_message(self, text: str) -> Message:
+        return {"role": "user", self.content_key: text if self.text_type else self.blocks(text)}
+
+    def append_text(self, message: Message, text: str, *, as_block: bool = False) -> Message:
+        if isinstance(content := self.content(message), str) and not as_block:
+            return self.with_content(message, f"{content}\n\n{text}")
+        return self.with_content(message, [*self.blocks(content), self.text_block(text)])
+
+    def calls(self, message: Message) -> list[Call]:
+        kinds, id_key, key = self.call_fields
+        return [
+            Call(call.get(id_key, ""), call.get("name", ""), call.get(key, call.get("input")))
+            for _, call in self._find(message, kinds)
+        ]
+
+    def map_arguments(self, message: Message, change: Callable[[Any, Any], Any]) -> Message:
+        """Replaces the arguments of every call with `change(call_id, arguments)`."""
+        kinds, id_key, key = self.call_fields
+        for index, call in self._find(message, kinds) if self.role(message) == "assistant" else ():
+            if key in call and (arguments := change(call.get(id_key), call[key])) is not call[key]:
+                message = self._replace(message, index, call, {**call, key: arguments})
+        return message
+
+    def results(self, message: Message) -> list[Result]:
+        if self.role(message) not in ("user", "tool"):
+            return []
+        kinds, id_key, key = self.result_fields
+        return [
+            Result(result.get(id_key, ""), result.get(key), index, self._is_error(result))
+            for index, result in self._find(message, kinds)
+        ]
+
+    def with_result(self, message: Message, index: int | None, text: str) -> Message:
+        """Replaces the result whose `Result.block` is `index`."""
+        kinds, _, key = self.result_fields
+        old = message if index is None else dict(self._find(message, kinds))[index]
+        return self._replace(message, index, old, {**old, key: self._wrap(text, old.get(key))})
+
+    def without_results(self, message: Message) -> Message | None:
+        """None if nothing else is left."""
+        return self._drop_blocks(message, {result.block for result in self.results(message)})
+
+    def markers(self, *holders: Block) -> Block:
+        """The cache markers on these messages, blocks or tools."""
+        return {key: holder[key] for holder in holders for key in self.marker_keys if key in holder}
+
+    def without_markers(self, holder: Any) -> Any:
+        """Removes them from a message, block or tool, or from a list of those."""
+        if isinstance(holder, list):
+            return reuse_list(holder, [self.without_markers(item) for item in holder])
+        if not isinstance(holder, dict):
+            return holder
+        if isinstance(content := holder.get(self.content_key), list):
+            holder = self.with_content(holder, self.without_markers(content))
+        if holder.keys().isdisjoint(self.marker_keys):
+            return holder
+        return {key: value for key, value in holder.items() if key not in self.marker_keys}
+
+    def tools(self, request: Request) -> list[Block]:
+        return request.get("tools") or []
+
+    def with_tools(self, request: Request, tools: list[Block]) -> Request:
+        if tools:
+            return {**request, "tools": tools}
+        return {key: value for key, value in request.items() if key not in self.tool_keys}
+
+    def function(self, tool: Block) -> Block:
+        """The part of a tool that has its name, description and schema."""
+        return (self.function_key and tool.get(self.function_key)) or tool
+
+    def tool_name(self, tool: Block) -> str:
+        inner = tool.get(self.function_key or "") or tool.get("custom") or tool
+        return str(inner.get("name") or tool.get("type", "") if isinstance(inner, dict) else "")
+
+    def define_tool(self, name: str, description: str, schema: Block) -> Block:
+        return {"name": name, "description": description, "parameters": schema}
+
+    def _find(self, message: Message, kinds: tuple[str, ...]) -> list[tuple[int | None, Block]]:
+        """The index and the fields of every block of these kinds."""
+        if not isinstance(content := message.get(self.content_key), list):
+            return []
+        found: list[tuple[int | None, Block]] = []
+        for index, block in enumerate(content):
+            if isinstance(block, dict) and not self.text_type:
+                found += [(index, block[key]) for key in kinds if isinstance(block.get(key), dict)]
+            elif isinstance(block, dict) and block.get("type") in kinds:
+                found.append((index, block))
+        return found
+
+    def _replace(self, message: Message, index: int | None, old: Block, new: Block) -> Message:
+        if index is None:
+            return new
+        blocks = list(self.content(message))
+        blocks[index] = replace_inner(blocks[index], old, new)
+        return self.with_content(message, blocks)
+
+    def _drop_blocks(self, message: Message, dropped: set[int | None]) -> Message | None:
+        if not dropped or None in dropped:
+            return None if dropped else message
+        blocks = enumerate(self.blocks(self.content(message)))
+        kept = [block for index, block in blocks if index not in dropped]
+        return self.with_content(message, kept) if kept else None
+
+    def _is_error(self, result: Block) -> bool:
+        return bool(result.get("is_error"))
+
+    def _wrap(self, text: str, old: Any) -> Any:
+        """Text as the content of a result. It takes over any marker inside the `old` content."""
+        markers = isinstance(old, list) and self.markers(*self.blocks(old))
+        return [self.text_block(text) | markers] if markers else text
