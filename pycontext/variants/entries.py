@@ -16,7 +16,7 @@ from pycontext.engine.models import Models
 from pycontext.logs.formats.reader import Log
 from pycontext.logs.loose_json import Json, decoded, fields, spelling
 from pycontext.logs.scanning import Scanner
-from pycontext.policies.messages import is_supported
+from pycontext.policies.history import is_supported
 
 FLAT_USAGE = ("prompt_tokens", "input_tokens", "inputTokens")
 HOLDS_USAGE = ("message", "response", "metadata", "body")
