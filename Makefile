@@ -36,6 +36,7 @@ bench: $(VENV)/.bench
 lint: $(VENV)/.lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/pybind11-stubgen --exit-code --output-dir . pycontext._core
 	$(BIN)/mypy
 	@$(BIN)/clang-format --dry-run --Werror $(NATIVE) tests/fuzz/*.cpp
 

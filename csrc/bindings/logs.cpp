@@ -16,7 +16,7 @@ namespace {
 namespace py = pybind11;
 
 /// The chosen members of a large JSON object, as JSON, without building the others.
-std::string select_members(std::string_view document, const std::vector<std::string>& names) {
+std::string select_members(Bytes document, const std::vector<std::string>& names) {
   Arena arena;
   json::Parser parser(document, arena);
   std::vector<Member> chosen;
@@ -30,7 +30,7 @@ std::string select_members(std::string_view document, const std::vector<std::str
   return json::compact(Value::of_object(chosen));
 }
 
-std::string rewrite_json(std::string_view document, bool for_output) {
+std::string rewrite_json(Bytes document, bool for_output) {
   const json::Style indented{.item_separator = ",", .indent = "  ", .ensure_ascii = true};
   Arena arena;
   return json::write(json::Parser(document, arena).whole(), for_output ? indented : json::Style())
@@ -58,8 +58,8 @@ class RecordList final : public json::RecordSink {
   py::list records;
 };
 
-std::pair<std::size_t, py::list> split_records(json::RecordSplitter& splitter,
-                                               std::string_view input, bool is_last) {
+std::pair<std::size_t, py::list> split_records(json::RecordSplitter& splitter, Bytes input,
+                                               bool is_last) {
   RecordList sink;
   const std::size_t used = splitter.split(input, is_last, sink);
   return {used, sink.records};
@@ -121,11 +121,6 @@ void register_logs(py::module_& module) {
       .value("INCOMPLETE", Fidelity::Incomplete)
       .finalize();
   const py::class_<StoredMessage> stored(module, "StoredMessage");
-  py::class_<ValueConverter>(module, "ValueConverter")
-      .def(py::init<std::size_t>())
-      .def("record_of", [](ValueConverter& converter, const Request& request) {
-        return converter.to_python(request.record ? request.record->value() : Value());
-      });
   py::class_<Usage>(module, "Usage")
       .def_readonly("prompt_tokens", &Usage::prompt_tokens)
       .def_readonly("cached_tokens", &Usage::cached_tokens)
@@ -166,6 +161,11 @@ void register_logs(py::module_& module) {
       .def_property_readonly("tools", &named_tools)
       .def_property_readonly("settings",
                              [](const Request& request) { return raw_of(request.settings); });
+  py::class_<ValueConverter>(module, "ValueConverter")
+      .def(py::init<std::size_t>())
+      .def("record_of", [](ValueConverter& converter, const Request& request) {
+        return converter.to_python(request.record ? request.record->value() : Value());
+      });
   py::class_<Batch>(module, "Batch")
       .def(py::init<>())
       .def("__len__", [](const Batch& batch) { return batch.requests.size(); })

@@ -30,7 +30,7 @@ void register_shards(py::module_& module) {
   module.def("write_digest", [](Batch& batch) { return py::bytes(digests::write(batch)); });
   module.def(
       "read_digest",
-      [](std::string_view digest, Reading& reading, std::uint64_t line, std::uint64_t offset) {
+      [](Bytes digest, Reading& reading, std::uint64_t line, std::uint64_t offset) {
         return digests::read(digest, reading, {line, offset});
       },
       WithoutGil());

@@ -144,11 +144,12 @@ void register_tokens(py::module_& module) {
                   });
   py::class_<WordPattern>(module, "WordPattern").def(py::init<bool, bool, std::size_t, bool>());
   py::classh<ByteLevel>(module, "ByteLevel")
-      .def(py::init([](std::string_view document, WordPattern pattern, Characters::Ask ask,
-                       ByteLevel::IsNormal is_normal, std::size_t threads) {
+      .def(py::init([](Bytes document, WordPattern pattern, const py::function& ask,
+                       const std::optional<ByteLevel::IsNormal>& is_normal, std::size_t threads) {
+        auto flags = ask.cast<Characters::Ask>();
         const py::gil_scoped_release others_may_run;
-        return std::make_unique<ByteLevel>(document, pattern, std::move(ask), std::move(is_normal),
-                                           threads);
+        return std::make_unique<ByteLevel>(document, pattern, std::move(flags),
+                                           is_normal.value_or(nullptr), threads);
       }));
   py::classh<Encoder>(module, "Encoder")
       .def_static("estimator",
@@ -157,8 +158,9 @@ void register_tokens(py::module_& module) {
                   })
       .def_static(
           "tokenizer",
-          [](py::object tokenizer, std::shared_ptr<ByteLevel> own) -> std::shared_ptr<Encoder> {
-            return std::make_shared<PythonEncoder>(std::move(tokenizer), std::move(own));
+          [](py::object tokenizer,
+             const std::optional<std::shared_ptr<ByteLevel>>& own) -> std::shared_ptr<Encoder> {
+            return std::make_shared<PythonEncoder>(std::move(tokenizer), own.value_or(nullptr));
           });
   py::classh<Counter>(module, "Counter")
       .def(py::init<std::shared_ptr<render::Layout>, std::shared_ptr<Encoder>, bool, std::size_t>())
@@ -185,11 +187,11 @@ void register_tokens(py::module_& module) {
       .def("__len__", [](const CallBatch& batch) { return batch.calls.size(); })
       .def_readonly("calls", &CallBatch::calls)
       .def_property_readonly("skipped", [](const CallBatch& batch) { return batch.skipped; });
+  py::class_<RenderedBatch>(module, "RenderedBatch")
+      .def("encode", &CallCounter::encode, WithoutGil());
   py::class_<CallCounter>(module, "CallCounter")
       .def(py::init<CallCounter::Choose>())
       .def("render", &CallCounter::render, WithoutGil());
-  py::class_<RenderedBatch>(module, "RenderedBatch")
-      .def("encode", &CallCounter::encode, WithoutGil());
 }
 
 }  // namespace pycontext::bindings

@@ -44,6 +44,7 @@ void complete(Request& request, const Value& record, Arena& scratch) {
   request.unknown_parameter.clear();
   const auto session = spelled(record, "sessionid").value.text();
   if (!session.empty()) request.session = session;
+  if (request.id.empty()) request.id = record["id"].text();
 
   const auto lost = [](const MessagePtr& message) {
     return message ? message->omission : Omission::None;

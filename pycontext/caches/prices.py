@@ -51,7 +51,7 @@ class PriceBook:
     def of_a_call(self, name: str, read: int, written: int) -> float | None:
         """With nothing cached. An own price without one for output takes that of the input."""
         if own := first_row(self._own, name):
-            return (read * own["input"] + written * own.get("output", own["input"])) / 1e6
+            return float(read * own["input"] + written * own.get("output", own["input"])) / 1e6
         listed = (model := _listed_model(name)) and model.get_prices(datetime.now(UTC))
         if not listed or listed.input_mtok is None or listed.output_mtok is None:
             return None

@@ -117,7 +117,7 @@ def _with_recall(
             )
             for name, recipe in recipes.items()
         }
-    recalls = judged(recalls, {each.name: each.change for each in result.variants})
+    recalls = judged(recalls, {variant.name: variant.change for variant in result.variants})
     extent = f"the first {fitting} of the {turns} turns, as no more fit the window, of"
     messages = {
         "recall": f"Recall is that of {model.name}, on "
@@ -129,8 +129,8 @@ def _with_recall(
             f"{control.trials} answers were right, so low recall says little of a variant"
         )
     notes = [Note(kind, result.requests, message) for kind, message in messages.items()]
-    notes += [replace(each, requests=result.requests) for each in asker.notes()]
-    variants = [replace(each, recall=recalls[each.name]) for each in result.variants]
+    notes += [replace(note, requests=result.requests) for note in asker.notes()]
+    variants = [replace(variant, recall=recalls[variant.name]) for variant in result.variants]
     return replace(result, variants=variants, control=control, notes=[*result.notes, *notes])
 
 
@@ -153,8 +153,8 @@ def _with_times(
         lambda: progress(next(done), len(recipes)),
     )
     notes = list(result.notes)
-    if not model.shows_tools and any(each.get("tools") for each in sample):
+    if not model.shows_tools and any(body.get("tools") for body in sample):
         message = f"The chat template of {model.name} leaves tools out, so they are not timed"
         notes.append(Note("tools_not_timed", result.requests, message))
-    variants = [replace(each, measured=found.get(each.name)) for each in result.variants]
+    variants = [replace(variant, measured=found.get(variant.name)) for variant in result.variants]
     return replace(result, variants=variants, notes=notes)

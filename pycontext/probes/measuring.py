@@ -88,11 +88,11 @@ def _run(model: LocalModel, requests: list[Request], outcome: Outcome) -> Measur
         replies = [model.answer(Question({"chat_template_kwargs": {}, **r}, 1)) for r in requests]
     except InputError:
         return None
-    total = sum(each.prompt_tokens or 0 for each in replies)
+    total = sum(reply.prompt_tokens or 0 for reply in replies)
     return Measured(
         requests=len(replies),
         input_tokens=total,
         simulated_hit_tokens=outcome.totals.hit_tokens,
-        reused_tokens=total - sum(each.prefill_tokens or 0 for each in replies),
-        prefill_seconds=sum(each.prefill_seconds or 0 for each in replies),
+        reused_tokens=total - sum(reply.prefill_tokens or 0 for reply in replies),
+        prefill_seconds=sum(reply.prefill_seconds or 0 for reply in replies),
     )

@@ -117,7 +117,7 @@ def probe_policies(
         asker.expected = recall.QUESTIONS * trials * (1 + len(named))
         control = recall.recall_of(asker, planted, None)
         tried = {name: _Tried(asker, recipe, planted) for name, recipe in named.items()}
-        rows = [each.row(name, options.get("chat_template")) for name, each in tried.items()]
+        rows = [variant.row(name, options.get("chat_template")) for name, variant in tried.items()]
     judged = recall.judged(
         {r.name: r.recall for r in rows}, {r.name: r.billed_tokens for r in rows}
     )
@@ -136,7 +136,7 @@ def probe_policies(
         wording=WORDING,
         control=control,
         control_passed=recall.passes(control),
-        variants=[replace(each, recall=judged[each.name]) for each in rows],
+        variants=[replace(row, recall=judged[row.name]) for row in rows],
         notes=notes,
     )
 
@@ -152,7 +152,7 @@ class _Tried:
         self._calls: list[Request] | None = None
         with suppress(CallError):
             calls = map(policies[0], calls_in(self._conversation))
-            self._calls = [recall.sent(asker.model, each) for each in calls]
+            self._calls = [recall.sent(asker.model, call) for call in calls]
         self._summaries = dict(written[0])
         self._recall = recall.recall_of(asker, planted, policies)
 
@@ -177,7 +177,7 @@ class _Tried:
             + (reply.answer_tokens or message_tokens({"content": reply.text}))
             for task, reply in self._summaries.items()
         )
-        seconds = sum(each.seconds for each in self._summaries.values())
+        seconds = sum(reply.seconds for reply in self._summaries.values())
         total, hit = replayed.tokens.total, replayed.cache.hit_tokens
         others = self._seconds_for(total - hit)
         share = None if others is None else seconds / (seconds + others)
@@ -185,11 +185,13 @@ class _Tried:
 
     def _seconds_for(self, uncached: int) -> float | None:
         """To read the conversation's prompts and write its answers."""
-        replies = [each for each in self._asker.replies.values() if each.prefill_seconds]
-        reading = sum(each.prefill_seconds or 0 for each in replies)
-        read = sum(each.prefill_tokens or 0 for each in replies)
-        if not (wrote := sum((each.answer_tokens or 1) - 1 for each in replies)):
+        replies = [reply for reply in self._asker.replies.values() if reply.prefill_seconds]
+        reading = sum(reply.prefill_seconds or 0 for reply in replies)
+        read = sum(reply.prefill_tokens or 0 for reply in replies)
+        if not (wrote := sum((reply.answer_tokens or 1) - 1 for reply in replies)):
             return None
-        writing = sum(each.seconds for each in replies) - reading
-        answers = (each for each in self._conversation["messages"] if each["role"] == "assistant")
+        writing = sum(reply.seconds for reply in replies) - reading
+        answers = (
+            message for message in self._conversation["messages"] if message["role"] == "assistant"
+        )
         return uncached * reading / read + sum(map(message_tokens, answers)) * writing / wrote

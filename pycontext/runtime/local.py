@@ -11,7 +11,7 @@ from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 from pycontext.base.settings import Settings
 from pycontext.runtime.export import Status, find_graph
-from pycontext.runtime.model import Question, Reply
+from pycontext.runtime.model import Question, Reply, require_extra
 from pycontext.shapes import CHAT, Request
 from pycontext.tokens.counters import Counters, counted_call
 from pycontext.tokens.model_files import load_model_files, read_object

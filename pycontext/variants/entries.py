@@ -17,8 +17,10 @@ from pycontext.logs.formats.reader import Log
 from pycontext.logs.loose_json import Json, decoded, fields, spelling
 from pycontext.logs.scanning import Scanner
 from pycontext.policies.history import is_supported
+from pycontext.shapes import SHAPES
 
 FLAT_USAGE = ("prompt_tokens", "input_tokens", "inputTokens")
+USAGE_KEYS = {spelling(key) for shape in SHAPES for key in shape.usage_keys}
 HOLDS_USAGE = ("message", "response", "metadata", "body")
 EVENT = re.compile(r"^(data: ?)(\{.*})", re.MULTILINE)
 
@@ -132,7 +134,7 @@ def _unwrapped(level: Any) -> tuple[Json, Wrap] | None:
 def _is_usage(key: str, value: object) -> bool:
     """In a request, `usage` may also ask for it."""
     is_counted = isinstance(value, dict) and any("token" in name.lower() for name in value)
-    return key in FLAT_USAGE or (is_counted and spelling(key) in ("usage", "usagemetadata"))
+    return key in FLAT_USAGE or (is_counted and spelling(key) in USAGE_KEYS)
 
 
 def _without_usage(record: Json) -> Json:

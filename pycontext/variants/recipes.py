@@ -53,19 +53,24 @@ def _compact(around: Surroundings, window: object = None, **given: Any) -> polic
 KINDS = {
     AS_LOGGED: Kind(lambda _: policies.compose(), is_lossy=False),
     "stable-first": Kind(
-        lambda a: policies.StableFirst(a.volatile(), rules_of=a.rules_of), is_lossy=False
+        lambda around: policies.StableFirst(around.volatile(), rules_of=around.rules_of),
+        is_lossy=False,
     ),
     "markers": Kind(
-        lambda a, **p: policies.Markers(rules_of=a.rules_of, **p), ("lifetime", "history"), False
+        lambda around, **given: policies.Markers(rules_of=around.rules_of, **given),
+        ("lifetime", "history"),
+        False,
     ),
     "window": Kind(
-        lambda _, **p: policies.Window(**p), ("size", "stride"), sweep={"stride": STRIDES}
+        lambda _, **given: policies.Window(**given), ("size", "stride"), sweep={"stride": STRIDES}
     ),
     "mask": Kind(
-        lambda _, **p: policies.Mask(**p), ("keep", "stride", "pinned"), sweep={"stride": STRIDES}
+        lambda _, **given: policies.Mask(**given),
+        ("keep", "stride", "pinned"),
+        sweep={"stride": STRIDES},
     ),
     "user-only": Kind(
-        lambda _, **p: policies.UserOnly(**p), ("keep", "stride"), sweep={"stride": STRIDES}
+        lambda _, **given: policies.UserOnly(**given), ("keep", "stride"), sweep={"stride": STRIDES}
     ),
     "compact": Kind(
         _compact,
@@ -73,18 +78,22 @@ KINDS = {
         sweep={"threshold": (0.5, 0.6, 0.7, 0.8, 0.9)},
     ),
     "notes": Kind(
-        lambda a, **p: policies.Notes(summarise=a.summarise, rules_of=a.rules_of, **p),
+        lambda around, **given: policies.Notes(
+            summarise=around.summarise, rules_of=around.rules_of, **given
+        ),
         ("stride",),
         False,
         {"stride": STRIDES},
     ),
-    "pin": Kind(lambda a: policies.Pin(a.summarise, rules_of=a.rules_of), is_lossy=False),
+    "pin": Kind(
+        lambda around: policies.Pin(around.summarise, rules_of=around.rules_of), is_lossy=False
+    ),
     "trim-tools": Kind(lambda _: policies.TrimTools()),
     "used-tools": Kind(
-        lambda a, names=None: policies.UsedTools(names or a.called_tools()), ("names",)
+        lambda around, names=None: policies.UsedTools(names or around.called_tools()), ("names",)
     ),
     "tools-on-demand": Kind(lambda _: policies.ToolsOnDemand()),
-    "scope": Kind(lambda _, **p: policies.Scope(**p), ("turns",)),
+    "scope": Kind(lambda _, **given: policies.Scope(**given), ("turns",)),
 }
 # Which of these is cheapest depends on the gaps in the traffic, so each is replayed.
 MARKER_SETTINGS: tuple[dict[str, object], ...] = (
@@ -133,7 +142,9 @@ class Step:
             options = list(MARKER_SETTINGS)
         size = self.parameters.get("size")
         fitting = (
-            o for o in options if not isinstance(size, int) or int(str(o.get("stride", 1))) <= size
+            option
+            for option in options
+            if not isinstance(size, int) or int(str(option.get("stride", 1))) <= size
         )
         steps = (
             Step(self.name, {**self.parameters, **option, **self.parameters}) for option in fitting
@@ -173,7 +184,7 @@ class Recipe:
 def parse(variant: str | policies.Policy) -> Recipe:
     if callable(variant):
         return Recipe((Step(getattr(variant, "__name__", type(variant).__name__), {}, variant),))
-    return Recipe(tuple(_step(each.strip()) for each in variant.split("+")))
+    return Recipe(tuple(_step(step.strip()) for step in variant.split("+")))
 
 
 def named_recipes(variants: str | Sequence[str | policies.Policy]) -> dict[str, Recipe]:
@@ -203,10 +214,10 @@ def _step(text: str) -> Step:
 def _parameters(kind: str, text: str) -> Iterator[tuple[str, object]]:
     accepted = KINDS[kind].parameters
     for pair in filter(None, map(str.strip, text.split(","))):
-        key, _, value = (each.strip() for each in pair.partition("="))
+        key, _, value = (half.strip() for half in pair.partition("="))
         if key not in accepted or not value:
             takes = (
-                f"it takes {', '.join(f'{each}=' for each in accepted)}"
+                f"it takes {', '.join(f'{known}=' for known in accepted)}"
                 if accepted
                 else "it takes none"
             )

@@ -61,7 +61,7 @@ def _end_processes_in(folder: str) -> None:
 
     for child in psutil.Process().children():
         with suppress(psutil.Error):
-            if any(folder in each for each in child.cmdline()):
+            if any(folder in argument for argument in child.cmdline()):
                 child.suspend()
                 for process in (*child.children(recursive=True), child):
                     with suppress(psutil.NoSuchProcess):

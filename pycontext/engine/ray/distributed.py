@@ -77,7 +77,7 @@ def _portable(settings: Settings) -> Settings:
         is_path = name is not None and Path(name).expanduser().exists()
         return Path(name).expanduser().resolve() if is_path else name
 
-    models = {name: absolute(each) for name, each in settings.models.items()}
+    models = {name: absolute(model) for name, model in settings.models.items()}
     paths = {"model": absolute(settings.model), "chat_template": absolute(settings.chat_template)}
     return replace(settings, models=models, jobs=1, **paths)
 
@@ -87,7 +87,7 @@ def _groups(all_shards: list[Shard], size: int) -> Iterator[list[Shard]]:
     group: list[Shard] = []
     for shard in all_shards:
         group.append(shard)
-        if sum(each.end - each.start for each in group) >= size // 2:
+        if sum(member.end - member.start for member in group) >= size // 2:
             yield group
             group = []
     yield from [group] * bool(group)
@@ -135,8 +135,8 @@ class _Collector:
 
     def _end_shard(self, ending: Ending) -> None:
         scanner, (file, *_) = self._scanner, self._stretch.place
-        for each in ending.skips.lines:
-            scanner.skips.add(each.file, each.line + self._lines[file] - 1, each.reason)
+        for skipped in ending.skips.lines:
+            scanner.skips.add(skipped.file, skipped.line + self._lines[file] - 1, skipped.reason)
         scanner.skips.count += ending.skips.count - len(ending.skips.lines)
         scanner.unreadable_times += ending.unreadable_times
         scanner.left_out += ending.left_out
@@ -152,20 +152,20 @@ def _collect(scanner: Scanner, models: Models) -> _Collector:
         if log.source.address and log.source.size and not log.reader
     }
     cores = max(int(ray.cluster_resources().get("CPU", 1)), 1)
-    total = sum(each.size or 0 for each in sources)
+    total = sum(source.size or 0 for source in sources)
     size = min(max(total // (cores * SHARDS_FOR_A_CORE), SMALLEST_SHARD), LARGEST_SHARD)
     partitions = min(max(total // LOG_BYTES_FOR_A_PARTITION, cores), MOST_PARTITIONS)
-    all_shards = [each for pair in spread.items() for each in shards.shards_of(*pair, size)]
+    all_shards = [shard for pair in spread.items() for shard in shards.shards_of(*pair, size)]
     groups = list(_groups(all_shards, size))
     task = ray.remote(**TASK)(_work)
     shared = secrets.token_hex(8), _portable(models.settings), labels, partitions
     running: list[Any] = [task.remote(*shared, group) for group in groups]
     collector = _Collector(scanner)
     try:
-        for file in (each for each in range(len(sources)) if each not in spread):
+        for file in (index for index in range(len(sources)) if index not in spread):
             collector.start_shard(file, 0)
             for header, large in shards.digests_of(logs[file], file, models, labels, partitions):
-                collector.add(header, [ray.put(each) for each in large])
+                collector.add(header, [ray.put(part) for part in large])
         for group, results in zip(groups, running, strict=True):
             for shard in group:
                 collector.start_shard(shard.file, shard.start)
@@ -175,16 +175,16 @@ def _collect(scanner: Scanner, models: Models) -> _Collector:
                     collector.add(header, [_next_of(results) for _ in range(count)])
                     has_ended = isinstance(header, Ending)
     except BaseException:
-        for each in running:
-            ray.cancel(each)
+        for results in running:
+            ray.cancel(results)
         raise
     return collector
 
 
 def _shuffle(stretches: list[_Stretch]) -> None:
-    places = [each.place for each in stretches]
+    places = [stretch.place for stretch in stretches]
     find = ray.remote(num_returns=len(stretches), **TASK)(_firsts)
-    by_partition = zip(*(each.sightings for each in stretches), strict=True)
+    by_partition = zip(*(stretch.sightings for stretch in stretches), strict=True)
     found = [find.remote(places, *partition) for partition in by_partition]
     merge = ray.remote(**TASK)(sightings.merged)
     by_stretch = zip(*found, strict=True) if len(stretches) > 1 else [found]
@@ -196,7 +196,7 @@ def _earliest_last(scanner: Scanner, models: Models) -> list[_Digest]:
     collector = _collect(scanner, models)
     if collector.knows_every_block:
         _shuffle(collector.stretches)
-    return sorted(collector.digests, key=lambda each: each.rank, reverse=True)
+    return sorted(collector.digests, key=lambda digest: digest.rank, reverse=True)
 
 
 class _Store:
@@ -230,7 +230,7 @@ def _in_order(
     while waiting:
         digest = waiting.pop()
         file, start, _ = digest.stretch.place
-        data = store.get(digest.reference, [each.reference for each in waiting[-2:]])
+        data = store.get(digest.reference, [upcoming.reference for upcoming in waiting[-2:]])
         batch = _core.read_digest(data, scanner.reading, digest.line, start)
         if digest.stretch.firsts is not None:
             _core.set_new_blocks(batch, store.get(digest.stretch.firsts).view("u8"), start)

@@ -28,7 +28,7 @@ def partitioned(sightings: bytes, partitions: int) -> list[Rows]:
 def firsts_by_stretch(places: Sequence[Place], *stretches: Rows) -> list[Rows]:
     """For one partition of the keys. Offsets count from the shard, as they came."""
     rows = np.concatenate(stretches)
-    stretch = np.repeat(np.arange(len(stretches)), [len(each) for each in stretches])
+    stretch = np.repeat(np.arange(len(stretches)), [len(part) for part in stretches])
     file, start, time_before = np.array(places, np.int64)[stretch].T
     time = np.where(rows["time"] == _core.TIME_BEFORE_SHARD, time_before, rows["time"])
     order = np.lexsort(
@@ -39,7 +39,7 @@ def firsts_by_stretch(places: Sequence[Place], *stretches: Rows) -> list[Rows]:
     is_first[1:] = (low[1:] != low[:-1]) | (high[1:] != high[:-1])
     firsts = np.sort(order[is_first])
     ends = np.searchsorted(stretch[firsts], range(1, len(stretches)))
-    return [_summed(each, None) for each in np.split(rows["offset"][firsts], ends)]
+    return [_summed(offsets, None) for offsets in np.split(rows["offset"][firsts], ends)]
 
 
 def merged(*partitions: Rows) -> Rows:

@@ -76,7 +76,7 @@ def _flat_message(flat: Json) -> Json:
     message.setdefault("role", "user")
     # A list of blocks is written as JSON.
     blocks = listed(message.get("content")) if message["role"] != "tool" else []
-    if blocks and all(isinstance(each, dict) and "type" in each for each in blocks):
+    if blocks and all(isinstance(block, dict) and "type" in block for block in blocks):
         message["content"] = blocks
     for name, items in inner.items():
         key = {"contents": "content", "tool_calls": "tool_calls"}.get(name.rpartition(".")[2])
@@ -98,7 +98,7 @@ def tools_of(attributes: Json) -> list[Json]:
     candidates = (
         first(attributes, "gen_ai.tool.definitions", "ai.prompt.tools"),
         lists.get("llm.request.functions"),
-        [each.get("tool.json_schema") for each in lists.get("llm.tools", ())],
+        [tool.get("tool.json_schema") for tool in lists.get("llm.tools", ())],
         offered.get("function_tools") if isinstance(offered, dict) else None,
     )
     return next(filter(None, map(chat.tools_of, candidates)), [])
@@ -109,11 +109,11 @@ def request_of(attributes: Json) -> Json | None:
     model = present({"model": first(attributes, *MODEL)})
     whole = first(attributes, *WHOLE_PROMPT)
     messages = _messages(_numbered(attributes), whole, "gen_ai.prompt", "llm.input_messages")
-    if any(REDACTED.fullmatch(str(each.get("content"))[:40]) for each in messages):
+    if any(REDACTED.fullmatch(str(message.get("content"))[:40]) for message in messages):
         return None
     if not any(
-        each.keys() - {"role"} and each != {"role": each.get("role"), "content": ""}
-        for each in messages
+        message.keys() - {"role"} and message != {"role": message.get("role"), "content": ""}
+        for message in messages
     ):
         own = decoded(attributes.get("gcp.vertex.agent.llm_request"))
         if not (isinstance(own, dict) and own.get("contents")):

@@ -10,7 +10,7 @@ from pycontext.logs.formats.reader import Call, Calls, usage
 from pycontext.logs.loose_json import Json, count, decoded, fields, first, listed, present
 
 LABELS = ("name", "userId", "sessionId", "environment", "version", "promptName", "promptVersion")
-OF_A_BODY = ("system", "instructions", "config", "tool_choice", "response_format")
+BODY_KEYS = ("system", "instructions", "config", "tool_choice", "response_format")
 
 
 class Langfuse(TraceReader):
@@ -31,10 +31,10 @@ class Langfuse(TraceReader):
             return
         trace = fields(members.get("trace")) or members
         observations = listed(members["observations"])
-        if any(isinstance(each, str) for each in observations):
+        if any(isinstance(observation, str) for observation in observations):
             raise ValueError("a trace holds only the ids of its calls: export the observations")
-        for each in observations:
-            yield from self.add(_span(line, fields(each), trace))
+        for observation in observations:
+            yield from self.add(_span(line, fields(observation), trace))
 
 
 def _span(line: int, members: Json, trace: Json) -> Span:
@@ -52,10 +52,12 @@ def _span(line: int, members: Json, trace: Json) -> Span:
         return span
     request = conventions.request_of(attributes) or _request(members.get("input"))
     if request and "tools" not in request and "contents" not in request:
-        offered = (fields(each).get("tools") for each in (metadata, members.get("modelparameters")))
+        offered = (
+            fields(holder).get("tools") for holder in (metadata, members.get("modelparameters"))
+        )
         named = decoded(members.get("tooldefinitions"))
         if isinstance(named, dict):
-            named = [{"name": name, **fields(each)} for name, each in named.items()]
+            named = [{"name": name, **fields(definition)} for name, definition in named.items()]
         found = (*map(chat.tools_of, (*offered, named)), conventions.tools_of(attributes))
         request |= present({"tools": next(filter(None, found), None)})
     known = trace | members
@@ -91,22 +93,24 @@ def _request(given: Any) -> Json | None:
     body = given if isinstance(given, dict) else {}
     if isinstance(body.get("contents"), list):
         return present(
-            {key: body.get(key) for key in ("contents", "tools", "systemInstruction", *OF_A_BODY)}
+            {key: body.get(key) for key in ("contents", "tools", "systemInstruction", *BODY_KEYS)}
         )
     found = chat.messages_of(first(body, "messages", "input") or given)
     # LangChain's handler lists the tools as messages.
-    contents = (each.get("content") for each in found if each.get("role") == "tool")
+    contents = (message.get("content") for message in found if message.get("role") == "tool")
     offered = [
         c for c in contents if isinstance(c, dict) and c.keys() & {"function", "input_schema"}
     ]
-    messages = [each for each in found if not any(each.get("content") is tool for tool in offered)]
+    messages = [
+        message for message in found if not any(message.get("content") is tool for tool in offered)
+    ]
     if not messages or any(
         conventions.REDACTED.fullmatch(str(m.get("content"))[:40]) for m in messages
     ):
         return None
     tools = chat.tools_of(first(body, "tools", "functions") or offered)
     return present(
-        {key: body.get(key) for key in OF_A_BODY} | {"messages": messages, "tools": tools or None}
+        {key: body.get(key) for key in BODY_KEYS} | {"messages": messages, "tools": tools or None}
     )
 
 
@@ -114,27 +118,30 @@ def _usage(members: Json) -> Json | None:
     """Its keys are disjoint, unless the total shows that they were written by another rule."""
     given = fields(members.get("usagedetails")) or fields(members.get("providedusagedetails"))
     given = given or fields(members.get("usage")) or members
-    counts = {key: number for key, each in given.items() if (number := count(each)) is not None}
+    counts = {key: number for key, value in given.items() if (number := count(value)) is not None}
     plain = first(counts, "input", "inputtokens", "prompttokens", "inputusage")
     output = first(counts, "output", "outputtokens", "completiontokens", "outputusage")
     if plain is None or given is members:
         return usage(plain, None, None, output)
 
-    def those(*words: str) -> Json:
-        return {key: each for key, each in counts.items() if any(word in key for word in words)}
+    def matching(*words: str) -> Json:
+        return {key: tokens for key, tokens in counts.items() if any(word in key for word in words)}
 
-    reads, writes = those("cacheread", "cached", "cachehit"), those("cachecreation", "cachewrite")
-    by_lifetime = {key: each for key, each in writes.items() if "5m" in key or "1h" in key}
-    whole = [each for key, each in writes.items() if key not in by_lifetime]
+    reads, writes = (
+        matching("cacheread", "cached", "cachehit"),
+        matching("cachecreation", "cachewrite"),
+    )
+    by_lifetime = {key: tokens for key, tokens in writes.items() if "5m" in key or "1h" in key}
+    whole = [tokens for key, tokens in writes.items() if key not in by_lifetime]
     read = max(reads.values(), default=None)
     written = max([*whole, sum(by_lifetime.values())]) if writes else None
     cached = (read or 0) + (written or 0)
-    media = sum(those("inputaudio", "inputimage", "inputtext", "inputvideo").values())
+    media = sum(matching("inputaudio", "inputimage", "inputtext", "inputvideo").values())
     total = first(counts, "total", "totaltokens")
-    has_details = bool(those("promptdetails"))  # OpenInference's, which are never subtracted.
+    has_details = bool(matching("promptdetails"))  # OpenInference's, which are never subtracted.
     is_inclusive = (has_details or total == plain + (output or 0)) and cached + media <= plain
     found = usage(plain if is_inclusive else plain + cached + media, read, written, output)
-    long = sum(each for key, each in by_lifetime.items() if "1h" in key)
+    long = sum(tokens for key, tokens in by_lifetime.items() if "1h" in key)
     return found and found | (
         {"cache_creation": {"ephemeral_1h_input_tokens": long}} if by_lifetime else {}
     )

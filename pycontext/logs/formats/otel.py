@@ -43,7 +43,7 @@ def _spans(record: Any, above: Json) -> Iterator[tuple[Json, Json]]:
     above = above | _attributes(fields(members.get("resource")).get("attributes"))
     if _is_span(members):
         yield record, above
-    for inner in (each for name in CONTAINERS for each in listed(members.get(name))):
+    for inner in (child for name in CONTAINERS for child in listed(members.get(name))):
         yield from _spans(inner, above)
 
 
@@ -63,7 +63,7 @@ def _value(value: Any) -> Any:
 def _attributes(given: Any) -> Json:
     given = decoded(given)
     if isinstance(given, list):
-        return {each["key"]: _value(each.get("value")) for each in given}
+        return {pair["key"]: _value(pair.get("value")) for pair in given}
     return dict(given) if isinstance(given, dict) else {}
 
 
@@ -82,7 +82,7 @@ def _flattened(given: Json, start: str = "") -> Iterator[tuple[str, Any]]:
             ("messages", "tools", "tool_calls", "contents")
         ):
             yield from _flattened(
-                {str(at): each for at, each in enumerate(listed(value))}, f"{name}."
+                {str(at): item for at, item in enumerate(listed(value))}, f"{name}."
             )
         else:
             yield name, value
@@ -97,7 +97,9 @@ def _with_events(attributes: Json, events: list[Any]) -> Json:
         ):
             content = own.get("content")
             blocks = listed(content)
-            said = blocks if blocks and all(isinstance(each, dict) for each in blocks) else content
+            said = (
+                blocks if blocks and all(isinstance(block, dict) for block in blocks) else content
+            )
             message = {"role": found[1], "content": said, "tool_calls": own.get("tool_calls")}
             messages.append(message | present({"tool_call_id": own.get("id")}))
         else:
@@ -145,8 +147,8 @@ def _span(line: int, record: Json, resource: Json) -> Span:
     )
     ids = members | fields(members.get("context"))
     references = [
-        fields(each)
-        for each in (
+        fields(reference)
+        for reference in (
             first(members, "parent", "parentspancontext"),
             *listed(members.get("references")),
         )
