@@ -12,7 +12,7 @@ SANITIZER_LIBRARIES = $(shell $(CXX) -print-file-name=libasan.so) $(shell $(CXX)
 
 # From inside the folder, so that its pycontext.toml gives the prices.
 demo: build
-	cd examples && ../$(BIN)/pycontext analyze support_agent.jsonl
+	cd examples && pycontext analyze support_agent.jsonl
 
 test: $(VENV)/.test
 	$(BIN)/pytest -m "not full"
