@@ -181,7 +181,7 @@ def test_a_marker_only_on_the_system_prompt():
     assert causes(log, cache="vllm") == []
 
 
-def test_later_differences_are_hidden_behind_the_first(model):
+def test_later_differences_are_hidden_by_the_first(model):
     log = planting.planted(
         agent_log(), planting.clock, planting.identifier, planting.shuffled_tools
     )

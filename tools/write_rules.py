@@ -8,9 +8,14 @@ from pycontext.report.lint import explanation
 INTRODUCTION = """\
 # Rules
 
-What [`pycontext lint`](lint.md) reports. `pycontext lint --explain RULE` prints a section of this
-page, which `tools/write_rules.py` writes. The examples are in Python; each rule on order, tools,
-history or markers reads templates, JavaScript and TypeScript alike.
+Look up a rule that [`pycontext lint`](lint.md) reported, here or in the terminal:
+
+```sh
+pycontext lint --explain clock-in-prefix
+```
+
+The examples are in Python, but the rules on order, tools, history and markers also apply to
+templates, JavaScript and TypeScript. `tools/write_rules.py` generates this page from the rules.
 
 """
 

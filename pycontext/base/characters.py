@@ -14,7 +14,7 @@ CONTROLS = {"\n": "LINE FEED", "\r": "CARRIAGE RETURN", "\t": "TAB"}
 
 
 def folded(text: str) -> str:
-    """The same for texts that a reader would take for the same."""
+    """A normal form that is equal for texts that look the same to a reader."""
 
     def unescape(found: re.Match[str]) -> str:
         return bytes.fromhex(found[0].replace("\\u", "")).decode("utf-16-be", "replace")
@@ -30,7 +30,7 @@ def shared_length(one: Sequence[object], other: Sequence[object]) -> int:
 
 
 def describe(character: str) -> str:
-    """Tells apart two characters that look alike."""
+    """The code point and name, which distinguish characters that look alike."""
     if not character:
         return "the end of the text"
     name = unicodedata.name(character, "") or CONTROLS.get(character, "")

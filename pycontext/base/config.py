@@ -50,12 +50,12 @@ def _options(table: Table, folder: Path) -> Table:
     options = {key: value for key, value in table.items() if key != "lint"}
     for key, value in options.items():
         if key in ("model", "chat_template"):
-            options[key] = _located(key.replace("_", "-"), value, folder)
+            options[key] = _resolve_path(key.replace("_", "-"), value, folder)
         elif key == "models":
             if not isinstance(value, dict):
                 raise InputError("models must be a table of log names to hub ids or folders")
             options[key] = {
-                name: _located(f"models.{name}", to, folder) for name, to in value.items()
+                name: _resolve_path(f"models.{name}", to, folder) for name, to in value.items()
             }
     # The command line may still supply the model that a template needs.
     Settings(**{key: value for key, value in options.items() if key != "chat_template"})
@@ -71,8 +71,8 @@ def _lint_options(table: Table, folder: Path) -> Table:
     return options
 
 
-def _located(key: str, value: object, folder: Path) -> str:
-    """A path counts from the config's folder; anything else is a name."""
+def _resolve_path(key: str, value: object, folder: Path) -> str:
+    """Resolves a path relative to the config's folder. Anything else is a model's name."""
     if not isinstance(value, str):
         raise InputError(f"{key} must be a string (quote a name that has a dot), not {value!r}")
     path = folder / Path(value).expanduser()

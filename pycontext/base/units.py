@@ -47,7 +47,7 @@ def size(key: str, given: object) -> Size:
 
 
 def memory(key: str, given: object) -> int:
-    """In bytes."""
+    """A size in bytes."""
     match = QUANTITY.fullmatch(str(given).strip().lower())
     factor = match and (BYTES.get(match[2]) or {"": 1, **BYTES}.get(match[2] and f"{match[2]}ib"))
     if not match or not factor or not 1 <= float(match[1]) * factor < 2**60:

@@ -11,7 +11,7 @@ def read_yaml(path: StrPath) -> Any:
     import yaml
 
     class Loader(yaml.SafeLoader):
-        """A key that is given twice is a mistake, and PyYAML would take the last in silence."""
+        """A key that is given twice is a mistake, and PyYAML would silently take the last."""
 
         def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
             keys = [key.value for key, _ in node.value if key.value != "<<"]
@@ -31,7 +31,7 @@ def read_yaml(path: StrPath) -> Any:
 
 
 def keywords(label: str, table: object, keys: Sequence[str]) -> dict[str, Any]:
-    """Its keys may be spelt in any case, with - or _."""
+    """Checks a table's keys, which may be in any case with - or _, and makes them snake case."""
     if not isinstance(table, Mapping):
         raise InputError(f"{label} must be a table with any of {', '.join(keys)}")
     given = {

@@ -21,7 +21,7 @@ KEYS = {
     "long_write": "cache_write_1h_mtok",
 }
 BEDROCK_NAME = re.compile(r"(^|/)([a-z-]+\.)?[a-z]+\.[a-z]")
-# No provider is listed for these, which spares the half second that the list takes to load.
+# No provider is listed for these, which saves the half second that the list takes to load.
 SELF_HOSTED = "qwen* | llama* | smollm*"
 YEAR_9000 = 221_845_392_000
 
@@ -46,17 +46,18 @@ class PriceBook:
         if own := first_row(self._own, name):
             price = _price(0, own, rules)
             return lambda _: [price]
-        return partial(_published, name, rules)
+        return partial(_list_prices, name, rules)
 
     def of_a_call(self, name: str, read: int, written: int) -> float | None:
-        """With nothing cached. An own price without one for output takes that of the input."""
+        """The cost of an uncached call. A user's price for output defaults to that for input."""
         if own := first_row(self._own, name):
-            return (read * own["input"] + written * own.get("output", own["input"])) / 1e6
+            return float(read * own["input"] + written * own.get("output", own["input"])) / 1e6
         listed = (model := _listed_model(name)) and model.get_prices(datetime.now(UTC))
         if not listed or listed.input_mtok is None or listed.output_mtok is None:
             return None
         return (
-            read * _above(listed.input_mtok, read) + written * _above(listed.output_mtok, read)
+            read * _tier_price(listed.input_mtok, read)
+            + written * _tier_price(listed.output_mtok, read)
         ) / 1e6
 
 
@@ -74,7 +75,7 @@ def _price(above: int, given: dict[str, float], rules: Rules) -> _core.Price:
     return _core.Price(above, *(price / 1e6 for price in per_million))
 
 
-def _published(name: str, rules: Rules, microseconds: int | None) -> list[_core.Price]:
+def _list_prices(name: str, rules: Rules, microseconds: int | None) -> list[_core.Price]:
     if (model := _listed_model(name)) is None:
         return []
     seconds = None if microseconds is None else min(max(microseconds / 1e6, 0), YEAR_9000)
@@ -89,12 +90,12 @@ def _published(name: str, rules: Rules, microseconds: int | None) -> list[_core.
         known["write"] = known["input"]  # Amazon's own models have markers but no premium.
     starts = {0} | {tier.start for price in known.values() for tier in getattr(price, "tiers", [])}
     return [
-        _price(start, {key: _above(price, start) for key, price in known.items()}, rules)
+        _price(start, {key: _tier_price(price, start) for key, price in known.items()}, rules)
         for start in sorted(starts)
     ]
 
 
-def _above(price: Any, start: int) -> float:
+def _tier_price(price: Any, start: int) -> float:
     tiers = [tier.price for tier in getattr(price, "tiers", []) if tier.start <= start]
     return float(tiers[-1] if tiers else getattr(price, "base", price))
 
@@ -117,7 +118,7 @@ def _spellings(name: str) -> Iterator[tuple[str, str | None]]:
     if BEDROCK_NAME.search(name):
         yield bare, "aws"
     yield name, None
-    # Another owner is a hub's, and the model is then self-hosted or priced by some reseller.
+    # Any other owner is a hub account, whose model is self-hosted or priced by a reseller.
     if owner.rpartition("/")[2] in (
         "models",
         "anthropic",

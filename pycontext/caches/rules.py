@@ -29,13 +29,13 @@ def builtin_table() -> dict[str, Any]:
 @dataclass(frozen=True)
 class Rules:
     name: str
-    """As `--cache` has it."""
+    """The name that `--cache` takes."""
     values: dict[str, Any]
-    """With durations in seconds."""
+    """The settings from rules.toml and the config, with durations in seconds."""
 
     @property
     def is_engine(self) -> bool:
-        """The user runs it, and so chooses its size."""
+        """Whether the user runs the cache, and so chooses its size."""
         return self.name in ENGINES
 
     @property
@@ -63,8 +63,8 @@ class RuleBook:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         names = builtin_table()["caches"]
-        self._caches = {name: _checked(f"caches.{name}", t) for name, t in settings.caches.items()}
-        self._rows = {name: _checked(f"rules.{name}", t) for name, t in settings.rules.items()}
+        self._caches = _table_of(_check_table, "caches", settings.caches)
+        self._rows = _table_of(_check_table, "rules", settings.rules)
         for name in [*self._caches, *(row.get("cache", "vllm") for row in self._rows.values())]:
             if name not in names:
                 raise InputError(f"there is no cache {name!r}; the caches are {', '.join(names)}")
@@ -82,11 +82,11 @@ class RuleBook:
     def for_model(self, name: str) -> Rules:
         settings, table = self._settings, builtin_table()
         name = name or str(settings.model or "")
-        builtin = _checked("rules", first_row(table["rules"], name))
+        builtin = _check_table("rules", first_row(table["rules"], name))
         own = first_row(self._rows, name)
         natural = own.get("cache") or builtin.get("cache", "vllm")
         chosen = natural if settings.cache in ("auto", _public(natural)) else settings.cache
-        values = _checked("caches", table["caches"][chosen])
+        values = _check_table("caches", table["caches"][chosen])
         layers = [builtin if builtin.get("cache") == chosen else {}, self._caches.get(chosen, {})]
         for layer in [*layers, own if natural == chosen else {}]:
             parameters = values.get("parameters", {}) | layer.get("parameters", {})
@@ -122,7 +122,7 @@ def _of_type(kind: type, key: str, value: object) -> object:
     return value
 
 
-def _table_of(check: Callable[[str, Any], object], key: str, value: object) -> object:
+def _table_of(check: Callable[[str, Any], object], key: str, value: object) -> dict[str, Any]:
     if not isinstance(value, Mapping):
         raise InputError(f"{key} must be a table, not {value!r}")
     return {name: check(f"{key}.{name}", entry) for name, entry in value.items()}
@@ -159,7 +159,7 @@ CHECKS: dict[str, Callable[[str, Any], object]] = {
 }
 
 
-def _checked(where: str, table: Mapping[str, Any]) -> dict[str, Any]:
+def _check_table(where: str, table: Mapping[str, Any]) -> dict[str, Any]:
     values = {}
     for key, value in table.items():
         if (name := key.replace("-", "_")) not in CHECKS:

@@ -9,7 +9,7 @@ import pycontext
 from pycontext.base.config import load_lint_config
 from pycontext.cli import options
 
-# Syntax trees are many small objects that stay alive, which the collector would pass over in vain.
+# Syntax trees are many small, long-lived objects, so frequent garbage collection only costs time.
 ALLOCATIONS_PER_COLLECTION = 2_000_000
 
 
@@ -36,8 +36,8 @@ def _with_config(given: dict[str, Any]) -> Any:
 )
 @click.option("--against", metavar="REV", help="Also report edits to prompts since this commit.")
 @click.option("--model", metavar="ID|DIR", help="Check this model's own chat template.")
-@click.option("--select", multiple=True, metavar="RULES", help="Only these, with commas between.")
-@click.option("--ignore", multiple=True, metavar="RULES", help="Not these.")
+@click.option("--select", multiple=True, metavar="RULES", help="Run only these (comma-separated).")
+@click.option("--ignore", multiple=True, metavar="RULES", help="Skip these rules.")
 @click.option(
     "--exclude",
     multiple=True,
@@ -88,5 +88,5 @@ def lint(
         print(report.as_github(result))
     else:
         print(report.as_text(result, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
-    gc.freeze()  # Spares a last collection, of what is about to go anyway.
+    gc.freeze()  # Skips the garbage collection at exit.
     sys.exit(int(result.failed))

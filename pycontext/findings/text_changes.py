@@ -1,4 +1,4 @@
-"""Names a change of text by what changed. The core names those of structure."""
+"""Finds the cause of a change within a text. The core finds the causes of structural changes."""
 
 import re
 from typing import Literal
@@ -10,7 +10,7 @@ from pycontext.findings.causes import Cause
 
 CONTEXT = 40
 # The texts must agree again for this many characters, or the change is larger than it looked.
-AGREEMENT = 12
+MATCH_LENGTH = 12
 LONGEST_COUNTER = 6
 
 
@@ -32,8 +32,9 @@ def _volatile_value(before: str, after: str, at: int, was_stable: bool) -> Cause
         if not ID_FIELD.search(before[:at]):
             return None
         tails = [re.sub(r"^[\w-]+", "", text[at:]) for text in (before, after)]
-        return Cause.IDENTIFIER if _agree(*tails) else None
-    if not _agree(*(VOLATILE.sub("0", found.string[found.end() :][:90]) for found in (old, new))):
+        return Cause.IDENTIFIER if _start_alike(*tails) else None
+    rests = (VOLATILE.sub("0", found.string[found.end() :][:90]) for found in (old, new))
+    if not _start_alike(*rests):
         return None
     kinds = {old.lastgroup, new.lastgroup}
     label = before[: old.start()]
@@ -42,11 +43,13 @@ def _volatile_value(before: str, after: str, at: int, was_stable: bool) -> Cause
     if kinds != {"number"}:
         is_random = min(len(old[0]), len(new[0])) >= 5
         return Cause.IDENTIFIER if is_random or ID_LABEL.search(label) else None
-    return _number(old[0], new[0], label, before[old.end() :][:20], was_stable)
+    return _classify_number(old[0], new[0], label, before[old.end() :][:20], was_stable)
 
 
-def _number(old: str, new: str, label: str, sequel: str, was_stable: bool) -> Cause | None:
-    line = label.rpartition("\n")[2][-25:] + old + sequel.partition("\n")[0]
+def _classify_number(
+    old: str, new: str, label: str, following: str, was_stable: bool
+) -> Cause | None:
+    line = label.rpartition("\n")[2][-25:] + old + following.partition("\n")[0]
     is_next = old.isdecimal() and new.isdecimal() and 0 < int(new) - int(old) <= 2
     if ID_FIELD.search(label) or (ID_LABEL.search(label) and not is_next):
         return Cause.IDENTIFIER
@@ -54,7 +57,7 @@ def _number(old: str, new: str, label: str, sequel: str, was_stable: bool) -> Ca
         return Cause.COUNTER
     if old.isdecimal() and len(old) > LONGEST_COUNTER and not is_next:
         return Cause.IDENTIFIER
-    # A number that had stood for a while was edited, like any other word.
+    # A number that had been stable was edited, like any other word.
     return None if was_stable else Cause.COUNTER
 
 
@@ -65,15 +68,15 @@ def _value_at(text: str, at: int) -> re.Match[str] | None:
     return None
 
 
-def _agree(one: str, other: str) -> bool:
-    """To the end of the line is enough: the next may be a change of its own."""
-    size = min(AGREEMENT, one.find("\n") + 1 or AGREEMENT)
+def _start_alike(one: str, other: str) -> bool:
+    """Compares to the end of the line at most, since the next line may have its own change."""
+    size = min(MATCH_LENGTH, one.find("\n") + 1 or MATCH_LENGTH)
     return one[:size] == other[:size]
 
 
 def _invisible_change(before: str, after: str, previous: str) -> Cause | None:
     def same(one: str, other: str) -> bool:
-        return one[: 2 * AGREEMENT] == other[: 2 * AGREEMENT]
+        return one[: 2 * MATCH_LENGTH] == other[: 2 * MATCH_LENGTH]
 
     if same(*(re.sub(r"[ \t\r\n]|\\[rnt]", "", text) for text in (before, after))):
         return Cause.WHITESPACE

@@ -1,1 +1,1 @@
-"""Finds cache breakers in source: files become prompts made of parts, which rules then read."""
+"""Finds cache breakers in source code: front ends turn files into prompts, and rules check them."""

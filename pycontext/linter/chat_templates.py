@@ -11,21 +11,21 @@ from pycontext.base.lazy_regex import regex
 from pycontext.linter.rules.rule import Fault
 from pycontext.linter.source import ParseError, SourceFile, Span
 from pycontext.linter.templates.data_files import read_json
-from pycontext.linter.values import Literal
-from pycontext.linter.walks import walk
+from pycontext.linter.values import NOTHING, Literal
+from pycontext.linter.walks import literals_in
 
 Message = dict[str, Any]
 LOOPS_OVER_MESSAGES = regex(r"\{%[-+]?\s*for\b[^%]*messages")
-OF_A_MODEL = regex(r"add_generation_prompt|[be]os_token|<\|\w+\|>|\[INST]")
+MODEL_TOKENS = regex(r"add_generation_prompt|[be]os_token|<\|\w+\|>|\[INST]")
 NEVER_TEMPLATES = (".md", ".yaml", ".yml", ".toml")
 TOKENS = {"bos_token": "<s>", "eos_token": "</s>", "pad_token": "<pad>", "unk_token": "<unk>"}
-# Every piece of text has this in it, which tells content from the template's own markers.
-SAID = "Qz"
+# Every sample text contains this, to distinguish it from the template's own markup.
+TAG = "Qz"
 TOOL = {
     "type": "function",
     "function": {
         "name": "look_up",
-        "description": f"{SAID}tools.",
+        "description": f"{TAG}tools.",
         "parameters": {
             "type": "object",
             "properties": {"word": {"type": "string", "description": "A word."}},
@@ -41,37 +41,36 @@ LOSSES = {
 
 
 def within(file: SourceFile) -> list[Literal]:
-    """The chat templates that a file is, or holds."""
+    """The chat templates in a Jinja file or a tokenizer config."""
     suffix = file.path.suffix.lower()
     if suffix in NEVER_TEMPLATES or not LOOPS_OVER_MESSAGES.search(file.text):
         return []
     if suffix != ".json":
-        is_one = OF_A_MODEL.search(file.text) or "chat_template" in file.path.name
+        is_one = MODEL_TOKENS.search(file.text) or "chat_template" in file.path.name
         return [Literal(file.text, file.span_at(0))] if is_one else []
-    held = read_json(file).get("chat_template")
-    texts = (
-        (inner for inner in walk(held, into_maps=True) if isinstance(inner, Literal))
-        if held
-        else ()
-    )
-    return [literal for literal in texts if LOOPS_OVER_MESSAGES.search(literal.text)]
+    literals = literals_in(read_json(file).get("chat_template") or NOTHING, into_maps=True)
+    return [literal for literal in literals if LOOPS_OVER_MESSAGES.search(literal.text)]
 
 
 def _conversation(*, system: bool, reasons: bool, calls: bool) -> list[Message]:
     def assistant(label: str, **more: object) -> Message:
         keys = ("reasoning_content", "reasoning", "thinking") if reasons else ()
-        thoughts = dict.fromkeys(keys, f"{SAID}reasoning {label}.")
-        return {"role": "assistant", "content": f"{SAID}answer {label}.", **thoughts, **more}
+        thoughts = dict.fromkeys(keys, f"{TAG}reasoning {label}.")
+        return {"role": "assistant", "content": f"{TAG}answer {label}.", **thoughts, **more}
 
-    messages: list[Message] = [{"role": "system", "content": f"{SAID}system."}] * system
+    messages: list[Message] = [{"role": "system", "content": f"{TAG}system."}] * system
     for turn in range(3):
-        messages.append({"role": "user", "content": f"{SAID}question {turn}."})
+        messages.append({"role": "user", "content": f"{TAG}question {turn}."})
         for step in range(2 * calls):
             name = f"call{turn}{step}abc"
-            function = {"name": "look_up", "arguments": {"word": f"{SAID}word"}}
+            function = {"name": "look_up", "arguments": {"word": f"{TAG}word"}}
             call = {"id": name, "type": "function", "function": function}
             messages.append(assistant(name, content="", tool_calls=[call]))
-            result = {"tool_call_id": name, "name": "look_up", "content": f"{SAID}result {name}."}
+            result = {
+                "tool_call_id": name,
+                "name": "look_up",
+                "content": f"{TAG}result {name}.",
+            }
             messages.append({"role": "tool", **result})
         messages.append(assistant(str(turn)))
     return messages
@@ -110,11 +109,11 @@ def check(template: Literal) -> Iterator[Fault]:
 def _rewrite(
     earlier: list[tuple[str, int]], later: list[tuple[str, int]]
 ) -> tuple[str, int] | None:
-    """What happens, and the line that wrote the text that does not last."""
+    """How the template rewrote the earlier prompt, and its line that wrote the lost text."""
     before, after = ("".join(text for text, _ in pieces) for pieces in (earlier, later))
     shared = shared_length(before, after)
-    start = before.rfind(SAID, max(shared - len(SAID), 0), shared + len(SAID) - 1)
-    lost = re.search(rf"{SAID}([a-z]+)", before[shared if start < 0 else start :])
+    start = before.rfind(TAG, max(shared - len(TAG), 0), shared + len(TAG) - 1)
+    lost = re.search(rf"{TAG}([a-z]+)", before[shared if start < 0 else start :])
     if lost is None:
         return None
     for text, line in earlier:

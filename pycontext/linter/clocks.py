@@ -1,4 +1,4 @@
-"""How much of a clock is left once it is formatted or cut."""
+"""How often a time still changes after it is formatted or sliced."""
 
 import re
 
@@ -19,7 +19,7 @@ FORMATS = regex(r"strftime\w*|(?:to_)?format\w*|dateformat|date|to_locale_\w*str
 
 
 def of_format(pattern: str) -> Changes | None:
-    """For strftime's patterns and for those of moment and its kin. None for other text."""
+    """How often a strftime or moment.js format changes. None if the text is not a format."""
     if "%" in pattern:
         fields = set(re.findall(r"%[-_#0]?([A-Za-z+])", pattern))
         fine, daily = "MSfTXcsrR+", "HIklpdejaADFxuwUWV"
@@ -62,7 +62,7 @@ def precision(operation: str, arguments: list[Value]) -> Changes:
 
 
 def of_options(options: Map) -> Changes | None:
-    """Those of `Intl.DateTimeFormat`."""
+    """How often a time changes under these options of `Intl.DateTimeFormat`."""
     keys = options.entries.keys()
     if keys & {"minute", "second", "timeStyle"}:
         return Changes.REQUEST
@@ -71,7 +71,7 @@ def of_options(options: Map) -> Changes | None:
     return Changes.DEPLOYMENT if keys & {"year", "month"} else None
 
 
-def coarsened(value: Unknown, changes: Changes) -> Value:
+def coarsen_clock(value: Unknown, changes: Changes) -> Value:
     def coarsen(cause: Cause) -> Cause:
         if cause.origin is not Origin.CLOCK or changes is Changes.REQUEST:
             return cause

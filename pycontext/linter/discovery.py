@@ -1,4 +1,4 @@
-"""The files under the given paths, less those that git ignores or the config excludes."""
+"""The files under the given paths, except those that git ignores or the config excludes."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,7 +14,7 @@ GENERATED = (".min.js", ".d.ts", ".d.mts", ".d.cts", "-lock.json", "-lock.yaml")
 
 
 class Patterns:
-    """In the syntax of .gitignore, counted from a folder."""
+    """Patterns in the syntax of .gitignore, relative to a folder."""
 
     def __init__(self, folder: Path, lines: Iterable[str]) -> None:
         self._prefix = os.path.join(folder, "")  # noqa: PTH118
@@ -27,17 +27,17 @@ class Patterns:
                 try:
                     self._spec += GitIgnoreSpec.from_lines([line], backend="simple")
                 except ValueError:
-                    continue  # Git passes over a pattern that is not valid.
+                    continue  # Git skips a pattern that is not valid.
 
     def verdict(self, path: str) -> bool | None:
-        """None if no pattern speaks of it. A folder's path ends in a slash."""
+        """Whether the path is ignored; None if no pattern matches. A folder ends in a slash."""
         if self._spec is None or not path.startswith(self._prefix):
             return None
         return self._spec.check_file(path[len(self._prefix) :]).include
 
 
 def absolute(path: StrPath) -> Path:
-    """Links stay as they are, so that a file is reported under the name that it was given by."""
+    """Does not resolve symlinks, so that a file is reported under the name that the user gave."""
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 

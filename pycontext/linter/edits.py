@@ -27,7 +27,7 @@ Change = tuple[Rule, Fault, Edit]
 
 class _Difference(NamedTuple):
     at: int
-    """In the characters of the fixed text."""
+    """An index into the prompt's fixed text."""
     span: Span
     old: str
     new: str
@@ -66,7 +66,7 @@ def _change(old: Prompt, new: Prompt, revision: str) -> Change | None:
     first = min(found, key=lambda difference: difference.at)
     offset = len(after[: first.at].replace(SLOT, "").encode(errors="replace"))
     edit = Edit(offset, _estimate(after[first.at :].replace(SLOT, " ")))
-    cost = f"~{edit.cold_tokens:,} tokens behind it, and any history, go cold on deployment."
+    cost = f"~{edit.cold_tokens:,} tokens after it, and any history, must be cached again."
     if _plain(before) != _plain(after):
         message = f"The prompt differs from {revision} at byte {offset:,}: {cost}"
         return edits.VISIBLE, Fault(first.span, "note", message, hint=BATCH), edit
@@ -92,7 +92,7 @@ def _difference(before: str, new: Prompt) -> _Difference:
 
 
 def _span_at(part: Part, index: int) -> Span:
-    """By the last word up to there, since white space is spelt otherwise in the source."""
+    """Locates a character by the word before it, since the source spells white space its way."""
     literal = Literal(part.text, part.span)
     words = list(re.finditer(r"[A-Za-z\d]+", part.text[: index + 1]))
     file = part.span.file
@@ -103,13 +103,13 @@ def _span_at(part: Part, index: int) -> Span:
             words[-1].start(),
         )
     for character in part.text[done:index]:
-        ahead = file.text.find(character, offset, offset + 40)
-        offset = offset if ahead < 0 or file.text.startswith("\\", offset) else ahead + 1
+        found_at = file.text.find(character, offset, offset + 40)
+        offset = offset if found_at < 0 or file.text.startswith("\\", offset) else found_at + 1
     return file.span_at(min(offset, len(file.text)), " ")
 
 
 def _line_endings(old: Prompt, new: Prompt) -> Iterator[_Difference]:
-    """In a file that is sent as it is. A programming language or a data format settles them."""
+    """Changed line endings in files that are sent verbatim. Code and data files normalise them."""
     earlier = {part.span.file.path: part.span.file for part in old.parts}
     changed: dict[SourceFile, dict[int, tuple[str, str]]] = {}
     index = 0
@@ -129,7 +129,7 @@ def _line_endings(old: Prompt, new: Prompt) -> Iterator[_Difference]:
 
 
 def _ending_changes(old: SourceFile, new: SourceFile) -> dict[int, tuple[str, str]]:
-    """By line, with the byte-order mark as line 0."""
+    """The old and new ending of each changed line. The byte-order mark counts as line 0."""
     before, after = (file.content.decode(errors="replace") for file in (old, new))
     endings = [re.findall(r"\r\n?|\n", text) for text in (before, after)]
     pairs = enumerate(zip(*endings, strict=False), 1)

@@ -62,7 +62,7 @@ STRUCTURAL = (Origin.WINDOW, Origin.EDIT, Origin.UNORDERED, Origin.SELECTION)
 
 
 def role_of(value: Value | None) -> str | None:
-    """From "system", `Role.SYSTEM` and the like. Empty if there is a role, but not a known one."""
+    """The role in "system", `Role.SYSTEM` and the like. Empty for a role that is not known."""
     if value is None:
         return None
     for option in options_of(value):
@@ -90,13 +90,13 @@ def has_messages(value: Value, role: str | None = None) -> bool:
 
 
 def opens_with_system(value: Value) -> bool:
-    """A chat room's notices have that role too, but come in the course of it."""
+    """Whether a system message comes before any history. A chat room's notices come later."""
     layout = Layout()
     layout.add_messages(value)
     for index, part in enumerate(layout.parts):
         if part.role == "system":
-            ahead, _ = layout.prompt("", is_open=False).around(index)
-            if not has_kind(ahead, Kind.HISTORY):
+            before, _ = layout.prompt("", is_open=False).around(index)
+            if not has_kind(before, Kind.HISTORY):
                 return True
     return False
 
@@ -109,10 +109,10 @@ class Layout:
         self._depth = 0
         self._history_outlives_loop = False
         self._is_picked = False
-        """Under a condition that may hold for few of a list's items."""
+        """The current part is under a condition that may hold for few of a list's items."""
         self._last_argument: int | None = None
         self.has_arguments = False
-        """Some of it comes from callers that are out of sight."""
+        """Part of the prompt comes from callers that were not analysed."""
 
     def prompt(self, name: str, *, is_open: bool) -> Prompt:
         run = Changes.REQUEST if self._history_outlives_loop else Changes.CONVERSATION
@@ -125,7 +125,7 @@ class Layout:
             for part in self.parts
         ]
         if (index := self._last_argument) is not None and not is_open:
-            # Something differs between calls. Only arguments can, and none stands behind this one.
+            # Calls must differ somewhere. Only arguments can differ, and this is the last one.
             is_lone = all(p.kind is not Kind.HISTORY and not p.causes for p in parts)
             if is_lone and all(p.kind is not Kind.VALUE for p in parts[index + 1 :]):
                 asked = Cause(Origin.INPUT, Changes.REQUEST, parts[index].span, is_guess=True)
@@ -241,7 +241,7 @@ class Layout:
         self._add(Kind.HISTORY, "user", history.span, history.path, causes)
 
     def _add_converted(self, loop: Each) -> None:
-        """Messages made one by one from a list stand as that list does."""
+        """Messages that are converted one by one from a list are treated as that list."""
         if isinstance(loop.over, Seq) and not loop.over.items:
             return
         if isinstance(loop.over, Seq) and not has_messages(loop.over) and _is_bounded(loop.over):
@@ -311,7 +311,7 @@ class Layout:
             causes = (*picks, *(_as_selection(c) if value.is_grown else c for c in seen))
         elif not causes and self.parts and self.parts[-1].kind is Kind.TEXT:
             is_constant = value.path.rpartition(".")[2].isupper() or value.is_document
-            label = None if is_constant else names.labelled(self.parts[-1].text, value.span)
+            label = None if is_constant else names.cause_from_label(self.parts[-1].text, value.span)
             causes = () if label is None else (label,)
         if role != "tools" and names.is_history(value.path):
             self._history_outlives_loop |= not value.is_grown
@@ -377,7 +377,7 @@ def _tests_role(way: Way) -> bool:
 
 
 def _is_sent(key: str) -> bool:
-    """Of a tool, only its definition goes to the model."""
+    """Whether a tool's field is part of its definition, which is all that the model sees."""
     return (
         re.fullmatch(
             r"execute|handler|func|fn|run|callback|id|cache\w+|provider\w+|metadata|context|client",

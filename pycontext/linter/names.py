@@ -1,4 +1,4 @@
-"""What a name says of a value whose source cannot be seen."""
+"""Guesses from its name how a value changes, when its source cannot be seen."""
 
 import re
 from collections.abc import Mapping
@@ -122,7 +122,7 @@ def _matcher(is_placeholder: bool) -> tuple[re.Pattern[str], list[Meaning]]:
 
 
 class Names:
-    """`volatile` has the user's own patterns, which are no guesses and come first."""
+    """Classifies names. The user's patterns in `volatile` come first, and count as certain."""
 
     def __init__(self, volatile: Mapping[str, Changes]) -> None:
         self._volatile = volatile
@@ -151,9 +151,9 @@ def _meaning(path: str, is_placeholder: bool) -> Meaning | None:
     return meanings[found.lastindex - 1] if found and found.lastindex else None
 
 
-def labelled(text_ahead: str, span: Span) -> Cause | None:
-    """What the words in front of a value say that it is."""
-    tail = text_ahead[-60:].lower()
+def cause_from_label(text_before: str, span: Span) -> Cause | None:
+    """Guesses what a value is from the words before it, such as "Current time:"."""
+    tail = text_before[-60:].lower()
     if re.search("time|today|date|now|id", tail):
         for pattern, meaning in LABELS:
             if re.search(rf"\b(?:{pattern})(?: \(\w+\))?(?:(?: it)? is:?|\W*:|>)[\s*`\"]*$", tail):

@@ -1,4 +1,4 @@
-"""Fields, slices and methods, as templates and both programming languages have them."""
+"""Field access, slices and methods, shared by templates, Python and JavaScript."""
 
 import inspect
 import textwrap
@@ -23,7 +23,7 @@ from pycontext.linter.values import (
     Value,
     for_each_option,
 )
-from pycontext.linter.walks import causes_of, with_cause, without
+from pycontext.linter.walks import causes_of, drop_causes, with_cause
 
 SHORTEST_WINDOW = 3
 HOLE = "\0"
@@ -42,9 +42,9 @@ TRIMS: dict[str, Callable[[str], str]] = {
 }
 
 
-def derived(path: str, span: Span, *sources: Value) -> Unknown:
-    """Something computed from these, which changes when any of them does."""
-    # A window says that messages were dropped, which is not so of what is computed from them.
+def derive(path: str, span: Span, *sources: Value) -> Unknown:
+    """A value computed from `sources`, which changes when any of them does."""
+    # A dropped or edited message is a fault of the list, not of a value computed from it.
     kept = (c for c in causes_of(*sources) if c.origin not in (Origin.WINDOW, Origin.EDIT))
     return Unknown(path, span, kept)
 
@@ -57,22 +57,22 @@ def field(value: Value, name: str, span: Span, known: names.Names) -> Value:
     if isinstance(value, Const):
         return value
     if name in MEASURES:
-        return measured(value, span)
+        return measure(value, span)
     if not isinstance(value, Unknown):
         return Unknown(name, span)
     path = f"{value.path}.{name}"
     causes = value.causes
     if all(cause.is_guess for cause in causes):
-        # What has fields is no number or id, whatever it is called.
+        # A value with fields is not a number or an id, whatever its name.
         kinds = () if names.is_fixed_text(name) else (Origin.INPUT, Origin.LIVE, Origin.CLOCK)
         named = None if value.is_import or ITEM in path else known.cause(path, span)
         causes = (named,) if named else tuple(cause for cause in causes if cause.origin in kinds)
     result = value.but(path=path, span=span, causes=causes, assigned={}, pieces=None)
-    return clocks.coarsened(result, clocks.precision(name, []))
+    return clocks.coarsen_clock(result, clocks.precision(name, []))
 
 
-def measured(value: Value, span: Span) -> Unknown:
-    """A length or a sum. That of a history grows with every turn."""
+def measure(value: Value, span: Span) -> Unknown:
+    """A length or a sum. The length of a history is a counter, since it grows on every turn."""
     lists = [value, *(item.value for item in value.children() if isinstance(item, Spread))]
     if any(
         isinstance(source, Unknown) and (source.is_grown or names.is_history(source.path))
@@ -93,7 +93,7 @@ def newest(value: Value, count: Value, span: Span) -> Value:
     return with_cause(value, Cause(Origin.WINDOW, Changes.REQUEST, span))
 
 
-def joined(items: Value, separator: Value) -> Value:
+def join_items(items: Value, separator: Value) -> Value:
     def join(value: Value) -> Value:
         if not isinstance(value, Seq):
             return value
@@ -103,20 +103,20 @@ def joined(items: Value, separator: Value) -> Value:
     return for_each_option(items, join)
 
 
-def serialised(value: Value) -> Value:
-    """With every field of a dict, as JSON and `str` write it."""
+def serialise(value: Value) -> Value:
+    """The value as JSON or `str` would write it, with every field of a dict."""
     if isinstance(value, Map):
         keys = Literal(" ".join(value.entries), value.span)
-        return Text([derived("", value.span, value), keys])
+        return Text([derive("", value.span, value), keys])
     if isinstance(value, Seq):
-        return Seq(map(serialised, value.items), value.causes)
+        return Seq(map(serialise, value.items), value.causes)
     if isinstance(value, Each):
-        return Each(serialised(value.element), value.over)
-    return for_each_option(value, serialised) if isinstance(value, Either) else value
+        return Each(serialise(value.element), value.over)
+    return for_each_option(value, serialise) if isinstance(value, Either) else value
 
 
-def trimmed(value: Value, name: str) -> Value:
-    """Done for real, so that an edit to the margins of a prompt is known to change nothing."""
+def trim(value: Value, name: str) -> Value:
+    """Really trims the text, so that an edit to a prompt's margins is seen to change nothing."""
     if isinstance(value, Literal):
         return value.but(text=TRIMS[name](value.text))
     if not isinstance(value, Text):
@@ -136,29 +136,29 @@ def trimmed(value: Value, name: str) -> Value:
     return Text(items)
 
 
-def _reversed(value: Value) -> Value:
+def _reverse(value: Value) -> Value:
     if isinstance(value, Seq):
         items = (
-            Spread(_reversed(i.value)) if isinstance(i, Spread) else i for i in value.items[::-1]
+            Spread(_reverse(i.value)) if isinstance(i, Spread) else i for i in value.items[::-1]
         )
         return Seq(items, value.causes)
-    return for_each_option(value, _reversed) if isinstance(value, Either) else value
+    return for_each_option(value, _reverse) if isinstance(value, Either) else value
 
 
-def applied(name: str, value: Value, arguments: list[Value], span: Span) -> Value:
-    """A method or a filter. One that is not known is taken to keep its subject's sense."""
+def apply(name: str, value: Value, arguments: list[Value], span: Span) -> Value:
+    """Applies a method or a filter. An unknown one is assumed to change as its subject does."""
     if isinstance(value, Either):
-        return for_each_option(value, lambda option: applied(name, option, arguments, span))
+        return for_each_option(value, lambda option: apply(name, option, arguments, span))
     if name in TRIMS and not arguments:
-        return trimmed(value, name)
+        return trim(value, name)
     if ORDERS.fullmatch(names.words(name)):
-        return without(value, Origin.UNORDERED)
+        return drop_causes(value, Origin.UNORDERED)
     if name in MEASURES:
-        return measured(value, span)
+        return measure(value, span)
     if name in ("reverse", "reversed", "toReversed"):
-        return _reversed(value)
+        return _reverse(value)
     if name in ("shuffle", "random"):
         return with_cause(value, Cause(Origin.RANDOM, Changes.REQUEST, span))
     if isinstance(value, Unknown):
-        return clocks.coarsened(value, clocks.precision(name, arguments))
+        return clocks.coarsen_clock(value, clocks.precision(name, arguments))
     return value

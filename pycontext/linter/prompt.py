@@ -1,4 +1,4 @@
-"""The one model that every front end makes, and that is all a rule sees."""
+"""A prompt as a list of parts. Every front end produces it, and rules see nothing else."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from pycontext.linter.source import Span
 
 
 class Changes(IntEnum):
-    """How often, rarest first."""
+    """How often a value changes, rarest first."""
 
     NEVER = auto()
     DEPLOYMENT = auto()
@@ -17,7 +17,7 @@ class Changes(IntEnum):
     DAY = auto()
     CONVERSATION = auto()
     RUN = auto()
-    """Once ahead of a loop of calls: per request if the history outlives the loop."""
+    """Once before a loop of calls. It counts as REQUEST if the history outlives the loop."""
     REQUEST = auto()
 
 
@@ -27,7 +27,7 @@ class Origin(Enum):
     COUNTER = auto()
     LIVE = auto()
     INPUT = auto()
-    """What the user or the request brings."""
+    """Text from the user or the request."""
     UNORDERED = auto()
     SELECTION = auto()
     WINDOW = auto()
@@ -41,13 +41,13 @@ class Cause(NamedTuple):
     changes: Changes
     span: Span
     is_guess: bool = False
-    """Only a name says so."""
+    """It was guessed from a name."""
     is_held: bool = False
     """It stays as it is for the length of a conversation, even past midnight."""
 
     def at_most(self, changes: Changes) -> "Cause":
-        """The same, for a value that is computed no more often than that."""
-        # Processes agree on the date and on their files, but not on the time or on chance.
+        """This cause, for a value that is computed no more often than `changes`."""
+        # Processes agree on the date and on their files, but not on the time or random values.
         is_own = self.origin in (Origin.CLOCK, Origin.RANDOM) and self.changes > Changes.DAY
         if changes is Changes.PROCESS and not is_own and self.origin is not Origin.UNORDERED:
             changes = Changes.DEPLOYMENT
@@ -57,16 +57,16 @@ class Cause(NamedTuple):
 
 class Kind(Enum):
     TEXT = auto()
-    """Fixed, and in the source."""
+    """Fixed text that is in the source."""
     DOCUMENT = auto()
-    """Fixed, and kept elsewhere, so presumably long."""
+    """Fixed text that is stored elsewhere, and so presumably long."""
     VALUE = auto()
     HISTORY = auto()
     MARKER = auto()
 
 
 Branch = frozenset[tuple[int, int]]
-"""The way that each condition must go for a part to be there."""
+"""Pairs of a condition and the arm that it must take for a part to be sent."""
 
 
 def can_meet(one: Branch, other: Branch) -> bool:
@@ -84,7 +84,7 @@ class Part(NamedTuple):
     """The text itself, a value's name, or a marker's lifetime."""
     causes: tuple[Cause, ...] = ()
     repeats: bool = False
-    """It is there once for each of any number of items."""
+    """It is repeated for every item of a list of unknown length."""
     is_text: bool = False
     """A history that is written out inside one message."""
     is_read: bool = False
@@ -101,13 +101,13 @@ class Prompt:
     is_open: bool
     """Its messages are added elsewhere, so a history may follow."""
     name: str = ""
-    """Tells it from the others of its file, from one commit to the next."""
+    """Identifies the prompt within its file, from one commit to the next."""
 
     def around(self, index: int) -> tuple[list[Part], list[Part]]:
-        """The parts that can be sent ahead of this one, and behind it."""
+        """The parts that can be sent before this one, and after it."""
         branch = self.parts[index].branch
-        ahead, behind = (
+        before, after = (
             [part for part in side if not branch or can_meet(branch, part.branch)]
             for side in (self.parts[:index], self.parts[index + 1 :])
         )
-        return ahead, behind
+        return before, after

@@ -23,7 +23,7 @@ SUFFIXES = (*CODE, *documents.DIALECTS, *READERS)
 class Reading(NamedTuple):
     prompts: list[Prompt]
     rewrites: list[Fault]
-    """Those of a chat template."""
+    """The faults of a chat template."""
     error: ParseError | None = None
 
 
@@ -45,7 +45,7 @@ class Reader:
             return Reading([], [], error)
         except RecursionError:
             return Reading([], [], ParseError("it is nested too deeply"))
-        except Exception as error:  # Our own fault, which must not block a commit of other files.
+        except Exception as error:  # A bug of ours must not block a commit of other files.
             return Reading([], [], ParseError(f"pycontext failed on it: {error!r}"))
 
     def statement_of(self, span: Span) -> tuple[int, int]:

@@ -15,9 +15,9 @@ class Location:
 @dataclass(frozen=True)
 class Edit:
     offset: int
-    """Of the first changed byte in the prompt's fixed text, from 0."""
+    """The position of the first changed byte in the prompt's fixed text, from 0."""
     cold_tokens: int
-    """An estimate of the fixed text behind it. Any history goes cold as well."""
+    """The estimated tokens of fixed text after it. Any history must be cached again too."""
 
 
 @dataclass(frozen=True)
@@ -60,4 +60,4 @@ class SourceLine(Location):
     """Where a break that was seen in a log comes from."""
 
     basis: Literal["text", "rule"]
-    """The fixed text around the change is there; or else `lint` has one finding of its kind."""
+    """How it was found: by the fixed text around the change, or as the only finding of a rule."""

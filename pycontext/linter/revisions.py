@@ -22,7 +22,7 @@ def _git(folder: Path, *arguments: str) -> bytes:
 class Revision(Files):
     def __init__(self, folder: Path, name: str) -> None:
         """Raises InputError."""
-        # By way of `folder`, so that links in its path are spelt as in those of the files.
+        # Derived from `folder`, so that symlinks are spelt as they are in the files' paths.
         depth = _git(folder, "rev-parse", "--show-cdup").count(b"../")
         self._top = [folder, *folder.parents][depth]
         try:

@@ -3,6 +3,7 @@
 import gc
 import os
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Unpack
 
@@ -32,7 +33,7 @@ def lint(
     `paths` are files and folders. With `against`, a git revision, it also reports edits to prompts.
     With `model`, a hub id or a folder, it also checks that model's chat template.
 
-    >>> [each.rule for each in lint("src").findings]
+    >>> [finding.rule for finding in lint("src").findings]
     """
     settings = LintSettings(**options)
     paths = [paths] if isinstance(paths, str | os.PathLike) else paths
@@ -55,9 +56,7 @@ def lint(
     everything = (finding for found, _ in results for finding in found)
     for finding in sorted(everything, key=lambda finding: SEVERITIES.index(finding.severity)):
         findings.setdefault((finding.file, finding.line, finding.rule), finding)
-    ordered = sorted(
-        findings.values(), key=lambda finding: (finding.file, finding.line, finding.column)
-    )
+    ordered = sorted(findings.values(), key=attrgetter("file", "line", "column"))
     unparsed = [error for _, error in results if error is not None]
     severities = {finding.severity for finding in ordered} | ({"warning"} if unparsed else set())
     failing = {"error": SEVERITIES[:1], "warning": SEVERITIES[:2], "never": ()}[settings.fail_on]

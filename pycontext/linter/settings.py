@@ -40,7 +40,7 @@ class LintSettings:
     fail_on: str = "error"
     jobs: int | None = None
     root: StrPath = "."
-    """The folder that the patterns of files count from."""
+    """The folder that file patterns are relative to."""
 
     def __post_init__(self) -> None:
         units.names("exclude", self.exclude)

@@ -74,7 +74,7 @@ class Files:
     """The files of a project, as they are now or as they were at some commit."""
 
     def content(self, path: Path) -> bytes:
-        """One byte past the limit at most. Raises OSError."""
+        """Reads at most one byte more than LARGEST_FILE. Raises OSError."""
         with path.open("rb") as file:
             return file.read(LARGEST_FILE + 1)
 

@@ -12,14 +12,14 @@ Statements = Callable[[Span], tuple[int, int]]
 
 
 def is_suppressed(rule: str, span: Span, statement_of: Statements) -> bool:
-    """A comment cannot stand inside a string, so one on its statement or its key counts too."""
+    """A comment cannot be inside a string, so one on its statement or its key counts too."""
     file = span.file
     for found in DIRECTIVE.finditer(file.text):
         if found[2] is not None and rule not in re.split(r"[\s,]+", found[2]):
             continue
         line = file.line_at(found.start())
-        ahead = file.lines[line - 1].partition(found[0])[0]
-        target = line + (OPENS_A_COMMENT.fullmatch(ahead) is not None)
+        before = file.lines[line - 1].partition(found[0])[0]
+        target = line + (OPENS_A_COMMENT.fullmatch(before) is not None)
         if found[1] or span.line in (line, target) or target in statement_of(span):
             return True
         if target < span.line and _is_block_text(file.lines[target - 1 : span.line]):

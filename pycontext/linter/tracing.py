@@ -34,10 +34,10 @@ OTHER_LANGUAGES = (
 WORD = regex(r"[^\W\d_]+")
 ESCAPE = regex(r"\\[nrt]")
 # Between fixed words and a value there is only punctuation, and then a way to put a value in.
-SLOT_BEHIND = regex(
+SLOT_AFTER = regex(
     r"[^\w{$%]{0,24}?(\{[{%]?-? *[\w}:.]|\$[\w{]|%[\w(]|<%|[\"'`]\s*[+,]\s*[^\s\"'`])"
 )
-SLOT_AHEAD = regex(
+SLOT_BEFORE = regex(
     r"(?:[\w)\]] *-?[}%]?}|\{}|\$\w+|%[sdv]|\)s|%>|[\w)]\s*[+,]\s*f?[\"'`])[^\w}]{0,24}$"
 )
 TEST_PATH = regex(r"(?:^|[/._])(?:tests?|spec|fixtures|examples?|docs)(?:[/._]|$)")
@@ -58,9 +58,9 @@ NEARBY = 40
 
 class Change(NamedTuple):
     cause: str
-    ahead: str
-    behind: str
-    """From the first character that differs."""
+    before: str
+    after: str
+    """The text from the first character that differs."""
 
 
 class _Match(NamedTuple):
@@ -74,7 +74,7 @@ def _words(text: str) -> list[str]:
 
 
 def _letters_shared(logged: Sequence[str], written: Sequence[str]) -> int:
-    """Behind the first word, the source may have a little code between one piece and the next."""
+    """Counts the letters of matching words. After the first, a little code may come between."""
     letters = at = 0
     for word in logged:
         window = written[at : at + (WORDS_OF_CODE if letters else 1)]
@@ -86,7 +86,7 @@ def _letters_shared(logged: Sequence[str], written: Sequence[str]) -> int:
 
 
 def _agreement(logged: Sequence[str], written: Sequence[str]) -> int:
-    """Both run away from the change. The logged words may start with some of the value."""
+    """Scores two lists of words that lead away from the change, skipping any of the value."""
     skips = range(min(WORDS_OF_A_VALUE, len(logged)))
     return max((_letters_shared(logged[skip:], written) for skip in skips), default=0)
 
@@ -104,14 +104,14 @@ class Tracer:
         self._paths = [path for path in found if path not in skipped]
 
     def trace(self, change: Change) -> SourceLine | None:
-        ahead, behind = _words(change.ahead)[::-1], _words(change.behind)
+        before, after = _words(change.before)[::-1], _words(change.after)
         flagged = self._flagged(RULE_CAUSES.get(change.cause, change.cause))
         matches = []
         if change.cause in (*WRITTEN_VALUES, *EDITED_TEXT):
             is_value = change.cause in WRITTEN_VALUES
-            matches += [m for file in self._files for m in _in_text(file, change, ahead, behind)]
+            matches += [m for file in self._files for m in _in_text(file, change, before, after)]
             matches += [
-                m for prompt in self._prompts for m in _in_prompt(prompt, ahead, behind) if is_value
+                m for prompt in self._prompts for m in _in_prompt(prompt, before, after) if is_value
             ]
 
         def rank(match: _Match) -> tuple[bool, int]:
@@ -150,37 +150,39 @@ class Tracer:
 
 
 def _in_text(
-    file: SourceFile, change: Change, ahead: list[str], behind: list[str]
+    file: SourceFile, change: Change, before: list[str], after: list[str]
 ) -> Iterator[_Match]:
-    """In any language, since only the words and a sign of a value beside them are needed."""
-    near = {*ahead[:WORDS_OF_A_VALUE], *behind[:WORDS_OF_A_VALUE]}
+    """Searches a file in any language, for the words with a placeholder beside them."""
+    near = {*before[:WORDS_OF_A_VALUE], *after[:WORDS_OF_A_VALUE]}
     if sum(len(word) for word in near if word in file.text) < FEWEST_LETTERS // 2:
         return
     text = ESCAPE.sub("  ", file.text)
     found = list(WORD.finditer(text))
     words = [match[0] for match in found]
     starts_a_line = (
-        not WORD.search(change.ahead.rpartition("\n")[2][:-1]) and change.behind[:1].strip()
+        not WORD.search(change.before.rpartition("\n")[2][:-1]) and change.after[:1].strip()
     )
     for at in (at for at, word in enumerate(words) if word in near):
         start, end = found[at].span()
         backwards, forwards = words[max(at - NEARBY, 0) : at + 1][::-1], words[at : at + NEARBY]
         if change.cause in EDITED_TEXT:
             # The change may be in the middle of a word.
-            letters = max(_letters_shared(ahead[skip:], backwards) for skip in (0, 1))
+            letters = max(_letters_shared(before[skip:], backwards) for skip in (0, 1))
             end = found[min(at + 1, len(found) - 1)].start() if starts_a_line else end
         else:
-            slot = SLOT_BEHIND.match(text, end)
-            letters, end = (_agreement(ahead, backwards), slot.start(1)) if slot else (0, end)
-            slot = SLOT_AHEAD.search(text, max(start - NEARBY, 0), start)
+            slot = SLOT_AFTER.match(text, end)
+            letters, end = (_agreement(before, backwards), slot.start(1)) if slot else (0, end)
+            slot = SLOT_BEFORE.search(text, max(start - NEARBY, 0), start)
             if slot is not None:
-                yield _Match(_agreement(behind, forwards), file.path, file.line_at(slot.start()))
+                yield _Match(_agreement(after, forwards), file.path, file.line_at(slot.start()))
         if letters:
-            sequel = max(_agreement(behind, forwards[skip:]) for skip in range(1, NEARBY // 2))
-            yield _Match(letters + sequel, file.path, file.line_at(end))
+            letters_after = max(
+                _agreement(after, forwards[skip:]) for skip in range(1, NEARBY // 2)
+            )
+            yield _Match(letters + letters_after, file.path, file.line_at(end))
 
 
-def _in_prompt(prompt: Prompt, ahead: list[str], behind: list[str]) -> Iterator[_Match]:
+def _in_prompt(prompt: Prompt, before: list[str], after: list[str]) -> Iterator[_Match]:
     """The text on either side of a value may come from other files."""
 
     def fixed(parts: Iterable[Part]) -> Iterator[list[str]]:
@@ -191,9 +193,9 @@ def _in_prompt(prompt: Prompt, ahead: list[str], behind: list[str]) -> Iterator[
 
     for index, part in enumerate(prompt.parts):
         if part.kind is Kind.VALUE:
-            before = [
+            words_before = [
                 word for words in fixed(prompt.parts[:index][::-1][:6]) for word in words[::-1]
             ]
-            after = [word for words in fixed(prompt.parts[index + 1 :][:6]) for word in words]
-            score = _agreement(ahead, before) + _agreement(behind, after)
+            words_after = [word for words in fixed(prompt.parts[index + 1 :][:6]) for word in words]
+            score = _agreement(before, words_before) + _agreement(after, words_after)
             yield _Match(score, part.span.file.path, part.span.line)

@@ -18,12 +18,12 @@ ROLE_TEST = "role?"
 
 
 class Value:
-    """Never changed once it is made."""
+    """A value in the analysed program. Immutable."""
 
     weight = 1
-    """Its leaves, counting shared ones each time, which bounds any walk over it."""
+    """The number of leaves, with shared ones counted each time. It bounds the cost of a walk."""
     width = 1
-    """The options that it stands for."""
+    """The number of alternatives that it stands for."""
     causes: tuple[Cause, ...] = ()
 
     def children(self) -> Iterable["Value"]:
@@ -77,7 +77,7 @@ class Literal(Value):
         self.is_file = is_file
 
     def span_of(self, index: int, piece: str) -> Span:
-        """Where the `piece` at `index` stands in the source, whose escapes and indents differ."""
+        """Where the `piece` at `index` is in the source, whose escapes and indents differ."""
         file = self.span.file
         offset = file.offset_of(self.span) - len(piece)
         for _ in range(self.text.count(piece, 0, index) + 1):
@@ -95,7 +95,7 @@ class Literal(Value):
 
 
 class Unknown(Value):
-    """Its content is not in the source. `path` is the dotted name that it goes by."""
+    """A value whose content is not in the source. `path` is its dotted name."""
 
     is_document = False
     """It was read from a file."""
@@ -103,12 +103,12 @@ class Unknown(Value):
     """It stands for what earlier passes of the calling loop appended."""
     is_import = False
     is_argument = False
-    """It comes from a parameter whose callers are out of sight."""
+    """It comes from a parameter whose callers were not analysed."""
     assigned: Mapping[str, Thunk] = MappingProxyType({})
     stops_at: "Unknown | None" = None
     """It is a list without its newest items."""
     pieces: Value | None = None
-    """Of a file's path."""
+    """The pieces of a file's path, if it is one."""
 
     def __init__(self, path: str, span: Span, causes: Iterable[Cause] = ()) -> None:
         self.path = path
@@ -121,7 +121,7 @@ class Unknown(Value):
 
     @property
     def is_test(self) -> bool:
-        """The result of a comparison or a call, and not just something that may be there."""
+        """The result of a comparison or a call, as opposed to a check for presence."""
         return self.path.endswith((TEST, "()"))
 
     @property
@@ -163,7 +163,7 @@ class Seq(Value):
 
 
 class Spread(Value):
-    """In a list, the items of another."""
+    """The items of one list inside another, like `*items`."""
 
     def __init__(self, value: Value) -> None:
         self.value = value
@@ -189,7 +189,7 @@ class Map(Value):
     """A dict, an object, or the keywords that an unknown class was made with."""
 
     kind = ""
-    """That class."""
+    """The name of that class."""
 
     def __init__(
         self, entries: Mapping[str, Thunk], span: Span, rest: Iterable[Value] = ()
@@ -197,7 +197,7 @@ class Map(Value):
         self.entries = entries
         self.span = span
         self.rest = tuple(rest)
-        """What went in under keys that are not known."""
+        """The values that were stored under unknown keys."""
 
     def get(self, key: str) -> Value | None:
         return self.entries[key]() if key in self.entries else None
@@ -212,7 +212,7 @@ class Way(NamedTuple):
     condition: int
     arm: int
     test: Thunk | None = None
-    """What it compares, unless it only asks whether something is there."""
+    """The condition's value, unless it only checks for presence."""
 
 
 class Either(Value):
@@ -253,7 +253,7 @@ class Template(Value):
 
 
 def either(options: Iterable[tuple[tuple[Way, ...], Value]]) -> Value:
-    """Options that nothing is known of are as good as one, which keeps long functions cheap."""
+    """Joins alternatives. Those with nothing known collapse into one, to bound the cost."""
     kept: list[tuple[tuple[Way, ...], Value]] = []
     blank: list[tuple[tuple[Way, ...], Unknown]] = []
     width = 0

@@ -8,7 +8,7 @@ from pycontext.linter.names import DATE, LIVE, RANDOM, TIME, Meaning, last_word,
 from pycontext.linter.prompt import Cause, Changes, Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import Literal, Value
-from pycontext.linter.walks import walk
+from pycontext.linter.walks import literals_in
 
 LISTS_FILES = regex(
     r"os\.(?:listdir|scandir|walk)|glob\.i?glob|.*\.(?:iterdir|r?glob|readdir(?:Sync)?)"
@@ -54,7 +54,7 @@ CALLS: list[tuple[str, Meaning]] = [
     (r"os\.getpid", (Origin.RANDOM, Changes.PROCESS)),
 ]
 CALL_PATTERNS = [(regex(pattern), meaning) for pattern, meaning in CALLS]
-# Given a moment, these only convert it.
+# With an argument, these only convert the time that they are given.
 CLOCKS_WITHOUT_ARGUMENTS = regex(
     r"Date|dayjs(?:\.utc)?|moment(?:\.utc)?|(?:.*\.)?DateTime\.(?:local|utc)|arrow\.get"
     r"|time\.(?:ctime|asctime|localtime|gmtime)|(?:django\.utils\.)?timezone\.localtime"
@@ -79,7 +79,7 @@ def _meaning(path: str) -> Meaning | None:
 
 @lru_cache(maxsize=8192)
 def may_be_volatile(path: str) -> bool:
-    """Whether its arguments are worth a look."""
+    """A cheap check of the name, made before the call's arguments are evaluated."""
     patterns = (CLOCKS_WITHOUT_ARGUMENTS, RUNS_A_COMMAND)
     return bool(
         _meaning(path)
@@ -98,10 +98,7 @@ def cause_of_call(path: str, arguments: list[Value], span: Span) -> Cause | None
     if is_bare and (path == "time.strftime" or CLOCKS_WITHOUT_ARGUMENTS.fullmatch(path)):
         return Cause(*TIME, span)
     if arguments and RUNS_A_COMMAND.fullmatch(path):
-        texts = [
-            v.text for argument in arguments[:2] for v in walk(argument) if isinstance(v, Literal)
-        ]
-        command = " ".join(texts).strip()
+        command = " ".join(literal.text for literal in literals_in(*arguments[:2])).strip()
         if command.split()[:1] == ["date"]:
             return Cause(*TIME, span)
         return Cause(*LIVE, span) if LIVE_COMMAND.search(command) else None

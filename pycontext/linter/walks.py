@@ -1,4 +1,4 @@
-"""What is asked of, or done to, a value as a whole."""
+"""Walks and rewrites the tree of a value."""
 
 from collections.abc import Callable, Iterator, Mapping
 
@@ -41,8 +41,13 @@ def walk(value: Value, *, into_maps: bool = False) -> Iterator[Value]:
             pending.extend(reversed(list(inner)))
 
 
+def literals_in(*values: Value, into_maps: bool = False) -> Iterator[Literal]:
+    for value in values:
+        yield from (part for part in walk(value, into_maps=into_maps) if isinstance(part, Literal))
+
+
 def causes_of(*values: Value, into_maps: bool = True) -> tuple[Cause, ...]:
-    """The first of each kind, from anywhere inside."""
+    """The first cause of each kind, from anywhere inside the values."""
     first: dict[object, Cause] = {}
     for value in values:
         for inner in walk(value, into_maps=into_maps):
@@ -86,8 +91,8 @@ def rewrite(value: Value, change: Callable[[Value], Value]) -> Value:
     return change(value)
 
 
-def moved(value: Value, span: Span) -> Value:
-    """A changing value is reported where it meets words, and not inside a helper that wraps it."""
+def move_span(value: Value, span: Span) -> Value:
+    """Reports a changing value where it joins the prompt's text, not inside a wrapper function."""
     if isinstance(value, Unknown):
         return value.but(span=span)
     if not 1 < value.weight <= LIGHT:
@@ -100,7 +105,7 @@ def moved(value: Value, span: Span) -> Value:
     return rewrite(value, lambda v: v.but(span=span) if isinstance(v, Unknown) else v)
 
 
-def without(value: Value, origin: Origin) -> Value:
+def drop_causes(value: Value, origin: Origin) -> Value:
     def drop(inner: Value) -> Value:
         kept = tuple(cause for cause in inner.causes if cause.origin is not origin)
         return inner if len(kept) == len(inner.causes) else inner.but(causes=kept)
@@ -118,7 +123,7 @@ def bind(value: Value, bindings: Mapping[str, Thunk]) -> Value:
 
 
 def element_of(collection: Value, span: Span) -> Value:
-    """Stands for every item. Their order is the collection's affair, and not the item's."""
+    """One value that stands for every item. Causes about order stay with the collection."""
     match collection:
         case Seq():
             items = [

@@ -15,20 +15,20 @@ COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36", "place": "1", "qu
 
 
 def as_text(result: Lint, *, colour: bool) -> str:
-    def painted(text: str, style: str) -> str:
+    def paint(text: str, style: str) -> str:
         return f"\x1b[{COLOURS[style]}m{text}\x1b[0m" if colour else text
 
     def lines(found: Finding) -> Iterator[str]:
-        place = painted(f"{harmless(found.file)}:{found.line}:{found.column}:", "place")
-        label = painted(f"{found.severity}[{found.rule}]", found.severity)
+        place = paint(f"{harmless(found.file)}:{found.line}:{found.column}:", "place")
+        label = paint(f"{found.severity}[{found.rule}]", found.severity)
         yield f"{place} {label} {harmless(found.message)}"
         start, end = (column - found.text_column for column in (found.column, found.end_column))
         pieces = (found.text[:start].lstrip(), found.text[start:end], found.text[end:])
-        ahead, marked, behind = (harmless(piece.replace("\t", " ")) for piece in pieces)
+        before, marked, after = (harmless(piece.replace("\t", " ")) for piece in pieces)
         margin = " " * (len(str(found.line)) + 2)
-        yield f"{painted(f'  {found.line} |', 'quiet')} {ahead}{marked}{behind}"
-        carets = painted("^" * max(_cells(marked), 1), found.severity)
-        yield f"{painted(f'{margin} |', 'quiet')} {' ' * _cells(ahead)}{carets}"
+        yield f"{paint(f'  {found.line} |', 'quiet')} {before}{marked}{after}"
+        carets = paint("^" * max(_cells(marked), 1), found.severity)
+        yield f"{paint(f'{margin} |', 'quiet')} {' ' * _cells(before)}{carets}"
         if found.source is not None:
             yield f"{margin} from: {harmless(found.source.file)}:{found.source.line}"
         yield f"{margin} fix: {found.fix}\n"
@@ -61,12 +61,12 @@ def not_parsed(found: Unparsed) -> str:
 
 def as_github(result: Lint) -> str:
     def command(level: str, message: str, **properties: object) -> str:
-        def escaped(text: object, also: str = "") -> str:
+        def escape(text: object, also: str = "") -> str:
             text = harmless(str(text)).replace("%", "%25")
             return text.translate({ord(character): f"%{ord(character):02X}" for character in also})
 
-        listed = ",".join(f"{key}={escaped(value, ':,')}" for key, value in properties.items())
-        return f"::{level} {listed}::{'%0A'.join(map(escaped, message.split(chr(0))))}"
+        listed = ",".join(f"{key}={escape(value, ':,')}" for key, value in properties.items())
+        return f"::{level} {listed}::{'%0A'.join(map(escape, message.split(chr(0))))}"
 
     lines = [
         command(

@@ -1,1 +1,1 @@
-"""Models that answer: ONNX Runtime on the CPU, or a server."""
+"""Runs a chat model: locally with ONNX Runtime on the CPU, or through a server."""

@@ -11,7 +11,7 @@ from pycontext.policies.messages import Block, Request, blocks_of, tool_name
 from pycontext.runtime.local import Generation, LocalModel
 from pycontext.runtime.tool_calls import CallFormat
 
-NOT_OFFERED = {
+SUPPORTED_VALUES = {
     "n": (1,),
     "logprobs": (False,),
     "tool_choice": ("auto", "none"),
@@ -21,7 +21,7 @@ LIMIT_KEYS = ("max_completion_tokens", "max_tokens")
 UNFINISHED_CHARACTER = "\ufffd"
 
 
-def checked_messages(body: Request) -> Request:
+def check_messages(body: Request) -> Request:
     messages = body.get("messages")
     if not messages or not isinstance(messages, list) or set(map(type, messages)) != {dict}:
         raise InputError("messages must be a list of one or more objects")
@@ -32,18 +32,18 @@ def checked_messages(body: Request) -> Request:
 
 
 class Chat:
-    """Making one checks the request, and raises InputError."""
+    """One completion. The constructor checks the request, and raises InputError."""
 
     def __init__(self, model: LocalModel, calls: CallFormat | None, body: Request) -> None:
-        for key, offered in NOT_OFFERED.items():
+        for key, offered in SUPPORTED_VALUES.items():
             if body.get(key) is not None and body[key] not in offered:
                 raise InputError(f"{key} can only be {' or '.join(map(str, offered))} here")
         stop = body.get("stop") or []
         self._stops = units.names("stop", [stop] if isinstance(stop, str) else stop)
-        self._prompt = model.prompt(checked_messages(body))
+        self._prompt = model.prompt(check_messages(body))
         limits = (body[key] for key in LIMIT_KEYS if body.get(key) is not None)
         wanted = next((units.count("max_tokens", limit) for limit in limits), None)
-        self._most = model.room_behind(self._prompt, wanted)
+        self._most = model.answer_limit(self._prompt, wanted)
         tools = body.get("tools") if body.get("tool_choice") != "none" else None
         self._offered = {tool_name(tool) for tool in tools or () if isinstance(tool, dict)}
         self._calls = calls if self._offered else None
@@ -54,7 +54,7 @@ class Chat:
         self._reason: str | None = None
 
     def deltas(self) -> Generator[Block, None, None]:
-        """Writes the answer. A step that adds nothing to show gives an empty one."""
+        """Generates the answer. A step that adds no visible text yields an empty delta."""
         held = [*self._stops, *([self._calls.opening] if self._calls else [])]
         sent, stop = 0, None
         for state in self._model.generate(self._prompt, self._most):
@@ -62,8 +62,8 @@ class Chat:
             stop = min((state.text.find(s) for s in self._stops if s in state.text), default=None)
             if stop is not None:
                 break
-            ready = _ahead_of(held, state.text.rstrip(UNFINISHED_CHARACTER))
-            # White space ahead of a call is the template's, and no part of the words.
+            ready = _text_before(held, state.text.rstrip(UNFINISHED_CHARACTER))
+            # White space before a tool call belongs to the template, not to the content.
             self._message["content"] = ready = ready.rstrip() if self._calls else ready
             yield {"content": ready[sent:]} if ready[sent:] else {}
             sent = max(sent, len(ready))
@@ -104,8 +104,8 @@ class Chat:
         }
 
 
-def _ahead_of(marks: Sequence[str], text: str) -> str:
-    """Up to the first mark, or to an ending that may yet become one."""
+def _text_before(marks: Sequence[str], text: str) -> str:
+    """The text up to the first mark, or up to an ending that may still become a mark."""
     found = [text.find(mark) for mark in marks if mark in text]
     begun = [
         at

@@ -1,4 +1,4 @@
-"""Greedy decoding on ONNX Runtime, with the keys and values of one sequence kept."""
+"""Greedy decoding on ONNX Runtime, with a KV cache for one sequence."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -52,14 +52,17 @@ class Decoder:
         self._held: list[int] = []
 
     def keep_shared(self, prompt: Sequence[int]) -> int:
-        """Drops all but what `prompt` starts with. Its last token is always computed."""
+        """Cuts the KV cache to its common prefix with `prompt`, less the last token."""
         shared = shared_length(self._held, prompt[:-1])
         del self._held[shared:]
         self._past = {name: values[:, :, :shared] for name, values in self._past.items()}
         return shared
 
     def tokens(self, prompt: Sequence[int]) -> Iterator[int | None]:
-        """Without end, after `keep_shared`. None ahead of each piece of prompt, to allow a stop."""
+        """Yields tokens without end. Call `keep_shared` first.
+
+        It yields None before each piece of the prefill, so that the caller can stop early.
+        """
         for start in range(len(self._held), len(prompt), PREFILL_PIECE):
             yield None
             token = self._step(prompt[start : start + PREFILL_PIECE])

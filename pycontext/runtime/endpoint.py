@@ -1,4 +1,4 @@
-"""A model behind an OpenAI-compatible server."""
+"""A client for a model on an OpenAI-compatible server."""
 
 import ipaddress
 import json
@@ -20,7 +20,7 @@ from pycontext.runtime.model import CallError, Question, Reply
 
 PAUSES = (0.5, 2, 6)
 LONGEST_PAUSE = 60
-PASSING_ERRORS = (408, 409, 425, 429)
+TRANSIENT_ERRORS = (408, 409, 425, 429)
 LARGEST_RESPONSE = 16 << 20
 TOKENS_FOR_REASONING = 4000
 CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
@@ -61,14 +61,14 @@ class Endpoint:
         usual = os.environ.get("OPENAI_API_KEY") if is_local or parts.scheme == "https" else None
         self._key = (os.environ.get("PYCONTEXT_API_KEY") or usual or "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
-            raise InputError("the key in the environment has a character that no key has")
+            raise InputError("the key in the environment is not printable ASCII")
         direct = [urllib.request.ProxyHandler({})] * is_local
         self._opener = urllib.request.build_opener(_NoRedirect, *direct)
         self._timeout = timeout
         self._settings: dict[str, Any] = {"temperature": 0}
         self._limit_key = "max_tokens"
         self._extra_tokens = 0
-        listed = self._listed()
+        listed = self._list_models()
         if model is None and len(listed) > 1:
             raise InputError(f"the endpoint has {len(listed)} models: name one with --model")
         self.name = model or next(iter(listed), "default")
@@ -76,7 +76,7 @@ class Endpoint:
         window = listed.get(self.name)
         self.window: int | None = window if isinstance(window, int) else None
 
-    def _listed(self) -> dict[str, Any]:
+    def _list_models(self) -> dict[str, Any]:
         with suppress(InputError, CallError, LookupError, TypeError, AttributeError):
             models = self._call("models", None, pauses=())["data"]
             return {str(model["id"]): model.get("max_model_len") for model in models}
@@ -84,7 +84,10 @@ class Endpoint:
 
     @cached_property
     def takes_start(self) -> bool:
-        """Some servers take it without complaint and start a new message, which the counts show."""
+        """Whether the server continues a prefilled answer.
+
+        Some accept one but start a new message, which shows in their token counts.
+        """
         asked = [{"role": "user", "content": "Name a colour."}]
         begun = [*asked, {"role": "assistant", "content": "The"}]
 
@@ -124,7 +127,7 @@ class Endpoint:
         ):
             raise CallError(f"the answer was empty or withheld ({reason})")
         return Reply(
-            text=self._hidden(text.removeprefix(question.start)),
+            text=self._redact_key(text.removeprefix(question.start)),
             prompt_tokens=_count(response, "prompt"),
             answer_tokens=_count(response, "completion"),
             seconds=time.perf_counter() - started,
@@ -153,31 +156,31 @@ class Endpoint:
                 with self._opener.open(request, timeout=self._timeout) as response:
                     return json.loads(response.read(LARGEST_RESPONSE))
             except urllib.error.HTTPError as error:
-                reason = self._checked(error)
+                reason = self._raise_unless_transient(error)
                 if pause and (asked := error.headers.get("Retry-After", "")).isdecimal():
                     pause = min(int(asked), LONGEST_PAUSE)
             except (OSError, HTTPException) as error:
-                reason = self._hidden(str(getattr(error, "reason", error)))
+                reason = self._redact_key(str(getattr(error, "reason", error)))
             except ValueError:
                 reason = "the response is not JSON"
             time.sleep(pause)
         raise CallError(reason)
 
-    def _checked(self, error: urllib.error.HTTPError) -> str:
-        """Raises unless it is worth trying again."""
+    def _raise_unless_transient(self, error: urllib.error.HTTPError) -> str:
+        """Returns the reason if a retry may succeed, and raises InputError otherwise."""
         detail = ""
         with error, suppress(OSError, HTTPException):
-            detail = self._hidden(error.read(1 << 16).decode(errors="replace"))
+            detail = self._redact_key(error.read(1 << 16).decode(errors="replace"))
         reason = f"HTTP {error.code}: {' '.join(detail.split())[:400]}"
         if error.code in (401, 403):
             raise InputError(f"{self.endpoint} needs a valid key in PYCONTEXT_API_KEY")
-        if error.code < 500 and error.code not in PASSING_ERRORS:
+        if error.code < 500 and error.code not in TRANSIENT_ERRORS:
             kind = _RefusalError if error.code in (400, 422) else InputError
             raise kind(f"{self.endpoint} refused the request: {reason}")
         return reason
 
-    def _hidden(self, text: str) -> str:
-        """A placeholder such as "x" is no secret, and would match answers."""
+    def _redact_key(self, text: str) -> str:
+        """A short placeholder key such as "x" is kept: it is not secret, and occurs in answers."""
         return text.replace(self._key, "[key]") if len(self._key) > 7 else text
 
 

@@ -15,14 +15,14 @@ from pycontext.tokens.model_files import HUB_FILES, folder_of, hub_files, load_m
 
 CONFIGS = [*HUB_FILES, "config.json", "generation_config.json"]
 WEIGHTS = ["*.safetensors", "*.safetensors.index.json"]
-# What the builder needs, and does not declare.
+# The builder of onnxruntime-genai, and the packages that it needs but does not declare.
 EXPORTER = ("onnxruntime_genai", "onnx_ir", "torch", "transformers")
 NO_WEIGHTS = "{} has no weights to run: neither .onnx nor .safetensors"
 Status = Callable[[str], None]
 
 
 def graph_among(names: list[str]) -> str | None:
-    """Quantised graphs stand beside `model.onnx`, and answer differently."""
+    """Prefers `model.onnx`, since the quantised graphs beside it answer differently."""
     graphs = sorted((name for name in names if name.endswith(".onnx")), key=len)
     plain = [graph for graph in graphs if Path(graph).name == "model.onnx"]
     if len(graphs) > 1 and (not plain or (len(plain) > 1 and plain[0].count("/") > 1)):
@@ -43,13 +43,13 @@ def find_graph(model: str, status: Status) -> tuple[Path, Path]:
         files = sorted(path for path in folder.resolve().iterdir() if path.is_file())
         stamp = repr([(path, path.stat().st_size, path.stat().st_mtime_ns) for path in files])
         name = f"{folder.resolve().name}-{hashlib.sha256(stamp.encode()).hexdigest()[:12]}"
-        return _exported(model, name, status)
+        return _export_once(model, name, status)
     name = model.replace("/", "--")
     if not (cache_folder() / "onnx" / name).is_dir():
         names = hub_files(model)
         if not any(file.endswith(".safetensors") for file in names):
             return _from_hub(model, names, status)
-    return _exported(model, name, status)
+    return _export_once(model, name, status)
 
 
 def _from_hub(model: str, names: list[str], status: Status) -> tuple[Path, Path]:
@@ -64,7 +64,7 @@ def _from_hub(model: str, names: list[str], status: Status) -> tuple[Path, Path]
     return folder / graph, folder / inner if (folder / inner / CONFIGS[0]).is_file() else folder
 
 
-def _exported(model: str, name: str, status: Status) -> tuple[Path, Path]:
+def _export_once(model: str, name: str, status: Status) -> tuple[Path, Path]:
     from filelock import FileLock
 
     target = cache_folder() / "onnx" / name

@@ -22,19 +22,19 @@ if TYPE_CHECKING:
 
 @dataclass
 class Generation:
-    """It grows as it is written."""
+    """An answer in progress, updated after each token."""
 
     prompt_tokens: int
     reused_tokens: int
     prefill_seconds: float = 0
     tokens: list[int] = field(default_factory=list)
-    """With the one that ended it."""
+    """Including the end-of-sequence token."""
     text: str = ""
     has_ended: bool = False
 
 
 class LocalModel:
-    """Its prompts are those that `count` and `analyze` give. Use it from one thread at a time."""
+    """Renders prompts exactly as `count` and `analyze` do. Use it from one thread at a time."""
 
     endpoint: str | None = None
     takes_start = True
@@ -102,7 +102,7 @@ class LocalModel:
         return ids
 
     def decode(self, tokens: Sequence[int]) -> str:
-        """Up to the first that ends an answer."""
+        """The text up to the first end-of-sequence token."""
         end = next((at for at, token in enumerate(tokens) if token in self._ends), len(tokens))
         text: str = self._vocabulary.decode(list(tokens[:end]), skip_special_tokens=False)
         return text
@@ -110,7 +110,7 @@ class LocalModel:
     def forget(self) -> None:
         self._decoder.keep_shared([])
 
-    def room_behind(self, prompt: Sequence[int], wanted: int | None) -> int:
+    def answer_limit(self, prompt: Sequence[int], wanted: int | None) -> int:
         """How long the answer may be. Raises InputError unless both fit."""
         room = (self.window or 1 << 30) - len(prompt)
         if not prompt:
@@ -124,8 +124,8 @@ class LocalModel:
         return wanted or room
 
     def generate(self, prompt: Sequence[int], most_tokens: int | None) -> Iterator[Generation]:
-        """The same object after each step. To stop early, just leave it."""
-        most = self.room_behind(prompt, most_tokens)
+        """Yields the same object after each step. To stop early, stop iterating."""
+        most = self.answer_limit(prompt, most_tokens)
         started = time.perf_counter()
         state = Generation(len(prompt), self._decoder.keep_shared(prompt))
         for token in self._decoder.tokens(prompt):
@@ -140,7 +140,7 @@ class LocalModel:
     def answer(self, question: Question) -> Reply:
         started = time.perf_counter()
         request = {"chat_template_kwargs": {"enable_thinking": False}, **question.request}
-        # Behind the generation prompt, since a template may trim a message.
+        # The answer's start goes after the generation prompt, since a template may trim a message.
         prompt = self.prompt(request) + self.encode(question.start)
         is_enough = False
         for state in self.generate(prompt, question.most_tokens):
@@ -158,7 +158,7 @@ class LocalModel:
 
 
 def _config(folder: Path) -> dict[str, Any]:
-    """The builder's own exports have only its config."""
+    """The model's config. An export straight from the builder has only genai_config.json."""
     own = read_object(folder / "config.json")
     built = read_object(folder / "genai_config.json").get("model", {})
     return {**built, **own, **own.get("text_config", {})}

@@ -14,7 +14,7 @@ DEFAULT_MODEL = "Qwen/Qwen2.5-0.5B-Instruct"
 
 
 class CallError(Exception):
-    """One call failed, and another may not."""
+    """One call failed, but another may succeed."""
 
 
 @dataclass(frozen=True)
@@ -36,14 +36,14 @@ class Reply:
     is_cut: bool = False
     """It ran into `most_tokens`."""
     prefill_tokens: int | None = None
-    """Those that were not reused."""
+    """The prompt tokens that were not in the KV cache."""
     prefill_seconds: float | None = None
 
 
 class Model(Protocol):
     name: str
     identity: str
-    """Saved answers are used again only for the same."""
+    """Saved answers are reused only for a model with the same identity."""
     endpoint: str | None
     tokenizer: Path | None
     """The folder that counts its prompts exactly."""

@@ -1,4 +1,4 @@
-"""A local model behind OpenAI's chat API."""
+"""Serves a local model through OpenAI's chat API."""
 
 import socket
 import sys

@@ -21,7 +21,7 @@ from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 from pycontext.logs.appending import append_record
 from pycontext.policies.messages import Block, Request
-from pycontext.runtime.chat import Chat, checked_messages
+from pycontext.runtime.chat import Chat, check_messages
 from pycontext.runtime.endpoint import is_loopback
 from pycontext.runtime.export import Status
 from pycontext.runtime.local import LocalModel
@@ -43,7 +43,7 @@ def _refusal(_: HttpRequest, error: Exception) -> Response:
 
 
 class Server:
-    """Requests take turns on one thread, as in a llama-server with one slot."""
+    """Runs one request at a time on one thread, as in a llama-server with one slot."""
 
     def __init__(
         self, model: LocalModel, log: StrPath | None, most_bytes: int, is_local: bool, warn: Status
@@ -93,7 +93,7 @@ class Server:
             raise InputError("the body must be a JSON object")
         return body
 
-    async def _in_turn(self, work: Callable[..., Any], *arguments: Any) -> Any:
+    async def _run_on_worker(self, work: Callable[..., Any], *arguments: Any) -> Any:
         return await asyncio.get_running_loop().run_in_executor(self._worker, work, *arguments)
 
     async def _models(self, request: HttpRequest) -> Response:
@@ -102,13 +102,13 @@ class Server:
         return _json({"object": "list", "data": [entry | {"max_model_len": self._model.window}]})
 
     async def _tokenize(self, request: HttpRequest) -> Response:
-        tokens = await self._in_turn(self._tokens, await self._body(request))
+        tokens = await self._run_on_worker(self._tokens, await self._body(request))
         return _json({"count": len(tokens), "max_model_len": self._model.window, "tokens": tokens})
 
     def _tokens(self, body: Request) -> list[int]:
         """vLLM's `prompt` or `messages`, or llama.cpp's `content`, each with its own default."""
         if "messages" in body:
-            return self._model.prompt(checked_messages(body))
+            return self._model.prompt(check_messages(body))
         if not isinstance(text := body.get("prompt", body.get("content")), str):
             raise InputError("give messages, or a text as prompt")
         adds = body.get("add_special_tokens", body.get("add_special", "prompt" in body))
@@ -118,7 +118,7 @@ class Server:
 
     async def _chat(self, request: HttpRequest) -> Response:
         body = await self._body(request)
-        chat: Chat = await self._in_turn(Chat, self._model, self._calls, body)
+        chat: Chat = await self._run_on_worker(Chat, self._model, self._calls, body)
         if body.get("tools") and self._calls is None:
             self._warn_once(
                 "Tool calls come back as text: the chat template does not write them as JSON"
@@ -150,7 +150,7 @@ class Server:
     async def _deltas(
         self, chat: Chat, body: Request, watched: HttpRequest | None
     ) -> AsyncIterator[Block]:
-        """The model stops once nobody listens."""
+        """Streams the answer from the worker, and stops the model if the client disconnects."""
         loop, abandoned = asyncio.get_running_loop(), threading.Event()
         ready: asyncio.Queue[Block | None] = asyncio.Queue()
 

@@ -16,8 +16,8 @@ NAME, CALL_ID, WORDS = "sample_tool", "sample0id", "Sample words"
 ARGUMENTS = re.compile(r'\{\s*"sample_key":\s*"sample_value"\s*}')
 
 
-def _loosely(text: str) -> str:
-    """Models vary the white space, and make up their own ids."""
+def _loose_pattern(text: str) -> str:
+    """A pattern for `text` that allows any white space and any call id, as models vary both."""
     pieces = map(re.escape, re.findall(r"\w+|\S", text))
     return r"\s*".join(["", *pieces, ""]).replace(CALL_ID, r"\w*")
 
@@ -25,9 +25,9 @@ def _loosely(text: str) -> str:
 @dataclass(frozen=True)
 class CallFormat:
     opening: str
-    """What a stream must hold back."""
+    """The text that starts a call, which a stream must hold back."""
     head: re.Pattern[str]
-    """All that comes ahead of the arguments."""
+    """Matches a call up to its arguments."""
     tail: re.Pattern[str]
 
     @classmethod
@@ -38,24 +38,24 @@ class CallFormat:
         function = {"name": NAME, "arguments": '{"sample_key": "sample_value"}'}
         call = {"id": CALL_ID, "type": "function", "function": function}
 
-        def written(**answer: Any) -> str:
+        def render(**answer: Any) -> str:
             messages = [*asked["messages"], {"role": "assistant", **answer}]
             whole = model.prompt({**asked, "messages": messages, "add_generation_prompt": False})
             return model.decode(whole[shared_length(whole, model.prompt(asked)) :])
 
         try:
-            text, plain = written(content="", tool_calls=[call]), written(content=WORDS)
+            text, plain = render(content="", tool_calls=[call]), render(content=WORDS)
         except InputError:
             return None
-        ahead, _, rest = text.removeprefix(plain.partition(WORDS)[0]).partition(NAME)
-        if not ahead.strip() or (arguments := ARGUMENTS.search(rest)) is None:
+        opening, _, rest = text.removeprefix(plain.partition(WORDS)[0]).partition(NAME)
+        if not opening.strip() or (arguments := ARGUMENTS.search(rest)) is None:
             return None
-        head = rf"{_loosely(ahead)}([\w.-]+){_loosely(rest[: arguments.start()])}"
-        tail = f"(?:{_loosely(rest[arguments.end() :])})?"
-        return cls(ahead.split()[0], re.compile(head.removeprefix(r"\s*")), re.compile(tail))
+        head = rf"{_loose_pattern(opening)}([\w.-]+){_loose_pattern(rest[: arguments.start()])}"
+        tail = f"(?:{_loose_pattern(rest[arguments.end() :])})?"
+        return cls(opening.split()[0], re.compile(head.removeprefix(r"\s*")), re.compile(tail))
 
     def split(self, text: str, offered: Collection[str]) -> tuple[str, list[Block]]:
-        """The words, and the calls. What is no whole call to an offered tool stays as words."""
+        """The content and the calls. An incomplete call, or one to an unknown tool, is content."""
         words, calls, done = "", [], 0
         for found in self.head.finditer(text):
             try:

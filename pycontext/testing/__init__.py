@@ -65,7 +65,7 @@ def assert_prefix_stable(
 
 
 def _accidents(requests: list[Record], causes: set[Cause], options: Options) -> Iterable[str]:
-    """Between conversations `analyze` needs 256 shared tokens, and a test may have fewer."""
+    """Finds breaks between conversations that share fewer than the 256 tokens `analyze` needs."""
     for number, pair in enumerate(pairwise(requests), 1):
         found = diff(*pair, **options).difference
         if found is not None and found.cause in causes and found.section in ("system", "tools"):

@@ -14,7 +14,7 @@ GPT4_WORDS = re.compile(
     + r"(?:\{1,(?P<digits>\d)\})?"
     + re.escape(r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+")
 )
-# As the core has them.
+# These flags must equal the core's.
 LETTER, NUMBER, SPACE, DIGIT, MAY_COMPOSE = 1, 2, 4, 8, 16
 HANGUL_LETTERS = range(0x1100, 0x1200)
 SURROGATES = range(0xD800, 0xE000)
@@ -59,7 +59,7 @@ def _is_nfc(text: str) -> bool:
 
 @cache
 def _flags(first: int) -> bytes:
-    """Of 256 characters, as `tokenizers` sees them."""
+    """The flags of the 256 characters from `first`, as `tokenizers` classifies them."""
     from tokenizers import Regex, pre_tokenizers
 
     flags = bytearray(256)
@@ -70,7 +70,7 @@ def _flags(first: int) -> bytes:
         only = pre_tokenizers.Split(Regex(pattern), "removed", invert=True)
         for character in "".join(piece for piece, _ in only.pre_tokenize_str(text)):
             flags[ord(character) - first] |= flag
-    # Each stands between letters, so only a digit comes out alone.
+    # Each character is put between letters, so only a digit comes out alone.
     for piece, _ in pre_tokenizers.Digits(True).pre_tokenize_str(f"xx{'xx'.join(text)}xx"):
         if len(piece) == 1:
             flags[ord(piece) - first] |= DIGIT

@@ -20,7 +20,7 @@ from pycontext.tokens.sandbox import SandboxedTemplate
 
 SECONDS = 3
 MOST_BYTES = 1 << 30
-# The core stops a run when several reasons end like this.
+# The core stops a run after several failures whose reason ends with this text.
 OVER_LIMIT = "it needs more time or memory than the limit"
 
 
@@ -30,7 +30,7 @@ class ConfinedTemplate:
         self._template = json.dumps([source, constants])
 
     def render(self, variables: str, microseconds: int | None) -> tuple[str | None, str]:
-        """The text, or nothing and why the template failed."""
+        """The text, or None and the reason why the template failed."""
         return _process.ask(self._template, "render", variables, microseconds)
 
     def pieces(self, variables: dict[str, Any]) -> list[tuple[str, int]]:

@@ -1,4 +1,4 @@
-"""What the estimate knows of each family of closed models."""
+"""The parameters of the token estimate, for each family of closed models."""
 
 import json
 from functools import cache
@@ -45,7 +45,7 @@ def family_of(model: str) -> str:
 
 
 def numbers_of(family: str) -> Numbers:
-    """The estimator's weights, and the layout's hidden tokens and habits."""
+    """The estimator's weights, and the tokens and options of the provider's prompt format."""
     return {
         **(GENERIC if family == "generic" else fitted()[family]),
         "shows_schema": family.startswith(("gpt", "claude")),

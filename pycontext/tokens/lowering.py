@@ -1,7 +1,7 @@
 """Lowers a parsed chat template to the tree that the core interprets.
 
 A node is `[operation, value, *children]`, and every variable is a numbered slot. Which frame a name
-belongs to is left to jinja2's own symbol tracking, so that its scoping is kept to the letter.
+belongs to is left to jinja2's own symbol tracking, so that its scoping is reproduced exactly.
 Whatever has no operation becomes `unsupported`, which sends a render that reaches it to jinja2.
 """
 

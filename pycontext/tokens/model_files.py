@@ -48,7 +48,7 @@ def load_model_files(model: StrPath) -> ModelFiles:
 
 
 def chat_template_files(model: StrPath) -> list[Path]:
-    """Those that hold one."""
+    """The model's files that contain a chat template."""
     names = [name for name in HUB_FILES if "template" in name or name == "tokenizer_config.json"]
     folder = folder_of(os.fspath(model), names)
     paths = [path for name in names for path in sorted(folder.glob(name))]
@@ -64,7 +64,7 @@ def load_model_config(model: StrPath) -> dict[str, Any]:
 
 
 def folder_of(model: str, wanted: list[str], target: Path | None = None) -> Path:
-    """What is `wanted` of a hub repository goes to `target`, or else to the hub's cache."""
+    """The model's folder. A hub model's `wanted` files go to `target`, or to the hub's cache."""
     path = Path(model).expanduser()
     if path.is_dir():
         return path
@@ -96,7 +96,7 @@ def _hub(model: str) -> Iterator[Any]:
     except Exception as error:
         reason = str(error).strip().partition("\n")[0]
         raise InputError(
-            f"the model {model} is no folder, and did not download (is it misspelt or gated?): "
+            f"the model {model} is not a folder, and did not download (is it misspelt or gated?): "
             + reason
         ) from error
 

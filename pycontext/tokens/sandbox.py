@@ -1,4 +1,4 @@
-"""Chat templates in jinja2, set up as transformers does. It renders what the core declines."""
+"""Chat templates in jinja2, set up as transformers does. The core's renderer falls back on it."""
 
 import json
 from datetime import UTC, datetime

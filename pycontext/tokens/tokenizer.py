@@ -35,9 +35,9 @@ class Tokenizer:
         steps = _steps(outline.get("post_processor"), "processors")
         first = (piece for step in steps for piece in step.get("single", ())[:1])
         self.opening = "".join(piece.get("SpecialToken", {}).get("id", "") for piece in first)
-        """What it puts ahead of a text when asked for special tokens."""
+        """The special tokens that it adds before a text, such as BOS."""
         self.own = None
-        """The core's own, where that will do."""
+        """The core's own tokenizer, if it supports this file."""
         if self._is_byte_level:
             is_nfc = bool(self._normalizers)
             self.own = own_tokenizer(
@@ -48,7 +48,7 @@ class Tokenizer:
         self._loading = ThreadPoolExecutor(1).submit(self._load_fast) if loads_early else None
 
     def cut_tokens(self, literals: Iterable[str]) -> list[str]:
-        """The added tokens in `literals` that always start afresh, whatever stands before them."""
+        """The added tokens in `literals` that start a new token, whatever text precedes them."""
         text = "\0".join(literals)
         contents = [token["content"] for token in self._added]
         tails = {content[start:] for content in contents for start in range(1, len(content))}
@@ -71,7 +71,7 @@ class Tokenizer:
         return bool(token.get("lstrip") or token.get("single_word") or is_normalized)
 
     def encode_quickly(self, texts: list[str]) -> tuple[bytes, bytes] | None:
-        """The ids, and where each text's start. Nothing if `locate` must do the whole batch."""
+        """The ids, and each text's offset in them. None if `locate` must do the whole batch."""
         self._bytes_seen += sum(map(len, texts))
         if self._bytes_seen < FAST_FROM_BYTES or self._fast is None:
             return None
@@ -92,7 +92,7 @@ class Tokenizer:
         return array("I", (added.get(id_) or len(spell(id_) or "") for id_ in range(count)))
 
     def locate(self, texts: list[str]) -> "tuple[array[int], array[int], array[int]]":
-        """The ids, where each text's start, and the character at which each token starts."""
+        """The ids, each text's offset in them, and the character at which each token starts."""
         ids, bounds, starts = array("I"), array("Q", [0]), array("I")
         for encoding in self._reference.encode_batch(texts, add_special_tokens=False):
             ids.extend(encoding.ids)
@@ -119,7 +119,7 @@ class Tokenizer:
 
     @property
     def _is_byte_level(self) -> bool:
-        """Of the kind on which the tests hold the fast paths to the reference."""
+        """Whether it is of the kind for which tests compare the fast paths with the reference."""
         is_plain = not any(self._looks_back(token) or token.get("rstrip") for token in self._added)
         kinds = {step["type"] for step in self._pre_tokenizers}
         return (

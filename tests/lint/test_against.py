@@ -58,7 +58,7 @@ def test_an_invisible_edit_fails(edited, after, line, offset, named):
     assert result.failed
 
 
-def test_an_edit_of_wording_is_a_note_with_the_tokens_behind_it(edited):
+def test_an_edit_of_wording_is_a_note_with_the_tokens_after_it(edited):
     result = edited("system_prompt.md", BOOK, BOOK.replace("Sell", "Print").replace("\nN", " \nN"))
     (found,) = result.findings
     assert (found.rule, found.severity, found.line, found.column) == ("prompt-edit", "note", 2, 1)

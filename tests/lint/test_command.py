@@ -45,7 +45,7 @@ def test_what_the_user_sees(project, cli):
     assert done.returncode == 1
     assert done.stdout.splitlines() == [
         "app.py:4:8: error[clock-in-prefix] The time changes on every request, "
-        "and stands ahead of the whole history.",
+        "and comes before the whole history.",
         '  4 | It is {datetime.now()}. {RULES}"""',
         "    |        ^^^^^^^^^^^^^^",
         "    fix: Move it after the history; the end of the system prompt is not enough.",

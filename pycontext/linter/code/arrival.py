@@ -13,11 +13,11 @@ STARTS_TASKS = (
     r"|pMap)\("
 )
 ADDS = ("push", "append", "extend", "set", "update")
-# A slot of its own keeps each result in its place.
+# A result that is stored under its own key or index keeps its position.
 FIXED_KEY = regex(r"\[(?:i|idx|index)]|\w+")
 
 
-def arrives(event: Event, frame: Frame) -> bool:
+def adds_concurrently(event: Event, frame: Frame) -> bool:
     if not _adds(event):
         return False
     node, file = frame.node, frame.module.file
@@ -27,10 +27,10 @@ def arrives(event: Event, frame: Frame) -> bool:
         unawaited = rf"(?<!await )(?<!await self\.)(?<!def )\b{name}\(.*\bfor\b"
         return bool(is_started or (is_async and re.search(unawaited, file.text)))
     first = lines_of(node)[0]
-    ahead = file.between(max(first - 1, 1), first)
+    before = file.between(max(first - 1, 1), first)
     waits = is_async and "await" in file.between(first, lines_of(event.step.node)[0])
-    return ".then(" in ahead or bool(
-        waits and re.search(r"\.(?:map|forEach|flatMap)\(|pMap", ahead)
+    return ".then(" in before or bool(
+        waits and re.search(r"\.(?:map|forEach|flatMap)\(|pMap", before)
     )
 
 

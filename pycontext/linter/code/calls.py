@@ -1,4 +1,4 @@
-"""Calls: into the project's own functions, or to what is known of the others."""
+"""Evaluates calls: it follows the project's own functions, and models those of libraries."""
 
 import ast
 import re
@@ -6,7 +6,7 @@ import re
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import clocks, volatile
 from pycontext.linter.code import filling, functions, imports, methods, objects, sdks, variables
-from pycontext.linter.code.containers import merged
+from pycontext.linter.code.containers import merge
 from pycontext.linter.code.entering import enter
 from pycontext.linter.code.frames import Arguments, Class, Function, Instance, Namespace, Place
 from pycontext.linter.code.scope import YIELDED
@@ -23,7 +23,7 @@ from pycontext.linter.values import (
     for_each_option,
     options_of,
 )
-from pycontext.linter.walks import causes_of, moved
+from pycontext.linter.walks import causes_of, move_span
 
 DEEPEST_CALL = 8
 BUILDS_A_PROMPT = regex(r"prompt|message|instruction|tool|template", re.IGNORECASE)
@@ -37,7 +37,7 @@ def arguments_of(node: ast.Call, place: Place) -> Arguments:
         if keyword.arg is not None:
             keywords[keyword.arg] = place.later(keyword.value)
         else:
-            spread = merged([place.value(keyword.value)], span)
+            spread = merge([place.value(keyword.value)], span)
             keywords |= spread.entries
             is_complete &= not spread.rest
     positional = [place.later(argument) for argument in node.args]
@@ -77,16 +77,16 @@ def call(callee: Value, arguments: Arguments, place: Place, spelt: str = "") -> 
         case Function():
             return _own_function(callee, spelt, arguments, place)
         case Class():
-            # Only where the request is seen is it known that the object is made anew for it.
+            # An object counts as new for each request only if the sending call is known.
             cap = place.cap if place.frame.run.senders else min(place.cap, Changes.CONVERSATION)
             return Instance(callee, callee.node.name, arguments, cap)
         case Unknown(is_document=True):
-            return filling.rendered(callee, arguments, place, None)
+            return filling.render_with(callee, arguments, place, None)
         case Unknown(path=path):
             known = sdks.sdk_value(path, arguments, place) or _volatile(path, arguments, place)
             return known or _with_name(functions.function(path, arguments, place), path, place)
         case _ if filling.has_template(callee):
-            return filling.rendered(callee, arguments, place, None)
+            return filling.render_with(callee, arguments, place, None)
     return callee if isinstance(callee, Literal) else Unknown("", arguments.span)
 
 
@@ -113,12 +113,12 @@ def _volatile(path: str, arguments: Arguments, place: Place) -> Value | None:
         return None
     value = Unknown(f"{path}()", arguments.span, [cause.at_most(place.cap)])
     if path.endswith("strftime"):
-        return clocks.coarsened(value, clocks.precision("format", values))
+        return clocks.coarsen_clock(value, clocks.precision("format", values))
     return value
 
 
 def _with_name(value: Value, spelt: str, place: Place) -> Value:
-    """`get_current_time()` says what it gives, even from out of sight."""
+    """Guesses the result of an unknown function from a name such as `get_current_time`."""
     if isinstance(value, Unknown) and not value.causes and value.path.endswith("()"):
         cause = place.frame.run.templates.known.cause(spelt.rpartition(".")[2], value.span)
         if cause is not None and (cause.origin is not Origin.INPUT or "get" in spelt):
@@ -127,7 +127,7 @@ def _with_name(value: Value, spelt: str, place: Place) -> Value:
 
 
 def _own_function(function: Function, spelt: str, arguments: Arguments, place: Place) -> Value:
-    """Where its body shows nothing that changes, a name such as `recall` still may."""
+    """If its body shows nothing that changes, guesses from a name such as `recall`."""
     result, name = _returned(function, arguments, place), name_of(function.node)
     if not name or BUILDS_A_PROMPT.search(name):
         return result
@@ -148,7 +148,7 @@ def _returned(function: Function, arguments: Arguments, place: Place) -> Value:
     inside = enter(function, arguments, place.cap)
     inside.frame.caller = place
     if YIELDED in inside.frame.scope.events:
-        return variables.replayed(YIELDED, inside, None)
+        return variables.replay(YIELDED, inside, None)
     options = [
         (
             (*inside.ways(step.arms), inside.way(function.node, step.order, None)),
@@ -159,4 +159,4 @@ def _returned(function: Function, arguments: Arguments, place: Place) -> Value:
     ]
     if len(options) == 1:  # A lone return needs nothing to tell it from the others.
         options = [(ways[:-1], value) for ways, value in options]
-    return moved(either(options), arguments.span) if options else unknown
+    return move_span(either(options), arguments.span) if options else unknown

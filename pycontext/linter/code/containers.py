@@ -39,14 +39,14 @@ def as_items(value: Value) -> Seq:
     return Seq([] if isinstance(value, Const) else [Spread(value)])
 
 
-def added(left: Value, right: Value) -> Value:
+def concatenate(left: Value, right: Value) -> Value:
     """`+` on two lists or two texts."""
     if is_list(left) or is_list(right):
         return Seq([Spread(left), Spread(right)])
     return Text([left, right])
 
 
-def listed(value: Value) -> Value:
+def as_list(value: Value) -> Value:
     """A dict's values stand for its keys and items too."""
 
     def values(option: Value) -> Value:
@@ -59,14 +59,14 @@ def listed(value: Value) -> Value:
 
 
 def unordered(items: Seq, span: Span) -> Value:
-    """Each Python process hashes strings its own way. Numbers come out alike in all."""
+    """A set. Its order differs between Python processes, unless it holds only numbers."""
     is_numbers = bool(items.items) and all(isinstance(item, Const) for item in items.items)
     if is_numbers or (len(items.items) == 1 and isinstance(items.items[0], Literal)):
         return items
     return Seq(items.items, [Cause(Origin.UNORDERED, Changes.PROCESS, span)])
 
 
-def merged(parts: Iterable[Value], span: Span) -> Map:
+def merge(parts: Iterable[Value], span: Span) -> Map:
     def optional(choice: Value, key: str, earlier: Thunk) -> Value:
         return one_of([choice.get(key) or NOTHING, earlier()])
 
@@ -102,7 +102,7 @@ def nth(value: Value, index: int, span: Span) -> Value:
 
 
 def item_by_key(collection: Value, key: Value, span: Span) -> Value:
-    """Which item it is changes as often as the key does."""
+    """The item under a computed key, which changes as often as the key does."""
     chosen = [
         cause
         for cause in key.causes
@@ -111,4 +111,4 @@ def item_by_key(collection: Value, key: Value, span: Span) -> Value:
     ]
     if chosen or (isinstance(collection, Map) and not collection.entries):
         return Unknown("", span, chosen)
-    return element_of(listed(collection), span)
+    return element_of(as_list(collection), span)

@@ -28,7 +28,7 @@ USER_CONTENT = regex(
 
 
 def enter(function: Function, arguments: Arguments | None, cap: Changes) -> Place:
-    """The end of its body. Without `arguments`, only their names and types are known."""
+    """The place at the end of its body. Without `arguments`, only names and types are known."""
     node, outer = function.node, function.outer.frame
     frame = Frame(
         outer.run, outer.module, node, function.outer, owner=function.owner or outer.owner
@@ -99,7 +99,7 @@ def _unseen(parameter: ast.arg, default: ast.expr | None, place: Place) -> Value
     )
     if value.causes:
         return value
-    # What is the whole of a user's message is the request, whatever its name.
+    # A parameter that is a whole user message is the request, whatever its name.
     is_plain = not names.is_fixed_text(name) and "prompt" not in name.lower()
     if (
         is_plain
@@ -117,7 +117,7 @@ def _unseen(parameter: ast.arg, default: ast.expr | None, place: Place) -> Value
 
 
 def named(value: Value, name: str, place: Place) -> Value:
-    """A name is the best that is known of a value that comes from out of sight."""
+    """Adds what a variable's name suggests to a value whose source is unknown."""
     if isinstance(value, Either):
         return for_each_option(value, lambda option: named(option, name, place))
     known = place.frame.run.templates.known
@@ -128,7 +128,7 @@ def named(value: Value, name: str, place: Place) -> Value:
     is_result = value.path.endswith(")")
     if value.is_import and not is_result:
         return value
-    # A timestamp that is taken from something else is that thing's, and stays as it is.
+    # A timestamp that is read from a stored object does not change.
     is_stored = names.words(name) == "timestamp" and value.path not in (name, "") and not is_result
     if not value.causes and not is_stored and (cause := known.cause(name, value.span)) is not None:
         return value.but(path=name, causes=(cause.at_most(place.cap),), is_import=False)

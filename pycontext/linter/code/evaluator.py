@@ -1,4 +1,4 @@
-"""Gives each expression to the module that knows it. Only what a prompt needs is evaluated."""
+"""Dispatches each expression to its module. Only what a prompt needs is evaluated."""
 
 import ast
 from pathlib import Path
@@ -34,9 +34,9 @@ from pycontext.linter.values import (
     either,
     for_each_option,
 )
-from pycontext.linter.walks import causes_of, moved
+from pycontext.linter.walks import causes_of, move_span
 
-# What is left when these run out is unknown. It bounds the time that any one prompt takes.
+# Bounds the time that one prompt takes. Expressions beyond the limit evaluate as unknown.
 MOST_NODES = 1200
 
 
@@ -90,7 +90,7 @@ class Evaluator:
             case ast.Set():
                 return containers.unordered(Seq(map(place.value, node.elts)), place.span(node))
             case ast.Starred():
-                return Spread(containers.listed(place.value(node.value)))
+                return Spread(containers.as_list(place.value(node.value)))
             case ast.Subscript():
                 return _subscript(node, place)
             case ast.BinOp():
@@ -135,11 +135,11 @@ class Evaluator:
 def _variable(node: ast.Name, place: Place) -> Value:
     frame, span = place.frame, place.span(node)
     value = variables.look_up(node.id, place, span)
-    # What a wrapper only hands on is its caller's to fix.
+    # A value that a wrapper only passes on is reported at the caller.
     is_handed_on = frame.caller and frame.anchor and node.id in frame.arguments
     if is_handed_on and not all(cause.is_guess for cause in causes_of(value, into_maps=False)):
         return value
-    return moved(value, span)
+    return move_span(value, span)
 
 
 def _attribute(node: ast.Attribute, place: Place) -> Value:
@@ -150,19 +150,19 @@ def _attribute(node: ast.Attribute, place: Place) -> Value:
 
     is_own = isinstance(node.value, ast.Name) and node.value.id == SELF
     if is_own and variable in place.locals:
-        return moved(place.locals[variable](), span)
+        return move_span(place.locals[variable](), span)
     if is_own and variable in place.frame.scope.events:
-        return moved(variables.replayed(variable, place, stored), span)
-    return moved(stored(), span)
+        return move_span(variables.replay(variable, place, stored), span)
+    return move_span(stored(), span)
 
 
 def _piece(node: ast.expr, place: Place) -> Value:
     if not isinstance(node, ast.FormattedValue):
         return place.value(node)
-    value = operations.serialised(place.value(node.value))
+    value = operations.serialise(place.value(node.value))
     if node.format_spec is None:
         return value
-    return operations.applied("format", value, [place.value(node.format_spec)], place.span(node))
+    return operations.apply("format", value, [place.value(node.format_spec)], place.span(node))
 
 
 def _dict(node: ast.Dict, place: Place) -> Value:
@@ -171,15 +171,15 @@ def _dict(node: ast.Dict, place: Place) -> Value:
         place.value(value) if key is None else Map({str(key_of(key)): place.later(value)}, span)
         for key, value in zip(node.keys, node.values, strict=True)
     ]
-    return containers.merged(parts, span)
+    return containers.merge(parts, span)
 
 
 def _subscript(node: ast.Subscript, place: Place) -> Value:
     subject, key, span = place.value(node.value), key_of(node.slice), place.span(node)
     if isinstance(key, ast.Slice) and key.step is not None and key_of(key.step) == -1:
-        return operations.applied("reverse", subject, [], span)
+        return operations.apply("reverse", subject, [], span)
     if isinstance(key, ast.Slice):
-        return history.sliced(subject, *place.ends(key), place, span)
+        return history.slice_value(subject, *place.ends(key), place, span)
     if isinstance(key, int):
         return containers.nth(subject, key, span)
     if not key.startswith("[") or subject.get(key) is not None:

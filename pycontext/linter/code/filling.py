@@ -21,12 +21,12 @@ def on_each_use(function: Value, place: Place) -> Value:
     return place.call(function, arguments, cap=Changes.REQUEST)
 
 
-def filled(value: Value, given: Mapping[str, Thunk], place: Place) -> Value:
-    bindings = {key: Lazy(partial(_resolved, thunk, place)) for key, thunk in given.items()}
+def fill(value: Value, given: Mapping[str, Thunk], place: Place) -> Value:
+    bindings = {key: Lazy(partial(_resolve, thunk, place)) for key, thunk in given.items()}
     return bind(value, bindings) if bindings else value
 
 
-def _resolved(thunk: Thunk, place: Place) -> Value:
+def _resolve(thunk: Thunk, place: Place) -> Value:
     found = thunk()
     if not isinstance(found, Unknown):
         return on_each_use(found, place) if isinstance(found, Function) else found
@@ -38,18 +38,18 @@ def _resolved(thunk: Thunk, place: Place) -> Value:
     )
 
 
-def rendered(value: Value, arguments: Arguments, place: Place, dialect: Dialect | None) -> Value:
+def render_with(value: Value, arguments: Arguments, place: Place, dialect: Dialect | None) -> Value:
     named = arguments.named()
     positional = {str(index): thunk for index, thunk in enumerate(arguments.positional)}
     if not has_template(value):
         value = place.frame.run.templates.within(value, dialect)
     if has_template(value) or not any(isinstance(inner, Unknown) for inner in walk(value)):
-        return filled(value, {**positional, **named}, place)
-    # The template is out of sight, so the values are put where they would do the least harm.
+        return fill(value, {**positional, **named}, place)
+    # The template's text is unknown, so the values are put where they would do the least harm.
     return Text([value, *(thunk() for thunk in (named or positional).values())])
 
 
-def replaced(subject: Value, old: Value, new: Value) -> Value:
+def replace_text(subject: Value, old: Value, new: Value) -> Value:
     pieces = [inner for inner in walk(old) if not isinstance(inner, Text)]
     texts = [piece.text for piece in pieces if isinstance(piece, Literal)]
     slot = "".join(texts) if len(texts) == len(pieces) else ""

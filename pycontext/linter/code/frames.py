@@ -16,7 +16,7 @@ from pycontext.linter.values import NOTHING, Const, Lazy, Literal, Map, Thunk, U
 
 
 class Run(Protocol):
-    """The evaluator, as the parts that it calls on know it."""
+    """The evaluator's interface, for the modules that it imports."""
 
     project: Project
     templates: Templates
@@ -71,13 +71,16 @@ class Place(NamedTuple):
     def later(self, node: ast.AST) -> Thunk:
         return Lazy(lambda: self.value(node))
 
+    def keywords(self, call: ast.Call) -> dict[str, Thunk]:
+        return {keyword.arg: self.later(keyword.value) for keyword in call.keywords if keyword.arg}
+
     def span(self, node: ast.AST) -> Span:
         return self.frame.module.span_of(node)
 
     def at(self, step: Step) -> "Place":
         return Place(self.frame, step, self.cap)
 
-    def knowing(self, variables: Mapping[str, Thunk]) -> "Place":
+    def with_locals(self, variables: Mapping[str, Thunk]) -> "Place":
         return self._replace(locals={**self.locals, **variables})
 
     def field(self, value: Value, name: str, span: Span) -> Value:
@@ -93,7 +96,7 @@ class Place(NamedTuple):
         return start, stop
 
     def rules_out(self, test: ast.expr | None, way: int) -> bool:
-        """Only by a flag that the caller was seen to set."""
+        """Whether a constant flag from the caller makes this arm of the test impossible."""
         while isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
             test, way = test.operand, 1 - way
         if not (
@@ -112,7 +115,7 @@ class Place(NamedTuple):
         return Cause(origin, Changes.REQUEST, self.span(node)).at_most(self.cap)
 
     def callers(self) -> list["Place"]:
-        """This place, and each that led to it."""
+        """This place, and the calls that led to it."""
         return [self, *(self.frame.caller.callers() if self.frame.caller else ())]
 
     def way(self, condition: ast.AST, index: int, test: ast.expr | None) -> Way:
@@ -142,7 +145,7 @@ class Arguments(NamedTuple):
         return next((self.keywords[name]() for name in names if name in self.keywords), NOTHING)
 
     def main(self, *names: str) -> Value:
-        """The first, or the keyword or field that takes its place."""
+        """The first argument, or the keyword or field that takes its place."""
         given = self.named()
         return next((given[name]() for name in names if name in given), None) or self.at(0)
 
@@ -183,7 +186,7 @@ class Class(Value):
 
 
 class Instance(Value):
-    """`arguments` are those that made it, if that was seen."""
+    """An object of one of the project's classes. `arguments` are its constructor's, if known."""
 
     def __init__(self, kind: Class, path: str, arguments: Arguments | None, cap: Changes) -> None:
         self.kind = kind

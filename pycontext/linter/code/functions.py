@@ -1,4 +1,4 @@
-"""What functions that are not the project's own do to values."""
+"""Models built-in and library functions."""
 
 import re
 
@@ -21,7 +21,7 @@ from pycontext.linter.values import (
     Value,
     ready,
 )
-from pycontext.linter.walks import causes_of, without
+from pycontext.linter.walks import causes_of, drop_causes
 
 READS = regex(
     r"(?:^|_)(?:read(?:_(?:text|file|file_sync|text_file))?|open|get_template)$|load_(?:prompt|template)"
@@ -57,12 +57,12 @@ def function(path: str, arguments: Arguments, place: Place) -> Value:
     if name == "cast":
         return arguments.at(1)
     if name == "DateTimeFormat":
-        return containers.merged([arguments.at(1)], span).but(kind=path)
+        return containers.merge([arguments.at(1)], span).but(kind=path)
     is_class = name[:1].isupper() and name not in ("String", "Date")
     if is_class and (arguments.keywords or isinstance(arguments.at(0), Map)):
         made = Map(arguments.named(), span).but(kind=path)
         return made.but(entries={"cachePoint": ready(made)}) if name == "CachePoint" else made
-    return _converted(name, arguments) or _opaque(path, arguments)
+    return _convert(name, arguments) or _opaque(path, arguments)
 
 
 def _container(name: str, arguments: Arguments, place: Place) -> Value | None:
@@ -75,7 +75,7 @@ def _container(name: str, arguments: Arguments, place: Place) -> Value | None:
         case "list" if not arguments.positional:
             return Seq([])
         case "dict" | "Map" | "OrderedDict" | "assign" | "fromEntries":
-            return containers.merged(arguments.values(), span)
+            return containers.merge(arguments.values(), span)
         case "defaultdict":
             return Map({}, span)
         case "deque":
@@ -93,7 +93,7 @@ def _number(path: str, name: str, arguments: Arguments) -> Value | None:
     span = arguments.span
     match name:
         case "len" | "sum":
-            return operations.measured(arguments.at(0), span)
+            return operations.measure(arguments.at(0), span)
         case "max" | "min":
             values = arguments.values()
             ends = [
@@ -102,7 +102,7 @@ def _number(path: str, name: str, arguments: Arguments) -> Value | None:
             return (
                 ends[0]
                 if ends
-                else without(operations.derived("", span, *values), Origin.UNORDERED)
+                else drop_causes(operations.derive("", span, *values), Origin.UNORDERED)
             )
         case "floor" | "ceil" | "trunc":
             is_stride = not arguments.at(0).causes or isinstance(arguments.at(0), history.Stride)
@@ -119,14 +119,14 @@ def _text(path: str, name: str, arguments: Arguments, place: Place) -> Value | N
             dialects: dict[str, Dialect] = {"string": "dollars", "jinja2": "jinja"}
             source = arguments.at(0, "source", "template")
             parsed = place.frame.run.templates.within(source, dialects.get(path.partition(".")[0]))
-            return filling.filled(parsed, containers.merged([arguments.at(1)], span).entries, place)
+            return filling.fill(parsed, containers.merge([arguments.at(1)], span).entries, place)
         case "render" | "render_template" | "render_template_string":
             if not isinstance(source := arguments.at(0), Literal | Text):
                 return None
             if isinstance(source, Literal) and re.fullmatch(r"[\w./-]+", source.text):
                 source = loading.document([source], place, span)
             given = arguments._replace(positional=arguments.positional[1:])
-            return filling.rendered(source, given, place, None)
+            return filling.render_with(source, given, place, None)
         case "Path" | "URL" | "joinpath" | "with_name" | "files":
             return loading.file_path(arguments.values(), span)
         case "join" | "resolve" if "path" in path.lower():
@@ -135,18 +135,18 @@ def _text(path: str, name: str, arguments: Arguments, place: Place) -> Value | N
     return loading.document([arguments.at(0)], place, span) if is_reading else None
 
 
-def _converted(name: str, arguments: Arguments) -> Value | None:
+def _convert(name: str, arguments: Arguments) -> Value | None:
     word = names.words(name)
     if word in SERIALISES:
-        return operations.serialised(arguments.at(0))
+        return operations.serialise(arguments.at(0))
     if not arguments.positional or not (CONVERTS.search(word) or operations.ORDERS.fullmatch(word)):
         return None
     subject, *others = arguments.values()
     if isinstance(subject, Map) and operations.ORDERS.fullmatch(word):
-        subject = containers.listed(subject)
+        subject = containers.as_list(subject)
     if isinstance(subject, Map | Const | Function):
         return None
-    return operations.applied(name, subject, others, arguments.span)
+    return operations.apply(name, subject, others, arguments.span)
 
 
 def _opaque(path: str, arguments: Arguments) -> Value:

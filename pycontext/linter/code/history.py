@@ -1,4 +1,4 @@
-"""Tells a history that is cut or changed on every turn from one where that is done in batches."""
+"""Distinguishes a history that is cut or edited on every turn from one changed in batches."""
 
 import ast
 import re
@@ -56,15 +56,15 @@ class FromEnd(Unknown):
 
 
 class Stride(Unknown):
-    """A number that was rounded, so that it stays put for a while."""
+    """A number that was rounded, so that it stays the same for a while."""
 
 
 def from_end(count: Value, span: Span) -> Value:
     return count if isinstance(count, Stride) else FromEnd("", span).but(count=count)
 
 
-def tells_age(value: Value) -> bool:
-    """Whether it parts old messages from new ones. Singling out the last is another matter."""
+def depends_on_age(value: Value) -> bool:
+    """Whether it separates old messages from new ones. Picking only the last does not count."""
     return isinstance(value, FromEnd) and _number(value.count) != 1
 
 
@@ -122,7 +122,7 @@ def newest(value: Value, count: Value, place: Place, span: Span) -> Value:
 
 
 def newest_rows(query: ast.AST, place: Place) -> Value | None:
-    """A window that a database cuts. Its query is known by its spelling alone."""
+    """A sliding window in a database query, recognised from the query's text alone."""
     is_query = isinstance(query, ast.Call | ast.Await | ast.Subscript | ast.ListComp)
     if not is_query or not all(
         place.frame.module.has(p, query) for p in (NEWEST_ROWS, OF_MESSAGES)
@@ -133,7 +133,7 @@ def newest_rows(query: ast.AST, place: Place) -> Value | None:
 
 
 def without_oldest(value: Value, count: Value, place: Place, span: Span) -> Value:
-    """It slides if that is down to one limit, or a few at a time while it is over one."""
+    """Drops old messages. The window slides if it is cut to a limit, or a few at a time."""
     if isinstance(count, FromEnd):
         return newest(value, count.count, place, span)
     if not 0 < (_number(count) or 0) <= ONE_TURN or _is_named_batched(place):
@@ -145,13 +145,13 @@ def without_oldest(value: Value, count: Value, place: Place, span: Span) -> Valu
     return operations.newest(value, Unknown("", span), span) if is_one else value
 
 
-def sliced(value: Value, start: Value, stop: Value, place: Place, span: Span) -> Value:
+def slice_value(value: Value, start: Value, stop: Value, place: Place, span: Span) -> Value:
     if isinstance(value, Either):
-        return for_each_option(value, lambda option: sliced(option, start, stop, place, span))
+        return for_each_option(value, lambda option: slice_value(option, start, stop, place, span))
     if isinstance(value, Literal | Text | Const):
         return value
     if any(cause.origin is Origin.CLOCK for cause in value.causes):
-        return operations.applied("slice", value, [start, stop], span)
+        return operations.apply("slice", value, [start, stop], span)
     if isinstance(start, FromEnd) and (stop is NOTHING or isinstance(stop, FromEnd)):
         return newest(value, start.count, place, span)
     first = int(_number(start) or 0)
@@ -176,23 +176,25 @@ def _as_older(value: Value, end: FromEnd) -> Value:
 
 
 def _is_older(value: Value) -> bool:
-    return any(isinstance(v, Unknown) and tells_age(v.stops_at or NOTHING) for v in walk(value))
+    return any(
+        isinstance(v, Unknown) and depends_on_age(v.stops_at or NOTHING) for v in walk(value)
+    )
 
 
-def mapped(element: Value, over: Value, place: Place, node: ast.AST) -> Each:
+def map_items(element: Value, over: Value, place: Place, node: ast.AST) -> Each:
     """A message whose form depends on its age changes after it was sent."""
     inside = walk(element, into_maps=True) if place.frame.mentions(COUNTS_BACK) else ()
     options = (option for inner in inside if isinstance(inner, Either) for option in inner.options)
     tests = (way.test() for ways, _ in options for way in ways if way.test is not None)
-    if _is_older(over) or any(map(tells_age, tests)):
-        over = edited(over, place, node)
+    if _is_older(over) or any(map(depends_on_age, tests)):
+        over = mark_edited(over, place, node)
     return Each(element, over)
 
 
-def kept_if(items: Value, test: Value, place: Place) -> Value:
+def filter_items(items: Value, test: Value, place: Place) -> Value:
     """A filter that reads the request, or an item's age, keeps other items on each turn."""
-    if tells_age(test):
-        return edited(items, place, place.step.node)
+    if depends_on_age(test):
+        return mark_edited(items, place, place.step.node)
     if isinstance(test, Unknown) and test.is_test:
         for cause in test.causes:
             is_of_turn = cause.origin in (Origin.INPUT, Origin.COUNTER, Origin.LIVE)
@@ -204,7 +206,7 @@ def kept_if(items: Value, test: Value, place: Place) -> Value:
 
 
 def changed_in_loop(value: Value, event: Event, place: Place) -> Value:
-    """Only what goes by a message's age, stamps it or blanks it changes one that was sent."""
+    """A loop edits sent messages only if it selects them by age, timestamps or blanks them."""
     step, frame = event.step, place.frame
     if not step.loops or event.keys[-1] not in SENT_KEYS:
         return value
@@ -225,12 +227,12 @@ def changed_in_loop(value: Value, event: Event, place: Place) -> Value:
     is_edit = (
         (isinstance(written, Literal) and BLANKED.search(written.text))
         or any(clock not in causes_of(value) for clock in clocks)
-        or any(tells_age(bound) or _is_older(bound) for bound in bounds)
+        or any(depends_on_age(bound) or _is_older(bound) for bound in bounds)
     )
-    return edited(value, place, step.node) if is_edit else value
+    return mark_edited(value, place, step.node) if is_edit else value
 
 
-def edited(value: Value, place: Place, node: ast.AST) -> Value:
+def mark_edited(value: Value, place: Place, node: ast.AST) -> Value:
     if _is_named_batched(place) or place.frame.mentions(MENTIONS_MARKERS):
         return value
     is_rare = any((_number(limit) or FEW_MESSAGES + 1) > FEW_MESSAGES for limit in _limits(place))

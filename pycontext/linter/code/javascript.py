@@ -1,4 +1,4 @@
-"""JavaScript and TypeScript, parsed by tree-sitter and put in the terms of Python's `ast`."""
+"""JavaScript and TypeScript, parsed by tree-sitter and translated to Python's `ast`."""
 
 import ast
 import importlib
@@ -20,7 +20,7 @@ FUNCTIONS = frozenset(
 )
 WRAPPERS = frozenset(
     ("parenthesized_expression", "as_expression", "satisfies_expression", "non_null_expression")
-)
+) | {"expression_statement", "type_assertion"}
 OPERATORS: dict[str, type[ast.operator]] = {
     "+": ast.Add,
     "-": ast.Sub,
@@ -55,7 +55,7 @@ def _parser(suffix: str) -> Parser:
 
 
 def parse(file: SourceFile) -> tuple[Callable[[], ast.Module], int | None]:
-    """A way to get the tree, and the first line that did not parse. The rest is still there."""
+    """A function that builds the tree, and the first line with an error. The rest is usable."""
     root = _parser(file.path.suffix.lower()).parse(file.text.encode()).root_node
     fault = root
     while fault.has_error and not fault.is_error:
@@ -112,23 +112,33 @@ def _text(node: Node | None) -> str:
 
 
 def _field(node: Node, name: str) -> Node:
-    """A tree with errors may lack one. The keyword that stands in for it means nothing."""
+    """A named child. A tree with errors may lack it, and the first child then stands in."""
     return node.child_by_field_name(name) or node.children[0]
 
 
+def _field_or_self(node: Node, *names: str) -> Node:
+    return next(filter(None, map(node.child_by_field_name, names)), node)
+
+
+def _field_text(node: Node, name: str) -> str:
+    return _text(node.child_by_field_name(name))
+
+
+def _operand(node: Node, name: str) -> Any:
+    return _expression(_field(node, name))
+
+
 def _children(node: Node | None) -> list[Node]:
-    return (
-        [] if node is None else [child for child in node.named_children if child.type != "comment"]
-    )
+    children = [] if node is None else node.named_children
+    return [child for child in children if child.type != "comment"]
 
 
 def _block(node: Node | None) -> list[ast.stmt]:
     if node is None:
         return []
     is_block = node.type in ("program", "statement_block", "else_clause", "ERROR")
-    return [
-        made for child in (_children(node) if is_block else [node]) for made in _statement(child)
-    ]
+    children = _children(node) if is_block else [node]
+    return [made for child in children for made in _statement(child)]
 
 
 def _statement(node: Node) -> Iterable[ast.stmt]:
@@ -151,7 +161,7 @@ def _statement(node: Node) -> Iterable[ast.stmt]:
             values = [_expression(child) for child in _children(node)]
             yield _at(node, ast.Return(values[0] if values else None))
         case "if_statement":
-            test = _expression(_field(node, "condition"))
+            test = _operand(node, "condition")
             yield _at(
                 node, ast.If(test, _block(field("consequence")), _block(field("alternative")))
             )
@@ -162,7 +172,7 @@ def _statement(node: Node) -> Iterable[ast.stmt]:
         case "import_statement" | "export_statement":
             yield from _module_statement(node)
         case "for_in_statement":
-            target, over = _target(_field(node, "left")), _expression(_field(node, "right"))
+            target, over = _target(_field(node, "left")), _operand(node, "right")
             yield _at(node, ast.For(target, over, _block(field("body")), []))
         case "for_statement" | "while_statement" | "do_statement":
             yield from _block(field("initializer"))
@@ -196,7 +206,7 @@ def _switch(node: Node) -> list[ast.stmt]:
         body = [made for child in case.children_by_field_name("body") for made in _statement(child)]
         if body and isinstance(body[-1], ast.Continue):
             body.pop()
-        subject = _expression(_field(node, "value"))
+        subject = _operand(node, "value")
         test = _at(case, ast.Compare(subject, [ast.Eq()], [_at(case, ast.Constant(""))]))
         rest = [_at(node, ast.If(test, body, rest))]
     return rest
@@ -210,8 +220,8 @@ def _effects(node: Node) -> list[ast.stmt]:
     if node.type == "unary_expression" and node.children[0].type == "delete":
         return [_at(node, ast.Delete([_target(_field(node, "argument"))]))]
     if node.type.endswith("assignment_expression"):
-        target, value = _target(_field(node, "left")), _expression(_field(node, "right"))
-        operator = _text(node.child_by_field_name("operator")).removesuffix("=")
+        target, value = _target(_field(node, "left")), _operand(node, "right")
+        operator = _field_text(node, "operator").removesuffix("=")
         if operator in OPERATORS:
             return [_at(node, ast.AugAssign(target, OPERATORS[operator](), value))]
         assignment = _at(node, ast.Assign([target], value))
@@ -223,11 +233,7 @@ def _effects(node: Node) -> list[ast.stmt]:
             return [_at(node, ast.If(_at(node, ast.UnaryOp(ast.Not(), target)), [assignment], []))]
         return [assignment]
     callee = node.child_by_field_name("function")
-    return (
-        _for_each(node)
-        if callee and _text(callee.child_by_field_name("property")) == "forEach"
-        else []
-    )
+    return _for_each(node) if callee and _field_text(callee, "property") == "forEach" else []
 
 
 def _for_each(node: Node) -> list[ast.stmt]:
@@ -238,7 +244,7 @@ def _for_each(node: Node) -> list[ast.stmt]:
         or callbacks[0].children[0].type == "async"
     ):
         return []
-    over = _expression(_field(_field(node, "function"), "object"))
+    over = _operand(_field(node, "function"), "object")
     targets = [_target(pattern) for _, pattern, _ in _parameters(callbacks[0])]
     item, index = [*targets, *[_at(node, ast.Name("_"))] * 2][:2]
     pair = _at(node, ast.Tuple([index, item]))
@@ -262,8 +268,8 @@ def _module_statement(node: Node) -> Iterable[ast.stmt]:
     while pending:
         child = pending.pop()
         if child.type.endswith("_specifier"):
-            name = _text(child.child_by_field_name("name"))
-            names[_text(child.child_by_field_name("alias")) or name] = name
+            name = _field_text(child, "name")
+            names[_field_text(child, "alias") or name] = name
         elif child.type.startswith("namespace_"):
             names[_text(child.children[-1])] = ""
         elif child.type == "identifier":
@@ -278,7 +284,7 @@ def _module_statement(node: Node) -> Iterable[ast.stmt]:
     is_default = any(child.type == "default" for child in node.children)
     if (declaration := field("declaration")) is not None:
         yield from _statement(declaration)
-        names = {"default": _text(declaration.child_by_field_name("name"))} if is_default else {}
+        names = {"default": _field_text(declaration, "name")} if is_default else {}
     elif (value := field("value")) is not None:
         yield _at(node, Declaration([_at(node, ast.Name("default"))], _expression(value)))
     for alias, name in names.items():
@@ -303,27 +309,21 @@ def _class(node: Node) -> ast.ClassDef:
         if clause.type == "class_heritage"
         for base in _children(clause)
     ]
-    bases = [_expression(parent.child_by_field_name("value") or parent) for parent in heritage[:1]]
-    name = _text(node.child_by_field_name("name"))
+    bases = [_expression(_field_or_self(parent, "value")) for parent in heritage[:1]]
+    name = _field_text(node, "name")
     return _at(
         node, ast.ClassDef(name=name, bases=bases, keywords=[], body=body, decorator_list=[])
     )
 
 
 def _parameters(node: Node) -> list[tuple[Node, Node, Node | None]]:
-    """Each with its pattern and its default."""
+    """Each parameter, with its pattern and its default."""
     if (only := node.child_by_field_name("parameter")) is not None:
         return [(only, only, None)]
     found = []
     for parameter in _children(node.child_by_field_name("parameters")):
-        field = parameter.child_by_field_name
-        found.append(
-            (
-                parameter,
-                field("pattern") or field("left") or parameter,
-                field("value") or field("right"),
-            )
-        )
+        default = parameter.child_by_field_name("value") or parameter.child_by_field_name("right")
+        found.append((parameter, _field_or_self(parameter, "pattern", "left"), default))
     return found
 
 
@@ -332,7 +332,7 @@ def _function(node: Node, name: str, *receiver: str) -> _Function:
     defaults: list[Any] = [None] * len(arguments)
     for index, (parameter, pattern, default) in enumerate(_parameters(node)):
         label = _text(pattern) if pattern.type == "identifier" else f"${index}"
-        kind = _text(parameter.child_by_field_name("type")).lstrip(": ")
+        kind = _field_text(parameter, "type").lstrip(": ")
         annotation = _at(parameter, ast.Name(kind)) if kind.isidentifier() else None
         arguments.append(_at(parameter, ast.arg(label, annotation)))
         defaults.append(default and _expression(default))
@@ -351,11 +351,9 @@ def _target(node: Node) -> Any:
             keys: list[ast.expr | None] = []
             targets = []
             for child in _children(node):
-                named = (
-                    child.child_by_field_name("key") or child.child_by_field_name("left") or child
-                )
+                named = _field_or_self(child, "key", "left")
                 keys.append(None if child.type == "rest_pattern" else ast.Constant(_text(named)))
-                targets.append(_target(child.child_by_field_name("value") or child))
+                targets.append(_target(_field_or_self(child, "value")))
             return _at(node, ast.Dict(keys, targets))
         case "array_pattern":
             return _at(node, ast.Tuple([_target(child) for child in _children(node)]))
@@ -368,15 +366,13 @@ def _target(node: Node) -> Any:
 
 def _expression(node: Node) -> Any:
     kind = node.type
-    while (kind in WRAPPERS or kind in ("expression_statement", "type_assertion")) and _children(
-        node
-    ):
+    while kind in WRAPPERS and _children(node):
         node = _children(node)[-1 if kind == "type_assertion" else 0]
         kind = node.type
     if kind.endswith(("identifier", "identifier_pattern")) or kind == "super":
         return _at(node, ast.Name(_text(node)))
     if kind in FUNCTIONS:
-        function = _function(node, _text(node.child_by_field_name("name")))
+        function = _function(node, _field_text(node, "name"))
         function.is_inline = True
         return function
     return _at(node, _operation(node, kind))
@@ -385,15 +381,13 @@ def _expression(node: Node) -> Any:
 def _operation(node: Node, kind: str) -> ast.expr:
     match kind:
         case "member_expression":
-            return ast.Attribute(
-                _expression(_field(node, "object")), _text(_field(node, "property"))
-            )
+            return ast.Attribute(_operand(node, "object"), _text(_field(node, "property")))
         case "call_expression" | "new_expression":
             return _call(node)
         case "string":
-            return ast.Constant(_unescaped(_text(node)[1:-1]))
+            return ast.Constant(_unescape(_text(node)[1:-1]))
         case "regex":  # Read as the plain text that most of those in `replace` stand for.
-            return ast.Constant(_text(node.child_by_field_name("pattern")).replace("\\", ""))
+            return ast.Constant(_field_text(node, "pattern").replace("\\", ""))
         case "template_string":
             return _template(node)
         case "object":
@@ -408,9 +402,7 @@ def _operation(node: Node, kind: str) -> ast.expr:
         case _ if kind in CONSTANTS:
             return ast.Constant(CONSTANTS[kind])
         case "subscript_expression":
-            return ast.Subscript(
-                _expression(_field(node, "object")), _expression(_field(node, "index"))
-            )
+            return ast.Subscript(_operand(node, "object"), _operand(node, "index"))
         case "await_expression":
             return ast.Await(_expression(node.children[-1]))
         case "spread_element":
@@ -419,7 +411,7 @@ def _operation(node: Node, kind: str) -> ast.expr:
             return ast.Yield(_expression(node.children[-1]))
         case "ternary_expression":
             arms = ("condition", "consequence", "alternative")
-            return ast.IfExp(*(_expression(_field(node, arm)) for arm in arms))
+            return ast.IfExp(*(_operand(node, arm) for arm in arms))
         case "unary_expression" if node.children[0].type in ("-", "!"):
             operator = ast.USub() if node.children[0].type == "-" else ast.Not()
             return ast.UnaryOp(operator, _expression(node.children[-1]))
@@ -428,13 +420,13 @@ def _operation(node: Node, kind: str) -> ast.expr:
         case "binary_expression":
             return _binary(node)
         case "assignment_expression" | "augmented_assignment_expression":
-            return ast.NamedExpr(ast.Name("_"), _expression(_field(node, "right")))
+            return ast.NamedExpr(ast.Name("_"), _operand(node, "right"))
     inner = [_expression(child) for child in _children(node) if not child.type.endswith("_text")]
     return ast.Call(_at(node, ast.Name("")), inner, [])
 
 
 def _binary(node: Node) -> ast.expr:
-    left, right = (_expression(_field(node, side)) for side in ("left", "right"))
+    left, right = (_operand(node, side) for side in ("left", "right"))
     operator = _text(_field(node, "operator"))
     if operator in OPERATORS:
         return ast.BinOp(left, OPERATORS[operator](), right)
@@ -444,9 +436,7 @@ def _binary(node: Node) -> ast.expr:
 
 
 def _call(node: Node) -> ast.expr:
-    callee = _expression(
-        _field(node, "function" if node.type == "call_expression" else "constructor")
-    )
+    callee = _operand(node, "function" if node.type == "call_expression" else "constructor")
     arguments = node.child_by_field_name("arguments")
     is_tagged = arguments is not None and arguments.type == "template_string"
     given = [arguments] if arguments and is_tagged else _children(arguments)
@@ -456,7 +446,7 @@ def _call(node: Node) -> ast.expr:
 def _object(node: Node) -> ast.Dict:
     made = ast.Dict([], [])
     for member in _children(node):
-        key = member.child_by_field_name("key") or member.child_by_field_name("name") or member
+        key = _field_or_self(member, "key", "name")
         if member.type == "spread_element":
             made.keys.append(None)
             made.values.append(_expression(member.children[-1]))
@@ -464,7 +454,7 @@ def _object(node: Node) -> ast.Dict:
         is_computed = key.type == "computed_property_name"
         name = _at(key, ast.Constant(_text(key).strip("\"'")))
         made.keys.append(_expression(key.children[1]) if is_computed else name)
-        made.values.append(value := _expression(member.child_by_field_name("value") or member))
+        made.values.append(value := _expression(_field_or_self(member, "value")))
         if isinstance(value, _Function) and not value.name:
             value.name = _text(key)
     return made
@@ -476,7 +466,7 @@ def _template(node: Node) -> ast.JoinedStr:
     for child in node.children[1:]:
         if child.type in ("template_substitution", "`"):
             text = content[done : child.start_byte - node.start_byte].decode(errors="replace")
-            piece = _at(child, ast.Constant(_unescaped(text)))
+            piece = _at(child, ast.Constant(_unescape(text)))
             piece.lineno, piece.col_offset = before.end_point[0] + 1, before.end_point[1]
             pieces.append(piece)
             pieces += [
@@ -486,7 +476,7 @@ def _template(node: Node) -> ast.JoinedStr:
     return ast.JoinedStr(pieces)
 
 
-def _unescaped(text: str) -> str:
+def _unescape(text: str) -> str:
     def character(found: re.Match[str]) -> str:
         code = found[1] or found[2] or found[3]
         return chr(int(code, 16)) if code else ESCAPED.get(found[4], found[4])

@@ -6,7 +6,7 @@ from pycontext.base.lazy_regex import regex
 from pycontext.linter.code.frames import Place
 from pycontext.linter.source import Span
 from pycontext.linter.values import Literal, Text, Unknown, Value
-from pycontext.linter.walks import walk
+from pycontext.linter.walks import literals_in
 
 NO_PART_OF_A_PATH = regex(r"|utf-?8|r[bt]?|\.+/?|.*\n.*|.{200,}", re.DOTALL)
 
@@ -16,11 +16,10 @@ def file_path(pieces: list[Value], span: Span) -> Value:
 
 
 def document(path: list[Value], place: Place, span: Span) -> Value:
-    """A file of the project is read, and any other is taken for fixed text."""
-    literals = (inner for piece in path for inner in walk(piece) if isinstance(inner, Literal))
+    """Reads a file of the project. Any other file is assumed to be fixed text."""
     pieces = [
         literal.text.removeprefix("./")
-        for literal in literals
+        for literal in literals_in(*path)
         if not literal.is_file and not NO_PART_OF_A_PATH.fullmatch(literal.text)
     ]
     files, here = place.frame.run.templates.files, place.frame.module.file

@@ -29,7 +29,7 @@ def _are_never_removed(place: Place) -> bool:
     return not place.frame.module.has(REMOVES, place.frame.module.tree)
 
 
-def marked(
+def add_marker(
     value: Value, event: Event, place: Place, ways: tuple[Way, ...], *, is_past: bool
 ) -> Value:
     is_gone = is_past and not _are_never_removed(place)
@@ -60,7 +60,7 @@ def _marks_every_message(place: Place) -> bool:
 
 
 def stored_with(message: Value, event: Event, place: Place) -> list[Value]:
-    """One that is stored with each new message is still there on every later turn."""
+    """A marker that is stored with each new message is still there on every later turn."""
     if is_marking(event, place) and message_of(message) and _are_never_removed(place):
         return [Marker(place.span(event.node), repeats=True)]
     return []

@@ -20,7 +20,7 @@ from pycontext.linter.values import (
     Value,
     ready,
 )
-from pycontext.linter.walks import element_of, without
+from pycontext.linter.walks import drop_causes, element_of
 
 FILLS = regex(
     r"a?(?:format(?:_map|_messages|_prompt)?|render(?:_async)?|(?:safe_)?substitute|partial|invoke)"
@@ -48,13 +48,13 @@ def method(subject: Value, name: str, arguments: Arguments, place: Place) -> Val
             return subject
         return function(f"{subject.path}.{name}", arguments, place)
     plain = [value for value in arguments.values() if not isinstance(value, Function)]
-    return operations.applied(name, subject, plain, arguments.span)
+    return operations.apply(name, subject, plain, arguments.span)
 
 
 def formatted_by_intl(options: Map, name: str, arguments: Arguments) -> Value:
     if name != "format" or not isinstance(moment := arguments.at(0), Unknown):
         return Unknown("", arguments.span)
-    return clocks.coarsened(moment, clocks.of_options(options) or Changes.DAY)
+    return clocks.coarsen_clock(moment, clocks.of_options(options) or Changes.DAY)
 
 
 def _with_callback(subject: Value, name: str, arguments: Arguments, place: Place) -> Value | None:
@@ -66,7 +66,7 @@ def _with_callback(subject: Value, name: str, arguments: Arguments, place: Place
 
     match name:
         case "map" | "flatMap":
-            over, callback = containers.listed(subject), arguments.at(0)
+            over, callback = containers.as_list(subject), arguments.at(0)
             if history.is_plain_copy(
                 over, callback.outer if isinstance(callback, Function) else place
             ):
@@ -74,15 +74,17 @@ def _with_callback(subject: Value, name: str, arguments: Arguments, place: Place
             item = element_of(over, span)
             element = apply(item, any_item, over)
             return (
-                over if element is item else history.mapped(element, over, place, place.step.node)
+                over
+                if element is item
+                else history.map_items(element, over, place, place.step.node)
             )
         case "reduce":
             element = apply(Literal("", span), element_of(subject, span))
             if not isinstance(element, Text | Seq):
                 return Unknown("", span)
-            return containers.added(arguments.at(1), Each(element, subject))
+            return containers.concatenate(arguments.at(1), Each(element, subject))
         case "filter":
-            return history.kept_if(subject, apply(any_item, any_item, subject), place)
+            return history.filter_items(subject, apply(any_item, any_item, subject), place)
         case "then":
             return apply(subject)
     return None
@@ -98,10 +100,12 @@ def _of_a_container(subject: Value, name: str, arguments: Arguments, place: Plac
             return Seq([Spread(subject), *(v if isinstance(v, Map) else Spread(v) for v in rest)])
         case "at" if isinstance(end := arguments.at(0), history.FromEnd):
             return (
-                Unknown(ITEM, span) if history.tells_age(end) else containers.nth(subject, -1, span)
+                Unknown(ITEM, span)
+                if history.depends_on_age(end)
+                else containers.nth(subject, -1, span)
             )
         case "slice":
-            return history.sliced(subject, arguments.at(0), arguments.at(1), place, span)
+            return history.slice_value(subject, arguments.at(0), arguments.at(1), place, span)
         case "get" if isinstance(key := arguments.at(0), Literal):
             return place.field(subject, key.text, span)
         case "get" | "setdefault" | "find" | "at" | "pop" if not isinstance(subject, Unknown):
@@ -110,10 +114,10 @@ def _of_a_container(subject: Value, name: str, arguments: Arguments, place: Plac
             return Seq([Unknown(ITEM, span)], subject.causes)
         case "values" | "items" | "keys" | "entries":
             is_static = isinstance(subject, Unknown) and subject.path == "Object"
-            return containers.listed(arguments.at(0) if is_static else subject)
+            return containers.as_list(arguments.at(0) if is_static else subject)
         case _ if name in TESTS:
             plain = (value for value in arguments.values() if not isinstance(value, Function))
-            return without(operations.derived(TEST, span, subject, *plain), Origin.UNORDERED)
+            return drop_causes(operations.derive(TEST, span, subject, *plain), Origin.UNORDERED)
         case _ if name in SET_OPERATIONS and place.frame.module.is_python:
             return containers.unordered(containers.as_items(subject), span)
     return None
@@ -127,12 +131,12 @@ def _of_text(subject: Value, name: str, arguments: Arguments, place: Place) -> V
             items, separator = (
                 (arguments.at(0), subject) if is_python else (subject, arguments.at(0))
             )
-            return operations.joined(containers.listed(items), separator)
+            return operations.join_items(containers.as_list(items), separator)
         case "replace" | "replaceAll" if not subject.causes and len(arguments.positional) > 1:
             new = arguments.at(1)
             if isinstance(new, Function):
                 new = place.call(new, Arguments((), {}, span, is_complete=False))
-            return filling.replaced(subject, arguments.at(0), new)
+            return filling.replace_text(subject, arguments.at(0), new)
         case "read_text" | "read" | "text" if not isinstance(subject, Literal):
             is_read = unknown and (unknown.is_document or (name != "read_text" and unknown.causes))
             return subject if is_read else loading.document([subject], place, span)
@@ -144,4 +148,4 @@ def _of_text(subject: Value, name: str, arguments: Arguments, place: Place) -> V
     if not filling.has_template(subject) and (not is_text or "invoke" in word):
         return None
     is_format = word.startswith("format") and is_python
-    return filling.rendered(subject, arguments, place, "braces" if is_format else None)
+    return filling.render_with(subject, arguments, place, "braces" if is_format else None)

@@ -49,7 +49,7 @@ class Module:
             len(file.text) > max(SMALLEST_BUNDLE, LONG_LINE * file.text.count("\n"))
             and file.text.count(";") > 100
         ):
-            self.tree = ast.Module([], [])  # Minified, and so nobody's to fix.
+            self.tree = ast.Module([], [])  # Minified code is generated, so it is skipped.
         else:
             from pycontext.linter.code import javascript
 
@@ -81,7 +81,7 @@ class Module:
         return any(word.encode() in self._lowered for word in words)
 
     def lines_with_words(self, words: Mapping[str, bytes] | Iterable[str]) -> list[int]:
-        """In any letter case. `bytes.find` is many times faster than one pattern for all.
+        """The lines with any word, in any case. `bytes.find` is much faster than one regex.
 
         A word may come with a pattern, which must then match where it starts.
         """
@@ -95,13 +95,13 @@ class Module:
         return sorted(map(self.file.line_at, offsets))
 
     def has(self, pattern: re.Pattern[str], node: ast.AST) -> bool:
-        """A look at the text, which costs far less than evaluating it."""
+        """Searches the node's source text, which costs far less than evaluating it."""
         if (pattern, node) not in self._matches:
             self._matches[pattern, node] = pattern.search(self.text_of(node)) is not None
         return self._matches[pattern, node]
 
     def lines_changing(self, name: str) -> list[int]:
-        """A quick look, so that only these functions need reading."""
+        """The lines that may change a variable, so that only their functions need evaluating."""
         if name not in self._changes:
             text, lines = self.file.text, []
             at = text.find(name)
@@ -116,7 +116,7 @@ class Module:
         return self._changes[name]
 
     def text_of(self, node: ast.AST) -> str:
-        """Its whole lines, unless they are long."""
+        """The node's source, as whole lines unless they are long."""
         first, last = lines_of(node)
         text = self.file.between(first, last)
         if first == last and len(text) > LONG_LINE:
@@ -124,7 +124,7 @@ class Module:
         return text
 
     def statement_at(self, line: int) -> tuple[int, int]:
-        """The first and last line of the innermost one."""
+        """The first and last line of the innermost statement on this line."""
         node: ast.AST = self.tree
         found = (line, line)
         while inner := [s.node for s in self.scope_of(node).steps if _holds(s.node, line)]:
@@ -154,10 +154,10 @@ def parse_python(file: SourceFile) -> ast.Module:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(file.text)
     except SyntaxError as error:
-        from pycontext.linter.code.newer_python import downgraded
+        from pycontext.linter.code.newer_python import downgrade
 
         with suppress(SyntaxError), warnings.catch_warnings(action="ignore"):
-            return ast.parse(downgraded(file.text))
+            return ast.parse(downgrade(file.text))
         raise ParseError(error.msg, error.lineno) from error
     except (MemoryError, RecursionError) as error:
         raise ParseError("it is nested too deeply") from error
@@ -180,7 +180,7 @@ class Project:
         return None
 
     def _python_module(self, folder: Path, name: str, level: int) -> Path | None:
-        """Of those above the importing file, any folder that is no package may be on the path."""
+        """Finds a module's file. Any parent folder that is not a package may be on the path."""
         above = [folder, *folder.parents][:FOLDERS_UP]
         roots = (
             above[level - 1 : level]

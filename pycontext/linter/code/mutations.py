@@ -1,4 +1,4 @@
-"""What a statement makes of the list, text or object that it changes."""
+"""The effect of a statement on the list, text or object that it changes."""
 
 import ast
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names, operations
 from pycontext.linter.code import history, markers
-from pycontext.linter.code.containers import added, as_items, is_list, merged
+from pycontext.linter.code.containers import as_items, concatenate, is_list, merge
 from pycontext.linter.code.frames import Instance, Place
 from pycontext.linter.code.scope import Action, Event, Key, Step
 from pycontext.linter.code.syntax import SELF, key_of, last_name
@@ -31,14 +31,14 @@ from pycontext.linter.values import (
     options_of,
     ready,
 )
-from pycontext.linter.walks import causes_of, without
+from pycontext.linter.walks import causes_of, drop_causes
 
 GROWS_IN_USE = regex(r"(?:^|_)(?:notes|facts|todos?|memory|memories|observations|findings)$")
 APPENDS = ("append", "push", "add", "write", "extend", "writelines")
 
 
 class Mutation:
-    """`ways` are the conditions that the event has. `is_past` is for earlier calls and turns."""
+    """Applies an event under the conditions `ways`. `is_past` means in an earlier call or turn."""
 
     def __init__(self, event: Event, place: Place, ways: tuple[Way, ...], *, is_past: bool) -> None:
         self._event = event
@@ -47,7 +47,7 @@ class Mutation:
         self._is_past = is_past
         self._span = place.span(event.node)
 
-    def applied_to(self, value: Value, name: str) -> Value:
+    def apply_to(self, value: Value, name: str) -> Value:
         event, place = self._event, self._place
         first = event.keys[0] if event.keys else ""
         is_by_variable = event.action is Action.EDIT or (
@@ -55,7 +55,7 @@ class Mutation:
         )
         is_of_item = is_by_variable or not isinstance(first, str)
         if is_of_item and not isinstance(value, Map) and markers.is_marking(event, place):
-            return markers.marked(value, event, place, self._ways, is_past=self._is_past)
+            return markers.add_marker(value, event, place, self._ways, is_past=self._is_past)
         if event.action is Action.EDIT:
             return history.changed_in_loop(value, event, place)
         if is_by_variable and len(event.keys) > 1 and not isinstance(value, Map):
@@ -63,7 +63,7 @@ class Mutation:
         return self._inside(value, event.keys, name)
 
     def or_else(self, new: Value, old: Value | None) -> Value:
-        """The one where the event's conditions hold, and the other where they do not."""
+        """`new` where the event's conditions hold, and `old` where they do not."""
         ways = self._ways
         if not ways or old is None or old is NOTHING:
             return only_if(ways, new)
@@ -83,7 +83,7 @@ class Mutation:
             return for_each_option(value, lambda option: self._inside(option, keys, name))
         key, rest = keys[0], keys[1:]
         if isinstance(key, ast.Slice):
-            return self._spliced(value, key, name)
+            return self._splice(value, key, name)
         if isinstance(key, int):
             return self._at_index(value, key, rest, name)
 
@@ -109,15 +109,15 @@ class Mutation:
         if index > 0:
             written = causes_of(place.value(event.node)) if event.action is Action.ASSIGN else ()
             is_fresh = any(c.changes is Changes.REQUEST and not c.is_guess for c in written)
-            return history.edited(value, place, event.step.node) if is_fresh else value
+            return history.mark_edited(value, place, event.step.node) if is_fresh else value
         items = list(as_items(value).items)
         if not items or isinstance(items[0], Spread | Each):
-            # The first message of a history that is out of sight is its system prompt.
+            # Assume that the first message of an unknown history is its system prompt.
             role, content = Literal("system", self._span), Unknown("system", self._span)
             items.insert(0, Map({"role": ready(role), "content": ready(content)}, self._span))
         return Seq([self._inside(items[0], rest, name), *items[1:]], as_items(value).causes)
 
-    def _spliced(self, value: Value, cut: ast.Slice, name: str) -> Value:
+    def _splice(self, value: Value, cut: ast.Slice, name: str) -> Value:
         start, stop = self._place.ends(cut)
         if self._event.action is Action.DELETE:
             return history.without_oldest(value, stop, self._place, self._span)
@@ -126,12 +126,12 @@ class Mutation:
         new = self._changed(value, name)
         if start is NOTHING:
             return new
-        return added(history.sliced(value, NOTHING, start, self._place, self._span), new)
+        return concatenate(history.slice_value(value, NOTHING, start, self._place, self._span), new)
 
     def _changed(self, value: Value, name: str) -> Value:
         node = self._event.node
         if isinstance(node, ast.AugAssign):
-            return self._augmented(value, node, name)
+            return self._augment(value, node, name)
         if self._event.action is Action.ASSIGN:
             return self.or_else(self._place.value(node), value)
         is_plain = not isinstance(value, Instance | Literal | Text) and not getattr(
@@ -143,7 +143,7 @@ class Mutation:
             else value
         )
 
-    def _augmented(self, value: Value, node: ast.AugAssign, name: str) -> Value:
+    def _augment(self, value: Value, node: ast.AugAssign, name: str) -> Value:
         more = self._place.value(node.value)
         operands = (more, *options_of(value))
         is_number = any(isinstance(v, Const) and type(v.value) in (int, float) for v in operands)
@@ -152,10 +152,10 @@ class Mutation:
         if is_number or isinstance(node.op, ast.Sub):
             return Unknown(name, self._span, causes_of(value))
         if isinstance(node.op, ast.BitOr):
-            return merged([value, more], value.span) if isinstance(value, Map) else value
+            return merge([value, more], value.span) if isinstance(value, Map) else value
         if is_list(value) or is_list(more):
-            return self._appended(value, Spread(more), name)
-        return Text([value, self._grown(name) if self._is_past else self._repeated(more)])
+            return self._append(value, Spread(more), name)
+        return Text([value, self._grown(name) if self._is_past else self._repeat(more)])
 
     def _after_call(self, value: Value, call: ast.Call, name: str) -> Value:
         method, place, span = last_name(call.func), self._place, self._span
@@ -167,12 +167,12 @@ class Mutation:
 
         match method, len(call.args):
             case "unshift" | "appendleft", _:
-                return self._inserted(value, Const(0), given(0))
+                return self._insert(value, Const(0), given(0))
             case "insert", 2:
-                return self._inserted(value, given(0, 1)[0], given(1))
+                return self._insert(value, given(0, 1)[0], given(1))
             case "splice", count if count > 1:
                 start, removed = given(0, 2)
-                return self._inserted(
+                return self._insert(
                     history.without_oldest(value, removed, place, span), start, given(2)
                 )
             case "shift" | "popleft", 0:
@@ -180,22 +180,17 @@ class Mutation:
             case "pop", 1 if key_of(call.args[0]) in range(3):
                 return history.without_oldest(value, Const(1), place, span)
             case "reverse", 0 if not self._is_past:
-                return operations.applied(method, value, [], span)
+                return operations.apply(method, value, [], span)
             case "sort", _:
-                return without(value, Origin.UNORDERED)
+                return drop_causes(value, Origin.UNORDERED)
             case "update", _ if isinstance(value, Map):
-                keywords = {
-                    keyword.arg: place.later(keyword.value)
-                    for keyword in call.keywords
-                    if keyword.arg
-                }
-                return merged([value, *given(0), Map(keywords, span)], value.span)
+                return merge([value, *given(0), Map(place.keywords(call), span)], value.span)
             case "set" | "setdefault", 2 if isinstance(value, Map):
-                return value.but(rest=(*value.rest, self._repeated(*given(1))))
+                return value.but(rest=(*value.rest, self._repeat(*given(1))))
         return value
 
     def _after_append(self, value: Value, call: ast.Call, name: str, *, is_many: bool) -> Value:
-        """Most appends to a list of messages can be told without reading what they append."""
+        """Most appends to a list of messages can be modelled without evaluating the item."""
         if (source := self._copied_history()) is not None:
             items = as_items(value)
             is_there = any(
@@ -204,17 +199,17 @@ class Mutation:
             return items if is_there else Seq([*items.items, Spread(source)], items.causes)
         if not self._place.frame.mentions(history.MENTIONS_MARKERS):
             if self._is_past:
-                return self._appended(value, NOTHING, name)
+                return self._append(value, NOTHING, name)
             if _ends_in_history(value) and not any(
                 isinstance(argument, ast.Dict) for argument in call.args
             ):
                 return value
         for item in map(self._place.value, call.args):
-            value = self._appended(value, Spread(item) if is_many else item, name)
+            value = self._append(value, Spread(item) if is_many else item, name)
         return value
 
     def _building_loops(self) -> Iterator[tuple[Step, ast.expr]]:
-        """Those around the event that do not make the calls, outermost first."""
+        """The loops around the event that do not call the model, outermost first."""
         anchor = self._place.frame.anchor
         for loop in self._event.step.loops:
             if isinstance(loop.node, ast.For | ast.AsyncFor) and not (
@@ -230,13 +225,13 @@ class Mutation:
             return memo[over] if history.is_plain_copy(memo[over], self._place) else None
         return None
 
-    def _repeated(self, item: Value) -> Value:
-        """Under its conditions, and once for each pass of the loops that build the value."""
+    def _repeat(self, item: Value) -> Value:
+        """The item under the event's conditions, once for each pass of the building loops."""
         is_spread = isinstance(item, Spread)
         item = only_if(self._ways, item.value if isinstance(item, Spread) else item)
         item = Spread(item) if is_spread else item
         for loop, over in reversed(list(self._building_loops())):
-            item = history.mapped(
+            item = history.map_items(
                 item, self._place.at(loop).value(over), self._place, self._event.node
             )
         return item
@@ -250,17 +245,17 @@ class Mutation:
         live = Cause(Origin.LIVE, Changes.REQUEST, self._span, is_guess=not is_in_use)
         return Unknown(name, self._span, [live] if is_state else []).but(is_grown=is_local)
 
-    def _appended(self, value: Value, item: Value, name: str) -> Value:
+    def _append(self, value: Value, item: Value, name: str) -> Value:
         items = as_items(value)
         if not self._is_past:
-            return Seq([*items.items, self._repeated(item)], items.causes)
+            return Seq([*items.items, self._repeat(item)], items.causes)
         earlier, grown = items.items, self._grown(name)
         if (last := _last_unknown(items)) is not None:
             earlier, grown = earlier[:-1], last.but(causes=(*last.causes, *grown.causes))
         lasting = markers.stored_with(item, self._event, self._place)
         return Seq([*earlier, Spread(grown), *lasting], items.causes)
 
-    def _inserted(self, value: Value, index: Value, new: list[Value]) -> Value:
+    def _insert(self, value: Value, index: Value, new: list[Value]) -> Value:
         if self._is_past or not new:
             return value
         items = as_items(value)
@@ -268,7 +263,7 @@ class Mutation:
         if isinstance(index, Const) and isinstance(index.value, int):
             spreads = (i for i, item in enumerate(items.items) if isinstance(item, Spread | Each))
             at = min(index.value, next(spreads, at))
-        guarded = map(self._repeated, new)
+        guarded = map(self._repeat, new)
         return Seq([*items.items[:at], *guarded, *items.items[at:]], items.causes)
 
 

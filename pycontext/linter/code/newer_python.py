@@ -1,4 +1,4 @@
-"""Respells the syntax of later Pythons, so that an older `ast` can read it. Lines stay put."""
+"""Rewrites newer Python syntax so that an older `ast` can parse it, keeping line numbers."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ import tree_sitter_python
 from tree_sitter import Language, Node, Parser
 
 
-def downgraded(text: str) -> str:
+def downgrade(text: str) -> str:
     content = bytearray(text.encode())
     root = Parser(Language(tree_sitter_python.language())).parse(bytes(content)).root_node
     if root.has_error:

@@ -27,23 +27,21 @@ def lineage(kind: Class) -> list[Class]:
 
 
 def class_member(kinds: list[Class], name: str, cap: Changes) -> Value | None:
-    """`cap` is that of the instance, for a field whose value is made for each."""
+    """Looks a name up in the classes. `cap` applies to fields that are made per instance."""
     for kind in kinds:
         events = kind.frame.scope.events.get(name, ())
         nodes = (event.node for event in events if event.action is Action.DEFINE)
         methods = [Function(n, kind.end(cap), kind) for n in nodes if isinstance(n, Definition)]
         if methods:
             # An overloaded method's body comes last, and so does a property's setter.
-            return [
-                methods[0],
-                *(method for method in methods if "setter" not in method.decorators),
-            ][-1]
+            getters = [method for method in methods if "setter" not in method.decorators]
+            return getters[-1] if getters else methods[0]
         if events:
             module = kind.frame.module
             is_shared = module.is_python and "default_factory" not in module.text_of(
                 events[-1].step.node
             )
-            return variables.replayed(name, kind.end(Changes.PROCESS if is_shared else cap), None)
+            return variables.replay(name, kind.end(Changes.PROCESS if is_shared else cap), None)
     return None
 
 
@@ -92,7 +90,7 @@ def _at_the_start(
         first = next((kind for kind in kinds if "__init__" in kind.frame.scope.events), None)
         is_called = name_of(starts[0].node) == "__init__" and starts[0].owner is first
         inside = enter(starts[0], instance.arguments if is_called else None, instance.cap)
-        return variables.replayed(f"{SELF}.{name}", inside, ready(default))
+        return variables.replay(f"{SELF}.{name}", inside, ready(default))
     # A dataclass takes its fields in the order in which they are written.
     fields = [
         dotted(field.target)
@@ -109,13 +107,13 @@ def _unknown(instance: Instance, name: str, place: Place, span: Span) -> Value:
     path = f"{instance.path}.{name}"
     if (cause := place.frame.run.templates.known.cause(path, span)) is None:
         return Unknown(path, span)
-    # An object's own state may have been set just once. Only a counter surely moves.
+    # An object's own state may have been set just once. Only a counter surely changes.
     is_settled = instance.path == SELF and cause.origin is not Origin.COUNTER
     return Unknown(path, span, [cause.at_most(instance.cap) if is_settled else cause])
 
 
 def _is_blank(value: Value) -> bool:
-    """A start that code out of sight may fill. Zero is none, since counting starts from it."""
+    """Whether it is an empty initial value that other code may fill. Zero starts a count."""
     return all(
         (isinstance(option, Const) and (option.value is None or option.value is False))
         or (isinstance(option, Literal) and not option.text)

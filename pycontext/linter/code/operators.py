@@ -33,7 +33,7 @@ from pycontext.linter.values import (
     options_of,
     ready,
 )
-from pycontext.linter.walks import causes_of, without
+from pycontext.linter.walks import causes_of, drop_causes
 
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 LARGEST_FOLDED = 1 << 30
@@ -48,11 +48,11 @@ def binary(node: ast.BinOp, place: Place) -> Value:
     is_set = is_python and (is_set or "keys()" in dotted(node.left) + dotted(node.right))
     match node.op:
         case ast.Add() if has_text or containers.is_list(left) or containers.is_list(right):
-            return containers.added(left, right)
+            return containers.concatenate(left, right)
         case ast.Mod() if has_text and is_python:
             given = right.children() if isinstance(node.right, ast.Tuple) else [right]
             arguments = Arguments(list(map(ready, given)), {}, span)
-            return filling.rendered(left, arguments, place, "percents")
+            return filling.render_with(left, arguments, place, "percents")
         case ast.Div() if has_text:
             return file_path([left, right], span)
         case ast.BitOr() | ast.BitAnd() | ast.Sub() | ast.BitXor() if is_set:
@@ -60,18 +60,18 @@ def binary(node: ast.BinOp, place: Place) -> Value:
                 return left
             return containers.unordered(Seq([Spread(left), Spread(right)]), span)
         case ast.BitOr():
-            return _piped(left, right, place, span)
+            return _pipe(left, right, place, span)
         case ast.Mult() if has_text:
             return left
     return _arithmetic(node, left, right, span)
 
 
-def _piped(left: Value, right: Value, place: Place, span: Span) -> Value:
+def _pipe(left: Value, right: Value, place: Place, span: Span) -> Value:
     """Two dicts, or two links of a LangChain chain."""
     if filling.has_template(right):
-        return filling.filled(right, left.entries, place) if isinstance(left, Map) else right
+        return filling.fill(right, left.entries, place) if isinstance(left, Map) else right
     return (
-        containers.merged([left, right], span) if isinstance(left, Map) and not left.kind else left
+        containers.merge([left, right], span) if isinstance(left, Map) and not left.kind else left
     )
 
 
@@ -121,8 +121,8 @@ def logical(node: ast.BoolOp | ast.Compare | ast.UnaryOp, place: Place) -> Value
         return only_if((place.way(node, 0, node.values[0]),), sides[-1])
     if tests:
         return _test(TEST, tests, span)
-    # An id that is made up only where one is missing says little of the usual case.
-    return one_of([sides[0], *(without(side, Origin.RANDOM) for side in sides[1:])])
+    # An id that is generated only as a fallback says little about the usual case.
+    return one_of([sides[0], *(drop_causes(side, Origin.RANDOM) for side in sides[1:])])
 
 
 def _comparison(node: ast.Compare, place: Place) -> Value:
@@ -140,32 +140,32 @@ def _comparison(node: ast.Compare, place: Place) -> Value:
 
 
 def _test(path: str, sides: list[Value], span: Span) -> Value:
-    if ages := [side for side in sides if history.tells_age(side)]:
+    if ages := [side for side in sides if history.depends_on_age(side)]:
         return ages[0].but(path=TEST, causes=())
     plain = [side for side in sides if not isinstance(side, Map | Seq) or side.causes]
-    return without(operations.derived(path, span, *plain), Origin.UNORDERED)
+    return drop_causes(operations.derive(path, span, *plain), Origin.UNORDERED)
 
 
 def comprehension(node: Comprehension, loops: Sequence[ast.comprehension], place: Place) -> Value:
     loop, span = loops[0], place.span(node)
-    over = containers.listed(place.value(loop.iter))
+    over = containers.as_list(place.value(loop.iter))
     own = {
         dotted(target): Lazy(partial(variables.item_of, loop.iter, picks, place, is_calling=False))
         for target, picks in picks_of(loop.target)
     }
-    inside = place.knowing(own)
+    inside = place.with_locals(own)
     # A filter matters only for what it reads besides the item.
-    blind = place.knowing(dict.fromkeys(own, ready(Unknown(ITEM, span))))
+    blind = place.with_locals(dict.fromkeys(own, ready(Unknown(ITEM, span))))
     for test in loop.ifs:
-        over = history.kept_if(over, blind.value(test), place)
+        over = history.filter_items(over, blind.value(test), place)
     result = node.value if isinstance(node, ast.DictComp) else node.elt
     if len(loops) > 1:
         element = Spread(comprehension(node, loops[1:], inside))
-        made: Value = Seq([history.mapped(element, over, place, node)])
+        made: Value = Seq([history.map_items(element, over, place, node)])
     elif dotted(result) in own or history.is_plain_copy(over, place):
         made = over
     else:
-        made = Seq([history.mapped(inside.value(result), over, place, node)])
+        made = Seq([history.map_items(inside.value(result), over, place, node)])
     if isinstance(node, ast.SetComp):
         return containers.unordered(containers.as_items(made), span)
     return Map({}, span, [made]) if isinstance(node, ast.DictComp) else made

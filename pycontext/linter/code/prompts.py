@@ -47,7 +47,7 @@ class CodePrompts:
         self._visited: set[ast.AST] = set()
 
     def of(self, module: Module) -> Iterator[Prompt]:
-        """What only looks like a prompt is left out once it has been seen as part of a real one."""
+        """The module's prompts. Text that is part of a sent prompt is not listed on its own."""
         self._visited = set()
         covered: set[tuple[Path, int]] = set()
         numbers: Counter[str] = Counter()
@@ -72,10 +72,10 @@ class CodePrompts:
     def _readings(
         self, module: Module, site: Site, calls: Sequence[Site] = ()
     ) -> Iterator[Reading]:
-        """Through each caller in the file, for as long as the prompt depends on arguments."""
+        """Reads the site through each caller in the file, while it depends on arguments."""
         run = Evaluator(self._project, self._templates, self._visited)
         top = run.top(module)
-        place = routes.through(top, calls, site) if calls else routes.alone(top, site)
+        place = routes.place_through(top, calls, site) if calls else routes.place_alone(top, site)
         if (reading := place and requests.read(site, place)) is None:
             return
         further: list[Reading] = []
@@ -107,7 +107,7 @@ class CodePrompts:
 
     def _in_wrapper(self, module: Module, call: Site, callee: ast.expr) -> Iterator[Reading]:
         top = Evaluator(self._project, self._templates, set()).top(module)
-        wrapper = routes.alone(top, call).value(callee)
+        wrapper = routes.place_alone(top, call).value(callee)
         if isinstance(wrapper, Function) and (home := wrapper.outer.frame.module) is not module:
             for site in self._sites_of(home):
                 is_inside = any(level.node is wrapper.node for level in site.levels)

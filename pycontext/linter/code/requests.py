@@ -26,7 +26,7 @@ from pycontext.linter.values import (
     for_each_option,
     ready,
 )
-from pycontext.linter.walks import walk
+from pycontext.linter.walks import literals_in, walk
 
 NODES_FOR_TOOLS = 300
 SHORTEST_TEMPLATE = 300
@@ -61,13 +61,13 @@ class Reading(NamedTuple):
 
 
 def read(site: Site, place: Place) -> Reading | None:
-    """None if it turns out to be no prompt."""
+    """None if the site turns out not to be a prompt."""
     return _built(site, place) if site.strength > Strength.REQUEST else _request(site, place)
 
 
 def _by_word(value: Value, span: Span) -> Fields:
     is_made = isinstance(value, Instance) and value.arguments
-    given = is_made.keywords if is_made else containers.merged([value], span).entries
+    given = is_made.keywords if is_made else containers.merge([value], span).entries
     return {names.words(key): thunk for key, thunk in given.items()}
 
 
@@ -86,7 +86,7 @@ def _fields(site: Site, place: Place) -> Fields:
     if isinstance(node.func, ast.Attribute) and callee.endswith(("invoke", "stream", "batch")):
         chain = place.value(node.func.value)
         if filling.has_template(chain):
-            return {"messages": ready(filling.rendered(chain, arguments, place, None))}
+            return {"messages": ready(filling.render_with(chain, arguments, place, None))}
     fields = {names.words(key): thunk for key, thunk in arguments.keywords.items()}
     for thunk, argument in zip(arguments.positional, node.args[:4], strict=False):
         is_plain = isinstance(argument, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
@@ -135,7 +135,7 @@ def _request(site: Site, place: Place) -> Reading | None:
     layout = Layout()
     for tools in (fields[key] for key in ("tools", "functions") if key in fields):
         run.nodes_left, left = NODES_FOR_TOOLS, run.nodes_left
-        layout.add_text(containers.listed(called(tools())), "tools")
+        layout.add_text(containers.as_list(called(tools())), "tools")
         run.nodes_left = max(left, NODES_FOR_TOOLS)
     for system in systems:
         layout.add_text(system, "system")
@@ -181,8 +181,8 @@ def _result(site: Site, place: Place) -> Value:
         return frame.outer.call(function, Arguments((), {}, span, is_complete=False), cap=place.cap)
     end = place.at(place.step._replace(order=frame.scope.end.order, loops=()))
     root, *fields = re.split(r"(?<!^self)\.", site.variable)
-    value = variables.replayed(root, end, frame.arguments.get(root))
-    return variables.picked(value, fields, place, span)
+    value = variables.replay(root, end, frame.arguments.get(root))
+    return variables.pick_part(value, fields, place, span)
 
 
 def _built(site: Site, place: Place) -> Reading | None:
@@ -207,8 +207,8 @@ def _built(site: Site, place: Place) -> Reading | None:
 
 
 def _role_of_text(value: Value, name: str, place: Place, *, is_named: bool) -> str | None:
-    """Empty for a prompt of unknown role, and None for text that is no prompt."""
-    texts = [inner.text for inner in walk(value, into_maps=is_named) if isinstance(inner, Literal)]
+    """Empty for a prompt of unknown role, and None for text that is not a prompt."""
+    texts = [literal.text for literal in literals_in(value, into_maps=is_named)]
     speaks = any(names.ADDRESSES_A_MODEL.search(text) for text in texts)
     uses_a_model = place.frame.module.has(USES_A_MODEL, place.frame.module.tree)
     is_decorated = is_named and not sites.BUILDER_NAME.search(name)

@@ -18,7 +18,7 @@ STARTS = regex(
 )
 
 
-def alone(top: Place, site: Site) -> Place:
+def place_alone(top: Place, site: Site) -> Place:
     place = _descend(top.at(site.levels[0].step), site.levels[1:])
     if site.strength <= Strength.REQUEST:
         _anchor(place)
@@ -31,9 +31,9 @@ def alone(top: Place, site: Site) -> Place:
     return place
 
 
-def through(top: Place, calls: Sequence[Site], site: Site) -> Place | None:
-    """`calls` lead to it, outermost first. None if one of them is to another function after all."""
-    place = alone(top, calls[0])
+def place_through(top: Place, calls: Sequence[Site], site: Site) -> Place | None:
+    """The site as `calls` reach it, outermost first. None if one of them calls something else."""
+    place = place_alone(top, calls[0])
     for call, target in zip(calls, [*calls[1:], site], strict=True):
         assert isinstance(call.node, ast.Call)
         callee = place.value(call.node.func)

@@ -42,7 +42,7 @@ class Step(NamedTuple):
         return any(enclosing.order == loop.order for enclosing in self.loops)
 
     def is_within(self, loop: "Step") -> bool:
-        """Its header counts too."""
+        """Like `is_in`, but the loop's header counts too."""
         return self.order == loop.order or self.is_in(loop)
 
     def arms_beyond(self, other: "Step") -> list[Arm] | None:
@@ -74,9 +74,9 @@ class Event(NamedTuple):
     node: ast.AST
     """The value, the call or the statement."""
     keys: tuple[Key, ...] = ()
-    """The way from the variable to what is changed."""
+    """The path from the variable to what is changed."""
     picks: tuple[Pick, ...] = ()
-    """The way from the value to the part of it that is assigned."""
+    """The path from the value to the part of it that is assigned."""
 
     @property
     def replaces(self) -> bool:
@@ -148,7 +148,7 @@ class Scope:
 
     @cached_property
     def functions(self) -> list[tuple[Step, Definition]]:
-        """Those written inside this one. Python's lambdas are left out: they assign nothing."""
+        """The functions defined in this scope, except Python's lambdas: they assign nothing."""
         return [
             (step, node)
             for step in self.steps
@@ -161,7 +161,7 @@ class Scope:
         ]
 
     def functions_on(self, lines: list[int]) -> list[tuple[Step, Definition]]:
-        """Those of them that have one of the lines, which are in order."""
+        """The inner functions that contain one of the lines, which must be sorted."""
         if not lines:
             return []
         ranges = zip(self.functions, self._function_lines, strict=True)

@@ -1,4 +1,4 @@
-"""The SDKs' messages and templates. They are known by name, whoever defines them."""
+"""The SDKs' messages and templates. They are recognised by name, whoever defines them."""
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
@@ -55,11 +55,11 @@ def _template(text: Value, arguments: Arguments, place: Place) -> Value:
     named = arguments.named()
     given = named.get("partial_variables") or named.get("partialVariables")
     partials = given and given()
-    return filling.filled(parsed, partials.entries, place) if isinstance(partials, Map) else parsed
+    return filling.fill(parsed, partials.entries, place) if isinstance(partials, Map) else parsed
 
 
 def _prompt_template(arguments: Arguments, place: Place) -> Value:
-    """Of its messages, only the pairs are templates."""
+    """A LangChain prompt template. Only its (role, text) pairs are parsed as templates."""
 
     def parse(value: Value) -> Value:
         if not isinstance(value, Seq) or message_of(value) is None:

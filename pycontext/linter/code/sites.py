@@ -83,7 +83,7 @@ LOGS = regex(
 
 
 class Strength(IntEnum):
-    """What is seen to be sent says more than what only looks like a prompt, and is read first."""
+    """How sure it is that a site is a prompt. The surest come first, and are read first."""
 
     API = auto()
     REQUEST = auto()
@@ -149,12 +149,7 @@ def keys_of(node: ast.AST) -> list[str]:
         return [names.words(str(key.value)) for key in node.keys if isinstance(key, ast.Constant)]
     if not isinstance(node, ast.Call):
         return []
-    first = [
-        key
-        for argument in node.args[:1]
-        if isinstance(argument, ast.Dict)
-        for key in keys_of(argument)
-    ]
+    first = keys_of(node.args[0]) if node.args and isinstance(node.args[0], ast.Dict) else []
     return [*first, *(names.words(keyword.arg) for keyword in node.keywords if keyword.arg)]
 
 
@@ -259,9 +254,11 @@ def _may_build(node: Definition, module: Module) -> bool:
             return False
     if name_of(node).startswith(("is_", "has_")):
         return False
-    return is_builder(node) or any(
-        module.has(pattern, node) for pattern in (SYSTEM_ROLE, names.SPEAKS)
-    )
+    return is_builder(node) or _has_instructions(node, module)
+
+
+def _has_instructions(node: ast.AST, module: Module) -> bool:
+    return module.has(SYSTEM_ROLE, node) or module.has(names.SPEAKS, node)
 
 
 def _variables(module: Module, levels: tuple[Level, ...]) -> Iterator[Site]:
@@ -285,9 +282,7 @@ def _variables(module: Module, levels: tuple[Level, ...]) -> Iterator[Site]:
         if isinstance(holder, Definition)
         else module.has(PLACEHOLDER, node)
     )
-    is_prompt = BUILDER_NAME.search(word) or any(
-        module.has(pattern, node) for pattern in (SYSTEM_ROLE, names.SPEAKS)
-    )
+    is_prompt = BUILDER_NAME.search(word) or _has_instructions(node, module)
     if name and not name.startswith(".") and (is_prompt or is_template):
         strength = Strength.VARIABLE if isinstance(holder, Definition) else Strength.CONSTANT
         yield Site(

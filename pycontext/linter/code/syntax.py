@@ -20,7 +20,7 @@ class Import(ast.stmt):
 
 
 def dotted(node: ast.AST) -> str:
-    """`a.b().c["d"]` is `a.b().c.d`, with an empty start if that is no name."""
+    """`a.b().c["d"]` is `a.b().c.d`, with an empty start if `a` is not a name."""
     match node:
         case ast.Name():
             return node.id
@@ -46,7 +46,7 @@ def decorators_of(node: ast.AST) -> list[str]:
 
 
 def key_of(index: ast.expr) -> str | int | ast.Slice:
-    """A computed key goes by its spelling, so that it is found again where it is spelt alike."""
+    """A subscript's key. A computed key is identified by its source text."""
     match index:
         case ast.Constant(value=str() | int() as key):
             return key
@@ -64,7 +64,7 @@ def key_of(index: ast.expr) -> str | int | ast.Slice:
 def expressions(
     node: ast.AST, is_wanted: Callable[[ast.AST], bool] | None = None
 ) -> Iterator[ast.AST]:
-    """Everything in a statement or an expression, short of blocks and the bodies of functions."""
+    """Everything in a statement or an expression, except blocks and the bodies of functions."""
     pending = [node]
     while pending:
         parent = pending.pop()

@@ -6,7 +6,7 @@ from itertools import islice
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter.code import containers, history
-from pycontext.linter.code.arrival import arrives
+from pycontext.linter.code.arrival import adds_concurrently
 from pycontext.linter.code.entering import enter, named
 from pycontext.linter.code.frames import Arguments, Class, Function, Place
 from pycontext.linter.code.mutations import Mutation
@@ -39,7 +39,7 @@ def look_up(name: str, place: Place, span: Span, *, from_inside: bool = False) -
         return place.locals[name]()
     frame = place.frame
     if name in frame.scope.own:
-        return replayed(name, place, frame.arguments.get(name), from_inside=from_inside)
+        return replay(name, place, frame.arguments.get(name), from_inside=from_inside)
 
     def outside() -> Value:
         if (outer := frame.outer) is None:
@@ -49,7 +49,7 @@ def look_up(name: str, place: Place, span: Span, *, from_inside: bool = False) -
         # A callback runs as part of the statement that it is written in.
         return look_up(name, outer, span, from_inside=from_inside or outer.step.order == LAST)
 
-    return replayed(name, place, outside) if name in frame.scope.events else outside()
+    return replay(name, place, outside) if name in frame.scope.events else outside()
 
 
 def _from_star_import(name: str, place: Place, span: Span) -> Value:
@@ -64,8 +64,8 @@ def _from_star_import(name: str, place: Place, span: Span) -> Value:
     return frame.memo[key]
 
 
-def replayed(name: str, place: Place, base: Thunk | None, *, from_inside: bool = False) -> Value:
-    """`base` is its value on entry, if it has one."""
+def replay(name: str, place: Place, base: Thunk | None, *, from_inside: bool = False) -> Value:
+    """Replays the statements that change a variable. `base` is its value on entry, if any."""
     frame, here = place.frame, place.step
     events = frame.scope.events.get(name, [])
     if not events and base is not None and not frame.scope.functions:
@@ -107,13 +107,15 @@ class _Replay:
         past = self._past(events, possible[0][0] if certain else None)
         value = base() if not certain and base is not None else None
         for event, arms in possible:
-            is_ahead = bool(self._turns) and not event.step.is_within(self._turns[0])
-            if not is_ahead:
+            is_before_loop = bool(self._turns) and not event.step.is_within(self._turns[0])
+            if not is_before_loop:
                 value, past = self._after_past(value, past), []
             if not event.replaces or _mentions(event.node, name):
                 value = self._after_callbacks(value, event.step.order)
             if place.can_take(arms):
-                at = place.at(event.step).capped(Changes.RUN if is_ahead else _cap_of(name, event))
+                at = place.at(event.step).capped(
+                    Changes.RUN if is_before_loop else _cap_of(name, event)
+                )
                 value = _after(value, name, event, at, arms, is_past=False)
         return self._after_callbacks(self._after_past(value, past), LAST)
 
@@ -135,7 +137,7 @@ class _Replay:
         for event in past:
             if value is not None:
                 self._remember(value)
-                at = self._place.at(event.step).knowing({self._name: ready(value)})
+                at = self._place.at(event.step).with_locals({self._name: ready(value)})
                 arms = event.step.arms_beyond(self._place.step) or []
                 value = _after(value, self._name, event, at, arms, is_past=True)
         return value
@@ -171,7 +173,7 @@ def functions_changing(name: str, place: Place) -> Iterator[tuple[int, Function]
 def changed_by(
     value: Value, name: str, functions: Iterable[Function], remember: Remember, *, is_past: bool
 ) -> Value:
-    """With what other functions do to it, whenever it is that they run."""
+    """The value after other functions have changed it, at whatever time they run."""
     for function in islice(functions, MOST_WRITERS):
         inside = enter(function, None, Changes.REQUEST)
         senders, own_name = inside.frame.run.senders, name_of(function.node)
@@ -180,20 +182,22 @@ def changed_by(
         )
         for event in inside.frame.scope.events.get(name, ()):
             remember(value)
-            at = inside.at(event.step).capped(_cap_of(name, event)).knowing({name: ready(value)})
+            at = (
+                inside.at(event.step).capped(_cap_of(name, event)).with_locals({name: ready(value)})
+            )
             # How often a setter runs is not known, unless the sending function calls it.
             if event.replaces and not is_called and not _mentions(event.node, name):
                 at = at.capped(Changes.CONVERSATION)
             arms = list(event.step.arms)
             value = _after(value, name, event, at, arms, is_past=is_past or event.replaces)
-            if arrives(event, inside.frame):
+            if adds_concurrently(event, inside.frame):
                 span = at.span(event.step.node)
                 value = with_cause(value, Cause(Origin.UNORDERED, Changes.REQUEST, span))
     return value
 
 
 def _cap_of(name: str, event: Event) -> Changes:
-    """What is set only while it is still unset is set once."""
+    """How often an assignment runs. One that only initialises an unset value runs once."""
     if event.action is not Action.ASSIGN or not (name.startswith(f"{SELF}.") or event.keys):
         return Changes.REQUEST
     for arm in event.step.arms:
@@ -226,7 +230,7 @@ def _after(
     if event.action is Action.PASS:
         return _after_pass(value or Seq([]), event, place, mutation)
     if not event.replaces:
-        return mutation.applied_to(value or Seq([]), name)
+        return mutation.apply_to(value or Seq([]), name)
     new = named(_bound(event, place), name, place)
     if not is_past or value is None:
         return mutation.or_else(new, value)
@@ -252,7 +256,7 @@ def _bound(event: Event, place: Place) -> Value:
         is_method = event.action is Action.DEFINE and isinstance(frame.node, ast.ClassDef)
         return Function(node, later, frame.owner if is_method else None)
     rows = history.newest_rows(node, place)
-    return rows or picked(place.value(node), event.picks, place, place.span(node))
+    return rows or pick_part(place.value(node), event.picks, place, place.span(node))
 
 
 def item_of(over: ast.AST, picks: tuple[Pick, ...], place: Place, *, is_calling: bool) -> Value:
@@ -263,13 +267,13 @@ def item_of(over: ast.AST, picks: tuple[Pick, ...], place: Place, *, is_calling:
         return Unknown(ITEM, span, [place.cause(Origin.COUNTER, over)] if is_calling else [])
     if callee == "enumerate()" or (callee in ("items()", "entries()") and picks[:1] == (1,)):
         picks = picks[1:]
-    element = picked(element_of(containers.listed(place.value(over)), span), picks, place, span)
+    element = pick_part(element_of(containers.as_list(place.value(over)), span), picks, place, span)
     if is_calling and isinstance(element, Unknown) and not element.causes:
-        return element.but(path="")  # It goes by the variable's name, as an argument would.
+        return element.but(path="")  # Guess from the variable's name, as for an argument.
     return element
 
 
-def picked(value: Value, picks: Iterable[Pick], place: Place, span: Span) -> Value:
+def pick_part(value: Value, picks: Iterable[Pick], place: Place, span: Span) -> Value:
     for pick in picks:
         is_field = isinstance(pick, str)
         value = (
@@ -296,7 +300,6 @@ def _after_pass(value: Value, event: Event, place: Place, mutation: Mutation) ->
     if not events or any(use.replaces for use in events):
         return value
     given = [ready(value) if at == index else place.later(e) for at, e in enumerate(call.args)]
-    keywords = {keyword.arg: place.later(keyword.value) for keyword in call.keywords if keyword.arg}
-    inside = enter(callee, Arguments(given, keywords, place.span(call)), place.cap)
+    inside = enter(callee, Arguments(given, place.keywords(call), place.span(call)), place.cap)
     inside.frame.caller = place
-    return mutation.or_else(replayed(name, inside, ready(value)), value)
+    return mutation.or_else(replay(name, inside, ready(value)), value)

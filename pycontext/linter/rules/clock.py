@@ -4,10 +4,10 @@ from pycontext.linter.rules.order import order_check
 from pycontext.linter.rules.rule import Rule
 
 DOC = """\
-The time or the date is written ahead of text that could be cached.
+The time or the date comes before text that could be cached.
 
 A cache serves a prompt only up to its first change, so all that follows is paid for again. The end
-of the system prompt is not enough: the history still comes behind it. A time of day is an error. A
+of the system prompt is not enough: the history still comes after it. A time of day is an error. A
 date, or a time that is read once for each conversation or process, is a warning.
 
 Breaks:

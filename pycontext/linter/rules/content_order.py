@@ -4,11 +4,11 @@ from pycontext.linter.rules.order import order_check
 from pycontext.linter.rules.rule import Rule
 
 DOC = """\
-Text from the request or the user stands ahead of text that all requests share.
+Text from the request or the user comes before text that all requests share.
 
-The shared text is then cached once for each user, or never. Such values are known by their names,
-like `question` and `user_name`, so the rule waits for more fixed text behind the value than ahead
-of it, or for a cache marker or a history there.
+The shared text is then cached once for each user, or never. Such values are recognised by their
+names, like `question` and `user_name`, which is a guess. So the rule reports one only if more fixed
+text follows it than precedes it, or if a cache marker or a history follows it.
 
 Breaks:
 

@@ -4,9 +4,9 @@ from pycontext.linter.rules.order import order_check
 from pycontext.linter.rules.rule import Rule
 
 DOC = """\
-A turn number, a budget or another counter is written ahead of text that could be cached.
+A turn number, a budget or another counter comes before text that could be cached.
 
-It moves on every call, so an agent pays for its whole transcript at each step.
+It changes on every call, so an agent pays for its whole transcript at each step.
 
 Breaks:
 

@@ -7,8 +7,8 @@ from pycontext.linter.rules.rule import Fault, Rule
 DOC = """\
 Messages that were already sent are changed on every turn.
 
-Trimming a tool result once it is a few turns old, or stamping old messages anew, loses all that
-stands behind the edit. Edits that wait for a size limit are fine, as is a change that treats a
+Trimming a tool result once it is a few turns old, or updating old timestamps, loses the cache for
+all that follows. Edits that wait for a size limit are fine, as is a change that treats a
 message alike from the first time that it is sent.
 
 Breaks:
@@ -30,7 +30,7 @@ client.messages.create(model=MODEL, system=RULES, messages=history)
 """
 
 
-MESSAGE = "This changes messages that were already sent, and all behind them is paid for again."
+MESSAGE = "This changes messages that were already sent, and all after them is paid for again."
 
 
 def check(prompt: Prompt) -> Iterator[Fault]:

@@ -4,7 +4,7 @@ from pycontext.linter.rules.order import order_check
 from pycontext.linter.rules.rule import Rule
 
 DOC = """\
-State that is looked up for each call is written ahead of text that could be cached.
+State that is looked up for each call comes before text that could be cached.
 
 Directory listings, `git status`, retrieved passages and memories change as the conversation goes
 on. Take one snapshot when it starts, or send each new reading as a message or a tool result.

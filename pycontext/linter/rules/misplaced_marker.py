@@ -6,10 +6,10 @@ from pycontext.linter.rules.order import A_PARAGRAPH, size
 from pycontext.linter.rules.rule import Fault, Rule
 
 DOC = """\
-A cache marker stands where its entry is never read, or in an order that is refused.
+A cache marker is placed where its entry is never read, or in an order that the provider refuses.
 
-An entry is written only at a marker. If the only one is behind text that is new in each request,
-every call pays for a write and none reads. Anthropic also refuses a one-hour marker behind a
+An entry is written only at a marker. If the only one follows text that is new in each request,
+every call pays for a write and none reads. Anthropic also refuses a one-hour marker after a
 five-minute one. A marker on the newest message of a growing history is right.
 
 Breaks:
@@ -33,18 +33,18 @@ def check(prompt: Prompt) -> Iterator[Fault]:
     for index, part in enumerate(prompt.parts):
         if part.kind is not Kind.MARKER:
             continue
-        ahead, _ = prompt.around(index)
-        earlier = [other.text for other in ahead if other.kind is Kind.MARKER]
+        before, _ = prompt.around(index)
+        earlier = [other.text for other in before if other.kind is Kind.MARKER]
         if part.text == "1h" and "5m" in earlier:
             message = "A one-hour marker follows a five-minute one, and the request is refused."
             yield Fault(part.span, "error", message, fix="Put the longer lifetimes first.")
-        elif not earlier and not has_history and _ends_with_request_text(ahead):
+        elif not earlier and not has_history and _ends_with_request_text(before):
             message = "The first cache marker follows per-request text, so its entry is never read."
             yield Fault(part.span, "error", message)
 
 
 def _ends_with_request_text(parts: list[Part]) -> bool:
-    """Text in the middle of what is marked is for the rules on order."""
+    """Changing text in the middle of the marked prefix is left to the rules on order."""
     for index, part in enumerate(parts):
         is_new = any(cause.changes is Changes.REQUEST for cause in part.causes)
         if is_new and part.role == "user":

@@ -1,7 +1,8 @@
-"""The question that most rules ask: does this changing part stand ahead of something reusable?"""
+"""The check that most rules share: does a changing part come before reusable text?"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from pycontext.linter.prompt import Cause, Changes, Kind, Origin, Part, Prompt, 
 from pycontext.linter.result import Severity
 from pycontext.linter.rules.rule import Fault
 
-# Sizes are in characters. They tell instructions from labels and closing phrases.
+# Sizes are in characters. They distinguish instructions from labels and closing phrases.
 DOCUMENT_SIZE = 2000
 A_SENTENCE = 40
 A_PARAGRAPH = 80
@@ -29,6 +30,8 @@ AFTER_MARKER = "Give it a block of its own, after the last cache marker."
 
 
 class Exposure(NamedTuple):
+    """A changing part, and the reusable text that it comes before."""
+
     part: Part
     cause: Cause
     lost: str
@@ -43,13 +46,13 @@ class Exposure(NamedTuple):
 
     def fault(self, what: str) -> Fault:
         name = self.part.text.removeprefix("self.")
-        is_telling = (
+        is_informative = (
             self.cause.is_guess and 0 < len(name) <= LONGEST_NAME and re.fullmatch(r"[\w.]+", name)
         )
-        subject = f"{what} (`{name}`)" if is_telling else what
+        subject = f"{what} (`{name}`)" if is_informative else what
         is_choice = self.cause.origin is Origin.SELECTION
         how_often = "changes from turn to turn" if is_choice else HOW_OFTEN[self.cause.changes]
-        message = f"{subject} {how_often}, and stands ahead of {self.lost}."
+        message = f"{subject} {how_often}, and comes before {self.lost}."
         is_order = self.cause.origin in (Origin.UNORDERED, Origin.SELECTION)
         span = self.cause.span if is_order else self.part.span
         return Fault(span, self.severity, message, self.cause.span, self.part.role, self.hint)
@@ -83,50 +86,47 @@ def exposures(prompt: Prompt, origin: Origin) -> Iterator[Exposure]:
             yield found
             is_minor = part.role not in INSTRUCTIONS or found.cause.changes is not Changes.REQUEST
             if is_minor and not part.branch:
-                return  # Moving the fixed text up mends the later ones too.
+                return  # Moving the fixed text up fixes the later ones too.
 
 
 def _exposure(prompt: Prompt, index: int, cause: Cause) -> Exposure | None:
     part = prompt.parts[index]
-    ahead, behind = prompt.around(index)
-    if has_kind(ahead, Kind.HISTORY):
+    expose = partial(Exposure, part, cause)
+    before, after = prompt.around(index)
+    if has_kind(before, Kind.HISTORY):
         return None
-    is_marked = has_kind(behind, Kind.MARKER)
+    is_marked = has_kind(after, Kind.MARKER)
     if is_marked:
-        behind = behind[: max(at for at, other in enumerate(behind) if other.kind is Kind.MARKER)]
-    elif has_kind(ahead, Kind.MARKER):
+        after = after[: max(at for at, other in enumerate(after) if other.kind is Kind.MARKER)]
+    elif has_kind(before, Kind.MARKER):
         return None
 
     # A name such as `now` leaves no doubt. One such as `context` does.
-    is_plain = not cause.is_guess or cause.origin not in AMBIGUOUS_ORIGINS
+    is_certain = not cause.is_guess or cause.origin not in AMBIGUOUS_ORIGINS
     is_moving = cause.changes in (Changes.REQUEST, Changes.DAY) and not cause.is_held
     is_frequent = is_moving or cause.origin is Origin.UNORDERED
     if part.role == "tools":
-        return Exposure(part, cause, "the rest of the prompt", is_plain) if is_frequent else None
+        return expose("the rest of the prompt", is_certain) if is_frequent else None
     if (
         is_frequent
-        and has_kind(behind, Kind.HISTORY)
-        and _changes_in_conversation(part, cause, behind)
+        and has_kind(after, Kind.HISTORY)
+        and _changes_in_conversation(part, cause, after)
     ):
-        return Exposure(part, cause, "the whole history", is_plain or cause.origin is Origin.INPUT)
-    if is_marked and _spoils_marker(part, cause, ahead, behind):
-        return Exposure(
-            part, cause, "a cache marker whose entry is then not read", True, AFTER_MARKER
-        )
-    if _is_ahead_of_text(part, ahead, behind, is_plain=is_plain, is_frequent=is_frequent):
-        # Without the call in sight, live state may well be one snapshot for each conversation.
+        return expose("the whole history", is_certain or cause.origin is Origin.INPUT)
+    if is_marked and _spoils_marker(part, cause, before, after):
+        return expose("a cache marker, whose entry is never read", True, AFTER_MARKER)
+    if _precedes_fixed_text(part, before, after, is_certain=is_certain, is_frequent=is_frequent):
+        # If the sending call is unknown, live state may well be one snapshot for each conversation.
         is_snapshot = prompt.is_open and cause.origin is Origin.LIVE
         # A counter in a template of unknown role may be meant for the newest message.
-        is_plain &= bool(part.role) or cause.origin is not Origin.COUNTER
-        return Exposure(
-            part, cause, "fixed text", is_plain and part.role != "user" and not is_snapshot
-        )
-    if prompt.is_open and is_plain and cause.changes is Changes.REQUEST:
-        return Exposure(part, cause, "any history that follows", False)
+        is_certain &= bool(part.role) or cause.origin is not Origin.COUNTER
+        return expose("fixed text", is_certain and part.role != "user" and not is_snapshot)
+    if prompt.is_open and is_certain and cause.changes is Changes.REQUEST:
+        return expose("any history that follows", False)
     return None
 
 
-def _changes_in_conversation(part: Part, cause: Cause, behind: list[Part]) -> bool:
+def _changes_in_conversation(part: Part, cause: Cause, after: list[Part]) -> bool:
     """A task that opens a conversation stays the same for all of it, whatever it is called."""
     if cause.origin not in (Origin.INPUT, Origin.LIVE):
         return True
@@ -134,28 +134,26 @@ def _changes_in_conversation(part: Part, cause: Cause, behind: list[Part]) -> bo
         return False
     if cause.origin is Origin.LIVE or not cause.is_guess:
         return True
-    history = next(at for at, other in enumerate(behind) if other.kind is Kind.HISTORY)
-    return any(other.text == part.text and other.kind is Kind.VALUE for other in behind[history:])
+    history = next(at for at, other in enumerate(after) if other.kind is Kind.HISTORY)
+    return any(other.text == part.text and other.kind is Kind.VALUE for other in after[history:])
 
 
-def _spoils_marker(part: Part, cause: Cause, ahead: list[Part], behind: list[Part]) -> bool:
+def _spoils_marker(part: Part, cause: Cause, before: list[Part], after: list[Part]) -> bool:
     if part.role != "system":
-        return cause.changes is Changes.REQUEST and size(behind) >= A_PARAGRAPH
+        return cause.changes is Changes.REQUEST and size(after) >= A_PARAGRAPH
     if cause.changes is Changes.REQUEST:
-        return (
-            not (cause.is_guess and has_kind(behind, Kind.HISTORY)) or size(behind) >= A_PARAGRAPH
-        )
-    # A second marker behind a personal block is the usual way to cache that too.
-    return not has_kind(ahead, Kind.MARKER) and cause.changes is not Changes.CONVERSATION
+        return not (cause.is_guess and has_kind(after, Kind.HISTORY)) or size(after) >= A_PARAGRAPH
+    # A second marker after a personal block is the usual way to cache that too.
+    return not has_kind(before, Kind.MARKER) and cause.changes is not Changes.CONVERSATION
 
 
-def _is_ahead_of_text(
-    part: Part, ahead: list[Part], behind: list[Part], *, is_plain: bool, is_frequent: bool
+def _precedes_fixed_text(
+    part: Part, before: list[Part], after: list[Part], *, is_certain: bool, is_frequent: bool
 ) -> bool:
-    if is_plain and is_frequent and part.role != "user":
-        return size(behind) >= (A_SENTENCE if part.role == "system" else A_PARAGRAPH)
-    # Where most of the fixed text comes first, the author has seen to it.
-    reused = size([other for other in ahead if other.role != "tools"])
+    if is_certain and is_frequent and part.role != "user":
+        return size(after) >= (A_SENTENCE if part.role == "system" else A_PARAGRAPH)
+    # Where most of the fixed text comes first, the author has already ordered it for the cache.
+    reused = size([other for other in before if other.role != "tools"])
     if part.role == "system":
-        return size(behind) >= max(A_PARAGRAPH, min(reused // 2, A_PAGE) if is_frequent else reused)
-    return longest_run(behind) >= max(A_PASSAGE, reused)
+        return size(after) >= max(A_PARAGRAPH, min(reused // 2, A_PAGE) if is_frequent else reused)
+    return longest_run(after) >= max(A_PASSAGE, reused)

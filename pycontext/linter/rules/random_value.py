@@ -7,7 +7,7 @@ from pycontext.linter.rules.order import exposures
 from pycontext.linter.rules.rule import Fault, Rule
 
 DOC = """\
-An id or a random value is written ahead of text that could be cached.
+An id or a random value comes before text that could be cached.
 
 No two requests then share what follows. The model rarely needs an id: send it as metadata or in a
 header. Draw examples once, and keep them.

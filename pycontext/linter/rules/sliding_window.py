@@ -9,7 +9,7 @@ DOC = """\
 Only the newest messages are sent, so the history starts somewhere else on every turn.
 
 Once the window is full, none of it is served from the cache, and it can cost more than sending
-everything. Cutting to well below the limit, or in strides, is fine.
+everything. Cutting to well below the limit, or many turns at a time, is fine.
 
 Breaks:
 
@@ -34,19 +34,19 @@ def check(prompt: Prompt) -> Iterator[Fault]:
     for index, part in enumerate(prompt.parts):
         for cause in part.causes:
             if cause.origin is Origin.WINDOW and cause.changes is Changes.REQUEST:
-                ahead, behind = prompt.around(index)
-                if (severity := _severity(ahead, [part, *behind])) is not None:
+                before, after = prompt.around(index)
+                if (severity := _severity(before, [part, *after])) is not None:
                     yield Fault(cause.span, severity, MESSAGE)
 
 
-def _severity(ahead: list[Part], rest: list[Part]) -> Severity | None:
+def _severity(before: list[Part], rest: list[Part]) -> Severity | None:
     history = next((part for part in rest[:4] if part.kind is Kind.HISTORY), None)
-    # Behind the older messages of the same list, the newest are no window.
-    if history is None or any(p.kind is Kind.HISTORY and p.text == history.text for p in ahead):
+    # The newest messages are not a window if the older ones are sent before them.
+    if history is None or any(p.kind is Kind.HISTORY and p.text == history.text for p in before):
         return None
     if not history.is_text:
         return "error"
-    # Without a question behind it, a transcript is there to be titled or summed up, once.
+    # A transcript with no question after it is sent only once, for a title or a summary.
     asks = any(cause.origin is Origin.INPUT for part in rest for cause in part.causes)
     return "warning" if asks else None
 

@@ -8,7 +8,7 @@ from pycontext.linter.rules.rule import Fault, Rule
 DOC = """\
 The tools that are sent depend on the request or the turn.
 
-Tools come first in a prompt, so another set of them loses everything.
+Tools come first in a prompt, so a different set of tools loses the cache for the whole prompt.
 
 Breaks:
 

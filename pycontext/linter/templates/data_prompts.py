@@ -1,4 +1,4 @@
-"""The prompts in a data file, known by their keys."""
+"""The prompts in a data file, recognised by their keys."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ from pycontext.linter.templates.data_files import READERS
 from pycontext.linter.templates.dialects import Templates
 from pycontext.linter.templates.documents import is_named_a_prompt
 from pycontext.linter.values import Literal, Map, Seq, Value
-from pycontext.linter.walks import walk
+from pycontext.linter.walks import literals_in
 
 # Most data files have nothing to do with models, and need not even parse.
 HAS_PROMPT_KEY = regex(
@@ -51,7 +51,7 @@ class _Finder:
             return
         self._seen.add(id(value))
         if isinstance(value, Seq) and any(message_of(item) for item in value.items):
-            if is_for_a_model or (has_messages(value, "system") and _speaks(value)):
+            if is_for_a_model or (has_messages(value, "system") and _addresses_model(value)):
                 layout = Layout()
                 layout.add_messages(self._templates.within(value))
                 yield layout.prompt(name, is_open=all(p.role == "system" for p in layout.parts))
@@ -68,7 +68,7 @@ class _Finder:
         systems = [
             key
             for key, text in texts.items()
-            if SYSTEM_KEY.fullmatch(key) and (is_for_a_model or _speaks(text))
+            if SYSTEM_KEY.fullmatch(key) and (is_for_a_model or _addresses_model(text))
         ]
         users = [key for key in texts if USER_KEY.fullmatch(key) or key == "prompt"]
         for key in systems:
@@ -95,7 +95,7 @@ class _Finder:
                         and " " in text.text
                         and (is_for_a_model or len(text.text) > 4 * SHORTEST_PROMPT)
                     )
-                    or (is_for_a_model and _speaks(text))
+                    or (is_for_a_model and _addresses_model(text))
                 )
             ):
                 layout = Layout()
@@ -118,6 +118,6 @@ def _text(value: Value) -> Value | None:
     return next((text for text in inner if isinstance(text, Literal) and is_wrapper), None)
 
 
-def _speaks(value: Value) -> bool:
-    texts = (inner.text for inner in walk(value, into_maps=True) if isinstance(inner, Literal))
+def _addresses_model(value: Value) -> bool:
+    texts = (literal.text for literal in literals_in(value, into_maps=True))
     return any(names.ADDRESSES_A_MODEL.search(text) for text in texts)

@@ -59,7 +59,7 @@ class Templates:
         return format_strings.format_string(literal, dialect, self.known)
 
     def within(self, value: Value, dialect: Dialect | None = None) -> Value:
-        """With each piece of text read as a template, unless it does not parse as one."""
+        """Parses each text in the value as a template, and keeps any that does not parse."""
 
         def parse(inner: Value) -> Value:
             if isinstance(inner, Literal):

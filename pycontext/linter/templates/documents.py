@@ -91,7 +91,7 @@ def is_prompt(path: Path, text: str) -> bool:
 
 def prompts_of_document(file: SourceFile, templates: dialects.Templates) -> list[Prompt]:
     body, suffix = body_of(file), file.path.suffix.lower()
-    # A template that is broken is reported, since it may only seem to be no prompt.
+    # Parse first, so that a broken template is reported even if it does not look like a prompt.
     dialect = dialects.guess(body.text) if suffix in ALWAYS_PROMPTS else DIALECTS[suffix]
     parsed = dialect and templates.parse(body, dialect)
     if not is_prompt(file.path, body.text):

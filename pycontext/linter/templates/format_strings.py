@@ -61,7 +61,7 @@ def format_string(literal: Literal, dialect: str, known: Names) -> Template:
             span = literal.span_of(start, literal.text[start:end])
             value = look_up(path, span, bindings, known)
             if isinstance(value, Unknown) and (changes := clocks.of_format(spec)) is not None:
-                value = clocks.coarsened(value, changes)
+                value = clocks.coarsen_clock(value, changes)
             items += (literal.cut(done, start), value)
             done = end
         return Text([*items, literal.cut(done, len(literal.text))]) if fields else literal

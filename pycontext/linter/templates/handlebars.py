@@ -33,7 +33,7 @@ class Tag:
     sigil: str
     words: str
     start: int
-    """Of the words."""
+    """The offset of `words` in the template."""
     body: "list[Node]" = field(default_factory=list)
     otherwise: "list[Node]" = field(default_factory=list)
 
@@ -179,8 +179,8 @@ class _Renderer:
             clocks.of_format(value.text) for value in arguments if isinstance(value, Literal)
         )
         if (changes := next(filter(None, formats), None)) is not None:
-            return clocks.coarsened(subject, changes)
-        return operations.applied(helper, subject, arguments, span)
+            return clocks.coarsen_clock(subject, changes)
+        return operations.apply(helper, subject, arguments, span)
 
     def _name(self, word: str, span: Span, bindings: Bindings) -> Value:
         path = re.sub(r"^(?:\.\./|@root\.|@(?=\w+\.))+|[][]", "", word).replace("/", ".")

@@ -38,7 +38,7 @@ Scope = dict[str, Thunk]
 
 
 class _PromptTags(jinja2.ext.Extension):
-    """Those that jinja2-time, Banks, Haystack and transformers add."""
+    """The tags that jinja2-time, Banks, Haystack and transformers add."""
 
     tags = {"now", "chat", "message", "generation"}  # noqa: RUF012
 
@@ -91,7 +91,7 @@ class _Renderer:
             for block in (b for node in body for b in (node, *node.find_all(nodes.Block))):
                 if isinstance(block, nodes.Block):
                     self._blocks.setdefault(block.name, (self._literal, block))
-            if (whole := self._included(parent.template, scope)) is not None:
+            if (whole := self._include(parent.template, scope)) is not None:
                 return whole
         return Text([self._statement(node, scope) for node in body])
 
@@ -106,7 +106,7 @@ class _Renderer:
         self._literal, self._cursor = outer
         return value
 
-    def _included(self, name: nodes.Expr, scope: Scope) -> Value | None:
+    def _include(self, name: nodes.Expr, scope: Scope) -> Value | None:
         is_named = isinstance(name, nodes.Const) and isinstance(name.value, str)
         file = self._files.beside(self._literal.span.file, name.as_const()) if is_named else None
         if file is None:
@@ -136,10 +136,10 @@ class _Renderer:
             case nodes.Macro():
                 self._macros[node.name] = (self._literal, node)
             case nodes.Import() | nodes.FromImport():
-                self._included(node.template, {})
+                self._include(node.template, {})
             case nodes.Include():
                 absent = Unknown("", self._span(node, "include")).but(is_document=True)
-                return self._included(node.template, scope) or absent
+                return self._include(node.template, scope) or absent
             case nodes.Block():
                 literal, block = self._blocks.get(node.name, (self._literal, node))
                 return self._within(literal, block.body, scope)
@@ -202,28 +202,24 @@ class _Renderer:
             case nodes.Filter() if node.node is not None:
                 subject = self._value(node.node, scope)
                 arguments = self._arguments(node, scope)
-                return operations.applied(
-                    node.name, subject, arguments, self._span(node, node.name)
-                )
+                return operations.apply(node.name, subject, arguments, self._span(node, node.name))
             case nodes.Call():
                 return self._call(node, scope)
         operands = [self._value(child, scope) for child in node.iter_child_nodes()]
-        changing = [
-            operand for operand in operands if isinstance(operand, Unknown) and operand.causes
-        ]
-        return changing[0] if changing else operations.derived("", self._span(node, ""), *operands)
+        changing = [value for value in operands if isinstance(value, Unknown) and value.causes]
+        return changing[0] if changing else operations.derive("", self._span(node, ""), *operands)
 
     def _item(self, node: nodes.Getitem, scope: Scope) -> Value:
         subject, cut = self._value(node.node, scope), node.arg
         span = subject.span if isinstance(subject, Unknown) else self._span(node, "[")
         if not isinstance(cut, nodes.Slice):
-            return operations.derived(ITEM, span, subject)
+            return operations.derive(ITEM, span, subject)
         if isinstance(cut.start, nodes.Neg) and cut.stop is None:
             return operations.newest(subject, self._value(cut.start.node, scope), span)
         ends = [
             NOTHING if end is None else self._value(end, scope) for end in (cut.start, cut.stop)
         ]
-        return operations.applied("slice", subject, ends, span)
+        return operations.apply("slice", subject, ends, span)
 
     def _call(self, node: nodes.Call, scope: Scope) -> Value:
         path = _path(node.node) or ""
@@ -233,16 +229,14 @@ class _Renderer:
             inner = {**scope, **{parameter.name: ready(NOTHING) for parameter in macro.args}}
             for parameter, argument in zip(macro.args, node.args, strict=False):
                 inner[parameter.name] = ready(self._value(argument, scope))
-            inner |= {
-                keyword.key: ready(self._value(keyword.value, scope)) for keyword in node.kwargs
-            }
+            inner |= self._keywords(node, scope)
             return self._within(literal, macro.body, inner)
         span = self._span(node, path)
         arguments = self._arguments(node, scope)
         is_clock = path == "strftime_now"
         cause = Cause(*names.TIME, span) if is_clock else cause_of_call(path, arguments, span)
         if cause is not None:
-            return clocks.coarsened(
+            return clocks.coarsen_clock(
                 Unknown(path, span, [cause]), clocks.precision("format", arguments)
             )
         if isinstance(node.node, nodes.Getattr):
@@ -253,17 +247,18 @@ class _Renderer:
                 or not isinstance(subject, Unknown)
                 or names.is_history(subject.path)
             ):
-                return operations.applied(name, subject, arguments, span)
+                return operations.apply(name, subject, arguments, span)
         named = unbound(path, span, self._known)
         changing = [value for value in (named, *arguments) if value.causes]
-        return operations.applied(name, changing[0], arguments, span) if changing else named
+        return operations.apply(name, changing[0], arguments, span) if changing else named
 
     def _arguments(self, node: nodes.Call | nodes.Filter, scope: Scope) -> list[Value]:
         values = [self._value(argument, scope) for argument in node.args]
-        keywords = {
-            str(keyword.key): ready(self._value(keyword.value, scope)) for keyword in node.kwargs
-        }
+        keywords = self._keywords(node, scope)
         return [*values, Map(keywords, self._span(node, ""))] if keywords else values
+
+    def _keywords(self, node: nodes.Call | nodes.Filter, scope: Scope) -> Scope:
+        return {str(pair.key): ready(self._value(pair.value, scope)) for pair in node.kwargs}
 
     def _span(self, node: nodes.Node, piece: str) -> Span:
         """The parser gives only lines, so the piece is looked for from that line on."""

@@ -18,7 +18,7 @@ def look_up(path: str, span: Span, bindings: Bindings, known: names.Names) -> Va
         value = operations.field(value, name, span, known)
     if not isinstance(value, Unknown):
         return value
-    # The placeholder's name is one more thing known of a value that came from out of sight.
+    # When nothing is known about the bound value, guess from the placeholder's name.
     is_anonymous = not (value.causes or value.is_document or value.is_item)
     if is_anonymous and not names.is_fixed_text(value.path) and not names.is_history(value.path):
         return unbound(path, span, known)
@@ -27,9 +27,9 @@ def look_up(path: str, span: Span, bindings: Bindings, known: names.Names) -> Va
 
 def unbound(path: str, span: Span, known: names.Names) -> Value:
     root, _, rest = path.partition(".")
-    # A placeholder in capitals is no constant.
+    # A placeholder in capitals is not a constant.
     name = path.lower() if path.isupper() else path
     cause = known.cause(name, span, is_placeholder=True)
     if cause is None and rest and (cause := known.cause(root, span)) is not None:
-        return clocks.coarsened(Unknown(name, span, [cause]), clocks.precision(rest, []))
+        return clocks.coarsen_clock(Unknown(name, span, [cause]), clocks.precision(rest, []))
     return Unknown(name, span, [cause] if cause else []).but(is_argument=True)

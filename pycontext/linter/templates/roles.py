@@ -1,4 +1,4 @@
-"""The marks with which one template holds several messages."""
+"""Role marks such as `system:`, which split one template into several messages."""
 
 import re
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ def with_roles(prompt: Prompt, role: str) -> Prompt:
 
 
 def _is_standing_instruction(parts: tuple[Part, ...]) -> bool:
-    """It tells the model who it is, and has no place for the request."""
+    """Whether it tells the model who it is, and has no placeholder for the request."""
     opening = "".join(part.text for part in parts if part.kind is Kind.TEXT)[:200]
     causes = (cause for part in parts for cause in part.causes)
     asks = any(c.origin is Origin.INPUT and c.changes is Changes.REQUEST for c in causes)
