@@ -137,12 +137,12 @@ def test_the_native_reader_finds_the_same_calls_and_results(case):
     shape, body, _, wrapper = case
     for edited in (body, replace_results(shape, body), replace_tools(shape, body)):
         found, record = read(shape, edited), {**wrapper, "request": edited}
-        tools = pycontext.analyze([record]).tools
-        names = Counter(name for _, name, _ in found["calls"])
+        tools, offered = pycontext.analyze([record]).tools, dict(found["tools"])
+        names = Counter(name for _, name, _ in found["calls"] if name in offered)
         assert {tool.name: tool.calls for tool in tools if tool.calls} == names
         assert {tool.name for tool in tools if tool.result_tokens} == names.keys()
         count = pycontext.count(record)
-        assert [tool.name for tool in count.tools] == [name for name, _ in found["tools"]]
+        assert [tool.name for tool in count.tools] == list(offered)
         rest = pycontext.count({**wrapper, "request": drop_results(shape, edited)})
         assert rest.tokens.tool_results == 0
         assert count.marginal.tool_results == count.tokens.total - rest.tokens.total

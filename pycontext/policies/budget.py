@@ -102,13 +102,11 @@ class Budget:
         given["window"] = units.tokens("window", given["window"])
         for key, kind in (("shares", Shares), ("triggers", Triggers)):
             values = keywords(key, given.get(key) or {}, [member.name for member in fields(kind)])
-            given[key] = kind(
-                **{name: _parse_setting(name, value) for name, value in values.items()}
-            )
+            given[key] = kind(**{name: _parse(name, value) for name, value in values.items()})
         return cls(**given)
 
 
-def _parse_setting(name: str, value: object) -> Any:
+def _parse(name: str, value: object) -> Any:
     if value is False and name not in ("share_exceeded", "missed_instruction", "reserve"):
         return None
     return units.share(name, value) if isinstance(value, str) and value.endswith("%") else value

@@ -65,23 +65,19 @@ class Compact:
     def __call__(self, request: Request) -> Request:
         """Replays the history turn by turn, as if it had seen every earlier call."""
         history = History(request)
-        shape, messages, measure = history.shape, history.messages, _measurer(history.shape)
+        messages, roles, measure = history.messages, history.roles, _measurer(history.shape)
         limit = self._threshold * self._window - sizes.request_tokens(history.with_messages([]))
         plan, size, floor, key, done = Plan(), 0, 0.0, 0, 0
-        for turn in range(len(history)):
-            # A request ends before an answer, so that is where a round takes place.
-            answers = (
-                index for index in history.turn(turn) if shape.role(messages[index]) == "assistant"
-            )
-            for end in (next(answers, history.end), *[history.end] * (turn == len(history) - 1)):
-                for message in messages[done:end]:
-                    added, digest = measure(message)
-                    size += added
-                    key = hash((key, added, digest))
-                if end > done and size >= max(limit, floor):
-                    before, (plan, size) = size, self._run_round(key, plan, history, end)
-                    floor = size + GROWTH_BETWEEN_ROUNDS * self._window if size < before else floor
-                done = max(done, end)
+        # A request ends before a turn's answer, so that is where a round takes place.
+        ends = [index for index in range(history.end) if roles[index] == "assistant"]
+        for end in [*ends, history.end] if history else ():
+            for added, digest in map(measure, messages[done:end]):
+                size += added
+                key = hash((key, added, digest))
+            if end > done and size >= max(limit, floor):
+                before, (plan, size) = size, self._run_round(key, plan, history, end)
+                floor = size + GROWTH_BETWEEN_ROUNDS * self._window if size < before else floor
+            done = end
         return history.with_messages(self._compactor.apply(plan, history))
 
     def _run_round(self, key: int, plan: Plan, history: History, end: int) -> tuple[Plan, int]:

@@ -86,7 +86,7 @@ class _Round:
         self._old = history.start_of(max(turns - keep, 0))
         self._latest = history.start_of(turns - 1)
         messages = history.messages[: self._end]
-        self._goal = shape.text(next(user_messages(shape, reversed(messages)), {}))
+        self._goal = shape.text(next(user_messages(shape, messages[::-1]), {}))
         protected = [message for message in messages if is_protected(shape, message)]
         self._fixed = sizes.history_tokens(protected, shape)
         self._before = self._size = self._measure(plan)

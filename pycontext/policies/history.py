@@ -36,15 +36,18 @@ class History:
         self.request = request
         self.shape = shape = require_shape(request)
         self.messages = messages = shape.messages(request)
+        self.roles = shape.roles(messages)
         self.end = len(messages) - bool(messages and _is_tail(shape, messages[-1]))
         """The number of messages, not counting a tail."""
         self.starts: list[int] = []
         self.protected: set[int] = set()
         has_answer = True
-        for index, role in enumerate(map(shape.role, messages[: self.end])):
-            if role in SYSTEM_ROLES or (role == "user" and is_protected(shape, messages[index])):
+        for index, role in enumerate(self.roles[: self.end]):
+            if role == "tool" or (role == "user" and shape.has_results(messages[index])):
+                continue
+            if role != "assistant" and is_protected(shape, messages[index]):
                 self.protected.add(index)
-            elif role == "assistant" or (role == "user" and not shape.results(messages[index])):
+            elif role in ("assistant", "user"):
                 if has_answer:
                     self.starts.append(index)
                 has_answer = role == "assistant"
@@ -73,8 +76,8 @@ class History:
         kept = set(indexes) - self.protected
         first = min(kept, default=None)
         question = None
-        if first is not None and self.shape.role(self.messages[first]) != "user":
-            question = next(user_messages(self.shape, reversed(self.messages[:first])), None)
+        if first is not None and self.roles[first] != "user":
+            question = next(user_messages(self.shape, self.messages[:first][::-1]), None)
         messages = []
         for index in sorted({*kept, *self.protected, *range(self.end, len(self.messages))}):
             if index == first and question is not None:
@@ -95,16 +98,17 @@ def count_protected(shape: Shape, messages: list[Message]) -> int:
 
 
 def _is_tail(shape: Shape, message: Message) -> bool:
-    is_question = shape.role(message) == "user" and not shape.results(message)
+    is_question = shape.role(message) == "user" and not shape.has_results(message)
     return is_question and shape.text(message).startswith(TAIL)
 
 
 def user_part(shape: Shape, message: Message) -> Message | None:
     """What the user wrote in a message, without any tool results. None if there is nothing."""
-    if shape.role(message) != "user" or is_protected(shape, message):
-        return None
-    return shape.without_results(message)
+    rest = shape.without_results(message) if shape.role(message) == "user" else None
+    return None if rest is None or is_protected(shape, rest) else rest
 
 
-def user_messages(shape: Shape, messages: Iterable[Message]) -> Iterator[Message]:
-    return filter(None, (user_part(shape, message) for message in messages))
+def user_messages(shape: Shape, messages: list[Message]) -> Iterator[Message]:
+    for message, role in zip(messages, shape.roles(messages), strict=True):
+        if role == "user" and (rest := user_part(shape, message)):
+            yield rest

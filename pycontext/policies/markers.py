@@ -134,9 +134,9 @@ class Markers:
         rest = messages[len(system) :]
         if self.history:
             # The previous request's end is marked too, in case this turn outruns the lookback.
-            roles = map(shape.role, rest)
-            answers = [index for index, role in enumerate(roles) if role == "assistant"]
-            for end in (end_of_masked(shape, rest), *answers[-1:], len(rest)):
+            backwards = reversed(range(len(rest)))
+            answers = (index for index in backwards if shape.role(rest[index]) == "assistant")
+            for end in (end_of_masked(shape, rest), next(answers, 0), len(rest)):
                 rest = _mark_before(shape, rest, end, moving)
         if fixed is not None:
             system = _mark_before(shape, system, len(system), fixed)

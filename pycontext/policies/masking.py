@@ -85,7 +85,8 @@ class Mask:
         shape, messages = history.shape, list(history.messages)
         found = [
             (index, result)
-            for index in range(history.end)
+            for index, role in enumerate(history.roles[: history.end])
+            if role != "assistant"
             for result in shape.results(messages[index])
         ]
         old, latest = history.start_of(turns), history.start_of(max(len(history) - 1, 0))

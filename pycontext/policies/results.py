@@ -52,10 +52,12 @@ def end_of_masked(shape: Shape, messages: list[Message]) -> int:
     """The end of the messages that further masking will not edit. 0 if none of them is masked."""
     end = 0
     for index, message in enumerate(messages):
-        results = [result for result in shape.results(message) if not is_error(shape, result)]
-        texts = [shape.text_of(result.content) for result in results]
-        if any(len(text) >= MIN_MASKED_LENGTH for text in texts):
-            break
-        if any(map(REFERENCE.match, texts)):
-            end = index + 1
+        is_masked = False
+        for result in shape.results(message):
+            if len(text := shape.text_of(result.content)) >= MIN_MASKED_LENGTH:
+                if not is_error(shape, result):
+                    return end
+            elif REFERENCE.match(text) and not is_error(shape, result):
+                is_masked = True
+        end = index + 1 if is_masked else end
     return end

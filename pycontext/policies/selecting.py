@@ -57,6 +57,7 @@ class UserOnly:
         old = (
             message if index in history.protected else user_part(history.shape, message)
             for index, message in enumerate(history.messages[:cut])
+            if history.roles[index] == "user" or index in history.protected
         )
         return history.with_messages([*filter(None, old), *history.messages[cut:]])
 

@@ -122,11 +122,11 @@ class Learner:
                 continue
             others = new[: ranges[2]] + new[ranges[3] :]
             pairs = list(zip(before, after, strict=True)) if len(before) == len(after) else []
-            labelled = [_pattern_for_line(one, other, others) for one, other in pairs]
+            labelled = [_match_line(one, other, others) for one, other in pairs]
             is_value = bool(pairs) and all(_differ_in_a_value(*pair) for pair in pairs)
             if pairs and all(labelled):
                 found |= dict.fromkeys(filter(None, labelled), is_value)
-            elif between := _pattern_by_neighbours(new, ranges[2], ranges[3], is_value):
+            elif between := _match_between(new, ranges[2], ranges[3], is_value):
                 found[between] = is_value
         known = {pattern.pattern for pattern in self.patterns}
         needed = CHANGES_IF_RECURRING if hash("\n".join(old)) in self._recurring else 2
@@ -158,7 +158,7 @@ class ValueWatcher:
         for one, other in changed:
             others = [line for line in new if line != other]
             longest = MAX_LINE if others else 0  # Never move a whole text.
-            if found := _pattern_by_label(one, other, others, longest) or _pattern_by_template(
+            if found := _match_label(one, other, others, longest) or _match_template(
                 one, other, others
             ):
                 self.patterns.append(re.compile(found, re.MULTILINE))
@@ -178,11 +178,11 @@ def _differ_in_a_value(one: str, other: str) -> bool:
     return _template(one) == _template(other) and bool(kinds - {"number"})
 
 
-def _pattern_for_line(one: str, other: str, others: list[str]) -> str | None:
-    return _pattern_by_label(one, other, others) or _pattern_by_template(one, other, others)
+def _match_line(one: str, other: str, others: list[str]) -> str | None:
+    return _match_label(one, other, others) or _match_template(one, other, others)
 
 
-def _pattern_by_template(one: str, other: str, others: list[str]) -> str | None:
+def _match_template(one: str, other: str, others: list[str]) -> str | None:
     """Matches the whole line, with a wildcard in place of every value."""
     if len(other) > MAX_LINE or not _differ_in_a_value(one, other):
         return None
@@ -195,9 +195,7 @@ def _pattern_by_template(one: str, other: str, others: list[str]) -> str | None:
     return pattern if all(fits[:2]) and not any(fits[2:]) else None
 
 
-def _pattern_by_label(
-    one: str, other: str, others: list[str], longest: int = MAX_LINE
-) -> str | None:
+def _match_label(one: str, other: str, others: list[str], longest: int = MAX_LINE) -> str | None:
     """Matches a line by its first words, or else by its last."""
     pairs = enumerate(zip(one, other, strict=False))
     split = next((index for index, (old, new) in pairs if old != new), 0)
@@ -227,7 +225,7 @@ def _fixed_start(shared: str, line: str) -> str:
     )
 
 
-def _pattern_by_neighbours(lines: list[str], start: int, end: int, is_value: bool) -> str | None:
+def _match_between(lines: list[str], start: int, end: int, is_value: bool) -> str | None:
     """Matches the text between two unique lines. Values keep their number of lines."""
 
     def is_anchor(line: str) -> bool:

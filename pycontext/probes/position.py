@@ -9,17 +9,10 @@ from typing import Unpack
 from pycontext.base import units
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
+from pycontext.probes import scores
 from pycontext.probes.asking import RunOptions, asking, open_model
 from pycontext.probes.records import Record, Records
 from pycontext.probes.result import Cell, RecordProbe
-from pycontext.probes.scores import (
-    IGNORANCE,
-    MIN_CONTROL_SCORE,
-    any_of,
-    first_among,
-    normalize,
-    wilson,
-)
 from pycontext.runtime.model import Model, Question, Reply
 from pycontext.sections.figures import Note
 
@@ -41,9 +34,9 @@ class _Trial:
     def verdict(self, reply: Reply | None) -> str:
         if reply is None:
             return "failed"
-        if (found := first_among(self.values, reply.text)) is not None:
-            return "correct" if found == normalize(self.value) else "other_record"
-        return "refused" if IGNORANCE.search(reply.text) else "neither"
+        if (found := scores.first_among(self.values, reply.text)) is not None:
+            return "correct" if found == scores.normalize(self.value) else "other_record"
+        return "refused" if scores.IGNORANCE.search(reply.text) else "neither"
 
 
 def _trial(
@@ -54,7 +47,9 @@ def _trial(
     text = "\n".join(record.text for record in (*others[:index], target, *others[index:]))
     content = records.wording.prompt.format(records=text, question=target.question)
     # A value that is in the question does not count, since an answer may repeat the question.
-    given = (other.value for other in others if not first_among([other.value], target.question))
+    given = (
+        other.value for other in others if not scores.first_among([other.value], target.question)
+    )
     values = [target.value, *given]
     question = Question(
         {"messages": [{"role": "user", "content": content}]},
@@ -67,7 +62,7 @@ def _trial(
 
 def _stop_pattern(values: list[str], *, has_start: bool) -> re.Pattern[str]:
     """Matches a complete value, or the end of the sentence if the answer was prefilled."""
-    ended = rf"{any_of(values)}(?:[^\w.,\s]|[.,]\D|\n)"
+    ended = rf"{scores.any_of(values)}(?:[^\w.,\s]|[.,]\D|\n)"
     return re.compile(ended + r"|\w\.?\n|\w\. " * has_start, re.IGNORECASE)
 
 
@@ -86,10 +81,8 @@ def probe_records(
     source = Records(records_file, similarity, units.count("seed", seed, 0))
     if records is None:
         records = [min(count, len(source)) for count in default_counts]
-    counts = [
-        units.count("records", count)
-        for count in ([records] if isinstance(records, int) else records)
-    ]
+    records = [records] if isinstance(records, int) else records
+    counts = [units.count("records", count) for count in records]
     shares = [units.share("a depth", depth) for depth in depths or default_depths]
     places = sorted({(count, depth) for count in counts for depth in shares})
     trials = default_trials if trials is None else units.count("trials", trials)
@@ -134,7 +127,7 @@ def probe_records(
         wording=wording,
         start_given=wording.start is not None,
         control=control,
-        control_passed=control.correct >= MIN_CONTROL_SCORE * max(control.trials, 1),
+        control_passed=control.correct >= scores.MIN_CONTROL_SCORE * max(control.trials, 1),
         cells=[cells[place] for place in places],
         notes=notes,
     )
@@ -151,7 +144,7 @@ def _check_size(model: Model, question: Question, count: int) -> None:
 
 def _cell(records: int, depth: float, verdicts: Counter[str], sizes: list[int | None]) -> Cell:
     trials = verdicts.total() - verdicts["failed"]
-    low, high = wilson(verdicts["correct"], trials)
+    low, high = scores.wilson(verdicts["correct"], trials)
     is_known = sizes and None not in sizes
     return Cell(
         records=records,

@@ -22,9 +22,12 @@ class Anthropic(Shape):
     def with_messages(self, request: Request, messages: list[Message]) -> Request:
         """A later system message is accepted only before an assistant message, or at the end."""
         placed = self.leading_system(messages)
+        roles = self.roles(messages[len(placed) :])
+        if not any(role in roles for role in SYSTEM_ROLES):
+            return {**request, "messages": messages}
         waiting: list[Message] = []
-        for message in messages[len(placed) :]:
-            if (role := message.get("role")) == "assistant" and waiting:
+        for message, role in zip(messages[len(placed) :], roles, strict=True):
+            if role == "assistant":
                 placed, waiting = placed + waiting, []
             (waiting if role in SYSTEM_ROLES else placed).append(message)
         return {**request, "messages": placed + waiting}
@@ -32,7 +35,7 @@ class Anthropic(Shape):
     def without_results(self, message: Message) -> Message | None:
         """The results of server tools are in the assistant's own message."""
         if message.get("role") != "assistant":
-            return super().without_results(message)
+            return Shape.without_results(self, message)
         types = enumerate(str(block.get("type")) for block in self.blocks(message.get("content")))
         return self._drop_blocks(
             message, {index for index, kind in types if kind.endswith("tool_result")}
@@ -51,8 +54,8 @@ def is_anthropic(body: Request) -> bool:
     shape, messages = Anthropic(), body["messages"]
     if "function" in keys or any(map(shape.is_system, messages[:1])):
         return False
-    with_blocks = (message for message in messages if isinstance(message.get("content"), list))
-    return str(body.get("model", "")).startswith("claude") or any(map(shape.results, with_blocks))
+    asked = (message for message in messages if message.get("role") == "user")
+    return str(body.get("model", "")).startswith("claude") or any(map(shape.has_results, asked))
 
 
 def write_exchange(call: Call, result: str) -> list[Message]:

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from pycontext.shapes.shape import Block, Call, Message, Request, Result, Shape, as_text, reuse_list
+from pycontext.shapes.shape import Block, Call, Message, Request, Result, Shape, as_text
 
 BREAKPOINT: Block = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+RESULT_ROLES = ("tool", "function")
 MEDIA_TYPES = ("image_url", "file", "input_audio")
 
 
@@ -22,6 +23,9 @@ class Chat(Shape):
         contents = (body.get("system"), *map(self.content, body["messages"][:2]))
         return all("type" in block for content in contents for block in self.blocks(content))
 
+    def roles(self, messages: list[Message]) -> list[Any]:
+        return [message.get("role") for message in messages]  # Faster than a call per message.
+
     def calls(self, message: Message) -> list[Call]:
         calls = []
         for call in message.get("tool_calls") or ():
@@ -30,25 +34,30 @@ class Chat(Shape):
             calls.append(Call(call.get("id", ""), inner.get("name", ""), arguments))
         if inner := message.get("function_call"):
             calls.append(Call(inner.get("name", ""), inner.get("name", ""), inner.get("arguments")))
-        return calls + super().calls(message) if isinstance(message.get("content"), list) else calls
+        if isinstance(message.get("content"), list):
+            calls += Shape.calls(self, message)
+        return calls
 
     def map_arguments(self, message: Message, change: Callable[[Any, Any], Any]) -> Message:
-        if not (old := message.get("tool_calls")):
-            return super().map_arguments(message, change)
-        calls = list(old)
-        for index, call in enumerate(old):
+        if not (calls := message.get("tool_calls")):
+            is_answer = message.get("role") == "assistant"
+            return Shape.map_arguments(self, message, change) if is_answer else message
+        for index, call in enumerate(calls):
             if isinstance(inner := call.get("function"), dict) and "arguments" in inner:
                 arguments = change(call.get("id"), inner["arguments"])
                 if arguments is not inner["arguments"]:
-                    calls[index] = {**call, "function": {**inner, "arguments": arguments}}
-        return message if reuse_list(old, calls) is old else {**message, "tool_calls": calls}
+                    call = {**call, "function": {**inner, "arguments": arguments}}
+                    calls = [*calls[:index], call, *calls[index + 1 :]]
+        return message if calls is message["tool_calls"] else {**message, "tool_calls": calls}
 
     def results(self, message: Message) -> list[Result]:
-        role, content = message.get("role"), message.get("content")
-        if role in ("tool", "function"):
+        if (role := message.get("role")) in RESULT_ROLES:
             call_id = message.get("tool_call_id") or message.get("name", "")
-            return [Result(call_id, content, None, False)]
-        return super().results(message) if role == "user" and isinstance(content, list) else []
+            return [Result(call_id, message.get("content"), None, False)]
+        return Shape.results(self, message) if role == "user" else []
+
+    def without_results(self, message: Message) -> Message | None:
+        return None if message.get("role") in RESULT_ROLES else super().without_results(message)
 
     def define_tool(self, name: str, description: str, schema: Block) -> Block:
         return {"type": "function", "function": Shape.define_tool(self, name, description, schema)}

@@ -21,15 +21,14 @@ class Responses(Shape):
         return [self.user_message(items)] if isinstance(items, str) else items
 
     def role(self, message: Message) -> Any:
-        is_result = self._find(message, self.result_fields.kinds)
-        return message.get("role") or ("tool" if is_result else "assistant")
+        return message.get("role") or ("tool" if self.has_results(message) else "assistant")
 
     def define_tool(self, name: str, description: str, schema: Block) -> Block:
         return {"type": "function", **super().define_tool(name, description, schema)}
 
-    def _find(self, message: Message, kinds: tuple[str, ...]) -> list[tuple[int | None, Block]]:
+    def _find(self, message: Message, kinds: tuple[str, ...]) -> dict[int | None, Block]:
         """Every built-in tool has its own type of output, so types are matched by their end."""
-        return [(None, message)] if str(message.get("type")).endswith(kinds) else []
+        return {None: message} if str(message.get("type")).endswith(kinds) else {}
 
 
 RESPONSES = Responses()

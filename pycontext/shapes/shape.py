@@ -4,7 +4,8 @@ Nothing is changed in place. An edit shares with its input every object that it 
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from itertools import repeat
 from operator import is_
 from typing import Any, NamedTuple
@@ -21,7 +22,8 @@ class Call(NamedTuple):
     arguments: Any
 
 
-class Result(NamedTuple):
+@dataclass(slots=True)
+class Result:
     call_id: str
     content: Any
     block: int | None
@@ -103,6 +105,9 @@ class Shape:
         """As the chat API names it."""
         return message.get("role")
 
+    def roles(self, messages: list[Message]) -> list[Any]:
+        return list(map(self.role, messages))
+
     def is_system(self, message: Message) -> bool:
         return message.get("role") in SYSTEM_ROLES
 
@@ -147,35 +152,41 @@ class Shape:
         kinds, id_key, key = self.call_fields
         return [
             Call(call.get(id_key, ""), call.get("name", ""), call.get(key, call.get("input")))
-            for _, call in self._find(message, kinds)
+            for call in self._find(message, kinds).values()
         ]
 
     def map_arguments(self, message: Message, change: Callable[[Any, Any], Any]) -> Message:
         """Replaces the arguments of every call with `change(call_id, arguments)`."""
         kinds, id_key, key = self.call_fields
-        for index, call in self._find(message, kinds) if self.role(message) == "assistant" else ():
+        for index, call in self._find(message, kinds).items():
             if key in call and (arguments := change(call.get(id_key), call[key])) is not call[key]:
                 message = self._replace(message, index, call, {**call, key: arguments})
         return message
 
     def results(self, message: Message) -> list[Result]:
-        if self.role(message) not in ("user", "tool"):
-            return []
         kinds, id_key, key = self.result_fields
-        return [
-            Result(result.get(id_key, ""), result.get(key), index, self._is_error(result))
-            for index, result in self._find(message, kinds)
-        ]
+        results = []
+        for index, found in self._find(message, kinds).items():
+            results.append(
+                Result(found.get(id_key, ""), found.get(key), index, self._is_error(found))
+            )
+        return results
+
+    def has_results(self, message: Message) -> bool:
+        """Whether a user's message carries results. Quicker than reading them."""
+        return bool(self._find(message, self.result_fields.kinds))
 
     def with_result(self, message: Message, index: int | None, text: str) -> Message:
         """Replaces the result whose `Result.block` is `index`."""
         kinds, _, key = self.result_fields
-        old = message if index is None else dict(self._find(message, kinds))[index]
+        if index is None:
+            return {**message, key: self._wrap(text, message.get(key))}
+        old = self.content(message)[index] if self.text_type else self._find(message, kinds)[index]
         return self._replace(message, index, old, {**old, key: self._wrap(text, old.get(key))})
 
     def without_results(self, message: Message) -> Message | None:
         """None if nothing else is left."""
-        return self._drop_blocks(message, {result.block for result in self.results(message)})
+        return self._drop_blocks(message, self._find(message, self.result_fields.kinds))
 
     def markers(self, *holders: Block) -> Block:
         """The cache markers on these messages, blocks or tools."""
@@ -189,9 +200,10 @@ class Shape:
             return holder
         if isinstance(content := holder.get(self.content_key), list):
             holder = self.with_content(holder, self.without_markers(content))
-        if holder.keys().isdisjoint(self.marker_keys):
-            return holder
-        return {key: value for key, value in holder.items() if key not in self.marker_keys}
+        for marker in self.marker_keys:
+            if marker in holder:
+                holder = {key: value for key, value in holder.items() if key != marker}
+        return holder
 
     def tools(self, request: Request) -> list[Block]:
         return request.get("tools") or []
@@ -212,31 +224,34 @@ class Shape:
     def define_tool(self, name: str, description: str, schema: Block) -> Block:
         return {"name": name, "description": description, "parameters": schema}
 
-    def _find(self, message: Message, kinds: tuple[str, ...]) -> list[tuple[int | None, Block]]:
-        """The index and the fields of every block of these kinds."""
-        if not isinstance(content := message.get(self.content_key), list):
-            return []
-        found: list[tuple[int | None, Block]] = []
-        for index, block in enumerate(content):
-            if isinstance(block, dict) and not self.text_type:
-                found += [(index, block[key]) for key in kinds if isinstance(block.get(key), dict)]
-            elif isinstance(block, dict) and block.get("type") in kinds:
-                found.append((index, block))
+    def _find(self, message: Message, kinds: tuple[str, ...]) -> dict[int | None, Block]:
+        """The fields of every block of these kinds, by its index."""
+        found: dict[int | None, Block] = {}
+        if isinstance(content := message.get(self.content_key), list):
+            for index, block in enumerate(content):
+                if not isinstance(block, dict):
+                    continue
+                if self.text_type:
+                    if block.get("type") in kinds:
+                        found[index] = block
+                elif inner := next(filter(None, map(block.get, kinds)), None):
+                    found[index] = inner
         return found
 
     def _replace(self, message: Message, index: int | None, old: Block, new: Block) -> Message:
         if index is None:
             return new
-        blocks = list(self.content(message))
+        blocks = list(message[self.content_key])
         blocks[index] = replace_inner(blocks[index], old, new)
-        return self.with_content(message, blocks)
+        return {**message, self.content_key: blocks}
 
-    def _drop_blocks(self, message: Message, dropped: set[int | None]) -> Message | None:
+    def _drop_blocks(self, message: Message, dropped: Collection[int | None]) -> Message | None:
         if not dropped or None in dropped:
             return None if dropped else message
-        blocks = enumerate(self.blocks(self.content(message)))
-        kept = [block for index, block in blocks if index not in dropped]
-        return self.with_content(message, kept) if kept else None
+        if len(content := message[self.content_key]) == len(dropped):
+            return None
+        kept = [block for index, block in enumerate(self.blocks(content)) if index not in dropped]
+        return self.with_content(message, kept)
 
     def _is_error(self, result: Block) -> bool:
         return bool(result.get("is_error"))

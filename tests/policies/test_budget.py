@@ -106,14 +106,17 @@ def test_the_callers_own_signals():
 def test_it_masks_first_and_then_leaves_the_start_alone():
     keeper = Keeper(filled_to(0.85, agent(10)))
     first, second = keeper.fit(agent(10)), keeper.fit(agent(11))
-    assert ([each.name for each in first.actions], second.actions) == (["mask"], [])
+    assert ([action.name for action in first.actions], second.actions) == (["mask"], [])
     assert second.request["messages"][:-2] == first.request["messages"]
     assert keeper.fit(agent(5)).request == agent(5)
 
 
 def test_a_system_prompt_over_its_share_is_reported_and_kept():
     fitted = Keeper(with_share(system=0.0001)).fit(agent(10))
-    assert (fitted.request, [each.name for each in fitted.unmet]) == (agent(10), ["share:system"])
+    assert (fitted.request, [trigger.name for trigger in fitted.unmet]) == (
+        agent(10),
+        ["share:system"],
+    )
 
 
 def test_a_budget_that_cannot_be_met_raises_with_the_smallest_request():
@@ -152,21 +155,21 @@ def check_loop(transcript, model, window, tmp_path):
     )
     with Store(tmp_path / "a.sqlite") as store:
         sent = [
-            each.request for each in agent_loop.run(transcript, budget, store.conversation("a"))
+            fitted.request for fitted in agent_loop.run(transcript, budget, store.conversation("a"))
         ]
-    answers = sum(each["role"] == "assistant" for each in transcript["messages"])
+    answers = sum(message["role"] == "assistant" for message in transcript["messages"])
     assert len(sent) == answers + 1
     pycontext.analyze(sent, model=model, per_request=tmp_path / "rows")
     totals = [json.loads(line)["total"] for line in (tmp_path / "rows").read_text().splitlines()]
     assert (
         max(totals) <= budget.limit < window < pycontext.count(transcript, model=model).tokens.total
     )
-    for each in sent:
-        assert_valid(each)
+    for body in sent:
+        assert_valid(body)
     read_back = next(
-        m for each in sent for m in each["messages"] if m.get("tool_call_id") == "call_read_back"
+        m for body in sent for m in body["messages"] if m.get("tool_call_id") == "call_read_back"
     )
-    assert read_back["content"] in [each["content"] for each in transcript["messages"]]
+    assert read_back["content"] in [message["content"] for message in transcript["messages"]]
 
 
 def test_the_example_loop(model, tmp_path):
@@ -178,5 +181,8 @@ def test_the_example_loop_on_the_longest_coding_transcript(shared, qwen3, tmp_pa
         s for path in (shared / "data/sessions").glob("mini_swe*") for s in read_lines(path)
     ]
     check_loop(
-        max(sessions, key=lambda each: len(json.dumps(each["messages"]))), qwen3, 16_000, tmp_path
+        max(sessions, key=lambda session: len(json.dumps(session["messages"]))),
+        qwen3,
+        16_000,
+        tmp_path,
     )

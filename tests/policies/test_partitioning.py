@@ -41,7 +41,7 @@ def test_each_gets_a_clean_context_and_a_summary_comes_only_over_budget():
     seen = []
 
     def agent(messages):
-        seen.append([each["content"] for each in messages])
+        seen.append([message["content"] for message in messages])
         return output(len(seen))
 
     subtasks = [Subtask("last", "Join.", needs=["a"]), *three(0)]

@@ -37,7 +37,7 @@ def test_a_window_keeps_the_question_and_whole_calls():
 
 def test_user_only_and_scope():
     body = request(step(0), [assistant("Found."), user("And the next?")], step(1), step(2))
-    roles = [each["role"][0] for each in policies.UserOnly(1, 1)(body)["messages"]]
+    roles = [message["role"][0] for message in policies.UserOnly(1, 1)(body)["messages"]]
     assert "".join(roles) == "suuat"
     assert results(policies.Scope([1])(agent(5))) == [output(1), output(4)]
 
@@ -48,7 +48,7 @@ def test_old_results_are_masked_but_not_pinned_or_short_ones():
 
 
 @pytest.mark.parametrize(
-    "spent",
+    "redundant",
     [
         [step(1, output(0))],
         [step(1, "".join(f"Requirement already satisfied: p{n} in ./lib\n" for n in range(9)))],
@@ -63,11 +63,11 @@ def test_old_results_are_masked_but_not_pinned_or_short_ones():
             ],
         ],
     ],
-    ids=["duplicate", "boilerplate", "retold"],
+    ids=["duplicate", "boilerplate", "repeated"],
 )
-def test_what_is_spent_is_masked_once_its_turn_is_over(spent):
-    assert masked(policies.Mask()(request(step(0), spent[0]))) == []
-    assert masked(policies.Mask()(request(step(0), *spent, step(2)))) == [1]
+def test_a_redundant_result_is_masked_once_its_turn_is_over(redundant):
+    assert masked(policies.Mask()(request(step(0), redundant[0]))) == []
+    assert masked(policies.Mask()(request(step(0), *redundant, step(2)))) == [1]
 
 
 def test_errors_stay_while_there_is_a_recent_one():
@@ -82,7 +82,7 @@ def test_compaction_waits_cuts_by_half_or_more_and_then_stays_put():
     assert compact(agent(small)) == agent(small)
     changes = edits(compact, 60)
     assert changes == len(compact.rounds) >= 2
-    assert all(0.3 <= each.tokens_after / each.tokens_before <= 0.5 for each in compact.rounds)
+    assert all(0.3 <= done.tokens_after / done.tokens_before <= 0.5 for done in compact.rounds)
     assert compact.rounds[0].stages[0] == "tool result"
     assert policies.Compact(6000)(agent(59)) == compact(agent(59))
 
@@ -103,7 +103,7 @@ def test_what_a_summary_loses_is_put_back():
     text = json.dumps(compact(request(*chat)))
     assert "Things happened." in text
     assert all(
-        each in text for each in (rule, "Never reweigh", *(f"K{n}9" for n in range(2, 14)), "L3x")
+        fact in text for fact in (rule, "Never reweigh", *(f"K{n}9" for n in range(2, 14)), "L3x")
     )
     assert {"missing", "off-goal"} <= compact.remarks.keys()
     assert all("You run the depot" not in json.dumps(task.messages) for task in tasks)
@@ -157,7 +157,7 @@ def test_markers_replace_those_that_were_there():
     )
     marked = policies.Markers("mixed")(body)
     assert [
-        each[-1]["cache_control"].get("ttl") for each in (marked["tools"], marked["system"])
+        blocks[-1]["cache_control"].get("ttl") for blocks in (marked["tools"], marked["system"])
     ] == ["1h", "1h"]
     assert [
         at for at, m in enumerate(marked["messages"]) if "cache_control" in m["content"][-1]
@@ -172,7 +172,7 @@ def learned(systems):
     layout = policies.StableFirst()
     for text in systems:
         result = layout({"messages": [system(text), user("Hi")]})
-    instructions, asked = (each["content"] for each in result["messages"])
+    instructions, asked = (message["content"] for message in result["messages"])
     return instructions, asked.removeprefix("Hi").strip().removeprefix(
         "<current_context>\n"
     ).removesuffix("\n</current_context>")
@@ -193,7 +193,7 @@ def learned(systems):
     ],
 )
 def test_stable_first_learns_what_changes(template, values, moved):
-    instructions, tail = learned(template.format(each) for each in values)
+    instructions, tail = learned(template.format(value) for value in values)
     assert tail == moved.format(values[-1])
     assert instructions.split() == template.format(values[-1]).replace(tail, "").split()
 
@@ -219,7 +219,7 @@ def test_stable_first_restores_and_never_sorts():
     assert layout(later)["messages"] == first["messages"]
 
 
-def test_stable_first_puts_instructions_and_examples_ahead_of_the_query():
+def test_stable_first_puts_instructions_and_examples_before_the_query():
     example = [
         {**user("2+2"), "name": "example_user"},
         {**assistant("4"), "name": "example_assistant"},
@@ -259,7 +259,7 @@ def test_a_later_instruction_stays_where_anthropic_takes_it(policy, roles):
     first = [user("Never guess."), system("Be brief."), assistant("No.")]
     messages = [*first, user("Why?"), assistant("So."), user("And?"), system("Be kind.")]
     sent = policy({"model": "claude-opus-4-8", "system": "Help.", "messages": messages})
-    assert "".join(each["role"][0] for each in sent["messages"]) == roles
+    assert "".join(message["role"][0] for message in sent["messages"]) == roles
 
 
 def test_a_wordy_summariser_is_asked_once_for_each_text_and_gives_way_to_extracts():

@@ -117,7 +117,7 @@ def test_version_1_opens(path):
     ("script", "message"),
     [
         (VERSION_1 + "PRAGMA user_version = 2", "newer pycontext"),
-        ("CREATE TABLE a (b)", "no store"),
+        ("CREATE TABLE a (b)", "not a pycontext store"),
     ],
 )
 def test_another_file_is_refused_and_left_as_it_is(path, script, message):

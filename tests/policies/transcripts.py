@@ -40,7 +40,7 @@ def step(number, result=None, name="read", query=None):
 
 
 def request(*steps, task="Find the lost load. Never reweigh anything."):
-    messages = [system("You run the depot."), user(task), *(m for each in steps for m in each)]
+    messages = [system("You run the depot."), user(task), *(m for step in steps for m in step)]
     return {"model": "qwen3-4b", "messages": messages, "tools": TOOLS}
 
 
@@ -49,11 +49,11 @@ def agent(turns):
 
 
 def results(body):
-    return [each["content"] for each in body["messages"] if each["role"] == "tool"]
+    return [message["content"] for message in body["messages"] if message["role"] == "tool"]
 
 
 def masked(body):
-    return [at for at, each in enumerate(results(body)) if each.startswith("[Result ")]
+    return [at for at, text in enumerate(results(body)) if text.startswith("[Result ")]
 
 
 def blocks(message):
@@ -72,6 +72,9 @@ def assert_valid(body):
         waiting = {call["id"] for call in message.get("tool_calls", ())}
         waiting |= {b["id"] for b in blocks(message) if b["type"] == "tool_use"}
     assert not waiting
-    assert next(each["role"] for each in body["messages"] if each["role"] != "system") == "user"
+    assert (
+        next(message["role"] for message in body["messages"] if message["role"] != "system")
+        == "user"
+    )
     assert json.dumps(body).count('"cache_control"') <= 4
     assert body.get("tools") != []

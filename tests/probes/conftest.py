@@ -8,8 +8,8 @@ import pytest
 
 def reader(body):
     """Recalls all that is in its prompt, and admits to the rest."""
-    texts = [each["content"] or "" for each in body["messages"]]
-    asked = [each["content"] for each in body["messages"] if each["role"] == "user"][-1]
+    texts = [message["content"] or "" for message in body["messages"]]
+    asked = [message["content"] for message in body["messages"] if message["role"] == "user"][-1]
     whole = "\n".join(texts)
     if "<text>" in asked:
         return "Things happened."

@@ -70,7 +70,7 @@ def test_greedy_output_equals_transformers_with_and_without_reuse(name, tiny):
     torch.set_num_threads(THREADS)
     reference = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     prompts = list(map(local.prompt, REQUESTS))
-    reusing = [greedy(local, each) for each in prompts]
+    reusing = [greedy(local, prompt) for prompt in prompts]
     assert reusing[2][1] > 256
     for prompt, (tokens, _) in zip(prompts, reusing, strict=True):
         local.forget()
@@ -112,8 +112,9 @@ def test_the_official_client_and_a_probe_talk_to_serve(tmp_path, rows_of):
         for line in (tmp_path / "log").read_text().splitlines()
     ]
     rows = rows_of(tmp_path / "log", model=SMOL, **ONE_SLOT)
-    assert [(each["total"], each["hit_tokens"]) for each in rows] == [
-        (each["prompt_tokens"], each["prompt_tokens_details"]["cached_tokens"]) for each in usages
+    assert [(row["total"], row["hit_tokens"]) for row in rows] == [
+        (usage["prompt_tokens"], usage["prompt_tokens_details"]["cached_tokens"])
+        for usage in usages
     ]
 
 
@@ -122,7 +123,7 @@ def test_measured_reuse_equals_the_simulated(tiny):
     result = pycontext.compare(
         log, "stable-first", measure=True, model=tiny, probe={"jobs": THREADS}
     )
-    broken, repaired = (each.measured for each in result.variants)
+    broken, repaired = (variant.measured for variant in result.variants)
     assert broken.reused_tokens == broken.simulated_hit_tokens
     assert repaired.reused_tokens == repaired.simulated_hit_tokens > 5 * broken.reused_tokens
 
@@ -130,9 +131,9 @@ def test_measured_reuse_equals_the_simulated(tiny):
 def test_an_export_is_made_once_and_runs_from_its_own_folder(tiny):
     export = LocalModel.load(tiny, print, THREADS).tokenizer
     said = []
-    models = [LocalModel.load(each, said.append, THREADS) for each in (tiny, export)]
-    assert not any("Exporting" in each for each in said)
-    assert len({each.answer(Question(REQUESTS[0], 5)).text for each in models}) == 1
+    models = [LocalModel.load(folder, said.append, THREADS) for folder in (tiny, export)]
+    assert not any("Exporting" in line for line in said)
+    assert len({loaded.answer(Question(REQUESTS[0], 5)).text for loaded in models}) == 1
     with pytest.raises(InputError, match=r"window of .* is 4,096"):
         models[0].answer(Question({"messages": [user("潮" * 3000)]}, 5))
 
@@ -145,4 +146,4 @@ def test_an_unsupported_architecture_leaves_nothing_behind(tiny, tmp_path):
     )
     with pytest.raises(InputError, match=r"BloomForCausalLM, cannot be exported.*--endpoint"):
         LocalModel.load(folder, print, THREADS)
-    assert not [each for each in cache_folder().glob("onnx/*odd*") if each.is_dir()]
+    assert not [path for path in cache_folder().glob("onnx/*odd*") if path.is_dir()]

@@ -29,7 +29,7 @@ def test_the_incident_under_each_policy(mock):
     assert 0.7 * 8192 < result.prompt_tokens < 0.85 * 8192
     assert max(len(body.get("tools", ())) for _, body in mock.seen) == 12
     assert not any(policies.problems(body) for _, body in mock.seen)
-    rows = {each.name: each for each in result.variants}
+    rows = {variant.name: variant for variant in result.variants}
     window, compact = rows["window:size=12"].recall, rows["compact"]
     assert (window.admitted, window.still_sent, window.difference) == (12, [], "lower")
     assert compact.billed_tokens - compact.input_tokens == compact.overhead_tokens > 0
@@ -73,7 +73,7 @@ def test_a_summary_that_fails_is_no_wrong_answer(mock):
 
 def test_tools_are_spelt_out_for_a_template_without_them():
     plain = as_chat(dialects.anthropic(agent(2)), shows_tools=False)
-    assert [each["role"][0] for each in plain["messages"]] == list("suauau")
+    assert [message["role"][0] for message in plain["messages"]] == list("suauau")
     assert "Does a search" in plain["messages"][0]["content"]
     assert plain["messages"][2]["content"] == 'Calling read {"q": "q0"}'
 
@@ -82,8 +82,8 @@ def test_only_intervals_that_lie_apart_make_a_difference():
     scores = {"logged": 10, "close": 7, "poor": 0, "poor and cheap": 0, "good": 12}
     recalls = {n: Recall(12, c, 0, 0, 0, 0, 0, 0, *wilson(c, 12), []) for n, c in scores.items()}
     found = judged(recalls, dict(zip(scores, [9, 8, 7, 1, 5], strict=True)))
-    assert [n for n, each in found.items() if each.difference] == ["poor", "poor and cheap"]
-    assert [n for n, each in found.items() if not each.unbeaten] == ["poor"]
+    assert [n for n, recall in found.items() if recall.difference] == ["poor", "poor and cheap"]
+    assert [n for n, recall in found.items() if not recall.unbeaten] == ["poor"]
 
 
 def test_compare_with_recall(mock, cli, tmp_path):
@@ -91,7 +91,7 @@ def test_compare_with_recall(mock, cli, tmp_path):
     command = ["compare", "log", "--recall", "--endpoint", mock.url, "--html", "page.html"]
     command += ["--variant", "window:size=8", "--variant", "notes+window", "--variant", "user-only"]
     variants = json.loads(cli(*command, "--json").stdout)["variants"]
-    scores = [(each["recall"]["correct"], each["recall"]["unbeaten"]) for each in variants]
+    scores = [(variant["recall"]["correct"], variant["recall"]["unbeaten"]) for variant in variants]
     # The planted fact is the last that the user said, which a window keeps.
     assert scores == [(12, True), (6, False), (12, True), (12, True)]
     assert "clearly lower than as logged under window:size=8." in cli(*command).stdout

@@ -174,8 +174,8 @@ def test_a_prompt_past_the_window_is_refused_before_any_is_asked(mock):
 def test_similarity():
     def alike(similarity):
         target, others = Records(None, similarity, 0).draw(0, 25)
-        near = sum(bool({*target.key.split()} & {*each.key.split()}) for each in others)
-        return near, sum(each.text.startswith("Locker") for each in others)
+        near = sum(bool({*target.key.split()} & {*other.key.split()}) for other in others)
+        return near, sum(other.text.startswith("Locker") for other in others)
 
     assert (alike("low"), alike("high")) == ((0, 0), (24, 24))
     assert alike("medium")[0] < 6
@@ -194,7 +194,7 @@ def test_records_of_ones_own(mock, tmp_path, text):
     (tmp_path / "own").write_bytes(text.encode())
     mock.answer = lambda body: "07" if "north?" in body["messages"][0]["content"] else "1.50"
     result = pycontext.probe("position", endpoint=mock.url, records_file=tmp_path / "own", trials=2)
-    assert {(each.records, each.correct) for each in result.cells} == {(2, 2)}
+    assert {(cell.records, cell.correct) for cell in result.cells} == {(2, 2)}
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def served(model, tmp_path):
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", ws="none"))
 
     def say(*pieces):
-        decoder.script = [token for each in (*pieces, "<|end|>") for token in local.encode(each)]
+        decoder.script = [token for piece in (*pieces, "<|end|>") for token in local.encode(piece)]
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
@@ -107,7 +107,7 @@ def test_an_answer(served, stream, written, given, content, reason):
 def test_tool_calls(served, stream):
     served.say('Let me see.\n<call>read {"q": "</call>"}</call><call>search {}</call>')
     (choice,) = complete(served, [user("Hi")], stream=stream, tools=TOOLS).choices
-    calls = [(each.function.name, each.function.arguments) for each in choice.message.tool_calls]
+    calls = [(call.function.name, call.function.arguments) for call in choice.message.tool_calls]
     assert calls == [("read", '{"q": "</call>"}'), ("search", "{}")]
     assert (choice.message.content, choice.finish_reason) == ("Let me see.", "tool_calls")
 
@@ -132,7 +132,7 @@ def test_simulated_hits_equal_the_reuse(served, model, tmp_path, rows_of):
             reused.append(done.usage.prompt_tokens_details.cached_tokens)
         history += [user("And?"), assistant(done.choices[0].message.content)]
     rows = rows_of(tmp_path / "log", model=model, **ONE_SLOT)
-    assert [each["hit_tokens"] for each in rows] == reused
+    assert [row["hit_tokens"] for row in rows] == reused
     assert (reused[0], min(reused[1:]) > 0) == (0, True)
     assert (tmp_path / "log").stat().st_mode & 0o077 == 0
 
@@ -183,7 +183,7 @@ def test_the_model_stops_when_the_client_leaves(served, tmp_path):
     served.decoder.pause = 0.01
     create = served.client.chat.completions.create
     with create(model="house", messages=[user("Hi")], stream=True) as stream:
-        next(each for each in stream if each.choices[0].delta.content)
+        next(chunk for chunk in stream if chunk.choices[0].delta.content)
     create(model="house", messages=[user("Hi")], max_tokens=1)
     assert read_lines(tmp_path / "log")[0]["response"]["usage"]["completion_tokens"] < 1000
 

@@ -23,7 +23,7 @@ from tests.traffic import user
 KEY = "key-of-the-house"
 ASKED = {"model": "m", "max_tokens": 9, "messages": [user("Tide 潮?\n")]}
 CHAT = {"choices": [{"index": 0, "message": {"role": "assistant", "content": "Low."}}]}
-CHUNKS = [{"choices": [{"index": 0, "delta": {"content": each}}]} for each in ("Lo", "w.")]
+CHUNKS = [{"choices": [{"index": 0, "delta": {"content": text}}]} for text in ("Lo", "w.")]
 USAGE = {"usage": {"prompt_tokens": 30, "prompt_tokens_details": {"cached_tokens": 20}}}
 MESSAGE = {"type": "message", "role": "assistant", "content": []}
 MESSAGE |= {"usage": {"input_tokens": 10, "cache_read_input_tokens": 20, "output_tokens": 1}}
@@ -84,7 +84,7 @@ def test_a_call_is_recorded_as_it_was_sent(server, tmp_path, kind, stream):
     async def later():
         async with client:
             answer = await create(**ASKED, stream=stream)
-            return [each async for each in answer] if stream else [answer]
+            return [chunk async for chunk in answer] if stream else [answer]
 
     if "Async" in kind.__name__:
         pieces = asyncio.run(later())
@@ -155,7 +155,7 @@ def ask():
         client.chat.completions.create(model="m", messages=asked)
 ask()
 workers = [multiprocessing.get_context("fork").Process(target=ask) for _ in range(3)]
-[each.start() for each in workers], [each.join() for each in workers]
+[worker.start() for worker in workers], [worker.join() for worker in workers]
 """
     client = pycontext.record(openai.OpenAI(**server.options), tmp_path / "log")
     with subprocess.Popen([sys.executable, "-c", program]), client, ThreadPoolExecutor(4) as pool:
