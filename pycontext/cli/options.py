@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import click
 
-from pycontext.base.config import load_config
 from pycontext.base.settings import CACHES
+from pycontext.cli.config import load_config
 
 F = TypeVar("F", bound=Callable[..., Any])
 
