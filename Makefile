@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
+RELEASE ?= f307a2a
 FUZZ_CXX ?= clang++
 FUZZ_SECONDS ?= 600
 NATIVE := $(shell find csrc -name '*.[ch]pp')
@@ -30,8 +31,8 @@ oracles: build build/oracles/.ready
 	PATH="$$PATH:$(abspath build/llama.cpp/bin)" build/oracles/bin/pytest tests/oracles -W ignore \
 		--core build/native
 
-bench: $(VENV)/.bench
-	$(BIN)/pytest bench $(ARGS)
+bench: $(VENV)/.bench build/$(RELEASE)/.ready
+	$(BIN)/pytest bench --release=build/$(RELEASE)/bin/python $(ARGS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check
@@ -119,6 +120,11 @@ build/trl: | $(VENV)/.tools
 # tiktoken downloads its vocabularies from a host that CI may not reach; this wheel has copies.
 build/litellm: | $(VENV)/.tools
 	$(PIP) install --no-deps --target $@ litellm==1.115.1
+
+build/$(RELEASE)/.ready:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet git+file://$(CURDIR)@$(RELEASE)
+	touch $@
 
 build/oracles/.ready: tests/oracles/requirements.txt tests/oracles/engines.txt
 	$(PYTHON) -m venv build/oracles

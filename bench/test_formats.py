@@ -17,9 +17,7 @@ SHAPES = {
 }
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_shape(benchmark, record, log, tmp_path, shape):
-    path = tmp_path / "shaped.jsonl"
+def write(path, shape, log):
     with log.open() as lines, path.open("w") as file:
         for request in map(json.loads, itertools.islice(lines, REQUESTS)):
             if "tools" not in request:
@@ -27,6 +25,11 @@ def test_shape(benchmark, record, log, tmp_path, shape):
             print(
                 json.dumps({"timestamp": request["timestamp"], **SHAPES[shape](request)}), file=file
             )
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_shape(benchmark, record, log, tmp_path, shape):
+    write(path := tmp_path / "shaped.jsonl", shape, log)
     result, _ = benchmark.pedantic(
         run_pycontext, ("analyze", path), setup=lambda: warm(path), rounds=3
     )

@@ -27,16 +27,22 @@ def pytest_generate_tests(metafunc):
         )
 
 
+def copy_python_files(source, target):
+    """Returns how many lines they have."""
+    lines = 0
+    for path in source.rglob("*.py"):
+        if "site-packages" not in (relative := path.relative_to(source)).parts:
+            (target / relative).parent.mkdir(parents=True, exist_ok=True)
+            (target / relative).write_bytes(content := path.read_bytes())
+            lines += content.count(b"\n")
+    return lines
+
+
 @pytest.fixture(scope="module")
 def tree(request, tmp_path_factory):
     """Only its Python files, since pcdlint reads no others."""
-    folder, lines = tmp_path_factory.mktemp("tree"), 0
-    for path in request.param.rglob("*.py"):
-        if "site-packages" not in (relative := path.relative_to(request.param)).parts:
-            (folder / relative).parent.mkdir(parents=True, exist_ok=True)
-            (folder / relative).write_bytes(content := path.read_bytes())
-            lines += content.count(b"\n")
-    return request.param.name, folder, lines
+    folder = tmp_path_factory.mktemp("tree")
+    return request.param.name, folder, copy_python_files(request.param, folder)
 
 
 def run(*command):

@@ -5,37 +5,21 @@ import json
 
 import pytest
 
+from bench.policy_calls import POLICIES, REQUEST
 from bench.process import run_pycontext, warm
 from pycontext import policies
-from tests.policies.transcripts import agent
 
 REQUESTS = 2000
 VARIANTS = ["stable-first", "mask", "window", "user-only", "compact:window=16k"]
-POLICIES = {
-    "copy through JSON": lambda store: lambda request: json.loads(json.dumps(request)),
-    "stable-first": lambda store: policies.StableFirst(),
-    "markers": lambda store: policies.Markers(),
-    "window": lambda store: policies.Window(),
-    "mask, with a store": lambda store: policies.Mask(store=store),
-    "user-only": lambda store: policies.UserOnly(),
-    "compact": lambda store: policies.Compact(16_000),
-    "notes": lambda store: policies.Notes(),
-    "pin": lambda store: policies.Pin(),
-    "trim-tools": lambda store: policies.TrimTools(),
-    "used-tools": lambda store: policies.UsedTools(["read"]),
-    "tools-on-demand": lambda store: policies.ToolsOnDemand(),
-    "scope": lambda store: policies.Scope(),
-}
 
 
 @pytest.mark.parametrize("name", POLICIES)
 def test_a_call(benchmark, record, tmp_path, name):
     """As in a loop: it has seen the history before, but in other objects."""
-    text = json.dumps({**agent(99), "model": "claude-sonnet-4-6"})
     with policies.Store(tmp_path / "store.sqlite") as store:
         policy = POLICIES[name](store.conversation("a"))
         result = benchmark.pedantic(
-            policy, setup=lambda: ((json.loads(text),), {}), rounds=200, warmup_rounds=1
+            policy, setup=lambda: ((json.loads(REQUEST),), {}), rounds=200, warmup_rounds=1
         )
     assert policies.problems(result) == []
     record(
@@ -54,7 +38,7 @@ def test_five_variants(benchmark, record, log, model, tmp_path, counts, command)
     with log.open() as lines:
         path.write_text("".join(itertools.islice(lines, REQUESTS)))
     options = ["--model", model] * (counts == "exact")
-    options += [part for each in VARIANTS for part in ("--variant", each)] * (command == "compare")
+    options += [part for name in VARIANTS for part in ("--variant", name)] * (command == "compare")
     result, _ = benchmark.pedantic(
         run_pycontext, (command, path, *options), setup=lambda: warm(path), rounds=5
     )

@@ -12,6 +12,7 @@ from tests.readers import exports
 REQUESTS = 12_000
 # The stores fill up early, so that what still grows is the reader's.
 MEMORY = "400MiB"
+USAGE = {"prompt": 900, "read": 0, "output": 7}
 
 
 def payload(number, request):
@@ -60,7 +61,7 @@ def write(path, name, log, count):
 
 @pytest.mark.parametrize("name", SHAPES)
 def test_reader(benchmark, record, log, tmp_path, name, monkeypatch):
-    monkeypatch.setattr(exports, "usage_of", lambda n: {"prompt": 900, "read": 0, "output": 7})
+    monkeypatch.setattr(exports, "usage_of", lambda n: USAGE)
     path, command = tmp_path / "log", ("analyze", tmp_path / "log", "--memory", MEMORY)
     write(path, name, log, REQUESTS // 3)
     _, smaller = run_pycontext(*command)

@@ -55,7 +55,7 @@ def test_a_snapshot_equals_the_analysis_of_what_was_fed_so_far(jobs):
     settings = Settings(jobs=jobs)
     log = log_input.LogInput(open_logs(CLOCKED, settings), Models(settings), "merge")
     requests = core.read(CLOCKED).requests
-    with closing(Pass(log.models, [AnalysisBranch(log)])) as log_pass:
+    with closing(Pass(log, [AnalysisBranch(log)])) as log_pass:
         snapshots = []
         for start in (0, 12, 24):
             for request in requests[start : start + 12]:

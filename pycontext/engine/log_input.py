@@ -7,6 +7,7 @@ from typing import Literal, TypeVar
 from pycontext import _core
 from pycontext.base import units
 from pycontext.base.settings import Settings
+from pycontext.engine.memory import Guard
 from pycontext.engine.models import Models
 from pycontext.engine.pipeline import run_ahead
 from pycontext.engine.ray import cluster
@@ -32,6 +33,7 @@ class LogInput:
         settings = models.settings
         self.models = models
         self.scanner = Scanner(logs, settings.store_bytes // 2)
+        self.guard = Guard(settings.memory_bytes)
         self._order = order
         self._progress = progress
         sizes = [source.size for source in self.scanner.sources]

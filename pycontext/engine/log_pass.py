@@ -10,8 +10,6 @@ from pycontext import _core
 from pycontext.base.errors import InputError
 from pycontext.caches.rules import Rules
 from pycontext.engine.log_input import LogInput
-from pycontext.engine.memory import Guard
-from pycontext.engine.models import Models
 from pycontext.engine.notes import notes_for
 from pycontext.engine.pipeline import Pipeline
 from pycontext.findings.notes import Limit, Note
@@ -46,7 +44,7 @@ class Branch(Generic[T]):
 
     def run(self) -> T:
         """Takes the whole log through a pass of its own."""
-        with closing(Pass(self.models, [self])) as log_pass, closing(self.log.batches()) as batches:
+        with closing(Pass(self.log, [self])) as log_pass, closing(self.log.batches()) as batches:
             for batch in batches:
                 log_pass.feed(batch)
                 self.log.show_progress()
@@ -113,15 +111,15 @@ class Branch(Generic[T]):
 class Pass(Generic[T]):
     """Rendering and tokenising have a thread each. Branches run on the thread that feeds it."""
 
-    def __init__(self, models: Models, branches: Sequence[Branch[T]]) -> None:
-        self._counters = {branch: models.call_counter() for branch in branches}
+    def __init__(self, log: LogInput, branches: Sequence[Branch[T]]) -> None:
+        self._counters = {branch: log.models.call_counter() for branch in branches}
         self._pipeline = Pipeline(
             lambda pair: _core.CallCounter.render(*pair),
             _core.RenderedBatch.encode,
-            is_threaded=models.settings.threads > 1,
+            is_threaded=log.models.settings.threads > 1,
         )
         self._in_flight: deque[Branch[T]] = deque()
-        self._guard = Guard(models.settings.memory_bytes)
+        self._guard = log.guard
         self._requests: Counter[Branch[T]] = Counter()
 
     def feed(self, requests: object) -> None:

@@ -81,7 +81,7 @@ class Replayer:
             chunks = (self._surveyed(log, entries, batch) for batch in batches)
             start = self._start_of(chunks)
             branches = [self._branch(log, entries, recipe) for recipe in plan(self.has_markers)]
-            with closing(Pass(self.models, branches)) as log_pass:
+            with closing(Pass(log, branches)) as log_pass:
                 for chunk in chain(_drained(start), chunks):
                     log_pass.feed(chunk.entries)
                     log.show_progress(chunk.position)
