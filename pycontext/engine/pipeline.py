@@ -10,39 +10,6 @@ T = TypeVar("T")
 POLL_SECONDS = 0.1
 
 
-def run_ahead(items: Generator[T, None, None], most: int) -> Generator[T, None, None]:
-    """Yields the same items, made on another thread, up to `most` in advance."""
-    ready: queue.Queue[tuple[T] | BaseException | None] = queue.Queue(most)
-    abandoned = threading.Event()
-
-    def hand_over(item: tuple[T] | BaseException | None) -> bool:
-        while not abandoned.is_set():
-            with suppress(queue.Full):
-                ready.put(item, timeout=POLL_SECONDS)
-                return True
-        return False
-
-    def produce() -> None:
-        try:
-            with closing(items):
-                if all(hand_over((item,)) for item in items):
-                    hand_over(None)
-        except BaseException as error:
-            hand_over(error)
-
-    # A daemon, because it may be waiting on a pipe when the user interrupts.
-    thread = threading.Thread(target=produce, daemon=True)
-    thread.start()
-    try:
-        while (item := ready.get()) is not None:
-            if isinstance(item, BaseException):
-                raise item
-            yield item[0]
-    finally:
-        abandoned.set()
-        thread.join(5 * POLL_SECONDS)
-
-
 class Pipeline:
     """Takes each item through the stages in order, on a thread for each stage or else at once."""
 
@@ -54,6 +21,7 @@ class Pipeline:
         for stage in stages if is_threaded else ():
             self._queues.append(queue.SimpleQueue())
             ends = (stage, *self._queues[-2:])
+            # A daemon, because it may be waiting on a pipe when the user interrupts.
             self._threads.append(threading.Thread(target=self._work, args=ends, daemon=True))
             self._threads[-1].start()
 
@@ -92,3 +60,17 @@ class Pipeline:
                 outbox.put(stage(item))
         except BaseException as error:
             outbox.put(error)
+
+
+def run_ahead(items: Generator[T, None, None], most: int) -> Generator[T, None, None]:
+    """Yields the same items, made on another thread, up to `most` in advance."""
+    try:
+        with closing(Pipeline(lambda _: next(items, None), is_threaded=True)) as pipeline:
+            for _ in range(most):
+                pipeline.put("one more")
+            while (item := pipeline.get()) is not None:
+                pipeline.put("one more")
+                yield item
+    finally:
+        with suppress(ValueError):  # The thread is still waiting on a pipe.
+            items.close()
