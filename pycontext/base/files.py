@@ -21,12 +21,21 @@ def read_text(path: StrPath) -> str:
 
 
 @contextmanager
+def write_errors(path: StrPath) -> Iterator[None]:
+    """Turns an OSError into an InputError that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+@contextmanager
 def replacing(path: StrPath) -> Iterator[TextIO]:
     """Opens a file that takes the place of `path` only once it is whole."""
     import tempfile
 
     target = Path(path)
-    try:
+    with write_errors(path):
         if target.exists() and not target.is_file():
             with target.open("w", encoding="utf-8") as device:
                 yield device
@@ -37,5 +46,3 @@ def replacing(path: StrPath) -> Iterator[TextIO]:
             with draft.open("w", encoding="utf-8") as file:
                 yield file
             draft.replace(target)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error

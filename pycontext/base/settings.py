@@ -98,21 +98,14 @@ class Settings:
         return min(self.jobs or (len(allowed(0)) if allowed else os.cpu_count() or 1), MOST_THREADS)
 
     def __post_init__(self) -> None:
-        if self.cache not in CACHES:
-            raise InputError(f"cache must be one of {', '.join(CACHES)}, not {self.cache!r}")
-        for key in (
-            "input-format",
-            "request-field",
-            "response-field",
-            "time-field",
-            "time-format",
-            "conversation-field",
-        ):
-            if not isinstance(value := getattr(self, key.replace("-", "_")), str | None):
-                raise InputError(f"{key} must be a string, not {value!r}")
-        if self.time_format and not self.time_field:
-            raise InputError("time-format needs time-field, the name of the column")
+        units.choice("cache", self.cache, CACHES)
         optional: dict[str, Callable[[str, object], object]] = {
+            "input-format": units.string,
+            "request-field": units.string,
+            "response-field": units.string,
+            "time-field": units.string,
+            "time-format": units.string,
+            "conversation-field": units.string,
             "block-size": units.count,
             "jobs": units.count,
             "capacity": units.size,
@@ -121,6 +114,8 @@ class Settings:
         for key, check in optional.items():
             if (value := getattr(self, key.replace("-", "_"))) is not None:
                 check(key, value)
+        if self.time_format and not self.time_field:
+            raise InputError("time-format needs time-field, the name of the column")
         if self.memory_bytes < LEAST_MEMORY:
             raise InputError(f"memory must be at least {LEAST_MEMORY >> 20}MiB, not {self.memory}")
         units.seconds("reorder-window", self.reorder_window)
@@ -132,7 +127,6 @@ class Settings:
                 raise InputError(f"{key} must be a table of tables (quote a name that has a dot)")
         for key in ("document-tools", "document-tags"):
             units.names(key, getattr(self, key.replace("-", "_")))
-        if not isinstance(self.mask, bool):
-            raise InputError(f"mask must be true or false, not {self.mask!r}")
+        units.flag("mask", self.mask)
         if self.chat_template is not None and self.model is None and not self.models:
             raise InputError("a chat template needs a tokenizer: give --model too")

@@ -1,4 +1,4 @@
-"""Durations and sizes as people type them."""
+"""Checks the values that people type: durations, sizes, names and the like."""
 
 import re
 from collections.abc import Sequence
@@ -79,6 +79,24 @@ def share(key: str, given: object) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
         raise InputError(f"{key} must be a share from 0 to 1, such as 0.7 or 70%, not {given!r}")
     return float(value)
+
+
+def flag(key: str, given: object) -> bool:
+    if not isinstance(given, bool):
+        raise InputError(f"{key} must be true or false, not {given!r}")
+    return given
+
+
+def string(key: str, given: object) -> str:
+    if not isinstance(given, str):
+        raise InputError(f"{key} must be a string, not {given!r}")
+    return given
+
+
+def choice(key: str, given: object, options: Sequence[str]) -> str:
+    if given not in options:
+        raise InputError(f"{key} must be one of {', '.join(options)}, not {given!r}")
+    return str(given)
 
 
 def names(key: str, given: object) -> Sequence[str]:

@@ -114,14 +114,6 @@ def _public(cache_name: str) -> str:
     return cache_name.removesuffix("-breakpoints")
 
 
-def _of_type(kind: type, key: str, value: object) -> object:
-    if not isinstance(value, kind):
-        raise InputError(
-            f"{key} must be {'true or false' if kind is bool else 'a string'}, not {value!r}"
-        )
-    return value
-
-
 def _table_of(check: Callable[[str, Any], object], key: str, value: object) -> dict[str, Any]:
     if not isinstance(value, Mapping):
         raise InputError(f"{key} must be a table, not {value!r}")
@@ -136,9 +128,7 @@ def _parameter(key: str, value: object) -> object:
 
 def _model(key: str, value: object) -> object:
     known = {table["model"] for table in builtin_table()["caches"].values()}
-    if not isinstance(value, str) or value not in known:
-        raise InputError(f"{key} must be one of {', '.join(sorted(known))}, not {value!r}")
-    return value
+    return units.choice(key, value, sorted(known))
 
 
 CHECKS: dict[str, Callable[[str, Any], object]] = {
@@ -148,10 +138,10 @@ CHECKS: dict[str, Callable[[str, Any], object]] = {
     **dict.fromkeys(("minimum", "lookback"), partial(units.count, least=0)),
     **dict.fromkeys(("ttl", "long_ttl", "readable_after"), units.seconds),
     **dict.fromkeys(("similarity", "write_factor", "long_write_factor"), units.amount),
-    **dict.fromkeys(("cache", "ttl_parameter"), partial(_of_type, str)),
+    **dict.fromkeys(("cache", "ttl_parameter"), units.string),
     **dict.fromkeys(
         ("keeps_output", "computes_last_token", "drops_old_reasoning", "is_upper_bound", "assumed"),
-        partial(_of_type, bool),
+        units.flag,
     ),
     "model": _model,
     "ttls": partial(_table_of, units.seconds),

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 from pycontext.base import units
-from pycontext.base.errors import InputError
+from pycontext.base.errors import InputError, errors_about
 from pycontext.base.files import StrPath
 from pycontext.base.yaml_files import keywords, read_yaml
 
 ROUNDING = 1e-9
+FLAGS = ("share_exceeded", "missed_instruction")
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,8 @@ class Triggers:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             key = f"triggers.{name}"
-            if name in ("share_exceeded", "missed_instruction"):
-                if not isinstance(value, bool):
-                    raise InputError(f"{key} must be true or false, not {value!r}")
+            if name in FLAGS:
+                units.flag(key, value)
             elif value is not None and name in ("repetition", "useless_retrieval"):
                 units.count(key, value, least=2)
             elif value is not None:
@@ -89,10 +89,8 @@ class Budget:
     @classmethod
     def from_yaml(cls, path: StrPath) -> Self:
         document = read_yaml(path)
-        try:
+        with errors_about(path):
             return cls.from_dict(document)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
 
     @classmethod
     def from_dict(cls, table: Mapping[str, Any]) -> Self:
@@ -107,6 +105,6 @@ class Budget:
 
 
 def _parse(name: str, value: object) -> Any:
-    if value is False and name not in ("share_exceeded", "missed_instruction", "reserve"):
+    if value is False and name not in (*FLAGS, "reserve"):
         return None
     return units.share(name, value) if isinstance(value, str) and value.endswith("%") else value

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from pycontext.base.errors import InputError
+from pycontext.base import units
 from pycontext.base.settings import Settings
 from pycontext.caches.rules import RuleBook, Rules
 from pycontext.policies.history import TAIL, require_shape
@@ -90,12 +90,8 @@ class Markers:
     rules_of: RulesOf = field(default=default_rules, repr=False)
 
     def __post_init__(self) -> None:
-        if self.lifetime not in LIFETIMES:
-            raise InputError(
-                f"lifetime must be one of {', '.join(LIFETIMES)}, not {self.lifetime!r}"
-            )
-        if not isinstance(self.history, bool):
-            raise InputError(f"history must be true or false, not {self.history!r}")
+        units.choice("lifetime", self.lifetime, LIFETIMES)
+        units.flag("history", self.history)
 
     def __call__(self, request: Request) -> Request:
         shape, is_long = require_shape(request), self.lifetime == "long"

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+from pycontext.base import units
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 from pycontext.shapes import ANTHROPIC, CHAT, Block
@@ -130,8 +131,7 @@ class Conversation:
             )
 
     def note(self, text: str, lifetime: str = "conversation") -> None:
-        if lifetime not in LIFETIMES:
-            raise InputError(f"lifetime must be one of {', '.join(LIFETIMES)}, not {lifetime!r}")
+        units.choice("lifetime", lifetime, LIFETIMES)
         holder = self._owner if lifetime == "durable" else self._name
         with self._store.transaction() as database:
             statement = "INSERT OR IGNORE INTO notes (holder, lifetime, text) VALUES (?, ?, ?)"

@@ -10,7 +10,7 @@ from typing import TypedDict
 
 from pycontext.base import units
 from pycontext.base.errors import InputError
-from pycontext.base.files import StrPath, read_text
+from pycontext.base.files import StrPath, read_text, write_errors
 from pycontext.engine.log_input import Progress
 from pycontext.findings.notes import Note
 from pycontext.logs.appending import append_record
@@ -93,10 +93,8 @@ class Asker:
             self._failed_in_a_row = 0
             asked = question.request["messages"][-1]["content"]
             record = {"format": FORMAT, "key": key, "asked": str(asked)[-200:]}
-            try:
+            with write_errors(self._path):
                 append_record(self._path, record | {"reply": asdict(self._saved[key])})
-            except OSError as error:
-                raise InputError(f"cannot write {self._path}: {error.strerror}") from error
         reply = self.replies[key] = self._saved[key]
         if self.model.endpoint and reply.prompt_tokens:
             self._short_counts += reply.prompt_tokens < self.model.size(question.request) // 3
@@ -156,10 +154,8 @@ def asking(model: Model, run: object, options: RunOptions) -> Iterator[Asker]:
     """A run resumes from the answers of an interrupted one with the same `run` key."""
     kept = options.get("answers")
     path = Path(kept or cache_folder() / "answers" / f"{_digest([model.identity, run])}.jsonl")
-    try:
+    with write_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
     asker = Asker(model, path, options.get("progress"))
     yield asker
     if not kept and not asker.failures:

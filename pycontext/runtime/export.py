@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pycontext.base.errors import InputError
+from pycontext.base.files import write_errors
 from pycontext.runtime.model import cache_folder, require_extra
 from pycontext.tokens.model_files import HUB_FILES, folder_of, hub_files, load_model_config
 
@@ -71,7 +72,7 @@ def _export_once(model: str, name: str, status: Status) -> tuple[Path, Path]:
     if not target.is_dir():
         require_extra("onnx", f"{model} is not in ONNX form yet, and exporting it", *EXPORTER)
         draft = target.with_name(f".{name}.partial")
-        try:
+        with write_errors(target):
             target.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(target.with_name(f".{name}.lock")):
                 if not target.is_dir():
@@ -80,8 +81,6 @@ def _export_once(model: str, name: str, status: Status) -> tuple[Path, Path]:
                         _build(model, draft, status).rename(target)
                     finally:
                         shutil.rmtree(draft, ignore_errors=True)
-        except OSError as error:
-            raise InputError(f"cannot write {target}: {error.strerror}") from error
     return target / "model.onnx", target
 
 

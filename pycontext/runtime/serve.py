@@ -5,7 +5,7 @@ import sys
 
 from pycontext.base import units
 from pycontext.base.errors import InputError
-from pycontext.base.files import StrPath
+from pycontext.base.files import StrPath, write_errors
 from pycontext.logs.appending import append_line
 from pycontext.runtime.endpoint import is_loopback
 from pycontext.runtime.export import Status
@@ -35,11 +35,9 @@ def serve(
     from pycontext.runtime.server import Server
 
     most_bytes = units.memory("max-body", max_body)
-    try:
-        if log is not None:
+    if log is not None:
+        with write_errors(log):
             append_line(log, b"")
-    except OSError as error:
-        raise InputError(f"cannot write {log}: {error.strerror}") from error
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from pycontext.base import units
-from pycontext.base.errors import InputError
+from pycontext.base.errors import InputError, errors_about
 from pycontext.base.files import StrPath, read_text
 from pycontext.base.yaml_files import keywords, read_yaml
 from pycontext.policies import Markers
@@ -86,7 +86,7 @@ class Layouts:
     @classmethod
     def from_yaml(cls, path: StrPath) -> Self:
         document = read_yaml(path)
-        try:
+        with errors_about(path):
             given = keywords("a file of sections", document, ("sections", "traffic"))
             listed = given.get("sections")
             if isinstance(listed, dict):
@@ -103,8 +103,6 @@ class Layouts:
             named = {section.name: section for section in sections if section.name != HISTORY}
             order = names if HISTORY in names else (*names, HISTORY)
             return cls(named, order, _parse_traffic(given.get("traffic")))
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
 
     @cached_property
     def _calls(self) -> list[_Call]:

@@ -13,7 +13,7 @@ from typing import Any
 
 from pycontext import policies
 from pycontext.base import units
-from pycontext.base.errors import InputError
+from pycontext.base.errors import InputError, errors_about
 from pycontext.policies.markers import RulesOf
 from pycontext.policies.summaries import Summariser
 
@@ -125,10 +125,8 @@ class Step:
     def policy(self, around: Surroundings) -> policies.Policy:
         if self.function is not None:
             return self.function
-        try:
+        with errors_about(self):
             return KINDS[self.name].build(around, **self.parameters)
-        except InputError as error:
-            raise InputError(f"{self}: {error}") from error
 
     def settings(self, *, sweep: bool, has_markers: bool) -> list["Step"]:
         """What it is tried with. A parameter that was given stays as it is."""
