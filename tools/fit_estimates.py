@@ -102,10 +102,11 @@ def fit(samples, family):
             system, np.append(wanted * trust, np.zeros(len(NAMES))), (0, np.inf)
         ).x
         trust = np.sqrt(0.03 / np.maximum(np.abs(design @ solution - wanted), 0.03))
-    return {
+    numbers = {
         name: round(float(value), 3) if name in families.WEIGHTS else round(value)
         for name, value in zip(NAMES, solution, strict=True)
     }
+    return {name: value for name, value in numbers.items() if value != families.GENERIC[name]}
 
 
 def errors(samples, **options):
@@ -135,9 +136,9 @@ def main():
         for pair, target in (sample for samples in by_api.values() for sample in samples):
             if not is_left_out(pair):
                 by_family[families.family_of(read(pair).requests[0].model)].append((pair, target))
-        table = {family: fit(by_family[family], family) for family in families.fitted()}
+        table = {family: fit(by_family[family], family) for family in families.load_fitted()}
         Path(families.__file__).with_suffix(".json").write_text(json.dumps(table, indent=2) + "\n")
-        families.fitted.cache_clear()
+        families.load_fitted.cache_clear()
     for api, samples in by_api.items():
         if found := sorted(errors([sample for sample in samples if is_left_out(sample[0])])):
             median, ninth = statistics.median(found), found[int(0.9 * len(found))]

@@ -47,7 +47,8 @@ def family_of(model: str) -> str:
 def numbers_of(family: str) -> Numbers:
     """The estimator's weights, and the tokens and options of the provider's prompt format."""
     return {
-        **(GENERIC if family == "generic" else fitted()[family]),
+        **GENERIC,
+        **load_fitted().get(family, {}),
         "shows_schema": family.startswith(("gpt", "claude")),
         "shows_attribution": family.startswith(("gpt", "gemini", "deepseek")),
         "drops_old_reasoning": False,
@@ -56,8 +57,8 @@ def numbers_of(family: str) -> Numbers:
 
 
 @cache
-def fitted() -> dict[str, Numbers]:
-    """Written by `tools/fit_estimates.py`."""
+def load_fitted() -> dict[str, Numbers]:
+    """The numbers that differ from `GENERIC`. Written by `tools/fit_estimates.py`."""
     table: dict[str, Numbers] = json.loads(
         files(__package__).joinpath("families.json").read_bytes()
     )
