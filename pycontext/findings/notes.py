@@ -74,6 +74,27 @@ class Limit(Enum):
     TRACE_WITHOUT_TIME = "without_time", "Without a time, a request has that of the one before it"
     WITHOUT_OUTPUT = "The length of an answer is not in the log, and was written as 1"
 
+    # Of the probes.
+    FAILED = "Failed calls are not scored ({}): run the same command again to retry only those"
+    MAYBE_TRUNCATED = (
+        "The endpoint counted under a third of the tokens sent: it may be cutting "
+        "prompts to its window"
+    )
+    NO_START = "The endpoint cannot be given the start of an answer, so none was given"
+    REPEATED = "There are only {} records, so targets repeat"
+    TOOLS_AS_TEXT = "The chat template has no tools, so they and their calls were spelt out as text"
+    TOOLS_NOT_TIMED = "The chat template of {} leaves tools out, so they are not timed"
+    RECALL = "Recall is that of {}, on the {} turns of the longest conversation"
+    RECALL_OF_START = (
+        "recall",
+        "Recall is that of {}, on the first {} of the {} turns, as no more fit the window, of "
+        "the longest conversation",
+    )
+    CONTROL_FAILED = (
+        "The control failed: with only the planted turns, {} of {} answers were right, so low "
+        "recall says little of a variant"
+    )
+
     def __init__(self, *kind_and_message: str) -> None:
         *kind, self.message = kind_and_message
         self.kind = kind[0] if kind else self.name.lower()

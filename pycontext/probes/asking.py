@@ -12,7 +12,7 @@ from pycontext.base import units
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath, read_text, write_errors
 from pycontext.engine.log_input import Progress
-from pycontext.findings.notes import Note
+from pycontext.findings.notes import Limit, Note, notes_of
 from pycontext.logs.appending import append_record
 from pycontext.policies.summaries import Task
 from pycontext.runtime.endpoint import Endpoint
@@ -120,21 +120,8 @@ class Asker:
         return reply
 
     def notes(self) -> list[Note]:
-        found = [
-            Note(
-                "failed",
-                len(self.failures),
-                f"Failed calls are not scored ({''.join(self.failures[-1:])}): "
-                "run the same command again to retry only those",
-            ),
-            Note(
-                "maybe_truncated",
-                self._short_counts,
-                "The endpoint counted under a third of the tokens sent: it may be cutting "
-                "prompts to its window",
-            ),
-        ]
-        return [note for note in found if note.requests]
+        calls = {Limit.FAILED: len(self.failures), Limit.MAYBE_TRUNCATED: self._short_counts}
+        return notes_of(calls, *self.failures[-1:])
 
 
 def _read_saved(path: Path) -> dict[str, Reply]:

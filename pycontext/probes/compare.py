@@ -13,7 +13,7 @@ from pycontext.base.units import count
 from pycontext.commands.compare import compare_costs, compare_layouts, is_layout_file
 from pycontext.commands.comparison import Comparison
 from pycontext.engine.log_input import Progress
-from pycontext.findings.notes import Note
+from pycontext.findings.notes import Limit
 from pycontext.logs.formats.reader import Log
 from pycontext.logs.opening import open_logs
 from pycontext.logs.sources import Logs
@@ -24,7 +24,8 @@ from pycontext.probes import measuring
 from pycontext.probes.asking import RunOptions, asking, open_model
 from pycontext.probes.planting import FEWEST_TURNS, answered
 from pycontext.probes.policies import longest_in, turns_that_fit
-from pycontext.probes.recall import QUESTIONS, judged, passes, plantings, policy_of, recall_of
+from pycontext.probes.recall import QUESTIONS, judged, plantings, policy_of, recall_of
+from pycontext.probes.scores import passes_control
 from pycontext.runtime.local import LocalModel
 from pycontext.runtime.model import Model
 from pycontext.variants.recipes import Recipe, named_recipes, parse
@@ -118,17 +119,10 @@ def _with_recall(
             for name, recipe in recipes.items()
         }
     recalls = judged(recalls, {variant.name: variant.change for variant in result.variants})
-    extent = f"the first {fitting} of the {turns} turns, as no more fit the window, of"
-    messages = {
-        "recall": f"Recall is that of {model.name}, on "
-        f"{extent if fitting < turns else f'the {turns} turns of'} the longest conversation"
-    }
-    if not passes(control):
-        messages["control_failed"] = (
-            f"The control failed: with only the planted turns, {control.correct} of "
-            f"{control.trials} answers were right, so low recall says little of a variant"
-        )
-    notes = [Note(kind, result.requests, message) for kind, message in messages.items()]
+    extent = Limit.RECALL_OF_START if fitting < turns else Limit.RECALL
+    notes = [extent.note(result.requests, model.name, fitting, turns)]
+    if not passes_control(control.correct, control.trials):
+        notes.append(Limit.CONTROL_FAILED.note(result.requests, control.correct, control.trials))
     notes += [replace(note, requests=result.requests) for note in asker.notes()]
     variants = [replace(variant, recall=recalls[variant.name]) for variant in result.variants]
     return replace(result, variants=variants, control=control, notes=[*result.notes, *notes])
@@ -154,7 +148,6 @@ def _with_times(
     )
     notes = list(result.notes)
     if not model.shows_tools and any(body.get("tools") for body in sample):
-        message = f"The chat template of {model.name} leaves tools out, so they are not timed"
-        notes.append(Note("tools_not_timed", result.requests, message))
+        notes.append(Limit.TOOLS_NOT_TIMED.note(result.requests, model.name))
     variants = [replace(variant, measured=found.get(variant.name)) for variant in result.variants]
     return replace(result, variants=variants, notes=notes)

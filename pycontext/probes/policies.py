@@ -11,7 +11,7 @@ from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 from pycontext.base.settings import Settings
 from pycontext.commands.analyze import analyze
-from pycontext.findings.notes import Note
+from pycontext.findings.notes import Limit
 from pycontext.logs.formats.reader import Log
 from pycontext.logs.opening import open_logs
 from pycontext.logs.sources import Logs
@@ -23,6 +23,7 @@ from pycontext.probes.asking import Asker, RunOptions, asking, open_model, summa
 from pycontext.probes.incident import MOST_LINES, incident
 from pycontext.probes.planting import FACT_PLACES, WORDING, Planted, answered, calls_in
 from pycontext.probes.result import PolicyRow, RecallProbe
+from pycontext.probes.scores import passes_control
 from pycontext.runtime.model import CallError, Model, Reply
 from pycontext.variants.entries import first_bodies
 from pycontext.variants.recipes import Recipe, named_recipes
@@ -118,13 +119,12 @@ def probe_policies(
         control = recall.recall_of(asker, planted, None)
         tried = {name: _Tried(asker, recipe, planted) for name, recipe in named.items()}
         rows = [variant.row(name, options.get("chat_template")) for name, variant in tried.items()]
-    judged = recall.judged(
+    recalls = recall.judged(
         {r.name: r.recall for r in rows}, {r.name: r.billed_tokens for r in rows}
     )
     notes = asker.notes()
     if whole.get("tools") and not model.shows_tools:
-        message = "The chat template has no tools, so they and their calls were spelt out as text"
-        notes.append(Note("tools_as_text", asker.expected, message))
+        notes.append(Limit.TOOLS_AS_TEXT.note(asker.expected))
     return RecallProbe(
         probe="recall",
         model=model.name,
@@ -135,8 +135,8 @@ def probe_policies(
         exact=model.tokenizer is not None,
         wording=WORDING,
         control=control,
-        control_passed=recall.passes(control),
-        variants=[replace(row, recall=judged[row.name]) for row in rows],
+        control_passed=passes_control(control.correct, control.trials),
+        variants=[replace(row, recall=recalls[row.name]) for row in rows],
         notes=notes,
     )
 

@@ -9,7 +9,7 @@ from typing import Unpack
 from pycontext.base import units
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
-from pycontext.findings.notes import Note
+from pycontext.findings.notes import Limit
 from pycontext.probes import scores
 from pycontext.probes.asking import RunOptions, asking, open_model
 from pycontext.probes.records import Record, Records
@@ -112,11 +112,9 @@ def probe_records(
     if not any(cell.trials for cell in cells.values()):
         raise InputError(f"every call failed: {asker.failures[-1]}")
     if source.wording.start is not None and not model.takes_start:
-        message = "The endpoint cannot be given the start of an answer, so none was given"
-        notes.append(Note("no_start", asker.expected, message))
+        notes.append(Limit.NO_START.note(asker.expected))
     if trials > len(source):
-        message = f"There are only {len(source)} records, so targets repeat"
-        notes.append(Note("repeated", asker.expected, message))
+        notes.append(Limit.REPEATED.note(asker.expected, len(source)))
     wording = source.wording if model.takes_start else replace(source.wording, start=None)
     return RecordProbe(
         probe=kind,
@@ -127,7 +125,7 @@ def probe_records(
         wording=wording,
         start_given=wording.start is not None,
         control=control,
-        control_passed=control.correct >= scores.MIN_CONTROL_SCORE * max(control.trials, 1),
+        control_passed=scores.passes_control(control.correct, control.trials),
         cells=[cells[place] for place in places],
         notes=notes,
     )

@@ -14,7 +14,7 @@ from pycontext.policies.markers import default_rules
 from pycontext.policies.tools import called_tools
 from pycontext.probes.asking import Asker
 from pycontext.probes.planting import WORDING, Planted, plant, with_question
-from pycontext.probes.scores import IGNORANCE, MIN_CONTROL_SCORE, first_among, normalize, wilson
+from pycontext.probes.scores import IGNORANCE, first_among, normalize, wilson
 from pycontext.probes.sending import as_chat
 from pycontext.runtime.model import CallError, Model, Question, Reply
 from pycontext.variants.recipes import Recipe, Surroundings
@@ -93,10 +93,6 @@ def recall_of(
         high=high,
         still_sent=[kind for kind in WORDING if tally[f"{kind} sent"]],
     )
-
-
-def passes(control: Recall) -> bool:
-    return control.correct >= MIN_CONTROL_SCORE * max(control.trials, 1)
 
 
 def judged(recalls: Mapping[str, Recall], costs: Mapping[str, float | None]) -> dict[str, Recall]:

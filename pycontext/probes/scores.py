@@ -26,6 +26,10 @@ def wilson(correct: int, trials: int) -> tuple[float, float]:
     return middle - reach if correct else 0.0, middle + reach if correct < trials else 1.0
 
 
+def passes_control(correct: int, trials: int) -> bool:
+    return correct >= MIN_CONTROL_SCORE * max(trials, 1)
+
+
 def normalize(text: str) -> str:
     """Case, spacing and the commas in a number make no difference."""
     return re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", " ".join(text.casefold().split()))
