@@ -83,7 +83,7 @@ class Compact:
     def _run_round(self, key: int, plan: Plan, history: History, end: int) -> tuple[Plan, int]:
         if (found := self._plans.pop(key, None)) is None:
             then = History({**history.request, history.shape.messages_key: history.messages[:end]})
-            plan, done = self._compactor.compact(plan, then, len(then), self._keep)
+            plan, done = self._compactor.compact(plan, then, self._keep)
             found = plan, self._compactor.size(plan, then)
             self.rounds += [done] * bool(done.stages)
             self.remarks.update(remark.kind for remark in done.remarks)

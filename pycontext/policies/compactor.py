@@ -67,25 +67,20 @@ class Compactor:
     def size(self, plan: Plan, history: History, end: int | None = None) -> int:
         return sizes.history_tokens(self.apply(plan, history, end), history.shape)
 
-    def compact(
-        self, plan: Plan, history: History, turns: int, keep: int
-    ) -> tuple[Plan, Compaction]:
-        """Runs one round on the first `turns`, of which the last `keep` stay whole."""
-        return _Round(self, plan, history, turns, keep).run()
+    def compact(self, plan: Plan, history: History, keep: int) -> tuple[Plan, Compaction]:
+        """Runs one round. The last `keep` turns stay whole."""
+        return _Round(self, plan, history, keep).run()
 
 
 class _Round:
-    def __init__(
-        self, compactor: Compactor, plan: Plan, history: History, turns: int, keep: int
-    ) -> None:
+    def __init__(self, compactor: Compactor, plan: Plan, history: History, keep: int) -> None:
         self._compactor = compactor
         self._plan = plan
         self._history = history
         self._shape = shape = history.shape
-        self._end = history.start_of(turns)
-        self._old = history.start_of(max(turns - keep, 0))
-        self._latest = history.start_of(turns - 1)
-        messages = history.messages[: self._end]
+        self._old = history.start_of(max(len(history) - keep, 0))
+        self._latest = history.start_of(len(history) - 1)
+        messages = history.messages[: history.end]
         self._goal = shape.text(next(user_messages(shape, messages[::-1]), {}))
         protected = [message for message in messages if is_protected(shape, message)]
         self._fixed = sizes.history_tokens(protected, shape)
@@ -112,7 +107,7 @@ class _Round:
 
     def _measure(self, plan: Plan) -> int:
         """The tokens of the messages that are not protected."""
-        return self._compactor.size(plan, self._history, self._end) - self._fixed
+        return self._compactor.size(plan, self._history, self._history.end) - self._fixed
 
     def _summarise(
         self, kind: Kind, text: str, replaced: int, rules: Sequence[str] = ()

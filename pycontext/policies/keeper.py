@@ -170,7 +170,7 @@ class Keeper:
     def _compact_all_but(self, keep: int, draft: _Draft, why: list[Trigger]) -> None:
         if history := draft.history:
             masked = self._apply_mask(history)
-            self._plan, done = self._compactor.compact(self._plan, masked, len(history), keep)
+            self._plan, done = self._compactor.compact(self._plan, masked, keep)
             self._record(draft, "compact", why, *done.remarks)
 
     def _check_size(self, draft: _Draft) -> list[Trigger]:

@@ -5,7 +5,7 @@ import io
 import json
 import random
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, Self
 
@@ -67,7 +67,7 @@ class Records:
         rows = _generate_rows(seed) if path is None else _read_rows(path)
         self.wording = Wording() if path is None else FOR_TEXTS if "text" in rows[0] else FOR_PAIRS
         if "text" in rows[0] and not any(row["start"] for row in rows):
-            self.wording = Wording("{text}", "{question}", None)
+            self.wording = replace(FOR_TEXTS, start=None)
         by_question: dict[str, Record] = {}
         for record in (Record.from_fields(self.wording, row) for row in rows):
             if normalize(by_question.setdefault(record.question, record).value) != normalize(

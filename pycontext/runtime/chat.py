@@ -49,7 +49,7 @@ class Chat:
         self._calls = calls if self._offered else None
         self._model = model
         self._id, self._created = f"chatcmpl-{secrets.token_hex(12)}", int(time.time())
-        self._state = Generation(len(self._prompt), 0)
+        self._state = Generation(reused_tokens=0)
         self._message: Block = {"role": "assistant", "content": ""}
         self._reason: str | None = None
 

@@ -13,7 +13,7 @@ from pycontext.base.settings import Settings
 from pycontext.runtime.export import Status, find_graph
 from pycontext.runtime.model import Question, Reply, require_extra
 from pycontext.shapes import CHAT, Request
-from pycontext.tokens.counters import Counters, counted_call
+from pycontext.tokens.counters import Counters, counted_call, total_tokens
 from pycontext.tokens.model_files import load_model_files, read_object
 
 if TYPE_CHECKING:
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 class Generation:
     """An answer in progress, updated after each token."""
 
-    prompt_tokens: int
     reused_tokens: int
     prefill_seconds: float = 0
     tokens: list[int] = field(default_factory=list)
@@ -95,7 +94,7 @@ class LocalModel:
         return counted_call(self._counter, request).tokens
 
     def size(self, request: Request) -> int:
-        return sum(counted_call(self._counter, request).buckets)
+        return total_tokens(self._counter, request)
 
     def encode(self, text: str, *, add_special_tokens: bool = False) -> list[int]:
         ids: list[int] = self._vocabulary.encode(text, add_special_tokens=add_special_tokens).ids
@@ -127,7 +126,7 @@ class LocalModel:
         """Yields the same object after each step. To stop early, stop iterating."""
         most = self.answer_limit(prompt, most_tokens)
         started = time.perf_counter()
-        state = Generation(len(prompt), self._decoder.keep_shared(prompt))
+        state = Generation(self._decoder.keep_shared(prompt))
         for token in self._decoder.tokens(prompt):
             if token is not None:
                 state.prefill_seconds = state.prefill_seconds or time.perf_counter() - started

@@ -11,6 +11,8 @@ from pycontext.base.characters import shared_length
 from pycontext.base.errors import InputError
 from pycontext.runtime.local import LocalModel
 from pycontext.shapes import CHAT, Block
+from pycontext.shapes.chat import write_call
+from pycontext.shapes.shape import Call
 
 NAME, CALL_ID, WORDS = "sample_tool", "sample0id", "Sample words"
 ARGUMENTS = re.compile(r'\{\s*"sample_key":\s*"sample_value"\s*}')
@@ -35,8 +37,7 @@ class CallFormat:
         """None unless the template writes a name, and then the arguments as JSON."""
         tool = CHAT.define_tool(NAME, "Does it.", {"type": "object"})
         asked = {"messages": [{"role": "user", "content": "Go."}], "tools": [tool]}
-        function = {"name": NAME, "arguments": '{"sample_key": "sample_value"}'}
-        call = {"id": CALL_ID, "type": "function", "function": function}
+        call = write_call(Call(CALL_ID, NAME, {"sample_key": "sample_value"}))
 
         def render(**answer: Any) -> str:
             messages = [*asked["messages"], {"role": "assistant", **answer}]
@@ -63,11 +64,9 @@ class CallFormat:
             except (ValueError, RecursionError):
                 continue
             if found.start() >= done and found[1] in offered and isinstance(arguments, dict):
-                function = {"name": found[1], "arguments": text[found.end() : end]}
                 # Mistral's templates take only nine letters and digits.
-                calls.append(
-                    {"id": secrets.token_hex(5)[:9], "type": "function", "function": function}
-                )
+                call_id = secrets.token_hex(5)[:9]
+                calls.append(write_call(Call(call_id, found[1], text[found.end() : end])))
                 words += text[done : found.start()]
                 done = tail.end() if (tail := self.tail.match(text, end)) else end
         words += text[done:]
