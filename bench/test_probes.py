@@ -7,8 +7,8 @@ import pytest
 
 import pycontext
 from pycontext.probes import position
-from pycontext.probes.incident import incident
-from pycontext.probes.planting import calls_in
+from pycontext.probes.incident import write_incident
+from pycontext.probes.planting import list_calls
 from pycontext.probes.sending import as_chat
 from pycontext.runtime.local import LocalModel
 from pycontext.runtime.model import Reply
@@ -75,7 +75,7 @@ def test_position(benchmark, record, monkeypatch, runner):
 
 
 def test_prefill_on_a_clock_broken_log(benchmark, record):
-    calls = [as_chat(each, shows_tools=False) for each in calls_in(incident(8, 0))]
+    calls = [as_chat(call, shows_tools=False) for call in list_calls(write_incident(8, 0))]
     log = planting.planted(calls, planting.clock)
     options = {"measure": True, "model": SMOL, "probe": {"jobs": THREADS}}
     result = benchmark.pedantic(pycontext.compare, (log, "stable-first"), options, rounds=1)

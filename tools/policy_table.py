@@ -53,12 +53,16 @@ def cut_by_masking(sessions, tokenizer):
 
 
 def main(tokenizer, *sets):
-    for name, pattern in (each.split("=") for each in sets):
+    for name, pattern in (given.split("=") for given in sets):
         sessions = [s for path in sorted(glob.glob(pattern)) for s in read_lines(path)]  # noqa: PTH207
-        requests = [r for each in sessions for r in requests_of(each["messages"], each["tools"])]
-        sizes = sorted(policies.sizes.request_tokens(each) for each in sessions)
+        requests = [
+            request
+            for session in sessions
+            for request in requests_of(session["messages"], session["tools"])
+        ]
+        sizes = sorted(map(policies.sizes.request_tokens, sessions))
         window = round(sizes[len(sizes) // 2], -3)
-        variants = [each.format(window) for each in VARIANTS]
+        variants = [variant.format(window) for variant in VARIANTS]
         timed = [
             {"time": 1.8e9 + SECONDS_APART * n, "request": for_anthropic(r)}
             for n, r in enumerate(requests)
@@ -78,12 +82,12 @@ def main(tokenizer, *sets):
         compact = policies.Compact(window)
         for session in sessions:
             compact(session)
-        cuts = sorted(1 - each.tokens_after / each.tokens_before for each in compact.rounds)
+        cuts = sorted(1 - done.tokens_after / done.tokens_before for done in compact.rounds)
         cost = pycontext.analyze(timed).cost
         print(
             f"\nMasking cuts {cut_by_masking(sessions, tokenizer):.0%}. "
             f"The median of {len(cuts)} rounds cuts {cuts[len(cuts) // 2]:.0%}; "
-            f"{sum(0.5 <= each <= 0.7 for each in cuts)} are on target. "
+            f"{sum(0.5 <= cut <= 0.7 for cut in cuts)} are on target. "
             f"Caching takes ${cost.without_caching:.2f} to ${cost.paid:.2f}."
         )
 

@@ -9,8 +9,8 @@ from pycontext.base.repeats import once_for_each_value
 from pycontext.policies import sizes
 from pycontext.policies.compactor import Compaction, Compactor, Plan
 from pycontext.policies.history import History
-from pycontext.policies.store import Conversation, checked_store
-from pycontext.policies.summaries import Summariser, extractive, remembering
+from pycontext.policies.store import Conversation, check_store
+from pycontext.policies.summaries import Summariser, cache_summaries, extractive
 from pycontext.shapes import Message, Request, Shape
 from pycontext.shapes.shape import as_text
 
@@ -56,7 +56,7 @@ class Compact:
         self._threshold = units.share("threshold", threshold)
         self._keep = units.count("keep", keep)
         self._compactor = Compactor(
-            remembering(summarise), document_tags, pinned, checked_store(store)
+            cache_summaries(summarise), document_tags, pinned, check_store(store)
         )
         self._plans: dict[int, tuple[Plan, int]] = {}
         self.rounds: deque[Compaction] = deque(maxlen=MAX_ROUNDS)

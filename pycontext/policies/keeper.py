@@ -11,8 +11,8 @@ from pycontext.policies.compactor import Compactor, Plan
 from pycontext.policies.history import History, require_shape
 from pycontext.policies.masking import Mask
 from pycontext.policies.notes import Pin
-from pycontext.policies.store import READ_TOOL, Conversation, checked_store, read_result_tool
-from pycontext.policies.summaries import Remark, Summariser, extractive, remembering
+from pycontext.policies.store import READ_TOOL, Conversation, check_store, read_result_tool
+from pycontext.policies.summaries import Remark, Summariser, cache_summaries, extractive
 from pycontext.policies.tools import TrimTools
 from pycontext.policies.triggers import Trigger
 from pycontext.shapes import ANTHROPIC, Request
@@ -73,10 +73,10 @@ class Keeper:
         self, budget: Budget, store: Conversation | None = None, summarise: Summariser = extractive
     ) -> None:
         self._budget = budget
-        self._store = checked_store(store)
+        self._store = check_store(store)
         self._mask = Mask(pinned=budget.pinned, store=store)
         self._compactor = Compactor(
-            remembering(summarise), budget.document_tags, budget.pinned, store
+            cache_summaries(summarise), budget.document_tags, budget.pinned, store
         )
         self._pin = Pin(summarise, store)
         self._trim = TrimTools()

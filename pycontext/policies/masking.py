@@ -13,7 +13,7 @@ from pycontext.policies import facts
 from pycontext.policies.history import History
 from pycontext.policies.markers import mark_masked_part
 from pycontext.policies.results import MIN_MASKED_LENGTH, MOSTLY, is_boilerplate, is_error
-from pycontext.policies.store import Conversation, checked_store
+from pycontext.policies.store import Conversation, check_store
 from pycontext.shapes import Request, Shape
 from pycontext.shapes.shape import Result
 
@@ -70,7 +70,7 @@ class Mask:
     def __post_init__(self) -> None:
         units.count("keep", self.keep)
         units.count("stride", self.stride)
-        checked_store(self.store)
+        check_store(self.store)
         if isinstance(self.pinned, str) or not isinstance(self.pinned, Collection):
             raise InputError(
                 f"pinned must be a list of tool names or call ids, not {self.pinned!r}"

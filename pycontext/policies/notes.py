@@ -6,7 +6,7 @@ from pycontext.base import units
 from pycontext.policies.history import NOTES, NOTES_END, History, count_protected, user_messages
 from pycontext.policies.markers import RulesOf, default_rules
 from pycontext.policies.sizes import tokens
-from pycontext.policies.store import Conversation, checked_store
+from pycontext.policies.store import Conversation, check_store
 from pycontext.policies.summaries import Summariser, Task, extractive, run_summariser
 from pycontext.policies.tail import append_tail
 from pycontext.shapes import Request
@@ -29,7 +29,7 @@ class _NoteTaker:
             return [line.strip("-* ") for line in run_summariser(summarise, task).splitlines()]
 
         self._extract = lru_cache(CACHED_MESSAGES)(extract)
-        self._store = checked_store(store)
+        self._store = check_store(store)
         self._rules_of = rules_of
 
     def _list_notes(self, history: History, turns: int, *lifetimes: str) -> str:

@@ -177,7 +177,7 @@ def read_result_tool(*, anthropic: bool = False) -> Block:
     )
 
 
-def checked_store(store: Conversation | None) -> Conversation | None:
+def check_store(store: Conversation | None) -> Conversation | None:
     if isinstance(store, Store):
         raise InputError("store must be one conversation, as in store.conversation(name)")
     return store

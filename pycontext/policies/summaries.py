@@ -77,7 +77,7 @@ def extractive(task: Task) -> str:
     return "\n".join(chosen[index] for index in sorted(chosen))
 
 
-def remembering(summarise: Summariser) -> Summariser:
+def cache_summaries(summarise: Summariser) -> Summariser:
     """Caches summaries, since a text whose summary was too long comes up in every round."""
     return summarise if summarise is extractive else lru_cache(CACHED_SUMMARIES)(summarise)
 

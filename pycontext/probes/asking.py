@@ -137,7 +137,7 @@ def _read_saved(path: Path) -> dict[str, Reply]:
 
 
 @contextmanager
-def asking(model: Model, run: object, options: RunOptions) -> Iterator[Asker]:
+def open_asker(model: Model, run: object, options: RunOptions) -> Iterator[Asker]:
     """A run resumes from the answers of an interrupted one with the same `run` key."""
     kept = options.get("answers")
     path = Path(kept or cache_folder() / "answers" / f"{_digest([model.identity, run])}.jsonl")

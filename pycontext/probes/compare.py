@@ -19,12 +19,18 @@ from pycontext.logs.opening import open_logs
 from pycontext.logs.sources import Logs
 from pycontext.policies import Policy, Summariser
 from pycontext.policies.history import History
-from pycontext.policies.summaries import extractive, remembering
+from pycontext.policies.summaries import cache_summaries, extractive
 from pycontext.probes import measuring
-from pycontext.probes.asking import RunOptions, asking, open_model
-from pycontext.probes.planting import FEWEST_TURNS, answered
-from pycontext.probes.policies import longest_in, turns_that_fit
-from pycontext.probes.recall import QUESTIONS, judged, plantings, policy_of, recall_of
+from pycontext.probes.asking import RunOptions, open_asker, open_model
+from pycontext.probes.planting import FEWEST_TURNS, keep_answered
+from pycontext.probes.policies import find_longest, turns_that_fit
+from pycontext.probes.recall import (
+    QUESTIONS,
+    build_policy,
+    judge_recalls,
+    measure_recall,
+    plant_trials,
+)
 from pycontext.probes.scores import passes_control
 from pycontext.runtime.local import LocalModel
 from pycontext.runtime.model import Model
@@ -75,7 +81,7 @@ def compare(
         run |= {"model": settings.model, "chat_template": settings.chat_template}
     count("trials", trials)
     model = open_model(run)
-    summarise = summarise and remembering(summarise)
+    summarise = summarise and cache_summaries(summarise)
     result, replayer = compare_costs(opened, variants, settings, sweep, write, summarise, progress)
     given = named_recipes(variants)
     recipes = {
@@ -99,26 +105,29 @@ def _with_recall(
     trials: int,
     run: RunOptions,
 ) -> Comparison:
-    whole = longest_in(replayer.logs, REQUESTS_SEEN)
+    whole = find_longest(replayer.logs, REQUESTS_SEEN)
     turns, fitting = len(History(whole)), turns_that_fit(model, whole)
     if fitting < min(FEWEST_TURNS, turns):
         raise InputError(
             f"only {fitting} turns of the longest conversation fit the window of {model.name}, "
             f"and {FEWEST_TURNS} are needed: give another --probe-model, or an --endpoint"
         )
-    planted = plantings(answered(whole, fitting), trials, 0, "user")
-    with asking(model, [json.dumps(planted[0].request), list(recipes)], run) as asker:
+    planted = plant_trials(keep_answered(whole, fitting), trials, 0, "user")
+    with open_asker(model, [json.dumps(planted[0].request), list(recipes)], run) as asker:
         asker.expected = QUESTIONS * trials * (1 + len(recipes))
-        control = recall_of(asker, planted, None)
+        control = measure_recall(asker, planted, None)
         recalls = {
-            name: recall_of(
+            name: measure_recall(
                 asker,
                 planted,
-                [policy_of(recipe, p, summarise or extractive, replayer.window) for p in planted],
+                [
+                    build_policy(recipe, p, summarise or extractive, replayer.window)
+                    for p in planted
+                ],
             )
             for name, recipe in recipes.items()
         }
-    recalls = judged(recalls, {variant.name: variant.change for variant in result.variants})
+    recalls = judge_recalls(recalls, {variant.name: variant.change for variant in result.variants})
     extent = Limit.RECALL_OF_START if fitting < turns else Limit.RECALL
     notes = [extent.note(result.requests, model.name, fitting, turns)]
     if not passes_control(control.correct, control.trials):
@@ -137,7 +146,7 @@ def _with_times(
     run: RunOptions,
 ) -> Comparison:
     done, progress = itertools.count(1), run.get("progress") or (lambda *_: None)
-    sample = measuring.sample_of(logs, model)
+    sample = measuring.take_sample(logs, model)
     found = measuring.measure(
         sample,
         model,

@@ -155,7 +155,7 @@ LINES: dict[str, Callable[[random.Random, int], str]] = {
 MOST_LINES = 30
 
 
-def incident(lines: int, seed: int) -> Request:
+def write_incident(lines: int, seed: int) -> Request:
     """38 turns, or 40 with the planted ones. Every tool result has `lines` lines."""
     tools = []
     for name, (description, *parameters) in TOOLS.items():

@@ -29,7 +29,7 @@ REQUESTS_SEEN = 500
 SAMPLE = 12
 
 
-def sample_of(logs: list[Log], model: LocalModel) -> list[Request]:
+def take_sample(logs: list[Log], model: LocalModel) -> list[Request]:
     """The first conversations, one after another, since the runtime keeps only one."""
     bodies = list(first_bodies(logs, REQUESTS_SEEN))
     with tempfile.TemporaryDirectory(prefix="pycontext-") as folder:

@@ -48,7 +48,7 @@ class Planted:
     fact_turn: int
 
 
-def answered(request: Request, turns: int | None = None) -> Request:
+def keep_answered(request: Request, turns: int | None = None) -> Request:
     """The request's first `turns`, without a last one that lacks its answer or its results."""
     history = History(request)
     shape = history.shape
@@ -91,7 +91,7 @@ def with_question(request: Request, question: str) -> Request:
     return {**request, "messages": [*request["messages"], {"role": "user", "content": question}]}
 
 
-def calls_in(request: Request) -> list[Request]:
+def list_calls(request: Request) -> list[Request]:
     """The request that led to each answer."""
     messages = request["messages"]
     ends = (

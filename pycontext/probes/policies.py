@@ -19,9 +19,9 @@ from pycontext.policies import Policy, Request, Task, problems
 from pycontext.policies.history import History
 from pycontext.policies.sizes import message_tokens, request_tokens
 from pycontext.probes import recall
-from pycontext.probes.asking import Asker, RunOptions, asking, open_model, summary_question
-from pycontext.probes.incident import MOST_LINES, incident
-from pycontext.probes.planting import FACT_PLACES, WORDING, Planted, answered, calls_in
+from pycontext.probes.asking import Asker, RunOptions, open_asker, open_model, summary_question
+from pycontext.probes.incident import MOST_LINES, write_incident
+from pycontext.probes.planting import FACT_PLACES, WORDING, Planted, keep_answered, list_calls
 from pycontext.probes.result import PolicyRow, RecallProbe
 from pycontext.probes.scores import passes_control
 from pycontext.runtime.model import CallError, Model, Reply
@@ -47,13 +47,13 @@ ASSUMED_WINDOW = 8192
 MOST_TRIALS = 1000
 
 
-def longest_in(logs: list[Log], most_requests: int | None = None) -> Request:
+def find_longest(logs: list[Log], most_requests: int | None = None) -> Request:
     """With its answered turns only."""
     best: tuple[int, Request] | None = None
     for body in first_bodies(logs, most_requests):
         if best is None or len(body["messages"]) > best[0]:
             with suppress(TypeError, AttributeError):
-                if not problems(whole := answered(body)):
+                if not problems(whole := keep_answered(body)):
                     best = len(body["messages"]), whole
     if best is None:
         raise InputError(
@@ -63,19 +63,23 @@ def longest_in(logs: list[Log], most_requests: int | None = None) -> Request:
     return best[1]
 
 
+def _size_as_sent(model: Model, request: Request) -> int:
+    return model.size(recall.convert_for(model, request))
+
+
 def turns_that_fit(model: Model, transcript: Request) -> int:
     turns = len(History(transcript))
     room = SHARE_OF_WINDOW * (model.window or float("inf"))
-    while turns and model.size(recall.sent(model, answered(transcript, turns))) > room:
+    while turns and _size_as_sent(model, keep_answered(transcript, turns)) > room:
         turns -= 1
     return turns
 
 
-def _incident(model: Model, seed: int) -> Request:
+def _fit_incident(model: Model, seed: int) -> Request:
     room = SHARE_OF_WINDOW * (model.window or ASSUMED_WINDOW)
     for lines in range(MOST_LINES, 0, -1):
-        if (size := model.size(recall.sent(model, incident(lines, seed)))) <= room:
-            return incident(lines, seed)
+        if (size := _size_as_sent(model, write_incident(lines, seed))) <= room:
+            return write_incident(lines, seed)
     raise InputError(
         f"the built-in transcript needs a window of {round(size / SHARE_OF_WINDOW, -2):,.0f} "
         f"tokens, and that of {model.name} is {model.window:,}: give a shorter transcript"
@@ -97,29 +101,30 @@ def probe_policies(
     if (trials := 1 if trials is None else units.count("trials", trials)) > MOST_TRIALS:
         raise InputError(f"trials must be at most {MOST_TRIALS:,}")
     named = named_recipes(variants or USUAL)
-    own = None if transcript is None else longest_in(open_logs(transcript, Settings()))
+    own = None if transcript is None else find_longest(open_logs(transcript, Settings()))
     model = open_model(options)
-    whole = answered(own or _incident(model, seed), turns and units.count("turns", turns))
+    whole = keep_answered(own or _fit_incident(model, seed), turns and units.count("turns", turns))
     if (fitting := turns_that_fit(model, whole)) < len(History(whole)):
         raise InputError(
-            f"the transcript has {model.size(recall.sent(model, whole)):,} tokens, and may take "
+            f"the transcript has {_size_as_sent(model, whole):,} tokens, and may take "
             f"{SHARE_OF_WINDOW:.0%} of the {model.window:,} in the window of {model.name}: "
             f"give --turns {fitting} to use its start, or use a model with a longer window"
         )
-    planted = recall.plantings(whole, trials, seed, fact_in)
+    planted = recall.plant_trials(whole, trials, seed, fact_in)
     first = planted[0]
     if not variants:
         around = "/".join(str(first.fact_turn + step) for step in (-1, 0, 1))
         named |= named_recipes(f"scope:turns={around}")
     for recipe in named.values():
-        recall.policy_of(recipe, first, lambda _: "", lambda: 1)  # A bad parameter shows at once.
+        # A bad parameter shows at once.
+        recall.build_policy(recipe, first, lambda _: "", lambda: 1)
 
-    with asking(model, [json.dumps(first.request), list(named)], options) as asker:
+    with open_asker(model, [json.dumps(first.request), list(named)], options) as asker:
         asker.expected = recall.QUESTIONS * trials * (1 + len(named))
-        control = recall.recall_of(asker, planted, None)
+        control = recall.measure_recall(asker, planted, None)
         tried = {name: _Tried(asker, recipe, planted) for name, recipe in named.items()}
         rows = [variant.row(name, options.get("chat_template")) for name, variant in tried.items()]
-    recalls = recall.judged(
+    recalls = recall.judge_recalls(
         {r.name: r.recall for r in rows}, {r.name: r.billed_tokens for r in rows}
     )
     notes = asker.notes()
@@ -131,7 +136,7 @@ def probe_policies(
         endpoint=model.endpoint,
         seed=seed,
         turns=len(History(first.request)),
-        prompt_tokens=model.size(recall.sent(model, first.request)),
+        prompt_tokens=_size_as_sent(model, first.request),
         exact=model.tokenizer is not None,
         wording=WORDING,
         control=control,
@@ -151,10 +156,10 @@ class _Tried:
         policies = [self._policy(recipe, *pair) for pair in zip(planted, written, strict=True)]
         self._calls: list[Request] | None = None
         with suppress(CallError):
-            calls = map(policies[0], calls_in(self._conversation))
-            self._calls = [recall.sent(asker.model, call) for call in calls]
+            calls = map(policies[0], list_calls(self._conversation))
+            self._calls = [recall.convert_for(asker.model, call) for call in calls]
         self._summaries = dict(written[0])
-        self._recall = recall.recall_of(asker, planted, policies)
+        self._recall = recall.measure_recall(asker, planted, policies)
 
     def _policy(self, recipe: Recipe, planted: Planted, written: dict[Task, Reply]) -> Policy:
         def summarise(task: Task) -> str:
@@ -162,7 +167,9 @@ class _Tried:
             return written[task].text
 
         # The transcript is taken to fill the window, so that compaction has its turn.
-        return recall.policy_of(recipe, planted, summarise, lambda: request_tokens(planted.request))
+        return recall.build_policy(
+            recipe, planted, summarise, lambda: request_tokens(planted.request)
+        )
 
     def row(self, name: str, chat_template: StrPath | None) -> PolicyRow:
         model = self._asker.model

@@ -11,7 +11,7 @@ from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 from pycontext.findings.notes import Limit
 from pycontext.probes import scores
-from pycontext.probes.asking import RunOptions, asking, open_model
+from pycontext.probes.asking import RunOptions, open_asker, open_model
 from pycontext.probes.records import Record, Records
 from pycontext.probes.result import Cell, RecordProbe
 from pycontext.runtime.model import Model, Question, Reply
@@ -97,7 +97,7 @@ def probe_records(
         place: Counter() for place in (CONTROL, *places)
     }
     sizes: dict[tuple[int, float], list[int | None]] = {place: [] for place in verdicts}
-    with asking(model, [kind, places, seed, similarity, records_file], options) as asker:
+    with open_asker(model, [kind, places, seed, similarity, records_file], options) as asker:
         asker.expected = len(verdicts) * trials
         # Depth after depth, so that each prompt reuses the records before the last one's target.
         for number in range(trials):

@@ -24,15 +24,15 @@ QUESTIONS = sum(len(texts) - 1 for texts in WORDING.values())
 VALUE = re.compile(r"\d{3,}|\b[a-z]+-?\d{2,}")
 
 
-def sent(model: Model, request: Request) -> Request:
+def convert_for(model: Model, request: Request) -> Request:
     return as_chat(request, shows_tools=model.shows_tools)
 
 
-def plantings(transcript: Request, trials: int, seed: int, fact_in: str) -> list[Planted]:
+def plant_trials(transcript: Request, trials: int, seed: int, fact_in: str) -> list[Planted]:
     return [plant(transcript, random.Random(f"{seed} {trial}"), fact_in) for trial in range(trials)]
 
 
-def policy_of(
+def build_policy(
     recipe: Recipe, planted: Planted, summarise: Summariser, window: Callable[[], int]
 ) -> Policy:
     around = Surroundings(
@@ -60,7 +60,7 @@ def _verdicts(asker: Asker, request: Request, planted: Planted, policy: Policy) 
     for kind, value in planted.values.items():
         for text in WORDING[kind][1:]:
             try:
-                body = sent(asker.model, policy(with_question(request, text)))
+                body = convert_for(asker.model, policy(with_question(request, text)))
             except CallError:  # The summariser's call failed.
                 question = None
             else:
@@ -70,7 +70,7 @@ def _verdicts(asker: Asker, request: Request, planted: Planted, policy: Policy) 
             yield f"{kind} {verdict}"
 
 
-def recall_of(
+def measure_recall(
     asker: Asker, planted: Sequence[Planted], policies: Sequence[Policy] | None
 ) -> Recall:
     """Asks every question under these policies. Without any, it runs the control."""
@@ -95,7 +95,9 @@ def recall_of(
     )
 
 
-def judged(recalls: Mapping[str, Recall], costs: Mapping[str, float | None]) -> dict[str, Recall]:
+def judge_recalls(
+    recalls: Mapping[str, Recall], costs: Mapping[str, float | None]
+) -> dict[str, Recall]:
     """Compares every recall with the first. Two differ only if their intervals do not overlap."""
     if not any(recall.trials for recall in recalls.values()):
         raise InputError("every call failed")

@@ -6,7 +6,7 @@ import pytest
 import pycontext
 from pycontext import InputError, policies
 from pycontext.commands.comparison import Recall
-from pycontext.probes.recall import judged
+from pycontext.probes.recall import judge_recalls
 from pycontext.probes.scores import wilson
 from pycontext.probes.sending import as_chat
 from tests import dialects
@@ -81,7 +81,7 @@ def test_tools_are_spelt_out_for_a_template_without_them():
 def test_only_intervals_that_lie_apart_make_a_difference():
     scores = {"logged": 10, "close": 7, "poor": 0, "poor and cheap": 0, "good": 12}
     recalls = {n: Recall(12, c, 0, 0, 0, 0, 0, 0, *wilson(c, 12), []) for n, c in scores.items()}
-    found = judged(recalls, dict(zip(scores, [9, 8, 7, 1, 5], strict=True)))
+    found = judge_recalls(recalls, dict(zip(scores, [9, 8, 7, 1, 5], strict=True)))
     assert [n for n, recall in found.items() if recall.difference] == ["poor", "poor and cheap"]
     assert [n for n, recall in found.items() if not recall.unbeaten] == ["poor"]
 
