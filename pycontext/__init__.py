@@ -4,52 +4,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pycontext.base.errors import InputError
-    from pycontext.commands.analyze import analyze
-    from pycontext.commands.comparison import Comparison
-    from pycontext.commands.count import Count, count
-    from pycontext.commands.diff import Diff, diff
-    from pycontext.commands.export import Export, export
-    from pycontext.commands.simulate import Simulation, simulate
-    from pycontext.linter.result import Lint
-    from pycontext.linter.run import lint
-    from pycontext.logs.recorder import record
-    from pycontext.probes.compare import compare
-    from pycontext.probes.probe import probe, summariser
-    from pycontext.probes.result import RecallProbe, RecordProbe
-    from pycontext.report.html import write_html
-    from pycontext.report.recall_charts import write_plot
-    from pycontext.runtime.serve import serve
-    from pycontext.sections.result import Analysis
-
-__all__ = [
-    "Analysis",
-    "Comparison",
-    "Count",
-    "Diff",
-    "Export",
-    "InputError",
-    "Lint",
-    "RecallProbe",
-    "RecordProbe",
-    "Simulation",
-    "analyze",
-    "compare",
-    "count",
-    "diff",
-    "export",
-    "lint",
-    "probe",
-    "record",
-    "serve",
-    "simulate",
-    "summariser",
-    "write_html",
-    "write_plot",
-]
+    from pycontext.base.errors import InputError as InputError
+    from pycontext.commands.analyze import analyze as analyze
+    from pycontext.commands.comparison import Comparison as Comparison
+    from pycontext.commands.count import Count as Count
+    from pycontext.commands.count import count as count
+    from pycontext.commands.diff import Diff as Diff
+    from pycontext.commands.diff import diff as diff
+    from pycontext.commands.export import Export as Export
+    from pycontext.commands.export import export as export
+    from pycontext.commands.simulate import Simulation as Simulation
+    from pycontext.commands.simulate import simulate as simulate
+    from pycontext.linter.result import Lint as Lint
+    from pycontext.linter.run import lint as lint
+    from pycontext.logs.recorder import record as record
+    from pycontext.probes.compare import compare as compare
+    from pycontext.probes.probe import probe as probe
+    from pycontext.probes.probe import summariser as summariser
+    from pycontext.probes.result import RecallProbe as RecallProbe
+    from pycontext.probes.result import RecordProbe as RecordProbe
+    from pycontext.report.html import write_html as write_html
+    from pycontext.report.recall_charts import write_plot as write_plot
+    from pycontext.runtime.serve import serve as serve
+    from pycontext.sections.result import Analysis as Analysis
 
 # Each loads on first use, so that a commit hook does not wait for the rest.
-_HOMES = {
+_MODULES = {
     "commands.analyze": ["analyze"],
     "commands.comparison": ["Comparison"],
     "commands.count": ["Count", "count"],
@@ -70,11 +50,12 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
+    __all__ = sorted(name for names in _MODULES.values() for name in names)
 
     def __getattr__(name: str) -> object:
-        for home, names in _HOMES.items():
+        for module, names in _MODULES.items():
             if name in names:
-                return getattr(import_module(f"{__name__}.{home}"), name)
+                return getattr(import_module(f"{__name__}.{module}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -61,7 +61,7 @@ def test_a_full_disk_under_standard_output(options):
             [*COMMAND, "-", *options], input=TEXT, stdout=full, stderr=subprocess.PIPE
         )
     assert done.returncode == 2
-    assert done.stderr == b"pycontext: the output is not whole: No space left on device\n"
+    assert done.stderr == b"pycontext: the output is incomplete: No space left on device\n"
 
 
 @pytest.fixture

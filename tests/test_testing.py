@@ -1,7 +1,7 @@
 import pytest
 
 import pycontext
-from pycontext.report.explanation import explain
+from pycontext.sections.breaks import explain
 from pycontext.testing import assert_prefix_stable
 from tests import planting
 from tests.traffic import agent_log, assistant, system, user

@@ -56,5 +56,5 @@ def main() -> None:
     except (OSError, MemoryError) as error:
         reason = error.strerror if isinstance(error, OSError) else "out of memory: lower --memory"
         if not isinstance(error, BrokenPipeError):
-            print(f"pycontext: the output is not whole: {reason or error}", file=sys.stderr)
+            print(f"pycontext: the output is incomplete: {reason or error}", file=sys.stderr)
         os._exit(UNUSABLE_INPUT)  # Or else Python would try to flush the rest.

@@ -1,16 +1,17 @@
 import sys
 from contextlib import redirect_stdout
+from functools import partial
 from typing import Any
 
 import click
 
 import pycontext
 from pycontext.cli import options
+from pycontext.cli.output import print_result
 from pycontext.cli.progress import progress_bar
-from pycontext.report.json import as_json
 
 
-def _rate(text: str) -> float:
+def _parse_rate(text: str) -> float:
     try:
         rate = float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
@@ -22,7 +23,7 @@ def _rate(text: str) -> float:
 
 @click.command()
 @click.argument("logs", nargs=-1, required=True, metavar="LOG...")
-@options.of_a_pass
+@options.replay
 @options.capacity
 @options.ttl
 @click.option(
@@ -48,7 +49,10 @@ def _rate(text: str) -> float:
     help="Hide keys, tokens and e-mail addresses in quotes.  [default: mask]",
 )
 @click.option(
-    "--fail-under", type=_rate, metavar="RATE", help="Exit 1 if the hit rate is lower, such as 0.8."
+    "--fail-under",
+    type=_parse_rate,
+    metavar="RATE",
+    help="Exit 1 if the hit rate is lower, such as 0.8.",
 )
 @options.json
 def analyze(
@@ -64,26 +68,17 @@ def analyze(
     It takes files, folders, globs, or - for standard input.
     """
     from pycontext.logs.sources import find_sources, refuse_to_overwrite
+    from pycontext.report.analysis import show_analysis
 
     keywords = options.with_config(given)
     if html is not None:
         refuse_to_overwrite(find_sources(logs), html)
-    # Ray prints its own news, such as a worker's death, where the result belongs.
+    # Ray prints its own messages, such as a worker's death, on standard output.
     with redirect_stdout(sys.stderr), progress_bar() as progress:
         result = pycontext.analyze(
             logs, capacity_curve=html is not None, progress=progress, **keywords
         )
-    if result.skipped:
-        from pycontext.report.terminal import print_skipped
-
-        print_skipped(result.skipped, result.skipped_lines)
-    if json:
-        print(as_json(result))
-    else:
-        from pycontext.report.analysis import print_analysis
-        from pycontext.report.terminal import make_console
-
-        print_analysis(make_console(), result, details=details)
+    print_result(result, partial(show_analysis, details=details), json=json)
     if html is not None:
         pycontext.write_html(result, html)
     if fail_under is not None and result.cache.hit_rate < fail_under:

@@ -5,8 +5,8 @@ import click
 import pycontext
 from pycontext.base.errors import InputError
 from pycontext.cli import options
+from pycontext.cli.output import print_result
 from pycontext.cli.progress import long_run
-from pycontext.report.json import as_json
 
 
 @click.command()
@@ -21,11 +21,13 @@ from pycontext.report.json import as_json
 )
 @click.option("--recall", is_flag=True, help="Ask a model what it recalls under each variant.")
 @click.option("--measure", is_flag=True, help="Time a model's prefill on a sample of each.")
-@click.option("--probe-model", metavar="ID|DIR", help="The model for those.  [default: --model]")
+@click.option(
+    "--probe-model", metavar="ID|DIR", help="The model that those two run.  [default: --model]"
+)
 @options.endpoint
-@options.plantings
+@options.trials
 @click.option("--html", metavar="FILE", help="Also write a page with a chart.")
-@options.of_a_pass
+@options.replay
 @options.capacity
 @options.ttl
 @options.json
@@ -43,8 +45,7 @@ def compare(
     Given a YAML file of sections in place of a log, it ranks their orders.
     """
     from pycontext.logs.sources import find_sources, refuse_to_overwrite
-    from pycontext.report.comparison import print_comparison
-    from pycontext.report.terminal import make_console, print_skipped
+    from pycontext.report.comparison import show_comparison
     from pycontext.variants.recipes import load_function
 
     keywords = options.with_config(given)
@@ -57,17 +58,13 @@ def compare(
         probe: Any = {"model": probe_model, "endpoint": endpoint, "status": status}
         summarise = None
         if summariser == "model":
-            own = probe_model or (None if endpoint else keywords.get("model"))
-            summarise = pycontext.summariser(**probe | {"model": own})
+            writer = probe_model or (None if endpoint else keywords.get("model"))
+            summarise = pycontext.summariser(**probe | {"model": writer})
         elif summariser is not None:
             summarise = load_function(summariser)
         result = pycontext.compare(
             logs, summarise=summarise, probe=probe, progress=progress, **keywords
         )
-    print_skipped(result.skipped, result.skipped_lines)
-    if json:
-        print(as_json(result))
-    else:
-        print_comparison(make_console(), result)
+    print_result(result, show_comparison, json=json)
     if html is not None:
         pycontext.write_html(result, html)

@@ -5,7 +5,7 @@ import click
 
 import pycontext
 from pycontext.cli import options
-from pycontext.report.json import as_json
+from pycontext.cli.output import print_result
 
 
 @click.command()
@@ -15,19 +15,15 @@ from pycontext.report.json import as_json
 @options.chat_template
 @options.cache
 @options.block_size
-@options.of_a_log
+@options.log_fields
 @options.json
 def diff(a: str, b: str, json: bool, **given: Any) -> None:
     """Find where two requests or text files first differ. Exit 1 on a break.
 
     A is the one that is sent first.
     """
-    from pycontext.report.diff import print_diff
-    from pycontext.report.terminal import make_console
+    from pycontext.report.diff import show_diff
 
     result = pycontext.diff(a, b, **options.with_config(given))
-    if json:
-        print(as_json(result))
-    else:
-        print_diff(make_console(), result)
+    print_result(result, show_diff, json=json)
     sys.exit(int(result.is_break))

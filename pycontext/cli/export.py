@@ -8,8 +8,8 @@ import click
 
 import pycontext
 from pycontext.cli import options
+from pycontext.cli.output import print_result
 from pycontext.cli.progress import progress_bar
-from pycontext.report.json import as_json
 
 
 @click.command()
@@ -27,12 +27,12 @@ from pycontext.report.json import as_json
 @options.reorder_window
 @options.jobs
 @options.memory
-@options.of_a_log
+@options.log_fields
 @options.json
 def export(logs: tuple[str, ...], output: str, json: bool, **given: Any) -> None:
     """Write a log as a salted Mooncake trace, with no text in it."""
     from pycontext.base.formatting import counted
-    from pycontext.report.terminal import make_console, print_notes, print_skipped
+    from pycontext.sections.notes import show_notes
 
     if json and output == "-":
         raise click.UsageError("--json needs --output, since the trace goes to standard output")
@@ -46,10 +46,6 @@ def export(logs: tuple[str, ...], output: str, json: bool, **given: Any) -> None
         if output == "-":
             with target.open() as trace:
                 shutil.copyfileobj(trace, sys.stdout)
-    print_skipped(result.skipped, result.skipped_lines)
-    if json:
-        print(as_json(result))
-        return
-    console = make_console(stderr=True)
-    console.print(f"{counted(result.requests, 'request')}, in blocks of {result.block_size}.")
-    print_notes(console, result.notes, result.requests)
+    size = f"{counted(result.requests, 'request')}, in blocks of {result.block_size}."
+    notes = show_notes(result.notes, result.requests)
+    print_result(result, lambda _: [size, *notes], json=json, stderr=True)

@@ -44,9 +44,9 @@ reorder_window = click.option(
     help="How far out of order lines on a pipe may be.  [default: 15m]",
 )
 jobs = click.option(
-    "--jobs", type=int, metavar="N", help="1 keeps the pass on one thread.  [default: every core]"
+    "--jobs", type=int, metavar="N", help="How many threads to use.  [default: every core]"
 )
-memory = click.option("--memory", metavar="SIZE", help="The most that it may use.  [default: 2GiB]")
+memory = click.option("--memory", metavar="SIZE", help="The memory limit.  [default: 2GiB]")
 variant = click.option(
     "--variant",
     "variants",
@@ -67,56 +67,57 @@ endpoint = click.option(
     help="Ask an OpenAI-compatible server instead, with the key in PYCONTEXT_API_KEY.",
 )
 threads = click.option("--jobs", type=int, metavar="N", help="The model's threads.")
-plantings = click.option(
-    "--trials", type=int, metavar="N", help="How often to plant other values.  [default: 1]"
+trials = click.option(
+    "--trials", type=int, metavar="N", help="Repeats, each with new planted values.  [default: 1]"
 )
 json = click.option("--json", is_flag=True, help="Print the result as JSON.")
 
 
-_OF_A_LOG = [
+def combine(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """One decorator that adds all of the options, in this order."""
+
+    def add_options(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add_options
+
+
+log_fields = combine(
     click.option(
         "--input-format", metavar="NAME", help="Such as litellm or conversations.  [default: auto]"
     ),
     click.option(
-        "--request-field", metavar="PATH", help="Where a wrapper of your own has the request."
+        "--request-field", metavar="PATH", help="The field of each record that holds the request."
     ),
-    click.option("--response-field", metavar="PATH", help="Where it has the response."),
-    click.option("--time-field", metavar="PATH", help="Where it has the time."),
+    click.option("--response-field", metavar="PATH", help="The field with the response."),
+    click.option("--time-field", metavar="PATH", help="The field with the time."),
     click.option(
-        "--time-format", metavar="PATTERN", help="How that is spelt, such as %d/%m/%Y %H:%M."
+        "--time-format", metavar="PATTERN", help="The format of that time, such as %d/%m/%Y %H:%M."
     ),
     click.option(
-        "--conversation-field", metavar="PATH", help="Where it has the conversation's id."
+        "--conversation-field", metavar="PATH", help="The field with the conversation's id."
     ),
-]
+)
+# For every command that replays a log through a cache.
+replay = combine(
+    model,
+    chat_template,
+    cache,
+    block_size,
+    kv_cache_dtype,
+    reorder_window,
+    jobs,
+    memory,
+    log_fields,
+)
 
 
-def of_a_log(command: F) -> F:
-    for option in reversed(_OF_A_LOG):
-        command = option(command)
-    return command
-
-
-def of_a_pass(command: F) -> F:
-    """Those of every command that replays a log."""
-    for option in (
-        of_a_log,
-        memory,
-        jobs,
-        reorder_window,
-        kv_cache_dtype,
-        block_size,
-        cache,
-        chat_template,
-        model,
-    ):
-        command = option(command)
-    return command
+def drop_unset(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in given.items() if value not in (None, ())}
 
 
 def with_config(given: dict[str, Any]) -> Any:
     """The config file's settings, overridden by the options that were given."""
-    return {
-        **load_config(),
-        **{name: value for name, value in given.items() if value not in (None, ())},
-    }
+    return {**load_config(), **drop_unset(given)}

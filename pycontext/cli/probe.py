@@ -6,8 +6,8 @@ import click
 import pycontext
 from pycontext.base.errors import InputError
 from pycontext.cli import options
+from pycontext.cli.output import print_result
 from pycontext.cli.progress import long_run
-from pycontext.report.json import as_json
 
 
 class _Numbers(click.ParamType[list[Any]]):
@@ -18,86 +18,82 @@ class _Numbers(click.ParamType[list[Any]]):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
-            return [self._read(each.strip()) for each in value.split(",")]
+            return [self._read(item.strip()) for item in value.split(",")]
         except ValueError:
             self.fail(f"{value!r} is not a list of numbers with commas between them", param, ctx)
 
 
-def _shared(command: options.F) -> options.F:
-    shared = [
-        options.model_to_run,
-        options.endpoint,
-        click.option(
-            "--timeout", metavar="TIME", help="For one call to an endpoint.  [default: 2m]"
-        ),
-        click.option("--window", metavar="TOKENS", help="Use no more of the model's window."),
-        options.chat_template,
-        options.threads,
-        click.option("--seed", type=int, help="Chooses the records and values.  [default: 0]"),
-        click.option(
-            "--answers", metavar="FILE", help="Keep every answer here, and resume from it."
-        ),
-        click.option("--html", metavar="FILE", help="Also write a page with a plot."),
-        click.option("--plot", metavar="FILE", help="Also write the plot, as .png, .svg or .pdf."),
-        options.json,
-    ]
-    for option in reversed(shared):
-        command = option(command)
-    return command
+_probe_options = options.combine(
+    options.model_to_run,
+    options.endpoint,
+    click.option("--timeout", metavar="TIME", help="For one call to an endpoint.  [default: 2m]"),
+    click.option("--window", metavar="TOKENS", help="Use no more of the model's window."),
+    options.chat_template,
+    options.threads,
+    click.option("--seed", type=int, help="Chooses the records and values.  [default: 0]"),
+    click.option("--answers", metavar="FILE", help="Keep every answer here, and resume from it."),
+    click.option("--html", metavar="FILE", help="Also write a page with a plot."),
+    click.option("--plot", metavar="FILE", help="Also write the plot, as .png, .svg or .pdf."),
+    options.json,
+)
 
 
 def _run(kind: Any, html: str | None, plot: str | None, json: bool, **given: Any) -> None:
     from pycontext.logs.sources import find_sources, refuse_to_overwrite
-    from pycontext.report.probes import print_probe
-    from pycontext.report.terminal import make_console
+    from pycontext.report.probes import show_probe
+    from pycontext.report.recall_charts import check_picture
 
     inputs = [given[key] for key in ("transcript", "records_file") if given.get(key)]
     for path in filter(None, (html, plot)) if inputs else ():
         refuse_to_overwrite(find_sources(inputs), path)
     if plot is not None:
-        from pycontext.report.recall_charts import check_picture
-
         check_picture(plot)
     if html is not None and html == given["answers"]:
         raise InputError("--html and --answers name the same file")
-    keywords = {name: value for name, value in given.items() if value not in (None, ())}
+    keywords = options.drop_unset(given)
     try:
         with long_run() as (progress, status):
             result = pycontext.probe(kind, progress=progress, status=status, **keywords)
     except KeyboardInterrupt:
-        click.echo("\nThe answers so far are saved: run the same command to go on.", err=True)
+        click.echo("\nThe answers so far are saved: run the same command to resume.", err=True)
         raise
-    if json:
-        print(as_json(result))
-    else:
-        print_probe(make_console(), result)
+    print_result(result, show_probe, json=json)
     if html is not None:
         pycontext.write_html(result, html)
     if plot is not None:
         pycontext.write_plot(result, plot)
 
 
-def _of_records(kind: str, about: str, records: str, depths: str, trials: int) -> click.Command:
+def _make_record_probe(
+    kind: str, about: str, records: str, depths: str, trials: int
+) -> click.Command:
     @click.command(kind, help=about)
     @click.option(
-        "--records", type=_Numbers(int), metavar="N,...", help=f"In a prompt.  [default: {records}]"
+        "--records",
+        type=_Numbers(int),
+        metavar="N,...",
+        help=f"Records in a prompt.  [default: {records}]",
     )
     @click.option(
         "--depths",
         type=_Numbers(lambda text: text if text.endswith("%") else float(text)),
         metavar="D,...",
-        help=f"Where the answer stands, from 0 (first) to 1 (last).  [default: {depths}]",
+        help=f"The answer's position, from 0 (first) to 1 (last).  [default: {depths}]",
     )
-    @click.option("--trials", type=int, metavar="N", help=f"For each row.  [default: {trials}]")
+    @click.option(
+        "--trials", type=int, metavar="N", help=f"Trials for each row.  [default: {trials}]"
+    )
     @click.option(
         "--similarity",
         metavar="LEVEL",
-        help="How like the target the others are: low, medium or high.  [default: medium]",
+        help="How similar the other records are: low, medium or high.  [default: medium]",
     )
     @click.option(
-        "--records-file", metavar="FILE", help="Your own, as CSV or JSON: key and value, or more."
+        "--records-file",
+        metavar="FILE",
+        help="Your own records, as CSV or JSON: key and value, or more.",
     )
-    @_shared
+    @_probe_options
     def command(**given: Any) -> None:
         _run(kind, **given)
 
@@ -108,11 +104,11 @@ def _of_records(kind: str, about: str, records: str, depths: str, trials: int) -
 @click.argument("transcript", required=False)
 @options.variant
 @click.option("--turns", type=int, metavar="N", help="Use only the start of the transcript.")
-@options.plantings
+@options.trials
 @click.option(
     "--fact-in", metavar="PLACE", help="user, or result for a tool's result.  [default: user]"
 )
-@_shared
+@_probe_options
 def recall(**given: Any) -> None:
     """Plant a rule and a fact in a transcript, and ask for them under each policy.
 
@@ -124,8 +120,12 @@ def recall(**given: Any) -> None:
 
 @click.group(
     commands=[
-        _of_records("position", "Recall of a record by where it stands.", "25", "nine", 32),
-        _of_records("length", "Recall of a record by how many there are.", "1 to 140", "0.5", 20),
+        _make_record_probe(
+            "position", "Recall of a record by its position in the prompt.", "25", "nine", 32
+        ),
+        _make_record_probe(
+            "length", "Recall of a record by how many there are.", "1 to 140", "0.5", 20
+        ),
         recall,
     ]
 )

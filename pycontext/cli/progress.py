@@ -44,7 +44,7 @@ def _bar(*, counts_bytes: bool) -> Iterator[tuple[Progress, Status]]:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress | None]:
-    """In bytes, and only on a terminal."""
+    """Shows the bytes read, and only on a terminal."""
     if not sys.stderr.isatty():
         yield None
         return
@@ -53,7 +53,7 @@ def progress_bar() -> Iterator[Progress | None]:
 
 
 class _Lines:
-    """For a log file, where a bar cannot be redrawn."""
+    """Progress as lines of text, for a log file, where a bar cannot be redrawn."""
 
     def __init__(self) -> None:
         self._stage = ""
@@ -75,7 +75,7 @@ class _Lines:
 
 @contextmanager
 def long_run(*, is_live: bool = True, is_quiet: bool = False) -> Iterator[tuple[Progress, Status]]:
-    """In steps, with what is being done. One that `is_quiet` shows only on a terminal."""
+    """Shows the steps done and a status. With `is_quiet`, it does so only on a terminal."""
     if is_live and sys.stderr.isatty():
         with _bar(counts_bytes=False) as callbacks:
             yield callbacks

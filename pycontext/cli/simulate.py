@@ -4,8 +4,8 @@ import click
 
 import pycontext
 from pycontext.cli import options
+from pycontext.cli.output import print_result
 from pycontext.cli.progress import progress_bar
-from pycontext.report.json import as_json
 
 
 @click.command()
@@ -24,23 +24,18 @@ from pycontext.report.json import as_json
     metavar="N",
     help="Also route over N replicas, each of that capacity. Repeatable.",
 )
-@options.of_a_pass
+@options.replay
 @options.json
 def simulate(logs: tuple[str, ...], json: bool, **given: Any) -> None:
     """Find the hit rate at each capacity, lifetime and number of replicas.
 
     It takes files, folders, globs, or - for standard input.
     """
-    from pycontext.report.simulation import print_simulation
-    from pycontext.report.terminal import make_console, print_skipped
+    from pycontext.report.simulation import show_simulation
 
     lists = {
         name: list(value) for name, value in given.items() if value and isinstance(value, tuple)
     }
     with progress_bar() as progress:
         result = pycontext.simulate(logs, progress=progress, **options.with_config(given | lists))
-    print_skipped(result.skipped, result.skipped_lines)
-    if json:
-        print(as_json(result))
-    else:
-        print_simulation(make_console(), result)
+    print_result(result, show_simulation, json=json)

@@ -17,10 +17,10 @@ class Trial:
 
 @dataclass(frozen=True)
 class Recall:
-    """Of a planted rule and a planted fact."""
+    """How well a model recalls a rule and a fact that were planted in a transcript."""
 
     trials: int
-    """Those that were answered: `correct`, `invented`, `admitted` and `neither` sum to it."""
+    """The trials that were answered: `correct`, `invented`, `admitted` and `neither` sum to it."""
     correct: int
     rule_correct: int
     fact_correct: int
@@ -33,7 +33,7 @@ class Recall:
     still_sent: list[str]
     """Which of "rule" and "fact" the prompt still holds."""
     difference: str | None = None
-    """From as-logged: "lower" or "higher", and None where the intervals overlap."""
+    """Compared with as-logged: "lower" or "higher", and None where the intervals overlap."""
     unbeaten: bool = False
     """No other variant costs as little and clearly recalls more."""
 
@@ -62,9 +62,9 @@ class Variant:
     overhead_tokens: int
     """Read and written by the summariser."""
     uncached_tokens: int
-    """With the overhead."""
+    """Includes the overhead."""
     cost: float | None
-    """With the overhead. None if a price is not known."""
+    """Includes the overhead. None if a price is not known."""
     change: float | None
     """From the first variant, in cost or else in uncached tokens. None if they do not compare."""
     changed_requests: int
@@ -85,11 +85,11 @@ class Comparison:
     """It is "cost", or "uncached_tokens" where a price is not known."""
     variants: list[Variant]
     best: str
-    """The cheapest that loses nothing."""
+    """The name of the cheapest variant that is not lossy."""
     volatile: list[str]
     """The patterns of the lines that `stable-first` moves."""
     notes: list[Note]
     skipped_lines: list[SkippedLine]
     probe_model: str | None = None
-    """The model behind `recall` and `measured`."""
+    """The model that gave `recall` and `measured`."""
     control: Recall | None = None

@@ -3,32 +3,34 @@
 from pycontext.base.errors import InputError
 from pycontext.engine.log_input import LogInput
 from pycontext.engine.models import Models
+from pycontext.findings.causes import VOLATILE_VALUES, Cause
 from pycontext.logs.formats.reader import Log
-from pycontext.sections.result import Analysis, Replay
+from pycontext.sections.breaks import Replay
+from pycontext.sections.result import Analysis
 
-WORTH_A_REPLAY = 0.01
-OF_ORDER = ("tool-order", "key-order")
-OF_A_VALUE = ("timestamp", "identifier", "counter", "content-order")
+SMALLEST_LOSS = 0.01  # Of all tokens.
+SORTABLE = (Cause.TOOL_ORDER, Cause.KEY_ORDER)
+MOVABLE = (*VOLATILE_VALUES, Cause.CONTENT_ORDER)
 
 
-def variant_for(result: Analysis, section: str) -> str | None:
-    """`section` is where the costliest break stands."""
+def choose_variant(result: Analysis, section: str) -> str | None:
+    """`section` is the part of the prompt that has the costliest break."""
     if result.from_usage:
         return None  # A replay would have only a part of each prompt.
     top = result.breaks[0] if result.breaks else None
     lost = top.lost_tokens if top else 0
-    if max(lost, result.misses.expired) < WORTH_A_REPLAY * result.tokens.total:
+    if max(lost, result.misses.expired) < SMALLEST_LOSS * result.tokens.total:
         return None
     if top is None or result.misses.expired > lost:
         return "markers:lifetime=long" if result.cache.name in ("anthropic", "openai") else None
-    if top.cause == "breakpoint":
+    if top.cause is Cause.BREAKPOINT:
         return "stable-first+markers"
-    is_movable = top.cause in OF_A_VALUE and section == "system"
-    return "stable-first" if is_movable or top.cause in OF_ORDER else None
+    is_movable = top.cause in MOVABLE and section == "system"
+    return "stable-first" if is_movable or top.cause in SORTABLE else None
 
 
-def replay_of(variant: str, logs: list[Log], models: Models) -> Replay | None:
-    """On the start of the logs. None where the policy changes nothing."""
+def replay_variant(variant: str, logs: list[Log], models: Models) -> Replay | None:
+    """Replays the start of the logs. None where the policy changes nothing."""
     from pycontext.variants.recipes import AS_LOGGED, parse
     from pycontext.variants.replay import Replayer
 
@@ -38,7 +40,7 @@ def replay_of(variant: str, logs: list[Log], models: Models) -> Replay | None:
             sample, lambda _: [parse(AS_LOGGED), parse(variant)]
         )
     except InputError:
-        return None  # The analysis stands without it.
+        return None  # The analysis is still valid without a replay.
     if not new.changed_requests or new.totals.requests != old.totals.requests:
         return None
     is_sample = sample.scanner.is_cut_short or any(log.source.is_start_cut for log in logs)

@@ -1,141 +1,155 @@
-"""The terminal report of `compare`, and the words that its page shares."""
+"""The report of `compare`. `comparison.html` lays the same parts out as a page."""
 
-from rich.console import Console
+from collections.abc import Iterator
+from typing import Any
 
-from pycontext.base.formatting import counted, rounded
+from pycontext.base.formatting import counted
 from pycontext.commands.comparison import Comparison, Variant
-from pycontext.report.numbers import dollars, rate
-from pycontext.report.probes import differences, score
-from pycontext.report.tables import Rows
-from pycontext.report.terminal import print_notes, print_rows
+from pycontext.report.probes import describe_differences, format_score
+from pycontext.report.recall_charts import LONGEST_LABEL, list_costs, set_cost_axis
 from pycontext.report.text import harmless
+from pycontext.sections.blocks import COLOURS, Block, Chart, Line, Table
+from pycontext.sections.notes import show_notes
+from pycontext.sections.numbers import Numbers
 
 MARKS = {True: " *", False: "", None: " ?"}
-LOSSY = "* Sends the model less: cheaper is not better until --recall says so."
-UNBEATEN = "Unbeaten: no other variant costs as little and clearly recalls more."
-OWN = "? Your own function: what it loses is not known."
 
 
-def heading(result: Comparison) -> str:
-    kind = "exact" if result.exact else "estimate"
-    return f"{counted(result.requests, 'request')} on {result.cache} ({kind})"
+def show_comparison(result: Comparison) -> Iterator[Block]:
+    yield describe_log(result)
+    yield tabulate_costs(result)
+    yield tabulate_recall(result)
+    yield tabulate_prefill(result)
+    yield ""
+    yield Line(describe_best(result), "bold")
+    yield from list_footnotes(result)
+    yield from show_notes(result.notes, result.requests)
 
 
-def change(value: float | None) -> str:
-    return "unknown" if value is None else f"{value:+.1%}" if abs(value) >= 0.0005 else "0%"
+def describe_log(result: Comparison) -> str:
+    precision = Numbers(result.exact).precision
+    return f"{counted(result.requests, 'request')} on {result.cache} ({precision})"
 
 
-def label(variant: Variant) -> str:
-    return harmless(variant.name) + MARKS[variant.lossy]
+def _format_change(result: Comparison, variant: Variant, change: float | None) -> str:
+    """Empty for the first variant, which the others are compared with."""
+    if variant is result.variants[0]:
+        return ""
+    return "unknown" if change is None else f"{change:+.1%}" if abs(change) >= 0.0005 else "0%"
 
 
-def rows(result: Comparison) -> Rows:
-    about = "" if result.exact else "~"
-    is_priced = result.ranked_by == "cost"
-    has_overhead = any(each.overhead_tokens for each in result.variants)
-    headers = [
-        "Variant",
-        "tokens",
-        "hit rate",
-        *["overhead"] * has_overhead,
-        "cost" if is_priced else "uncached",
-        "change",
+def tabulate_costs(result: Comparison) -> Table:
+    numbers, is_priced = Numbers(result.exact), result.ranked_by == "cost"
+    has_overhead = any(variant.overhead_tokens for variant in result.variants)
+    headers = ["Variant", "tokens", "hit rate", *["overhead"] * has_overhead]
+    headers += ["cost" if is_priced else "uncached", "change"]
+    rows = [
+        [
+            variant.name + MARKS[variant.lossy],
+            numbers.rounded(variant.input_tokens),
+            numbers.rate(variant.hit_rate),
+            *[numbers.rounded(variant.overhead_tokens)] * has_overhead,
+            numbers.dollars(variant.cost)
+            if is_priced
+            else numbers.rounded(variant.uncached_tokens),
+            _format_change(result, variant, variant.change),
+        ]
+        for variant in result.variants
     ]
-    return Rows(
-        headers,
-        [
-            [
-                label(each),
-                about + rounded(each.input_tokens),
-                rate(each.hit_rate, exact=result.exact),
-                *[about + rounded(each.overhead_tokens)] * has_overhead,
-                dollars(each.cost, exact=result.exact)
-                if is_priced
-                else about + rounded(each.uncached_tokens),
-                "" if each is result.variants[0] else change(each.change),
-            ]
-            for each in result.variants
-        ],
-    )
+    best = [variant.name for variant in result.variants].index(result.best)
+    return Table(headers, rows, is_whole=True, row_styles={best: "bold"})
 
 
-def recall_rows(result: Comparison) -> Rows | None:
-    if result.control is None:
-        return None
-    named = [("control", "", result.control)]
-    named += [
-        (harmless(v.name), "" if v is result.variants[0] else change(v.change), v.recall)
-        for v in result.variants
-        if v.recall
+def tabulate_recall(result: Comparison) -> Table:
+    named = [("control", "", result.control)] + [
+        (variant.name, _format_change(result, variant, variant.change), variant.recall)
+        for variant in result.variants
     ]
-    return Rows(
-        ["Recall", "change", "correct", "95%", "invented", "admitted", "unbeaten"],
+    rows = [
         [
-            [name, cost, *score(r), str(r.invented), str(r.admitted), "yes" * r.unbeaten]
-            for name, cost, r in named
-        ],
-    )
+            name,
+            change,
+            *format_score(recall, recall.invented, recall.admitted),
+            "yes" * recall.unbeaten,
+        ]
+        for name, change, recall in named
+        if recall
+    ]
+    headers = ["Recall", "change", "correct", "95%", "invented", "admitted", "unbeaten"]
+    return Table(headers, rows, is_whole=True)
 
 
-def measured_rows(result: Comparison) -> Rows | None:
-    if (base := result.variants[0].measured) is None:
-        return None
-    return Rows(
-        [f"Measured on {base.requests}", "tokens", "simulated hits", "reused", "prefill", "change"],
+def tabulate_prefill(result: Comparison) -> Table:
+    if (first := result.variants[0].measured) is None:
+        return Table([], [])
+    rows = [
         [
-            [
-                harmless(each.name),
-                *(f"{n:,}" for n in (m.input_tokens, m.simulated_hit_tokens, m.reused_tokens)),
-                f"{m.prefill_seconds:.2f} s",
-                ""
-                if each is result.variants[0]
-                else change(m.prefill_seconds / base.prefill_seconds - 1),
-            ]
-            if (m := each.measured)
-            else [harmless(each.name), "", "", "", "cannot run", ""]
-            for each in result.variants
-        ],
-    )
+            variant.name,
+            f"{measured.input_tokens:,}",
+            f"{measured.simulated_hit_tokens:,}",
+            f"{measured.reused_tokens:,}",
+            f"{measured.prefill_seconds:.2f} s",
+            _format_change(result, variant, measured.prefill_seconds / first.prefill_seconds - 1),
+        ]
+        if (measured := variant.measured)
+        else [variant.name, "", "", "", "cannot run", ""]
+        for variant in result.variants
+    ]
+    headers = ["tokens", "simulated hits", "reused", "prefill", "change"]
+    return Table([f"Measured on {first.requests}", *headers], rows, is_whole=True)
 
 
-def verdict(result: Comparison) -> str:
-    best = next(each for each in result.variants if each.name == result.best)
-    what = "cost" if result.ranked_by == "cost" else "uncached tokens"
+def describe_best(result: Comparison) -> str:
+    best = next(variant for variant in result.variants if variant.name == result.best)
     if best is result.variants[0]:
-        return f"Of those that lose nothing, none beats {harmless(best.name)}."
-    return f"Best with nothing lost: {harmless(best.setting)}, {change(best.change)} in {what}."
+        return f"Of those that lose nothing, none beats {best.name}."
+    change = _format_change(result, best, best.change)
+    return (
+        f"Best with nothing lost: {best.setting}, {change} in {result.ranked_by.replace('_', ' ')}."
+    )
 
 
-def footnotes(result: Comparison) -> list[str]:
-    marks = {each.lossy for each in result.variants}
-    lines = [LOSSY] * (True in marks) + [OWN] * (None in marks)
-    if recalls := [(each.name, each.recall) for each in result.variants if each.recall]:
-        lines = ["* Sends the model less."] * (True in marks) + [OWN] * (None in marks)
-        lines += [*differences(recalls), UNBEATEN]
-    if result.variants[0].measured:
-        lines.append(harmless(f"Measured with {result.probe_model}, which keeps one sequence."))
-    if idle := [v.name for v in result.variants[1:] if not v.changed_requests and not v.change]:
-        lines.append(harmless(f"No request was changed by {', '.join(idle)}."))
-    for each in result.variants:
-        chosen = [f"The cheapest of {len(each.trials)} settings is {each.setting}"] * bool(
-            each.trials
-        )
-        if remarks := [*chosen, *each.remarks]:
-            lines.append(harmless(f"{each.name}: {'. '.join(remarks)}."))
+def list_footnotes(result: Comparison) -> Iterator[str]:
+    first, *others = variants = result.variants
+    recalls = [(variant.name, variant.recall) for variant in variants if variant.recall]
+    if any(variant.lossy for variant in variants):
+        warning = "" if recalls else ": cheaper is not better until --recall says so"
+        yield f"* Sends the model less{warning}."
+    if any(variant.lossy is None for variant in variants):
+        yield "? Your own function: what it loses is not known."
+    if recalls:
+        yield from describe_differences(recalls)
+        yield "Unbeaten: no other variant costs as little and clearly recalls more."
+    if first.measured:
+        yield f"Measured with {result.probe_model}, which keeps one sequence."
+    if idle := [other.name for other in others if not (other.changed_requests or other.change)]:
+        yield f"No request was changed by {', '.join(idle)}."
+    for variant in variants:
+        chosen = f"The cheapest of {len(variant.trials)} settings is {variant.setting}"
+        if remarks := [chosen, *variant.remarks] if variant.trials else variant.remarks:
+            yield f"{variant.name}: {'. '.join(remarks)}."
     if result.ranked_by != "cost":
-        lines.append("No price is known, so the change is in uncached tokens; see [prices].")
-    return lines
+        yield "No price is known, so the change is in uncached tokens; see [prices]."
 
 
-def print_comparison(console: Console, result: Comparison) -> None:
-    found = rows(result)
-    console.print(heading(result), end="\n\n")
-    best = [each.name for each in result.variants].index(result.best)
-    print_rows(console, found.headers, found.rows, best)
-    for more in filter(None, (recall_rows(result), measured_rows(result))):
-        console.print()
-        print_rows(console, more.headers, more.rows)
-    console.print(f"\n{verdict(result)}", style="bold")
-    for line in footnotes(result):
-        console.print(line)
-    print_notes(console, result.notes, result.requests)
+def _draw_costs(axes: Any, result: Comparison) -> None:
+    unit, costs = list_costs(result)
+    sizes = [cost or 0 for cost in costs]
+    axes.figure.set_figheight(1 + 0.3 * len(sizes))
+    for lossy, label, colour in (
+        (False, "loses nothing", "accent"),
+        (True, "sends less", "tools"),
+        (None, "your own", "template"),
+    ):
+        if rows := [row for row, variant in enumerate(result.variants) if variant.lossy is lossy]:
+            axes.barh(rows, [sizes[row] for row in rows], 0.7, color=COLOURS[colour], label=label)
+    axes.axvline(sizes[0], color=COLOURS["ink"], linewidth=1, linestyle=":")
+    names = [harmless(variant.name) + MARKS[variant.lossy] for variant in result.variants]
+    axes.set_yticks(range(len(names)), [name[:LONGEST_LABEL] for name in names])
+    axes.invert_yaxis()
+    axes.xaxis.grid(visible=True)
+    axes.yaxis.grid(visible=False)
+    set_cost_axis(axes, unit)
+
+
+COST_CHART = Chart("Each variant's cost, in the order of the table", _draw_costs)

@@ -1,40 +1,36 @@
 """The terminal report of `count`."""
 
-from rich.console import Console
+from collections.abc import Iterator
 
 from pycontext.commands.count import Count
-from pycontext.report.numbers import buckets, figure, share
-from pycontext.report.terminal import bar, print_notes, table
-from pycontext.report.text import harmless
+from pycontext.sections.blocks import Bar, Block, Line, Table
+from pycontext.sections.notes import show_notes
+from pycontext.sections.numbers import Numbers, share
 
 LONGEST_NAME = 50
 
 
-def print_count(console: Console, result: Count) -> None:
-    def shown(number: int | None) -> str:
-        return figure(number, exact=result.exact)
-
-    total = result.tokens.total
-    kind = "exact" if result.exact else "estimate"
-    console.print(f"{shown(total)} prompt tokens ({kind})\n", style="bold")
-    marginal = {name.replace("_", " "): shown(n) for name, n in vars(result.marginal).items()}
-    parts = table("Prompt", "tokens", "share", "marginal", "")
-    for name, count in buckets(result.tokens).items():
-        parts.add_row(
-            name, shown(count), share(count, total), marginal.get(name), bar(console, count, total)
-        )
-    console.print(parts)
-    console.print("Marginal: what leaving the part out would save, with its markers.", style="dim")
+def show_count(result: Count) -> Iterator[Block]:
+    numbers, total = Numbers(result.exact), result.tokens.total
+    tokens = numbers.tokens
+    yield Line(f"{tokens(total)} prompt tokens ({numbers.precision})", "bold")
+    marginal = {
+        name.replace("_", " "): tokens(size) for name, size in vars(result.marginal).items()
+    }
+    parts: list[list[str | Bar]] = [
+        [name, tokens(size), share(size, total), marginal.get(name, ""), Bar(size / max(total, 1))]
+        for name, size in result.tokens.by_label().items()
+    ]
+    yield Table(["Prompt", "tokens", "share", "marginal", ""], parts)
+    yield Line("Marginal: what leaving the part out would save, with its markers.", "dim")
 
     if result.tools and result.marginal.tools != 0:
-        tools = table("Tool", "tokens")
-        for tool in sorted(result.tools, key=lambda each: -(each.tokens or 0)):
-            tools.add_row(harmless(tool.name)[:LONGEST_NAME], shown(tool.tokens))
-        tools.add_row("(fixed preamble)", shown(result.tool_preamble), style="dim")
-        console.print()
-        console.print(tools)
-        console.print(
+        tools = sorted(result.tools, key=lambda tool: -(tool.tokens or 0))
+        rows = [[tool.name[:LONGEST_NAME], tokens(tool.tokens)] for tool in tools]
+        rows.append(["(fixed preamble)", tokens(result.tool_preamble)])
+        yield Table(["Tool", "tokens"], rows, is_whole=True, row_styles={len(tools): "dim"})
+        yield (
             f"With one-sentence descriptions and no parameter prose: "
-            f"{shown(result.trimmed_tools)}, not {shown(result.marginal.tools)}."
+            f"{tokens(result.trimmed_tools)}, not {tokens(result.marginal.tools)}."
         )
-    print_notes(console, result.notes, 1)
+    yield from show_notes(result.notes, 1)

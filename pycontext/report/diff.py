@@ -1,43 +1,39 @@
 """The terminal report of `diff`."""
 
-from rich.console import Console
+from collections.abc import Iterator
 
 from pycontext.base.characters import describe
 from pycontext.commands.diff import Diff
-from pycontext.report.numbers import figure
-from pycontext.report.terminal import changed_lines, print_notes
-from pycontext.report.text import harmless
+from pycontext.sections.blocks import Block, Line, Quote
+from pycontext.sections.notes import show_notes
+from pycontext.sections.numbers import Numbers
 
 
-def print_diff(console: Console, result: Diff) -> None:
-    def shown(number: int) -> str:
-        return figure(number, exact=result.exact)
-
+def show_diff(result: Diff) -> Iterator[Block]:
+    tokens = Numbers(result.exact).tokens
     if (found := result.difference) is None:
         same = result.tokens_a == result.tokens_b
-        console.print(f"No break: B {'repeats' if same else 'only adds to'} A.", style="bold green")
+        yield Line(f"No break: B {'repeats' if same else 'only adds to'} A.", "bold green")
     else:
-        where = "" if found.path is None else f"{harmless(found.path)}, "
-        place = (
-            f"{where}byte {found.offset:,} (token {shown(found.token)}, block {shown(found.block)})"
-        )
+        place = "" if found.path is None else f"{found.path}, "
+        place += f"byte {found.offset:,} (token {tokens(found.token)}, block {tokens(found.block)})"
         if result.is_break:
-            console.print(f"Break at {place}", style="bold red")
+            yield Line(f"Break at {place}", "bold red")
         else:
-            console.print(f"No break: nothing that A sent comes behind {place}", style="bold green")
-        lines = changed_lines(("  A", "  B"), found.before, found.after, found.lead, console.width)
-        for line in lines:
-            console.print(line)
+            yield Line(f"No break: nothing that A sent comes after {place}", "bold green")
+        yield Quote(["A", "B"], found.before, found.after, found.lead)
         old, new = (text[found.lead : found.lead + 1] for text in (found.before, found.after))
-        if not all(each.isascii() and each.isprintable() and each.strip() for each in (old, new)):
-            console.print(f"  A has {describe(old)} where B has {describe(new)}")
-    served = f"{shown(result.reusable_tokens)} of B's {shown(result.tokens_b)}"
-    console.print(
-        f"After A ({shown(result.tokens_a)} tokens), a cache serves {served}, "
+        if not all(
+            first.isascii() and first.isprintable() and first.strip() for first in (old, new)
+        ):
+            yield f"  A has {describe(old)} where B has {describe(new)}"
+    served = f"{tokens(result.reusable_tokens)} of B's {tokens(result.tokens_b)}"
+    yield (
+        f"After A ({tokens(result.tokens_a)} tokens), a cache serves {served}, "
         f"in blocks of {result.block_size}."
     )
     if result.is_break:
-        console.print(f"{shown(result.lost_tokens)} tokens that A sent stop being reusable.")
+        yield f"{tokens(result.lost_tokens)} tokens that A sent stop being reusable."
     if found is not None and found.cause is not None:
-        console.print(f"Cause: {found.cause}. {found.fix}", style="cyan")
-    print_notes(console, result.notes, 0)
+        yield Line(f"Cause: {found.cause}. {found.fix}", "cyan")
+    yield from show_notes(result.notes, 0)

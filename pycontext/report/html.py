@@ -1,80 +1,69 @@
 """A result as one page that works offline."""
 
-from importlib.resources import files
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
 
 from pycontext.base.files import StrPath, replacing
-from pycontext.base.formatting import counted
 from pycontext.commands.comparison import Comparison
 from pycontext.probes.result import RecallProbe, RecordProbe
-from pycontext.report import explanation, numbers, tables
+from pycontext.report import comparison, probes, recall_charts
+from pycontext.report.charts import draw_svg
 from pycontext.report.text import harmless, visible
-from pycontext.sections.result import Analysis, Example
-
-# Shorter than this, an ending that both windows share is chance.
-SHARED_ENDING = 6
+from pycontext.sections import blocks
+from pycontext.sections.result import Analysis
+from pycontext.sections.section import Report, find_sections
 
 
 def write_html(result: Analysis | Comparison | RecordProbe | RecallProbe, path: StrPath) -> None:
     """The capacity curve needs `analyze(..., capacity_curve=True)`."""
-    import jinja2
+    if isinstance(result, Analysis):
+        report = Report(result)
+        environment = _make_environment(report, result=result, report=report)
+        head = environment.get_template("head.html").render(title="Prompt and cache report")
+        page = head + "".join(_render_sections(environment, report)) + "</body>\n</html>\n"
+    else:
+        environment = _make_environment(result, result=result, recall_charts=recall_charts)
+        is_comparison = isinstance(result, Comparison)
+        template = environment.get_template("comparison.html" if is_comparison else "probe.html")
+        page = template.render(vars(comparison if is_comparison else probes))
+    with replacing(path) as file:
+        file.write(page)
 
-    from pycontext.report import comparison, probes
-    from pycontext.report.charts import draw_charts, draw_variants
-    from pycontext.report.recall_charts import draw_recall
 
+def _make_environment(chart_subject: object, **names: object) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(
-            lambda name: files(__package__).joinpath(name).read_text("utf-8")
-        ),
+        loader=jinja2.PackageLoader(__package__, ""),
         autoescape=True,
+        finalize=_escape_controls,
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    # Only a file's own name is shown, since the page is made to be sent on.
-    environment.filters |= {
-        "harmless": harmless,
-        "file_name": lambda name: harmless(Path(name).name),
-    }
-    helpers = {
-        "say": explanation,
-        "numbers": numbers,
-        "tables": tables,
-        "counted": counted,
-        "highlight": _highlight,
-    }
-    if isinstance(result, Comparison):
-        charts = {"variants": draw_variants(result, list(map(comparison.label, result.variants)))}
-        charts |= {"recall": draw_recall(result)} if result.control else {}
-        page = environment.get_template("comparison.html").render(
-            result=result, charts=charts, say=comparison
-        )
-    elif not isinstance(result, Analysis):
-        page = environment.get_template("probe.html").render(
-            result=result, charts={"recall": draw_recall(result)}, say=probes
-        )
-    else:
-        page = environment.get_template("page.html").render(
-            result=result, charts=draw_charts(result), **helpers
-        )
-    with replacing(path) as file:
-        file.write(page)
+    # Only a file's own name is shown, since the page is made to be shared.
+    environment.filters |= {"visible": visible, "file_name": lambda name: Path(name).name}
+    environment.globals |= {**names, "draw_svg": lambda chart: draw_svg(chart, chart_subject)}
+    environment.tests["a"] = lambda block, kind: isinstance(block, getattr(blocks, kind))
+    environment.globals |= vars(environment.get_template("blocks.html").module)
+    return environment
 
 
-def _highlight(example: Example) -> list[tuple[str, str, str]]:
-    """For each of the two texts: what comes ahead of the change, the change, and what follows."""
-    old, new = example.before[example.lead :], example.after[example.lead :]
-    # The windows end at different places, so the change ends where the texts first agree again.
-    starts = sorted(((i, j) for i in range(len(old) + 1) for j in range(len(new) + 1)), key=sum)
+def _escape_controls(value: Any) -> Any:
+    return harmless(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
-    def agree(i: int, j: int) -> bool:
-        return old[i : i + SHARED_ENDING] == new[j : j + SHARED_ENDING]
 
-    ends = next(pair for pair in starts if agree(*pair))
-    lead = visible(example.before[: example.lead])
-    return [
-        (lead, visible(text[:end]), visible(text[end:]))
-        for text, end in zip((old, new), ends, strict=True)
+def _render_sections(environment: jinja2.Environment, report: Report) -> Iterator[str]:
+    views = [
+        (position, module, view)
+        for module, section in find_sections().items()
+        for position, view in section.page.items()
     ]
+    for _, module, view in sorted(views, key=lambda view: view[0]):
+        if isinstance(view, str):
+            yield environment.from_string(view).render(vars(module))
+        else:
+            yield environment.from_string("{{ blocks(view(report)) }}").render(view=view)

@@ -13,7 +13,7 @@ LONG_TEXT = 100_000
 @cache
 def _keys_of(kind: Any) -> list[tuple[str, str]]:
     # A trailing underscore only keeps a name from being a keyword.
-    return [(each.name.rstrip("_"), each.name) for each in fields(kind)]
+    return [(field.name.rstrip("_"), field.name) for field in fields(kind)]
 
 
 def _members(result: Any) -> dict[str, Any]:
@@ -22,6 +22,7 @@ def _members(result: Any) -> dict[str, Any]:
 
 def as_json(result: Any) -> str:
     members = {"schema": SCHEMA, **_members(result)}
+    members |= members.pop("extra", {})  # The figures of sections without a field in `Analysis`.
     text = json.dumps(members, default=_members, ensure_ascii=False)
     # Python's encoder is slow once it indents, but only it keeps a file name that is not UTF-8.
     if len(text) < LONG_TEXT or re.search("[\ud800-\udfff]", text):

@@ -1,116 +1,101 @@
-"""The tables of the probes, and the words that the terminal and the page share."""
+"""The report of `probe`. `probe.html` lays the same parts out as a page."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from rich.console import Console
-
-from pycontext.base.formatting import rounded
 from pycontext.commands.comparison import Recall
 from pycontext.probes.result import Cell, RecallProbe, RecordProbe
-from pycontext.report.tables import Rows
-from pycontext.report.terminal import print_rows
-from pycontext.report.text import harmless
+from pycontext.sections.blocks import Block, Line, Table
+from pycontext.sections.numbers import Numbers
 
 Probe = RecordProbe | RecallProbe
 
 
-def score(found: Cell | Recall) -> list[str]:
-    interval = f"{found.low:.0%}-{found.high:.0%}".replace("%-", "-")
-    return [f"{found.correct}/{found.trials}", interval] if found.trials else ["unknown", ""]
+def show_probe(result: Probe) -> Iterator[Block]:
+    yield describe_probe(result)
+    yield tabulate_scores(result)
+    yield ""
+    if not result.control_passed:
+        yield Line(describe_failed_control(result), "bold yellow")
+    yield from list_footnotes(result)
 
 
-def heading(result: Probe) -> str:
-    model = harmless(result.model + (f" at {result.endpoint}" if result.endpoint else ""))
+def format_score(score: Cell | Recall, *counts: int) -> list[str]:
+    """Table cells: the correct answers, their interval, and then the `counts`."""
+    interval = f"{100 * score.low:.0f}-{score.high:.0%}"
+    cells = [f"{score.correct}/{score.trials}", interval] if score.trials else ["unknown", ""]
+    return [*cells, *map(str, counts)]
+
+
+def describe_probe(result: Probe) -> str:
+    model = result.model + (f" at {result.endpoint}" if result.endpoint else "")
     if isinstance(result, RecordProbe):
         return f"Recall by {result.probe}: {model}"
-    size = f"{'' if result.exact else '~'}{result.prompt_tokens:,} tokens"
-    return f"Recall by policy: {model}, {result.turns} turns, {size}"
+    size = Numbers(result.exact).tokens(result.prompt_tokens)
+    return f"Recall by policy: {model}, {result.turns} turns, {size} tokens"
 
 
-def rows(result: Probe) -> Rows:
-    return _of_cells(result) if isinstance(result, RecordProbe) else _of_policies(result)
+def tabulate_scores(result: Probe) -> Table:
+    return (
+        _tabulate_cells(result) if isinstance(result, RecordProbe) else _tabulate_policies(result)
+    )
 
 
-def _of_cells(result: RecordProbe) -> Rows:
-    has_failed = any(each.failed for each in (result.control, *result.cells))
-    headers = ["Records", "depth", "correct", "95%", "other record", "refused", "neither"]
-
+def _tabulate_cells(result: RecordProbe) -> Table:
     def row(cell: Cell, *labels: str) -> list[str]:
         counts = [cell.other_record, cell.refused, cell.neither - cell.refused]
-        return [*labels, *score(cell), *map(str, counts + [cell.failed] * has_failed)]
+        return [*labels, *format_score(cell, *counts, *[cell.failed] * has_failed)]
 
-    found = [row(each, str(each.records), f"{100 * each.depth:.3g}%") for each in result.cells]
-    return Rows(headers + ["failed"] * has_failed, [row(result.control, "control", ""), *found])
+    has_failed = any(cell.failed for cell in (result.control, *result.cells))
+    rows = [row(result.control, "control", "")]
+    rows += [row(cell, str(cell.records), f"{100 * cell.depth:.3g}%") for cell in result.cells]
+    headers = ["Records", "depth", "correct", "95%", "other record", "refused", "neither"]
+    return Table(headers + ["failed"] * has_failed, rows, is_whole=True)
 
 
-def _of_policies(result: RecallProbe) -> Rows:
+def _tabulate_policies(result: RecallProbe) -> Table:
     def row(name: str, recall: Recall, billed: str) -> list[str]:
         counts = (recall.rule_correct, recall.fact_correct, recall.invented, recall.admitted)
-        return [name, *score(recall), *map(str, counts), billed]
+        return [name, *format_score(recall, *counts), billed]
 
-    about = "" if result.exact else "~"
-    found = [
-        row(
-            harmless(each.name),
-            each.recall,
-            "unknown" if each.billed_tokens is None else about + rounded(each.billed_tokens),
-        )
-        for each in result.variants
+    numbers = Numbers(result.exact)
+    rows = [row("control", result.control, "")] + [
+        row(variant.name, variant.recall, numbers.rounded(variant.billed_tokens))
+        for variant in result.variants
     ]
     headers = ["Variant", "correct", "95%", "rule", "fact", "invented", "admitted", "billed"]
-    return Rows(headers, [row("control", result.control, ""), *found])
+    return Table(headers, rows, is_whole=True)
 
 
-def differences(recalls: Sequence[tuple[str, Recall]]) -> list[str]:
-    def those(template: str, names: list[str]) -> list[str]:
-        return [template.format(harmless(", ".join(names)))] if names else []
-
-    clear = [
-        line
-        for way in ("lower", "higher")
-        for line in those(
-            f"Recall is clearly {way} than as logged under {{}}.",
-            [name for name, each in recalls if each.difference == way],
-        )
-    ]
-    gone = [
-        line
-        for kind in ("rule", "fact")
-        for line in those(
-            f"The {kind} is no longer in the prompt under {{}}.",
-            [name for name, each in recalls if each.trials and kind not in each.still_sent],
-        )
-    ]
-    overlap = "Where intervals overlap, no difference is shown; --trials narrows them."
-    return [*clear, overlap, *gone]
+def describe_differences(recalls: Sequence[tuple[str, Recall]]) -> Iterator[str]:
+    for direction in ("lower", "higher"):
+        if names := [name for name, recall in recalls if recall.difference == direction]:
+            yield f"Recall is clearly {direction} than as logged under {', '.join(names)}."
+    yield "Where intervals overlap, no difference is shown; --trials narrows them."
+    answered = [(name, recall) for name, recall in recalls if recall.trials]
+    for planted in ("rule", "fact"):
+        if names := [name for name, recall in answered if planted not in recall.still_sent]:
+            yield f"The {planted} is no longer in the prompt under {', '.join(names)}."
 
 
-def footnotes(result: Probe) -> list[str]:
+def describe_failed_control(result: Probe) -> str:
     control = result.control
-    failed = (
+    return (
         f"The control failed: {control.correct} of {control.trials} were right with nothing else "
         "in the prompt. The other rows say more of the model or the wording than of recall."
     )
-    lines = [failed] * (not result.control_passed)
+
+
+def list_footnotes(result: Probe) -> Iterator[str]:
     if isinstance(result, RecordProbe):
         start = result.wording.start
         begun = "" if start is None else f", with the answer begun as {start!r}"
-        lines.append(harmless(f"Asked {result.wording.question!r}{begun}."))
+        yield f"Asked {result.wording.question!r}{begun}."
     else:
-        lines += differences([(each.name, each.recall) for each in result.variants])
-        for each in (each for each in result.variants if each.overhead_tokens):
-            share = "" if each.summary_share is None else f", ~{each.summary_share:.0%} of the time"
-            lines.append(
-                f"{harmless(each.name)}: billed includes {each.overhead_tokens:,} tokens for "
-                f"summaries and notes ({each.summary_seconds:.0f} s{share})."
+        yield from describe_differences([(row.name, row.recall) for row in result.variants])
+        for row in (row for row in result.variants if row.overhead_tokens):
+            share = "" if row.summary_share is None else f", ~{row.summary_share:.0%} of the time"
+            yield (
+                f"{row.name}: billed includes {row.overhead_tokens:,} tokens for "
+                f"summaries and notes ({row.summary_seconds:.0f} s{share})."
             )
-    return lines + [f"{harmless(each.message)}." for each in result.notes]
-
-
-def print_probe(console: Console, result: Probe) -> None:
-    console.print(heading(result), end="\n\n")
-    found = rows(result)
-    print_rows(console, found.headers, found.rows)
-    console.print()
-    for at, line in enumerate(footnotes(result)):
-        console.print(line, style="bold yellow" if not (at or result.control_passed) else None)
+    yield from (f"{note.message}." for note in result.notes)

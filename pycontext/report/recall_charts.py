@@ -1,41 +1,23 @@
 """Recall with its intervals: for a page, or as a picture."""
 
-import io
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-
-import matplotlib as mpl
-from matplotlib import ticker
-from matplotlib.figure import Figure
 
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath, replacing
 from pycontext.commands.comparison import Comparison, Recall
 from pycontext.probes.result import Cell, RecallProbe, RecordProbe
-from pycontext.report.charts import COLOURS, LONGEST_LABEL, STYLE, TOKENS, inline, rate_axis
 from pycontext.report.text import harmless
+from pycontext.sections.blocks import COLOURS, Chart, set_rate_axis, token_tick
 
 Result = RecordProbe | RecallProbe | Comparison
-ON_PAPER = {
-    "ink": "#565e69",
-    "grid": "#dcdfe4",
-    "accent": "#1768c4",
-    "tools": "#d98a1f",
-    "conversation": "#2f9468",
-    "tool results": "#9a5bb5",
-    "template": "#8c949e",
-}
 SERIES = ("accent", "conversation", "tool results", "tools", "template")
+LONGEST_LABEL = 50
 # Points that are closer than this share of each axis have one label.
 NEAR = 0.04
 PICTURES = (".png", ".svg", ".pdf")
-
-
-def draw_recall(result: Result) -> str:
-    with mpl.rc_context(STYLE | {"text.parse_math": False}):
-        return inline(_figure(result, COLOURS))
 
 
 def check_picture(path: StrPath) -> None:
@@ -45,105 +27,98 @@ def check_picture(path: StrPath) -> None:
 
 def write_plot(result: Result, path: StrPath) -> None:
     """A probe's result, or a comparison with recall, as PNG, SVG or PDF."""
+    from pycontext.report.charts import draw_picture
+
     check_picture(path)
-    real = {COLOURS[name]: colour for name, colour in ON_PAPER.items()}
-    style = {key: real.get(value, value) for key, value in STYLE.items()}
-    picture = io.BytesIO()
-    with mpl.rc_context(style | {"text.parse_math": False}):
-        _figure(result, ON_PAPER).savefig(picture, format=Path(path).suffix[1:].lower(), dpi=100)
+    picture = draw_picture(choose_chart(result), result, format=Path(path).suffix[1:], dpi=100)
     with replacing(path) as file:
-        file.buffer.write(picture.getvalue())
+        file.buffer.write(picture)
 
 
-def _figure(result: Result, colours: Mapping[str, str]) -> Figure:
-    figure = Figure(
-        figsize=(9, 3.2 if isinstance(result, RecordProbe) else 4), layout="constrained"
-    )
-    axes = figure.subplots()
+def choose_chart(result: Result) -> Chart:
+    description = "Correct answers, with 95% intervals, as in the table"
+    if isinstance(result, Comparison):
+        description = "Each variant's recall against its cost, as in the table"
+    return Chart(description, _draw_recall, has_legend_at_side=not isinstance(result, RecordProbe))
+
+
+def list_costs(result: RecallProbe | Comparison) -> tuple[str, list[float | None]]:
+    """The unit in which the variants are ranked, and the cost of each."""
+    if isinstance(result, RecallProbe):
+        return "tokens billed", [variant.billed_tokens for variant in result.variants]
+    if result.ranked_by == "cost":
+        return "dollars", [variant.cost for variant in result.variants]
+    return "uncached tokens", [variant.uncached_tokens for variant in result.variants]
+
+
+def set_cost_axis(axes: Any, unit: str) -> None:
+    axes.set_xlabel(unit)
+    if unit != "dollars":
+        axes.xaxis.set_major_formatter(token_tick)
+
+
+def _draw_recall(axes: Any, result: Result) -> None:
     if isinstance(result, RecordProbe):
-        _cells(axes, result, colours)
+        _draw_cells(axes, result)
     else:
-        _against_cost(axes, result, colours)
+        _draw_against_cost(axes, result)
     if (control := result.control) is not None and control.trials:
         rate = control.correct / control.trials
-        axes.axhline(rate, color=colours["ink"], linewidth=1, linestyle=":", label="control")
-    rate_axis(axes)
+        axes.axhline(rate, color=COLOURS["ink"], linewidth=1, linestyle=":", label="control")
+    set_rate_axis(axes)
     axes.set(ylim=(-0.04, 1.04), ylabel="correct, with 95% interval")
-    if isinstance(result, RecordProbe):
-        figure.legend(loc="outside upper left", ncols=5)
-    else:
-        figure.legend(loc="outside right upper")
-    return figure
 
 
-def _bars(axes: Any, places: list[float], scores: list[Any], **style: Any) -> None:
-    rates = [each.correct / each.trials for each in scores]
-    below = [rate - each.low for rate, each in zip(rates, scores, strict=True)]
-    above = [each.high - rate for rate, each in zip(rates, scores, strict=True)]
+def _draw_intervals(
+    axes: Any, places: list[float], scores: Sequence[Cell | Recall], **style: Any
+) -> None:
+    rates = [score.correct / score.trials for score in scores]
+    below = [rate - score.low for rate, score in zip(rates, scores, strict=True)]
+    above = [score.high - rate for rate, score in zip(rates, scores, strict=True)]
     axes.errorbar(places, rates, [below, above], capsize=3, elinewidth=1, **style)
 
 
-def _cells(axes: Any, result: RecordProbe, colours: Mapping[str, str]) -> None:
+def _draw_cells(axes: Any, result: RecordProbe) -> None:
+    axes.figure.set_figheight(3.2)
     by_depth = result.probe == "position"
     lines: dict[str, list[Cell]] = defaultdict(list)
-    for cell in (each for each in result.cells if each.trials):
+    for cell in (cell for cell in result.cells if cell.trials):
         lines[f"{cell.records} records" if by_depth else f"at depth {cell.depth:.0%}"].append(cell)
     for number, (label, cells) in enumerate(lines.items()):
-        places = [each.depth if by_depth else each.records for each in cells]
-        _bars(
-            axes,
-            places,
-            cells,
-            marker="o",
-            color=colours[SERIES[number % len(SERIES)]],
-            label=label,
-        )
+        places = [cell.depth if by_depth else cell.records for cell in cells]
+        colour = COLOURS[SERIES[number % len(SERIES)]]
+        _draw_intervals(axes, places, cells, marker="o", color=colour, label=label)
     if by_depth:
         axes.set_xlabel("depth of the record")
-        axes.xaxis.set_major_formatter(ticker.PercentFormatter(1))
+        axes.xaxis.set_major_formatter(lambda depth, _: f"{100 * depth:.3g}%")
     else:
-        counts = sorted({each.records for each in result.cells})
+        counts = sorted({cell.records for cell in result.cells})
         axes.set(xscale="log", xlabel="records")
         axes.set_xticks(counts, list(map(str, counts)))
         axes.minorticks_off()
 
 
-def _against_cost(axes: Any, result: RecallProbe | Comparison, colours: Mapping[str, str]) -> None:
-    points: list[tuple[str, float | None, Recall | None]]
-    if isinstance(result, RecallProbe):
-        unit, points = (
-            "tokens billed",
-            [(v.name, v.billed_tokens, v.recall) for v in result.variants],
-        )
-    elif result.ranked_by == "cost":
-        unit, points = "dollars", [(v.name, v.cost, v.recall) for v in result.variants]
-    else:
-        unit = "uncached tokens"
-        points = [(v.name, v.uncached_tokens, v.recall) for v in result.variants]
-    most = max((cost or 0 for _, cost, _ in points), default=0) or 1
+def _draw_against_cost(axes: Any, result: RecallProbe | Comparison) -> None:
+    axes.figure.set_figheight(4)
+    unit, costs = list_costs(result)
+    most = max(filter(None, costs), default=1)
     numbers: dict[tuple[float, float], list[str]] = defaultdict(list)
-    for number, (name, cost, recall) in enumerate(points, 1):
-        if cost is not None and recall is not None and recall.trials:
-            colour = colours["accent" if recall.unbeaten else "tools"]
-            label = f"{number}  {harmless(name)[:LONGEST_LABEL]}"
-            label += "" if recall.unbeaten else " (beaten)"
-            _bars(
-                axes,
-                [cost],
-                [recall],
-                fmt="o" if recall.unbeaten else "X",
-                color=colour,
-                label=label,
-            )
-            rate = recall.correct / recall.trials
-            near = (
-                at
-                for at in numbers
-                if abs(at[0] - cost) <= NEAR * most and abs(at[1] - rate) <= NEAR
-            )
-            numbers[next(near, (cost, rate))].append(str(number))
-    for place, names in numbers.items():
-        axes.annotate(",".join(names), place, (5, 4), textcoords="offset points", fontsize=9)
-    axes.set(xlabel=unit, xlim=(0, 1.15 * most))
-    if unit != "dollars":
-        axes.xaxis.set_major_formatter(TOKENS)
+    for index, cost in enumerate(costs):
+        name, recall = result.variants[index].name, result.variants[index].recall
+        if cost is None or recall is None or not recall.trials:
+            continue
+        label = f"{index + 1}  {harmless(name)[:LONGEST_LABEL]}"
+        label += "" if recall.unbeaten else " (beaten)"
+        marker, colour = ("o", "accent") if recall.unbeaten else ("X", "tools")
+        _draw_intervals(axes, [cost], [recall], fmt=marker, color=COLOURS[colour], label=label)
+        rate = recall.correct / recall.trials
+        near = (
+            point
+            for point in numbers
+            if abs(point[0] - cost) <= NEAR * most and abs(point[1] - rate) <= NEAR
+        )
+        numbers[next(near, (cost, rate))].append(str(index + 1))
+    for point, names in numbers.items():
+        axes.annotate(",".join(names), point, (5, 4), textcoords="offset points", fontsize=9)
+    axes.set_xlim(0, 1.15 * most)
+    set_cost_axis(axes, unit)

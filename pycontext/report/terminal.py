@@ -1,59 +1,78 @@
-"""The pieces that the terminal reports share. Strings are never read as markup."""
+"""Draws blocks in a terminal. Their text is escaped, and never read as markup."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from rich import table as rich_table
 from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
+from rich.padding import Padding
 from rich.text import Text
 
-from pycontext.base.formatting import counted
-from pycontext.findings.notes import Note
-from pycontext.logs.scanning import SkippedLine
 from pycontext.report.text import harmless, visible
+from pycontext.sections.blocks import Bar, Block, Heading, Line, Quote, SideBySide, Table
 
 BAR_WIDTH = 20
-SKIPPED_SHOWN = 10
+LABEL_WIDTH = 30
+ROWS_SHOWN = 20
 
 
 def make_console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
-def table(*headers: str) -> Table:
-    """The first column is a label and the others are figures."""
-    grid = Table(box=None, pad_edge=False, header_style="bold")
-    for index, header in enumerate(headers):
-        grid.add_column(header, justify="right" if index else "left", no_wrap=True)
+def print_blocks(console: Console, blocks: Iterable[Block]) -> None:
+    for block in blocks:
+        match block:
+            case str():
+                console.print(harmless(block))
+            case Heading():
+                print_blocks(console, ["", Line(block.text, "bold")])
+            case Line():
+                start = harmless(block.bold_start), "bold"
+                text = Text.assemble(start, harmless(block.text), style=block.style)
+                indented = Padding.indent(text, block.indent) if block.indent else text
+                console.print(indented, soft_wrap=not block.wraps)
+            case Quote():
+                console.print(*_draw_quote(block, console.width), sep="\n")
+            case Table() if block.rows:
+                console.print("", _draw_table(console, block))
+                if len(block.rows) > ROWS_SHOWN and not block.is_whole:
+                    console.print("--json lists more.", style="dim")
+            case SideBySide():
+                grid = rich_table.Table.grid(padding=(0, 5))
+                grid.add_row(*(_draw_table(console, table) for table in block.tables))
+                console.print("", grid)
+
+
+def _draw_table(console: Console, table: Table) -> rich_table.Table:
+    def draw_cell(cell: str | Bar) -> str | Text:
+        if isinstance(cell, str):
+            return harmless(cell)
+        character = "#" if console.options.ascii_only else "█"
+        return Text(character * round(BAR_WIDTH * cell.share), style="cyan", justify="left")
+
+    grid = rich_table.Table(box=None, pad_edge=False, header_style="bold")
+    label, *figures = map(harmless, table.headers)
+    if table.is_whole:
+        grid.add_column(label, overflow="fold")
+    else:
+        grid.add_column(label, no_wrap=True, max_width=LABEL_WIDTH)
+    for header in figures:
+        grid.add_column(header, justify="right", no_wrap=True)
+    for index, row in enumerate(table.rows if table.is_whole else table.rows[:ROWS_SHOWN]):
+        grid.add_row(*map(draw_cell, row), style=table.row_styles.get(index))
     return grid
 
 
-def print_rows(
-    console: Console, headers: list[str], rows: list[list[str]], bold: int | None = None
-) -> None:
-    grid = table(*headers)
-    grid.columns[0].no_wrap, grid.columns[0].overflow = False, "fold"
-    for at, row in enumerate(rows):
-        grid.add_row(*row, style="bold" if at == bold else None)
-    console.print(grid)
-
-
-def bar(console: Console, part: int, total: int) -> Text:
-    cell = "#" if console.options.ascii_only else "█"
-    return Text(cell * round(BAR_WIDTH * part / max(total, 1)), style="cyan", justify="left")
-
-
-def changed_lines(
-    labels: tuple[str, str], before: str, after: str, lead: int, width: int
-) -> list[Text]:
-    """The two texts, one above the other, with the change picked out."""
+def _draw_quote(quote: Quote, width: int) -> Iterator[Text]:
+    """The two texts, one above the other, with the change in colour."""
+    labels = [f"  {harmless(label)}" for label in quote.labels]
     label_width = max(map(cell_len, labels)) + 2
-    context = before[:lead]
+    context = quote.before[: quote.lead]
     while context and cell_len(visible(context)) > (width - label_width) // 3:
         context = context[1:]
-    lines = []
-    for label, text, colour in zip(labels, (before, after), ("red", "green"), strict=True):
-        changed = text[lead:]
+    changes = quote.before[quote.lead :], quote.after[quote.lead :]
+    for label, changed, colour in zip(labels, changes, ("red", "green"), strict=True):
         # Spaces show only where they are the change.
         spaces = len(changed) - len(changed.lstrip(" "))
         line = Text.assemble(
@@ -62,21 +81,4 @@ def changed_lines(
             ("·" * spaces + visible(changed[spaces:]), colour),
         )
         line.truncate(width, overflow="crop")
-        lines.append(line)
-    return lines
-
-
-def print_notes(console: Console, notes: Iterable[Note], requests: int) -> None:
-    for note in notes:
-        extent = f" ({counted(note.requests, 'request')})" if note.requests < requests else ""
-        console.print(f"{harmless(note.message)}{extent}.", style="yellow")
-
-
-def print_skipped(count: int, lines: list[SkippedLine]) -> None:
-    console = make_console(stderr=True)
-    for skipped in lines[:SKIPPED_SHOWN]:
-        message = f"{skipped.file}, line {skipped.line}: skipped: {skipped.reason}"
-        console.print(harmless(message), style="yellow", soft_wrap=True)
-    if count > SKIPPED_SHOWN:
-        more = counted(count - SKIPPED_SHOWN, "more line")
-        console.print(f"{more} skipped; --json lists up to 1,000", style="yellow")
+        yield line

@@ -8,12 +8,12 @@ BLANK_LETTERS = set("\u115f\u1160\u3164\uffa0\u2800")
 
 def harmless(text: str) -> str:
     """Escapes what a terminal would act on, or would not show."""
-    return "".join(each if each.isprintable() else _escape(each) for each in text)
+    return "".join(char if char.isprintable() else _escape(char) for char in text)
 
 
 def visible(text: str) -> str:
     """Also escapes what looks like other text: backslashes, combining marks, blank letters."""
-    return "".join(_escape(each) if _is_hard_to_see(each) else each for each in text)
+    return "".join(_escape(char) if _is_hard_to_see(char) else char for char in text)
 
 
 def _is_hard_to_see(character: str) -> bool:

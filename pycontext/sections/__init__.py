@@ -1,1 +1,1 @@
-"""The parts of the report of `analyze`."""
+"""One file to a section of the report of `analyze`. `section.py` says what such a file has."""

@@ -1,11 +1,22 @@
 """The curve of hit rate against capacity, as a by-product of `analyze`."""
 
+from dataclasses import dataclass
+from typing import Any
+
 from pycontext import _core
 from pycontext.engine.models import Models
-from pycontext.sections.result import CapacityPoint
+from pycontext.sections.blocks import COLOURS, Chart, set_rate_axis, token_tick
+from pycontext.sections.section import Report, Section
 
 POINTS = 25
 SMALLEST = 4096
+
+
+@dataclass(frozen=True)
+class CapacityPoint:
+    capacity: int
+    hit_rate: float
+    optimal_hit_rate: float
 
 
 class CapacityCurve:
@@ -21,12 +32,13 @@ class CapacityCurve:
         return self._experiments[-1], self._models.rules_of(name).as_json()
 
     def points(self) -> list[CapacityPoint]:
-        profiles = [each.profile for each in self._experiments]
-        total = max(sum(each.total_tokens for each in self._experiments), 1)
+        profiles = [experiment.profile for experiment in self._experiments]
+        total = max(sum(experiment.total_tokens for experiment in self._experiments), 1)
         largest = max(max(profile.distinct_tokens for profile in profiles), 64)
         smallest = min(SMALLEST, largest / 16)
         sizes = (
-            round(smallest * (largest / smallest) ** (n / (POINTS - 1))) for n in range(POINTS)
+            round(smallest * (largest / smallest) ** (step / (POINTS - 1)))
+            for step in range(POINTS)
         )
         return [
             CapacityPoint(
@@ -36,3 +48,28 @@ class CapacityCurve:
             )
             for size in sizes
         ]
+
+
+def draw_curve(axes: Any, report: Report) -> None:
+    points = report.result.capacity_curve or []
+    sizes = [point.capacity for point in points]
+    rates = [point.hit_rate for point in points]
+    optimal = [point.optimal_hit_rate for point in points]
+    axes.plot(sizes, rates, color=COLOURS["accent"], label="least recently used")
+    axes.plot(sizes, optimal, "--", color=COLOURS["template"], label="perfect eviction")
+    axes.set(xscale="log", xlabel="capacity in tokens", xmargin=0)
+    axes.xaxis.set_major_formatter(token_tick)
+    axes.xaxis.set_minor_formatter("")
+    set_rate_axis(axes)
+
+
+CHART = Chart("Hit rate against capacity", draw_curve)
+PAGE = """
+{% if result.capacity_curve %}
+<h2>How much cache</h2>
+<p>The hit rate of an engine such as vLLM at each capacity, serving one request at a time.</p>
+{{ chart(CHART) }}
+{% endif %}
+"""
+
+SECTION = Section(page={80: PAGE})

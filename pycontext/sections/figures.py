@@ -23,6 +23,12 @@ class Tokens:
     def from_buckets(cls, buckets: Sequence[int]) -> Self:
         return cls(sum(buckets), *buckets)
 
+    def by_label(self) -> dict[str, int]:
+        """The buckets as a report lists them, with "unseen" only if it has tokens."""
+        named = {name.replace("_", " "): count for name, count in vars(self).items()}
+        del named["total"]
+        return {name: count for name, count in named.items() if count or name != "unseen"}
+
 
 @dataclass(frozen=True)
 class Share:

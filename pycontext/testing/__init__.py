@@ -12,8 +12,8 @@ from pycontext.commands.diff import diff
 from pycontext.findings.causes import VOLATILE_VALUES, Cause
 from pycontext.findings.privacy import masked
 from pycontext.logs.sources import Record
-from pycontext.report.explanation import explain
 from pycontext.report.text import harmless, visible
+from pycontext.sections.breaks import explain
 
 # A test's prompts are short, and must fail as the real ones would.
 AT_ANY_LENGTH = {"minimum": 0, "block_size": 1, "step": 1}
@@ -47,7 +47,7 @@ def assert_prefix_stable(
         raise InputError(f"request {skipped.line}: {skipped.reason}")
     failures = [
         _failure(
-            explain(found, exact=result.exact),
+            harmless(explain(found, exact=result.exact)),
             found.example.previous_line,
             found.example.line,
             found.example.before,

@@ -1,0 +1,225 @@
+"""What broke the cache, how to fix it, and what the top fix would save."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+from pycontext import _core
+from pycontext.base.formatting import counted
+from pycontext.findings.causes import Cause
+from pycontext.findings.privacy import quote
+from pycontext.linter.result import SourceLine
+from pycontext.sections.blocks import Block, Line, Quote
+from pycontext.sections.numbers import Numbers
+from pycontext.sections.section import Report, Run, Section
+from pycontext.sections.usage import has_only_usage
+
+BREAKS_TRACED = 50
+LONGEST_PATH = 90
+# Two quotes that share fewer characters than this after a change may do so by chance.
+SHARED_ENDING = 6
+
+
+@dataclass(frozen=True)
+class Example:
+    file: str
+    line: int
+    previous_file: str
+    previous_line: int
+    offset: int
+    """Of the first differing byte, in the value at the break's path."""
+    before: str
+    after: str
+    lead: int
+    """The characters that `before` and `after` show before the change."""
+
+
+@dataclass(frozen=True)
+class Hidden:
+    cause: Cause
+    path: str
+
+
+@dataclass(frozen=True)
+class Break:
+    cause: Cause
+    path: str
+    """Where the example's change is in its request."""
+    places: int
+    """How many paths it stands for, which differ only in their indices."""
+    requests: int
+    lost_tokens: int
+    lost_cost: float | None
+    fix: str
+    example: Example
+    hidden: list[Hidden]
+    """Later differences, which will show once this one is fixed."""
+    source: SourceLine | None
+    """None unless it was asked for, and found."""
+
+
+@dataclass(frozen=True)
+class Replay:
+    """The top fix, as `compare` would replay it. Neither side has the log's usage."""
+
+    variant: str
+    requests: int
+    is_sample: bool
+    """Only the start of the log was taken."""
+    exact: bool
+    hit_rate_before: float
+    hit_rate: float
+    cost_before: float | None
+    cost: float | None
+
+
+def measure(run: Run) -> dict[str, object]:
+    groups = sorted(run.core.breaks.values(), key=lambda group: -group.totals.lost_tokens)
+    return {"breaks": [_break(run, group, rank) for rank, group in enumerate(groups)]}
+
+
+def _break(run: Run, group: _core.BreakGroup, rank: int) -> Break:
+    models, cause, rewritten = run.log.models, Cause(group.cause), group.rewritten
+    excerpt = group.excerpt if rewritten is None else models.compare_prompts(*rewritten)
+    example = Example(
+        file=run.log.file_of(group.location),
+        line=group.location.line,
+        previous_file=run.log.file_of(group.previous_location),
+        previous_line=group.previous_location.line,
+        offset=group.excerpt.offset,
+        **vars(quote(excerpt, mask=models.settings.mask)),
+    )
+    return Break(
+        cause=cause,
+        path=models.shown(group.path),
+        places=len(group.paths),
+        requests=group.totals.requests,
+        lost_tokens=group.totals.lost_tokens,
+        lost_cost=group.totals.lost_cost,
+        fix=cause.fix(group.section),
+        example=example,
+        hidden=[
+            Hidden(Cause(name), models.shown(path)) for name, path in sorted(group.hidden.items())
+        ],
+        source=run.trace(group) if run.trace and rank < BREAKS_TRACED else None,
+    )
+
+
+def explain(found: Break, *, exact: bool) -> str:
+    numbers = Numbers(exact)
+    elsewhere = f" (+{found.places - 1} like it)" if found.places > 1 else ""
+    money = "" if found.lost_cost is None else f", {numbers.dollars(found.lost_cost)}"
+    return (
+        f"{found.cause.subject} {found.path[:LONGEST_PATH]}{elsewhere} "
+        f"broke {counted(found.requests, 'request')} "
+        f"and cost {numbers.rounded(found.lost_tokens)} tokens{money}."
+    )
+
+
+def describe_source(source: SourceLine) -> str:
+    place = f"{source.file}:{source.line}"
+    return f"Written at {place}" if source.basis == "text" else f"Probably from {place}"
+
+
+def describe_hidden(found: Break) -> str:
+    changes = (f"{change.cause} in {change.path[:LONGEST_PATH]}" for change in found.hidden)
+    return f"Next, once that is fixed: {', '.join(changes)}."
+
+
+def describe_no_breaks(report: Report) -> str:
+    if has_only_usage(report):
+        return "Breaks cannot be found without the text."
+    return "No breaks where the log has the text."
+
+
+def describe_replay(replay: Replay) -> str:
+    numbers = Numbers(replay.exact)
+    hits = f"{numbers.rate(replay.hit_rate_before)} to {numbers.rate(replay.hit_rate)}"
+    costs = f", {numbers.dollars(replay.cost_before)} to {numbers.dollars(replay.cost)}"
+    money = "" if replay.cost is None else costs
+    sample = f" (first {replay.requests:,} requests)" if replay.is_sample else ""
+    return f"Replayed with {replay.variant}: hits {hits}{money}{sample}."
+
+
+def show_breaks(report: Report) -> Iterator[Block]:
+    result = report.result
+    yield ""
+    if not result.breaks:
+        yield describe_no_breaks(report) if result.from_usage else Line("No breaks.", "green")
+    shown = result.breaks[: report.most_breaks]
+    for rank, found in enumerate(shown):
+        example, is_detailed = found.example, report.is_detailed or rank == 0
+        yield Line(explain(found, exact=result.exact), "bold")
+        if is_detailed and (example.before or example.after):
+            yield Quote(_label_quotes(example), example.before, example.after, example.lead)
+        if found.source:
+            yield Line(f"  {describe_source(found.source)}", wraps=False)
+        yield Line(found.fix, "cyan", indent=2)
+        if is_detailed and found.hidden:
+            yield Line(describe_hidden(found), indent=2)
+    if rest := result.breaks[len(shown) :]:
+        lost = report.rounded(sum(found.lost_tokens for found in rest))
+        yield f"{counted(len(rest), 'smaller break')} cost {lost} tokens; see --details."
+
+
+def show_replay(report: Report) -> Iterator[Block]:
+    if report.result.replay:
+        yield Line(describe_replay(report.result.replay), "bold")
+
+
+def _label_quotes(example: Example) -> list[str]:
+    places = (example.previous_file, example.previous_line), (example.file, example.line)
+    if example.file == example.previous_file:
+        return [f"line {line}" for _, line in places]
+    return [f"{Path(file).name[-20:]}:{line}" for file, line in places]
+
+
+def split_at_change(example: Example) -> list[tuple[str, str, str]]:
+    """For each of the two quotes: the text before the change, the change, and the text after."""
+    old, new = example.before[example.lead :], example.after[example.lead :]
+    # The quotes end at different places, so the change ends where they first agree again.
+    ends = next(
+        (old_end, new_end)
+        for old_end, new_end in sorted(product(range(len(old) + 1), range(len(new) + 1)), key=sum)
+        if old[old_end:][:SHARED_ENDING] == new[new_end:][:SHARED_ENDING]
+    )
+    lead = example.before[: example.lead]
+    return [(lead, text[:end], text[end:]) for text, end in zip((old, new), ends, strict=True)]
+
+
+PAGE = """
+{% macro quoted(file, line, tag, parts) -%}
+{% set lead, change, rest = parts | map("visible") %}
+<span class="quiet">{{ file | file_name }}:{{ line }}</span>\
+<code>{{ lead }}<{{ tag }}>{{ change }}</{{ tag }}>{{ rest }}</code>
+{%- endmacro %}
+<h2>What to fix first</h2>
+{% if not result.breaks %}
+<p>{{ describe_no_breaks(report) if result.from_usage else "Nothing broke the cache." }}</p>
+{%- endif %}
+<ol>
+{% for found in result.breaks[:20] %}
+{% set example = found.example %}
+<li><div class="card"><strong>{{ explain(found, exact=result.exact) }}</strong>
+{% if example.before or example.after %}
+{% set old, new = split_at_change(example) %}
+<div class="quote">
+{{ quoted(example.previous_file, example.previous_line, "del", old) }}
+{{ quoted(example.file, example.line, "ins", new) }}
+</div>
+{% else %}
+<p class="quiet">First at {{ example.file | file_name }}:{{ example.line }}.</p>
+{% endif %}
+{% if found.source %}<p>{{ describe_source(found.source) }}</p>{% endif %}
+<p class="fix">{{ found.fix }}</p>
+{% if found.hidden %}<p class="quiet">{{ describe_hidden(found) }}</p>{% endif %}
+</div></li>
+{% endfor %}
+</ol>
+{% if result.replay %}<p><strong>{{ describe_replay(result.replay) }}</strong></p>{% endif %}
+{% set rest = result.breaks[20:] | length %}
+{% if rest %}<p class="quiet">{{ counted(rest, "smaller break") }} not shown.</p>{% endif %}
+"""
+
+SECTION = Section(measure, summary={30: show_breaks, 70: show_replay}, page={30: PAGE})

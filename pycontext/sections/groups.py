@@ -1,0 +1,79 @@
+"""The totals by model, and by each field that `--group-by` names."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from pycontext import _core
+from pycontext.sections.blocks import Table, short_name
+from pycontext.sections.figures import Share
+from pycontext.sections.section import Report, Run, Section
+
+GROUPS_LISTED = 1000
+
+
+@dataclass(frozen=True)
+class Model(Share):
+    name: str
+    cache: str
+
+
+@dataclass(frozen=True)
+class Group(Share):
+    value: str | None
+    """None for the requests that lack the field."""
+
+
+def measure(run: Run) -> dict[str, object]:
+    shown, rules_of = run.log.models.shown, run.log.models.rules_of
+
+    def list_largest(by_value: dict[str | None, _core.Totals]) -> list[Group]:
+        largest = sorted(by_value.items(), key=lambda item: -item[1].tokens)[:GROUPS_LISTED]
+        return [
+            Group(*Share.values_of(totals), value and shown(value)) for value, totals in largest
+        ]
+
+    models = [
+        Model(*Share.values_of(totals), shown(name), rules_of(name).name)
+        for name, totals in run.core.by_model.items()
+    ]
+    return {
+        "models": sorted(models, key=lambda model: -model.total_tokens),
+        "groups": dict(zip(run.group_by, map(list_largest, run.core.groups), strict=True)),
+    }
+
+
+def _tabulate(report: Report, title: str, named: Iterable[tuple[str, Share]]) -> Table:
+    rows = [
+        [
+            name,
+            f"{share.requests:,}",
+            report.tokens(share.total_tokens),
+            report.rate(share.hit_rate),
+            report.tokens(share.lost_tokens),
+            report.dollars(share.cost),
+        ]
+        for name, share in named
+    ]
+    return Table([title, "requests", "tokens", "hit rate", "lost", "cost"], rows)
+
+
+def tabulate_models(report: Report) -> Iterator[Table]:
+    named = ((f"{short_name(model.name)} ({model.cache})", model) for model in report.result.models)
+    yield _tabulate(report, "Model", named)
+
+
+def tabulate_groups(report: Report) -> Iterator[Table]:
+    for field, groups in report.result.groups.items():
+        named = ((short_name(group.value), group) for group in groups)
+        yield _tabulate(report, short_name(field), named)
+
+
+PAGE = """
+<h2>Models{{ " and groups" if result.groups }}</h2>
+{{ blocks(tabulate_models(report)) }}
+{{ blocks(tabulate_groups(report)) -}}
+"""
+
+SECTION = Section(
+    measure, details={40: tabulate_models}, appendix={10: tabulate_groups}, page={100: PAGE}
+)

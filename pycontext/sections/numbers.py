@@ -1,0 +1,31 @@
+"""Numbers as reports write them."""
+
+from pycontext.base.formatting import rounded
+
+
+class Numbers:
+    """Puts a tilde before each estimate, and writes None as "unknown"."""
+
+    def __init__(self, exact: bool) -> None:
+        self.precision = "exact" if exact else "estimate"
+        self._tilde = "" if exact else "~"
+
+    def tokens(self, count: int | None) -> str:
+        if count is None:
+            return "unknown"
+        return f"{self._tilde}{count:,}" if count else "0"
+
+    def rounded(self, count: int | None) -> str:
+        return "unknown" if count is None else self._tilde + rounded(count)
+
+    def rate(self, value: float) -> str:
+        return f"{self._tilde}{value:.1%}"
+
+    def dollars(self, amount: float | None) -> str:
+        if amount is None:
+            return "unknown"
+        return f"{self._tilde}${amount:,.{2 if amount >= 0.1 or amount == 0 else 4}f}"
+
+
+def share(part: int, total: int) -> str:
+    return f"{part / max(total, 1):.1%}"

@@ -1,0 +1,168 @@
+"""What the provider reported, and where that differs from the simulation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pycontext import _core
+from pycontext.base.formatting import counted, rounded
+from pycontext.sections.blocks import Table
+from pycontext.sections.section import Report, Run, Section
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    file: str
+    line: int
+    simulated_tokens: int
+    reported_tokens: int
+
+
+@dataclass(frozen=True)
+class Reported:
+    """The provider's own figures, over the requests that have them."""
+
+    requests: int
+    prompt_tokens: int
+    cached_tokens: int | None
+    written_tokens: int | None
+    hit_rate: float | None
+    simulated_hit_rate: float | None
+    """Over the same requests as `hit_rate`. None if the log lacks the text of any."""
+    missed_requests: int
+    """The requests that should have hit the cache, and did not."""
+    missed_tokens: int
+    should_have_hit: list[Shortfall]
+    """The 100 largest."""
+
+
+@dataclass(frozen=True)
+class ColdCall:
+    file: str
+    line: int
+    tokens: int
+    pause_seconds: float | None
+    kind: str
+    """It is "expired", "compacted", or "rebuilt" for a reason that the log does not hold."""
+
+
+@dataclass(frozen=True)
+class FromUsage:
+    """What usage and times show of the requests whose text the log lacks."""
+
+    requests: int
+    without_cache_figures: int
+    expired_requests: int
+    expired_tokens: int
+    rebuilt_requests: int
+    """Includes the requests that follow a compaction."""
+    rebuilt_tokens: int
+    cold_calls: list[ColdCall]
+    """The 100 largest."""
+
+
+def measure(run: Run) -> dict[str, object]:
+    return {"reported": _reported(run), "from_usage": _from_usage(run)}
+
+
+def _reported(run: Run) -> Reported | None:
+    totals, file_of = run.totals, run.log.file_of
+    if totals.reported_requests == 0:
+        return None
+    known = totals.checked_tokens
+    is_simulated = known and not run.core.notes.requests["incomplete"]
+    return Reported(
+        requests=totals.reported_requests,
+        prompt_tokens=totals.reported_tokens,
+        cached_tokens=totals.reported_cached_tokens if known else None,
+        written_tokens=totals.reported_written_tokens if known else None,
+        hit_rate=totals.reported_cached_tokens / known if known else None,
+        simulated_hit_rate=min(totals.checked_hit_tokens / known, 1) if is_simulated else None,
+        missed_requests=totals.shortfall_requests,
+        missed_tokens=totals.shortfall_tokens,
+        should_have_hit=[
+            Shortfall(file_of(where), where.line, row.hit_tokens, row.reported_cached_tokens)
+            for where, row in run.core.shortfalls
+        ],
+    )
+
+
+def _from_usage(run: Run) -> FromUsage | None:
+    def cold_call(call: _core.ColdCall) -> ColdCall:
+        pause = None if call.pause is None else call.pause / 1e6
+        unexpired = "compacted" if call.follows_compaction else "rebuilt"
+        kind = "expired" if call.has_expired else unexpired
+        return ColdCall(
+            run.log.file_of(call.location), call.location.line, call.tokens, pause, kind
+        )
+
+    limits, ledger = run.core.notes.requests, run.core.from_usage
+    if not limits["incomplete"]:
+        return None
+    return FromUsage(
+        requests=limits["incomplete"],
+        without_cache_figures=limits["without_cached"],
+        expired_requests=ledger.expired.requests,
+        expired_tokens=ledger.expired.tokens,
+        rebuilt_requests=ledger.rebuilt.requests,
+        rebuilt_tokens=ledger.rebuilt.tokens,
+        cold_calls=list(map(cold_call, ledger.largest)),
+    )
+
+
+def has_only_usage(report: Report) -> bool:
+    """Whether the log lacks the full prompt of every request."""
+    usage = report.result.from_usage
+    return usage is not None and usage.requests == report.result.requests
+
+
+def describe_usage(report: Report) -> Iterator[str]:
+    if (reported := report.result.reported) is None:
+        return
+    size = f"{counted(reported.requests, 'request')}: {reported.prompt_tokens:,} tokens"
+    if reported.hit_rate is None:
+        yield f"Reported for {size}, no cache figures"
+        return
+    simulated = reported.simulated_hit_rate
+    compared = "" if simulated is None else f" ({simulated:.1%} simulated)"
+    yield f"Reported for {size}, {reported.hit_rate:.1%} cached{compared}"
+    if usage := report.result.from_usage:
+        for calls, event, tokens in (
+            (usage.expired_requests, "came after the cache had expired", usage.expired_tokens),
+            (usage.rebuilt_requests, "rebuilt the cache", usage.rebuilt_tokens),
+        ):
+            if calls:
+                yield f"{counted(calls, 'call')} {event}: {rounded(tokens)} tokens"
+    for worst in reported.should_have_hit[:1]:
+        missed = f"{reported.missed_requests:,} should have hit and did not"
+        yield f"{missed}, by {rounded(reported.missed_tokens)} tokens; most on line {worst.line}"
+
+
+def tabulate_misses(report: Report) -> Iterator[Table]:
+    reported, usage = report.result.reported, report.result.from_usage
+    rows = [
+        [f"line {call.line}", report.tokens(call.simulated_tokens), f"{call.reported_tokens:,}"]
+        for call in (reported.should_have_hit if reported else [])
+    ]
+    yield Table(["Should have hit", "simulated", "reported"], rows)
+    rows = [
+        [
+            f"{Path(call.file).name[-40:]}:{call.line}",
+            call.kind,
+            "unknown" if call.pause_seconds is None else f"{call.pause_seconds / 60:,.1f} min",
+            f"{call.tokens:,}",
+        ]
+        for call in (usage.cold_calls if usage else [])
+    ]
+    yield Table(["Cold call", "kind", "pause", "tokens"], rows)
+
+
+SECTION = Section(
+    measure,
+    summary={20: describe_usage},
+    details={50: tabulate_misses},
+    page={
+        20: "{% for line in describe_usage(report) %}<p>{{ line }}.</p>{% endfor %}",
+        110: "{% for misses in tabulate_misses(report) %}{{ table(misses, 10) }}\n{% endfor %}",
+    },
+)
