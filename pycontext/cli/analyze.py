@@ -22,7 +22,7 @@ def _parse_rate(text: str) -> float:
 
 
 @click.command()
-@click.argument("logs", nargs=-1, required=True, metavar="LOG...")
+@options.logs
 @options.replay
 @options.capacity
 @options.ttl

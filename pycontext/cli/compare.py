@@ -10,7 +10,7 @@ from pycontext.cli.progress import long_run
 
 
 @click.command()
-@click.argument("logs", nargs=-1, required=True, metavar="LOG...")
+@options.logs
 @options.variant
 @click.option("--sweep", is_flag=True, help="Try strides and thresholds, and keep the cheapest.")
 @click.option("--write", metavar="DIR", help="Save each rewritten log as DIR/<name>.jsonl.")

@@ -13,7 +13,7 @@ from pycontext.cli.progress import progress_bar
 
 
 @click.command()
-@click.argument("logs", nargs=-1, required=True, metavar="LOG...")
+@options.logs
 @click.option("--output", "-o", default="-", metavar="FILE", help="[default: standard output]")
 @click.option(
     "--salt",

@@ -70,6 +70,7 @@ threads = click.option("--jobs", type=int, metavar="N", help="The model's thread
 trials = click.option(
     "--trials", type=int, metavar="N", help="Repeats, each with new planted values.  [default: 1]"
 )
+logs = click.argument("logs", nargs=-1, required=True, metavar="LOG...")
 json = click.option("--json", is_flag=True, help="Print the result as JSON.")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pycontext.sections.blocks import Block
 from pycontext.sections.result import Analysis
-from pycontext.sections.section import Report, find_sections
+from pycontext.sections.section import Report, list_views
 
 SCREEN_LINES = 23
 # How many breaks and pieces of advice to try, until the summary fits one screen.
@@ -31,7 +31,4 @@ def _fit_to_screen(result: Analysis) -> Report:
 
 
 def _collect(report: Report, part: str) -> Iterator[Block]:
-    sections = find_sections().values()
-    views = [view for section in sections for view in getattr(section, part).items()]
-    for _, view in sorted(views, key=lambda view: view[0]):
-        yield from view(report)
+    return (block for view, _ in list_views(part) for block in view(report))

@@ -15,7 +15,7 @@ from pycontext.report.charts import draw_svg
 from pycontext.report.text import harmless, visible
 from pycontext.sections import blocks
 from pycontext.sections.result import Analysis
-from pycontext.sections.section import Report, find_sections
+from pycontext.sections.section import Report, list_views
 
 
 def write_html(result: Analysis | Comparison | RecordProbe | RecallProbe, path: StrPath) -> None:
@@ -57,12 +57,7 @@ def _escape_controls(value: Any) -> Any:
 
 
 def _render_sections(environment: jinja2.Environment, report: Report) -> Iterator[str]:
-    views = [
-        (position, module, view)
-        for module, section in find_sections().items()
-        for position, view in section.page.items()
-    ]
-    for _, module, view in sorted(views, key=lambda view: view[0]):
+    for view, module in list_views("page"):
         if isinstance(view, str):
             yield environment.from_string(view).render(vars(module))
         else:

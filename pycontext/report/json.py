@@ -12,7 +12,7 @@ LONG_TEXT = 100_000
 
 @cache
 def _keys_of(kind: Any) -> list[tuple[str, str]]:
-    # A trailing underscore only keeps a name from being a keyword.
+    # A trailing underscore is only there because the name is a Python keyword.
     return [(field.name.rstrip("_"), field.name) for field in fields(kind)]
 
 

@@ -56,17 +56,17 @@ class Break:
     hidden: list[Hidden]
     """Later differences, which will show once this one is fixed."""
     source: SourceLine | None
-    """None unless it was asked for, and found."""
+    """The line of code that wrote the change, if `source` was given and it was found."""
 
 
 @dataclass(frozen=True)
 class Replay:
-    """The top fix, as `compare` would replay it. Neither side has the log's usage."""
+    """The top fix, as `compare` would replay it. Both sides are simulated, without usage."""
 
     variant: str
     requests: int
     is_sample: bool
-    """Only the start of the log was taken."""
+    """Only the start of the log was replayed."""
     exact: bool
     hit_rate_before: float
     hit_rate: float

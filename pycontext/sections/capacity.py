@@ -20,7 +20,7 @@ class CapacityPoint:
 
 
 class CapacityCurve:
-    """For an engine with blocks that it evicts tail first, whatever the log's own cache."""
+    """Simulates an engine that evicts a prompt's last blocks first, whatever cache the log used."""
 
     def __init__(self, models: Models) -> None:
         self._models = models

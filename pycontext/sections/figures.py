@@ -9,7 +9,7 @@ from pycontext import _core
 
 @dataclass(frozen=True)
 class Tokens:
-    """Prompt tokens by the source of their first byte."""
+    """Prompt tokens by bucket: the part of the request that a token's first byte is in."""
 
     total: int
     system: int

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pycontext import _core, sections
 from pycontext.sections.blocks import Block
@@ -64,3 +64,13 @@ def find_sections() -> dict[ModuleType, Section]:
     files = pkgutil.iter_modules(sections.__path__, f"{sections.__name__}.")
     modules = (import_module(file.name) for file in files)
     return {module: module.SECTION for module in modules if hasattr(module, "SECTION")}
+
+
+def list_views(part: str) -> list[tuple[Any, ModuleType]]:
+    """Every section's views for one part, such as "summary", in order and with their files."""
+    views = [
+        (position, view, module)
+        for module, section in find_sections().items()
+        for position, view in getattr(section, part).items()
+    ]
+    return [(view, module) for _, view, module in sorted(views, key=lambda entry: entry[0])]
