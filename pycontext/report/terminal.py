@@ -9,11 +9,12 @@ from rich.padding import Padding
 from rich.text import Text
 
 from pycontext.report.text import harmless, visible
-from pycontext.sections.blocks import Bar, Block, Heading, Line, Quote, SideBySide, Table
+from pycontext.sections.blocks import Bar, Block, Heading, Line, Quote, Screenful, SideBySide, Table
 
 BAR_WIDTH = 20
 LABEL_WIDTH = 30
 ROWS_SHOWN = 20
+SCREEN_LINES = 23
 
 
 def make_console(*, stderr: bool = False) -> Console:
@@ -42,6 +43,13 @@ def print_blocks(console: Console, blocks: Iterable[Block]) -> None:
                 grid = rich_table.Table.grid(padding=(0, 5))
                 grid.add_row(*(_draw_table(console, table) for table in block.tables))
                 console.print("", grid)
+            case Screenful():
+                for choice in block.choices:
+                    with console.capture() as screen:
+                        print_blocks(console, choice)
+                    if screen.get().count("\n") <= SCREEN_LINES:
+                        break
+                console.file.write(screen.get())
 
 
 def _draw_table(console: Console, table: Table) -> rich_table.Table:

@@ -1,6 +1,6 @@
 """What reports are made of. `report/` draws these, and escapes all of their text."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pycontext.base.formatting import rounded
@@ -74,7 +74,13 @@ class Chart(NamedTuple):
     has_legend_at_side: bool = False
 
 
-Block = str | Heading | Line | Table | SideBySide | Quote | Chart
+class Screenful(NamedTuple):
+    """The first of the choices that fits one screen, or else the last. For the terminal only."""
+
+    choices: Iterable[Iterable["Block"]]
+
+
+Block = str | Heading | Line | Table | SideBySide | Quote | Chart | Screenful
 
 
 def short_name(name: str | None) -> str:

@@ -1,6 +1,5 @@
 """How conversations grow, and which cost most."""
 
-import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -48,12 +47,12 @@ class Conversations:
 
 def measure(run: Run) -> dict[str, object]:
     found = run.core.conversations
-    overtakes = found.overtaking_turns
+    overtakes = sorted(found.overtaking_turns)
     conversations = Conversations(
         count=len(found),
         amplification=run.totals.tokens / max(found.last_prompts, 1),
         results_overtake_in=len(overtakes),
-        results_overtake_at=statistics.median_low(overtakes) if overtakes else None,
+        results_overtake_at=overtakes[(len(overtakes) - 1) // 2] if overtakes else None,
         by_turn=[
             Turn(number, count, Tokens.from_buckets([round(size / count) for size in turn.buckets]))
             for number, turn in enumerate(found.by_turn, 1)
