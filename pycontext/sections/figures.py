@@ -9,7 +9,7 @@ from pycontext import _core
 
 @dataclass(frozen=True)
 class Tokens:
-    """Prompt tokens by the source of their first byte."""
+    """Prompt tokens by bucket: the part of the request that a token's first byte is in."""
 
     total: int
     system: int
@@ -22,6 +22,12 @@ class Tokens:
     @classmethod
     def from_buckets(cls, buckets: Sequence[int]) -> Self:
         return cls(sum(buckets), *buckets)
+
+    def by_label(self) -> dict[str, int]:
+        """The buckets as a report lists them, with "unseen" only if it has tokens."""
+        named = {name.replace("_", " "): count for name, count in vars(self).items()}
+        del named["total"]
+        return {name: count for name, count in named.items() if count or name != "unseen"}
 
 
 @dataclass(frozen=True)
