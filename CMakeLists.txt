@@ -79,10 +79,15 @@ add_library(engine STATIC
   csrc/request/message_store.cpp
   csrc/request/response_chains.cpp
   csrc/request/time.cpp
+  csrc/shapes/anthropic.cpp
   csrc/shapes/body.cpp
   csrc/shapes/catalogue.cpp
+  csrc/shapes/chat.cpp
+  csrc/shapes/converse.cpp
+  csrc/shapes/gemini.cpp
   csrc/shapes/part_list.cpp
   csrc/shapes/response.cpp
+  csrc/shapes/responses.cpp
   csrc/shapes/turn.cpp
   csrc/shapes/usage.cpp
   csrc/tokens/ascii_words.cpp

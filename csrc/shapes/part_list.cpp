@@ -6,6 +6,7 @@
 #include "base/hash.hpp"
 #include "json/parser.hpp"
 #include "json/writer.hpp"
+#include "request/error_text.hpp"
 
 namespace pycontext {
 namespace {
@@ -84,6 +85,15 @@ void PartList::mark(const Value& block) {
     if (!is_marker(member) || member.value.is_missing() || message_->parts.empty()) continue;
     message_->parts.back().marker =
         member.value["ttl"].text() == "1h" ? Marker::Long : Marker::Short;
+  }
+}
+
+void PartList::mark_result(std::size_t first, const Value& id, const Value& name) {
+  for (Part& part : std::span(message_->parts).subspan(first)) {
+    part.bucket = Bucket::ToolResults;
+    part.call_id = id.text();
+    part.name = name.text();
+    part.is_error = looks_like_error(part.text);
   }
 }
 

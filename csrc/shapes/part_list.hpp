@@ -14,8 +14,9 @@ class PartList {
   [[nodiscard]] Message& message() const { return *message_; }
 
   void start(Role role, Bucket bucket);
-  /// The parts that follow belong to another block.
-  void next_block() { ++block_; }
+  /// The parts that follow belong to another block. A tool's result is one block, whatever it
+  /// holds.
+  void next_block() { block_ += is_in_result ? 0 : 1; }
 
   /// Valid until the next is added.
   Part& add(PartKind kind, std::string_view path, const Value& logged);
@@ -25,6 +26,10 @@ class PartList {
   /// Puts the cache marker that `block` carries, if any, on the last part.
   void mark(const Value& block);
   [[nodiscard]] Value without_marker(const Value& object);
+  /// Makes the parts from `first` on the result of a tool call.
+  void mark_result(std::size_t first, const Value& id, const Value& name);
+
+  bool is_in_result = false;
 
  private:
   Message* message_;

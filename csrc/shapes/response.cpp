@@ -1,12 +1,11 @@
 #include "shapes/response.hpp"
 
-#include <map>
-
 #include "base/utf8.hpp"
 #include "json/parser.hpp"
 #include "json/writer.hpp"
 #include "request/spelling.hpp"
 #include "request/time.hpp"
+#include "shapes/apis.hpp"
 #include "shapes/usage.hpp"
 
 namespace pycontext {
@@ -14,57 +13,20 @@ namespace {
 
 std::string quoted(const std::string& text) { return json::compact(Value::of_text(text)); }
 
-class StreamedMessage {
- public:
-  void add_anthropic(const Value& event) {
-    const Value delta = event["delta"];
-    const Value block = event["content_block"];
-    const auto index = token_count(event["index"]).value_or(0);
-    content_ += delta["text"].text();
-    reasoning_ += delta["thinking"].text();
-    if (block["type"].text() == "tool_use")
-      calls_[index] = {std::string(block["id"].text()), std::string(block["name"].text()), {}};
-    if (const auto call = calls_.find(index); call != calls_.end())
-      call->second.arguments += delta["partial_json"].text();
+std::string to_json(const StreamedMessage& message) {
+  const auto& [content, reasoning, calls] = message;
+  if (content.empty() && reasoning.empty() && calls.empty()) return {};
+  std::string out = R"({"role":"assistant","content":)" + quoted(content);
+  if (!reasoning.empty()) out += R"(,"reasoning_content":)" + quoted(reasoning);
+  const char* separator = R"(,"tool_calls":[)";
+  for (const auto& [index, call] : calls) {
+    out += separator + (R"({"id":)" + quoted(call.id)) +
+           R"(,"type":"function","function":{"name":)" + quoted(call.name) + R"(,"arguments":)" +
+           quoted(call.arguments) + "}}";
+    separator = ",";
   }
-
-  void add_chat(const Value& delta) {
-    content_ += delta["content"].text();
-    reasoning_ +=
-        delta[delta["reasoning_content"].is_missing() ? "reasoning" : "reasoning_content"].text();
-    for (const Value& fragment : delta["tool_calls"].items()) {
-      Call& call = calls_[token_count(fragment["index"]).value_or(0)];
-      if (call.id.empty()) call.id = fragment["id"].text();
-      if (call.name.empty()) call.name = fragment["function"]["name"].text();
-      call.arguments += fragment["function"]["arguments"].text();
-    }
-  }
-
-  [[nodiscard]] std::string as_json() const {
-    if (content_.empty() && reasoning_.empty() && calls_.empty()) return {};
-    std::string out = R"({"role":"assistant","content":)" + quoted(content_);
-    if (!reasoning_.empty()) out += R"(,"reasoning_content":)" + quoted(reasoning_);
-    const char* separator = R"(,"tool_calls":[)";
-    for (const auto& [index, call] : calls_) {
-      out += separator + (R"({"id":)" + quoted(call.id)) +
-             R"(,"type":"function","function":{"name":)" + quoted(call.name) + R"(,"arguments":)" +
-             quoted(call.arguments) + "}}";
-      separator = ",";
-    }
-    return out + (calls_.empty() ? "}" : "]}");
-  }
-
- private:
-  struct Call {
-    std::string id;
-    std::string name;
-    std::string arguments;
-  };
-
-  std::string content_;
-  std::string reasoning_;
-  std::map<std::uint64_t, Call> calls_;
-};
+  return out + (calls.empty() ? "}" : "]}");
+}
 
 Value first_choice(const Value& completion) {
   for (const Value& choice : completion["choices"].items()) {
@@ -148,11 +110,11 @@ Response read_response(Value logged, Arena& scratch) {
     for (const Value& token : choice["token_ids"].items())
       response.tokens.push_back(static_cast<std::uint32_t>(token_count(token).value_or(0)));
     response.is_cut = response.is_cut || choice["finish_reason"].text() == "length";
-    streamed.add_chat(choice["delta"]);
-    streamed.add_anthropic(event);
+    read_chat_delta(streamed, choice["delta"]);
+    read_anthropic_event(streamed, event);
   }
   response.usage = read_usage(Value::of_object(usage));
-  if (auto message = streamed.as_json(); response.messages.empty() && !message.empty())
+  if (auto message = to_json(streamed); response.messages.empty() && !message.empty())
     response.messages = {std::move(message)};
   return response;
 }
