@@ -27,20 +27,12 @@ endif()
 
 add_library(engine STATIC
   csrc/base/pool.cpp
-  csrc/cache/anthropic.cpp
   csrc/cache/block_survey.cpp
   csrc/cache/cache.cpp
   csrc/cache/cluster.cpp
-  csrc/cache/expiring.cpp
-  csrc/cache/llama_cpp.cpp
-  csrc/cache/lru.cpp
   csrc/cache/marker_cache.cpp
-  csrc/cache/openai_breakpoints.cpp
   csrc/cache/reuse_profile.cpp
   csrc/cache/rules.cpp
-  csrc/cache/sglang.cpp
-  csrc/cache/unlimited.cpp
-  csrc/cache/vllm.cpp
   csrc/diagnosis/change.cpp
   csrc/diagnosis/difference.cpp
   csrc/diagnosis/ledger.cpp

@@ -42,11 +42,6 @@ class Arena {
     return {copy(std::span<const char>(text)).data(), text.size()};
   }
 
-  template <class T>
-  [[nodiscard]] T* make(const T& value) {
-    return std::construct_at(allocate<T>(1), value);
-  }
-
   /// Frees everything but one block, so that an arena reused per request rarely allocates.
   void reset() {
     std::erase_if(blocks_, [&](const auto& block) { return block.get() != current_.data(); });

@@ -1,6 +1,7 @@
 #pragma once
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -119,6 +120,10 @@ struct Value {
   [[nodiscard]] std::string_view text() const {
     if (!is(Kind::Text) && !is(Kind::BigInt)) return {};
     return {static_cast<const char*>(pointer), size};
+  }
+  [[nodiscard]] std::optional<double> number() const {
+    if (is(Kind::Int)) return static_cast<double>(integer);
+    return is(Kind::Float) ? std::optional(real) : std::nullopt;
   }
   [[nodiscard]] std::span<const Value> items() const {
     if (!is(Kind::List)) return {};

@@ -2,6 +2,15 @@
 
 #include <stdexcept>
 
+#include "cache/anthropic.hpp"
+#include "cache/expiring.hpp"
+#include "cache/llama_cpp.hpp"
+#include "cache/lru.hpp"
+#include "cache/openai_breakpoints.hpp"
+#include "cache/sglang.hpp"
+#include "cache/unlimited.hpp"
+#include "cache/vllm.hpp"
+
 namespace pycontext {
 
 bool keeps_every_block(const Rules& rules) {
@@ -9,15 +18,16 @@ bool keeps_every_block(const Rules& rules) {
 }
 
 std::unique_ptr<Cache> make_cache(Rules rules) {
-  if (keeps_every_block(rules)) return make_unlimited(std::move(rules));
+  if (keeps_every_block(rules)) return std::make_unique<UnlimitedCache>(std::move(rules));
   const std::string model = rules.model;
-  if (model == "anthropic") return make_anthropic(std::move(rules));
-  if (model == "openai-breakpoints") return make_openai_breakpoints(std::move(rules));
-  if (model == "lru") return make_lru(std::move(rules));
-  if (rules.lifetime) return make_expiring(std::move(rules));
-  if (model == "sglang") return make_sglang(std::move(rules));
-  if (model == "llama.cpp") return make_llama_cpp(std::move(rules));
-  if (model == "vllm") return make_vllm(std::move(rules));
+  if (model == "anthropic") return std::make_unique<AnthropicCache>(std::move(rules));
+  if (model == "openai-breakpoints")
+    return std::make_unique<OpenAiBreakpointsCache>(std::move(rules));
+  if (model == "lru") return std::make_unique<LruCache>(std::move(rules));
+  if (rules.lifetime) return std::make_unique<ExpiringCache>(std::move(rules));
+  if (model == "sglang") return std::make_unique<SglangCache>(std::move(rules));
+  if (model == "llama.cpp") return std::make_unique<LlamaCppCache>(std::move(rules));
+  if (model == "vllm") return std::make_unique<VllmCache>(std::move(rules));
   throw std::invalid_argument("unknown cache model: " + model);
 }
 

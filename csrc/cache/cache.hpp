@@ -50,16 +50,6 @@ class Cache {
   Rules rules_;
 };
 
-// One file each.
-[[nodiscard]] std::unique_ptr<Cache> make_unlimited(Rules rules);
-[[nodiscard]] std::unique_ptr<Cache> make_expiring(Rules rules);
-[[nodiscard]] std::unique_ptr<Cache> make_vllm(Rules rules);
-[[nodiscard]] std::unique_ptr<Cache> make_sglang(Rules rules);
-[[nodiscard]] std::unique_ptr<Cache> make_llama_cpp(Rules rules);
-[[nodiscard]] std::unique_ptr<Cache> make_lru(Rules rules);
-[[nodiscard]] std::unique_ptr<Cache> make_anthropic(Rules rules);
-[[nodiscard]] std::unique_ptr<Cache> make_openai_breakpoints(Rules rules);
-
 [[nodiscard]] bool keeps_every_block(const Rules& rules);
 
 /// The model that the rules name.

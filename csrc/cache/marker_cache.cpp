@@ -19,8 +19,7 @@ class MarkerCache::Keys {
     for (const PlacedPiece& placed : pieces) {
       chain_.push_back(combine(chain_.back(), placed.fingerprint));
       for (const Run& run : placed.piece->runs) {
-        if (run.is_content() && run.origin->kind != PartKind::Envelope)
-          add(*run.origin, placed.start + run.end);
+        if (run.is_part()) add(*run.origin, placed.start + run.end);
       }
     }
     for (const Section section : {Section::Tools, Section::System, Section::Messages}) {

@@ -10,16 +10,13 @@
 namespace pycontext {
 namespace {
 
-double number(const Value& value) {
-  return value.is(Kind::Float) ? value.real : static_cast<double>(value.integer);
-}
-
 std::size_t count(const Value& value, std::size_t fallback) {
   return value.is(Kind::Int) ? static_cast<std::size_t>(value.integer) : fallback;
 }
 
 std::optional<Microseconds> duration(const Value& seconds) {
-  return seconds.is_missing() ? std::nullopt : std::optional(std::llround(number(seconds) * 1e6));
+  return seconds.is_missing() ? std::nullopt
+                              : std::optional(std::llround(seconds.number().value_or(0) * 1e6));
 }
 
 }  // namespace
@@ -52,7 +49,7 @@ Rules::Rules(std::string_view json) {
                           rule["default"].is_missing() ? "" : json::compact(rule["default"])});
   }
   slots = count(table["slots"], slots);
-  similarity = number(table["similarity"]);
+  similarity = table["similarity"].number().value_or(0);
   context_window = count(table["context_window"], 0);
   replicas = count(table["replicas"], replicas);
   routing = table["routing"].text();

@@ -21,7 +21,7 @@ class BlockChain {
   BlockChain(std::size_t block_size, BlockKey seed, pool::Vector<BlockKey>& keys)
       : block_size_(block_size), last_(seed), keys_(&keys) {}
 
-  void add(std::span<const Token> tokens) {
+  void add(Tokens tokens) {
     while (!tokens.empty()) {
       auto block = tokens.first(std::min(tokens.size(), block_size_ - partial_.size()));
       tokens = tokens.subspan(block.size());
@@ -91,7 +91,7 @@ class Visit {
   }
 
   /// The prompt's and the generated. A trace has none.
-  [[nodiscard]] std::span<const Token> tokens() const {
+  [[nodiscard]] Tokens tokens() const {
     if (tokens_.empty() && call != nullptr) {
       tokens_.reserve(total_size);
       call->prompt.append_tokens(tokens_);

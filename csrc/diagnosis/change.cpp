@@ -5,11 +5,6 @@
 namespace pycontext {
 namespace {
 
-std::uint64_t content_behind(const Overlap& overlap, const Prompt& later) {
-  const Buckets shared = buckets_behind(overlap, later);
-  return shared.sum() - shared[Bucket::Template];
-}
-
 /// Text that changes from call to call belongs in the newest message.
 bool starts_in_newest_message(const Call& earlier, const Overlap& overlap) {
   const Message* newest = earlier.request.messages.back().get();
@@ -28,8 +23,7 @@ bool is_written_by_application(const Run& run) {
 
 /// Two conversations also share text by chance: a retrieved passage, or one tool's answer.
 bool hides_shared_passage(const Call& later, const Overlap& overlap) {
-  const auto passage = std::ranges::find_if(
-      overlap.behind, [](TokenRange range) { return range.size() >= kSharedPassage; });
+  const auto passage = std::ranges::find_if(overlap.behind, &TokenRange::is_passage);
   if (passage == overlap.behind.end()) return false;
   bool is_own_change = true;
   later.prompt.each_run(overlap.prefix, [&](const Run& run) {
@@ -50,19 +44,15 @@ bool hides_shared_passage(const Call& later, const Overlap& overlap) {
 bool changes_sent_text(const Call& later, const Relation& relation) {
   // What the server holds may be just what changed.
   if (!relation.predecessor || later.request.is_partial) return false;
-  const Call& earlier = *relation.predecessor;
-  const Overlap& overlap = relation.overlap;
-  if (!relation.same_conversation) return hides_shared_passage(later, overlap);
-
-  const auto shared = content_behind(overlap, later.prompt);
-  return shared >= kSharedPassage || (shared > 0 && !starts_in_newest_message(earlier, overlap));
+  if (!relation.same_conversation) return hides_shared_passage(later, relation.overlap);
+  return changes_sent_text(*relation.predecessor, later, relation.overlap, kSharedPassage);
 }
 
-bool changes_sent_text(const Call& earlier, const Call& later, const Overlap& overlap) {
-  constexpr std::uint64_t kMoreThanAnEnding = 8;
-
-  const auto shared = content_behind(overlap, later.prompt);
-  return shared >= kMoreThanAnEnding || (shared > 0 && !starts_in_newest_message(earlier, overlap));
+bool changes_sent_text(const Call& earlier, const Call& later, const Overlap& overlap,
+                       std::size_t enough) {
+  const Buckets buckets = buckets_behind(overlap, later.prompt);
+  const std::uint64_t shared = buckets.sum() - buckets[Bucket::Template];
+  return shared >= enough || (shared > 0 && !starts_in_newest_message(earlier, overlap));
 }
 
 }  // namespace pycontext

@@ -7,8 +7,9 @@ namespace pycontext {
 /// Whether that costs anything is for the cache to say.
 [[nodiscard]] bool changes_sent_text(const Call& later, const Relation& relation);
 
-/// The same for two requests that are known to be versions of one prompt, at any length.
-[[nodiscard]] bool changes_sent_text(const Call& earlier, const Call& later,
-                                     const Overlap& overlap);
+/// The same for two versions of one prompt. A change in the newest message counts only if `enough`
+/// shared tokens follow it.
+[[nodiscard]] bool changes_sent_text(const Call& earlier, const Call& later, const Overlap& overlap,
+                                     std::size_t enough);
 
 }  // namespace pycontext

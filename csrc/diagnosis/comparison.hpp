@@ -28,7 +28,8 @@ struct Comparison {
   const Overlap overlap = find_overlap(earlier.prompt, later.prompt);
   Comparison result;
   result.resent_tokens = overlap.shared_within({0, later.prompt.size});
-  result.is_break = changes_sent_text(earlier, later, overlap);
+  constexpr std::size_t kMoreThanAnEnding = 8;
+  result.is_break = changes_sent_text(earlier, later, overlap, kMoreThanAnEnding);
   const bool shares_cache = rules.scope_of(earlier.request) == rules.scope_of(later.request);
   result.shared_tokens = shares_cache ? overlap.prefix : 0;
   auto setting = setting_difference(earlier.request, later.request, rules.parameters);

@@ -6,14 +6,10 @@
 #include "base/utf8.hpp"
 #include "diagnosis/overlap.hpp"
 #include "json/writer.hpp"
+#include "tokens/common_prefix.hpp"
 
 namespace pycontext {
 namespace {
-
-std::string shown(const Value& value) {
-  if (value.is(Kind::Undefined)) return {};
-  return value.is(Kind::Text) ? std::string(value.text()) : json::compact(value);
-}
 
 template <class MessageOrPart>
 Value logged(const MessageOrPart* source) {
@@ -21,7 +17,7 @@ Value logged(const MessageOrPart* source) {
 }
 
 Difference whole(std::string path, const Value& before, const Value& after) {
-  return {std::move(path), shown(before), shown(after)};
+  return {std::move(path), json::as_text(before), json::as_text(after)};
 }
 
 /// Descends for as long as both sides have the same keys in the same order.
@@ -154,16 +150,14 @@ std::vector<Pair> pairs_with(const Message& message, const Request& own, const R
 }
 
 std::optional<Difference> compare_settings(const Request& earlier, const Request& later) {
-  for (const auto* const name :
+  for (const std::string name :
        {"chat_template_kwargs", "documents", "response_format", "text", "output_config",
         "output_format", "tool_choice", "thinking", "additionalModelRequestFields"}) {
-    const auto value = [&](const Request& request) {
-      return request.settings ? request.settings->logged[name] : Value();
-    };
-    if (auto found = compare_values(name, value(earlier), value(later))) {
-      if (std::string_view(name) != "chat_template_kwargs")
-        found = whole(name, value(earlier), value(later));
-      if (std::string_view(name) != "documents") found->cause = Cause::ParameterChange;
+    const Value before = earlier.setting(name);
+    const Value after = later.setting(name);
+    if (auto found = compare_values(name, before, after)) {
+      if (name != "chat_template_kwargs") found = whole(name, before, after);
+      if (name != "documents") found->cause = Cause::ParameterChange;
       return found;
     }
   }
@@ -281,8 +275,7 @@ Difference missing_marker(const Call& call, std::size_t end) {
 Excerpt excerpt(std::string_view before, std::string_view after) {
   constexpr std::size_t kLead = 240;
   constexpr std::size_t kTrail = 320;
-  const auto differing =
-      static_cast<std::size_t>(std::ranges::mismatch(before, after).in1 - before.begin());
+  const std::size_t differing = common_prefix(before, after);
   const std::size_t character = utf8::floor(before, differing);
   const std::size_t start = utf8::floor(before, character - std::min(character, kLead));
   const auto window = [&](std::string_view text) {

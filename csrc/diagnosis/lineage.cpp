@@ -83,11 +83,9 @@ class Lineage::Keys {
  public:
   Keys(const Request& request, std::uint64_t scope)
       : name_(request.conversation),
-        head_(combine(scope, request.tools ? request.tools->fingerprint : 0)),
+        head_(combine(scope, request.head_fingerprint())),
         last_(request.history.get()),
-        answer_(last_->last_answer) {
-    for (const auto& message : request.instructions()) head_ = combine(head_, message->fingerprint);
-  }
+        answer_(last_->last_answer) {}
 
   [[nodiscard]] std::uint32_t answers() const { return last_->answers; }
   [[nodiscard]] bool has_answer() const { return answer_ != nullptr; }
@@ -158,14 +156,12 @@ Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
   const std::uint64_t serial = first_serial_ + recent_.size();
   const Keys keys(call->request, scope);
   Relation relation;
-  Remembered* earlier = nullptr;
   std::optional<std::uint64_t> earlier_serial;
   const auto candidates = same_conversation(keys);
   for (const auto candidate : candidates) {
-    if (!consider(find(candidate)->call, *call, relation)) continue;
-    earlier = find(candidate);
-    earlier_serial = candidate;
+    if (consider(find(candidate)->call, *call, relation)) earlier_serial = candidate;
   }
+  Remembered* earlier = find(earlier_serial);
   std::optional<PrefixTree::Branch> shortcut;
   if (earlier != nullptr) {
     relation.same_conversation = true;
@@ -200,15 +196,14 @@ Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
                     : earlier != nullptr ? earlier->opening_prefix
                                          : 0);
   place_in_conversation(keys, continues ? earlier : nullptr, relation);
-  remember({call,
-            {},
-            scope,
-            match.last_branch,
-            resent,
-            match.tokens,
-            opening_prefix,
-            relation.conversation,
-            relation.turn},
+  remember({.call = call,
+            .scope = scope,
+            .last_branch = match.last_branch,
+            .resent = resent,
+            .sent_prefix = match.tokens,
+            .opening_prefix = opening_prefix,
+            .conversation = relation.conversation,
+            .turn = relation.turn},
            keys.own_keys(), own_bytes(*call, relation));
   const bool only_appends = continues && relation.same_scope && !relation.is_retry &&
                             relation.overlap.prefix == relation.predecessor->prompt.size;

@@ -56,7 +56,7 @@ class Lineage {
 
   struct Remembered {
     CallPtr call;  ///< Null once two later turns have extended it: they hold all that it did.
-    pool::Vector<Filing> filings;
+    pool::Vector<Filing> filings{};
     std::uint64_t scope;
     std::optional<PrefixTree::Branch> last_branch;
     std::size_t resent = 0;  ///< The most of its tokens that were sent twice.

@@ -5,6 +5,7 @@
 
 #include "base/utf8.hpp"
 #include "json/writer.hpp"
+#include "tokens/common_prefix.hpp"
 
 namespace pycontext {
 namespace {
@@ -14,11 +15,10 @@ using Messages = std::span<const MessagePtr>;
 /// The two texts without their common start and end.
 std::pair<std::string_view, std::string_view> changed_spans(std::string_view a,
                                                             std::string_view b) {
-  const auto start = static_cast<std::size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+  const std::size_t start = common_prefix(a, b);
   a.remove_prefix(start);
   b.remove_prefix(start);
-  const auto end = static_cast<std::size_t>(
-      std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first - a.rbegin());
+  const std::size_t end = common_suffix(a, b);
   return {a.substr(0, a.size() - end), b.substr(0, b.size() - end)};
 }
 
@@ -50,34 +50,30 @@ bool is_reasoning_item(const MessagePtr& message) {
   return message->logged["type"].text() == "reasoning";
 }
 
-class Namer {
- public:
-  Namer(Difference& difference, const Call& later, const Relation& relation,
-        const NameChange& name_change)
-      : found_(&difference),
-        later_(&later),
-        relation_(&relation),
-        name_change_(&name_change),
-        before_(&relation.predecessor->request),
-        after_(&later.request) {}
+struct Namer {
+  Difference& found;
+  const Call& later;
+  const Relation& relation;
+  const NameChange& name_change;
+  const Request& before = relation.predecessor->request;
+  const Request& after = later.request;
 
   Cause name() {
-    if (found_->by_template)
-      return later_->has_tokenizer || !is_reasoning(found_->old_part) ? Cause::Template
-                                                                      : Cause::ReasoningDropped;
-    if (found_->is_in_tools) return of_tools();
-    if (!found_->message) return found_->path == "documents" ? Cause::ContentOrder : Cause::Unknown;
-    return of_message(*found_->message);
+    if (found.by_template)
+      return later.has_tokenizer || !is_reasoning(found.old_part) ? Cause::Template
+                                                                  : Cause::ReasoningDropped;
+    if (found.is_in_tools) return of_tools();
+    if (!found.message) return found.path == "documents" ? Cause::ContentOrder : Cause::Unknown;
+    return of_message(*found.message);
   }
 
- private:
   static bool is_reasoning(const Part* part) {
     return part != nullptr && part->kind == PartKind::Reasoning;
   }
 
   Cause of_tools() {
-    const Part* was = found_->old_part;
-    const Part* now = found_->new_part;
+    const Part* was = found.old_part;
+    const Part* now = found.new_part;
     if (was == nullptr || now == nullptr) return Cause::ToolChange;
     if (was->meaning == now->meaning) return Cause::KeyOrder;
     if (was->name == now->name) return of_text().value_or(Cause::ToolChange);
@@ -88,31 +84,31 @@ class Namer {
       std::ranges::sort(all);
       return all;
     };
-    return names(before_->tools) == names(after_->tools) ? Cause::ToolOrder : Cause::ToolChange;
+    return names(before.tools) == names(after.tools) ? Cause::ToolOrder : Cause::ToolChange;
   }
 
   Cause of_message(std::size_t index) {
     const Messages old_rest =
-        Messages(before_->messages).subspan(std::min(index, before_->messages.size()));
+        Messages(before.messages).subspan(std::min(index, before.messages.size()));
     const Messages new_rest =
-        Messages(after_->messages).subspan(std::min(index, after_->messages.size()));
+        Messages(after.messages).subspan(std::min(index, after.messages.size()));
     if (old_rest.empty() || new_rest.empty()) return Cause::Unknown;
     const bool is_system =
         old_rest.front()->role == Role::System || new_rest.front()->role == Role::System;
     const bool is_same_message = old_rest.front()->fingerprint == new_rest.front()->fingerprint;
-    if (is_reasoning(found_->old_part) && found_->new_part == nullptr && is_same_message)
+    if (is_reasoning(found.old_part) && found.new_part == nullptr && is_same_message)
       return Cause::ReasoningDropped;
-    if (relation_->same_conversation && !is_same_message) {
+    if (relation.same_conversation && !is_same_message) {
       if (auto cause = of_moved_messages(old_rest, new_rest, is_system)) {
-        found_->path = after_->path_of_message(index);
+        found.path = after.path_of_message(index);
         return *cause;
       }
     }
     if (auto cause = of_text()) return *cause;
-    if (!relation_->same_conversation)
+    if (!relation.same_conversation)
       return is_system && !looks_per_request() ? Cause::SystemEdit : Cause::ContentOrder;
     const bool is_opening =
-        std::ranges::none_of(Messages(before_->messages).first(index + 1),
+        std::ranges::none_of(Messages(before.messages).first(index + 1),
                              [](const auto& message) { return message->role == Role::Assistant; });
     if ((is_system || is_opening) && looks_per_request()) return Cause::ContentOrder;
     return is_system ? Cause::SystemEdit : Cause::HistoryEdited;
@@ -140,33 +136,32 @@ class Namer {
 
   /// Nothing unless the change is of a kind that has a name.
   [[nodiscard]] std::optional<Cause> of_text() const {
-    const Part* was = found_->old_part;
-    const Part* now = found_->new_part;
+    const Part* was = found.old_part;
+    const Part* now = found.new_part;
     if (was != nullptr && now != nullptr && was->kind == PartKind::ToolCall &&
         was->meaning == now->meaning &&
         json::compact(was->arguments) != json::compact(now->arguments)) {
       return Cause::KeyOrder;
     }
-    if (!relation_->same_conversation && own_tokens_ahead_of_passage() > kSharedPassage / 2)
+    if (!relation.same_conversation && own_tokens_ahead_of_passage() > kSharedPassage / 2)
       return {};
-    if (auto cause = (*name_change_)(excerpt(found_->before, found_->after), relation_->was_stable))
+    if (auto cause = name_change(excerpt(found.before, found.after), relation.was_stable))
       return cause;
-    const auto [old_span, new_span] = changed_spans(found_->before, found_->after);
+    const auto [old_span, new_span] = changed_spans(found.before, found.after);
     if (is_rearrangement(old_span, new_span)) return Cause::KeyOrder;
-    const bool had_reasoning = found_->before.find("</think>") != std::string::npos;
-    return had_reasoning && found_->after.find("</think>") == std::string::npos
+    const bool had_reasoning = found.before.find("</think>") != std::string::npos;
+    return had_reasoning && found.after.find("</think>") == std::string::npos
                ? std::optional(Cause::ReasoningDropped)
                : std::nullopt;
   }
 
   /// Within the part that changed. If they are many, a number among them is not the cause.
   [[nodiscard]] std::size_t own_tokens_ahead_of_passage() const {
-    const Overlap& overlap = relation_->overlap;
-    const auto passage = std::ranges::find_if(
-        overlap.behind, [](TokenRange range) { return range.size() >= kSharedPassage; });
+    const Overlap& overlap = relation.overlap;
+    const auto passage = std::ranges::find_if(overlap.behind, &TokenRange::is_passage);
     if (passage == overlap.behind.end()) return 0;
     const std::size_t part_end =
-        std::max(later_->prompt.content_after(overlap.prefix).end, overlap.prefix);
+        std::max(later.prompt.content_after(overlap.prefix).end, overlap.prefix);
     const TokenRange ahead{overlap.prefix, std::min(passage->begin, part_end)};
     return ahead.size() - overlap.shared_within(ahead);
   }
@@ -175,25 +170,17 @@ class Namer {
   /// must tell: text filled in per request replaces other such text.
   [[nodiscard]] bool looks_per_request() const {
     constexpr std::size_t kMoreThanRewording = 48;
-    if (relation_->was_stable) return false;
-    const auto [old_span, new_span] = changed_spans(found_->before, found_->after);
+    if (relation.was_stable) return false;
+    const auto [old_span, new_span] = changed_spans(found.before, found.after);
     const std::size_t replaced = std::min(old_span.size(), new_span.size());
-    if (relation_->changed_there_before) return replaced > 0 || found_->message == 0;
-    return replaced >= (relation_->same_conversation ? kMoreThanRewording : 1);
+    if (relation.changed_there_before) return replaced > 0 || found.message == 0;
+    return replaced >= (relation.same_conversation ? kMoreThanRewording : 1);
   }
-
-  Difference* found_;
-  const Call* later_;
-  const Relation* relation_;
-  const NameChange* name_change_;
-  const Request* before_;
-  const Request* after_;
 };
 
 /// The next change in the same text, on a later line.
 std::optional<Difference> next_line_change(Difference difference) {
-  const auto at = static_cast<std::size_t>(
-      std::ranges::mismatch(difference.before, difference.after).in1 - difference.before.begin());
+  const std::size_t at = common_prefix(difference.before, difference.after);
   if (std::ranges::count(difference.before, '\n') != std::ranges::count(difference.after, '\n'))
     return std::nullopt;
   difference.before.erase(0, difference.before.find('\n', at));
@@ -206,7 +193,7 @@ std::optional<Difference> next_line_change(Difference difference) {
 
 void name_cause(Difference& difference, const Call& later, const Relation& relation,
                 const NameChange& name_change) {
-  if (!difference.cause) difference.cause = Namer(difference, later, relation, name_change).name();
+  if (!difference.cause) difference.cause = Namer{difference, later, relation, name_change}.name();
 }
 
 std::vector<Difference> later_differences(const Difference& first, const Call& later,

@@ -11,16 +11,9 @@
 namespace pycontext {
 namespace {
 
-using Tokens = std::span<const Token>;
-
 constexpr std::size_t kGram = 8;
 constexpr std::size_t kStride = 4;
 constexpr std::size_t kShortestMatch = kGram + kStride;
-
-std::size_t common_suffix(Tokens a, Tokens b) {
-  return static_cast<std::size_t>(std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first -
-                                  a.rbegin());
-}
 
 /// Finds stretches of one token sequence in another, as a delta encoder would.
 class GramIndex {
@@ -107,8 +100,6 @@ class Aligner {
     return placed->tokens(overlap_->prefix);
   }
 
-  static std::uint64_t fingerprint(const PlacedPiece* placed) { return placed->fingerprint; }
-
   void cover(std::size_t begin, std::size_t end) {
     begin = std::max(begin, overlap_->prefix);
     if (begin < end) overlap_->behind.push_back({begin, end});
@@ -120,7 +111,7 @@ class Aligner {
         changed_end_ - common_suffix(rest(unmatched_earlier_[0]), rest(unmatched_later_[0]));
     std::size_t end = changed_end_;
     for (std::size_t i = 1; i < std::min(unmatched_earlier_.size(), unmatched_later_.size()); ++i) {
-      if (fingerprint(unmatched_earlier_[i]) != fingerprint(unmatched_later_[i])) break;
+      if (unmatched_earlier_[i]->fingerprint != unmatched_later_[i]->fingerprint) break;
       end = unmatched_later_[i]->end();
     }
     cover(begin, changed_end_);
@@ -131,17 +122,17 @@ class Aligner {
     std::vector<std::pair<std::uint64_t, std::size_t>> pool;
     pool.reserve(unmatched_earlier_.size());
     for (const PlacedPiece* placed : unmatched_earlier_)
-      pool.emplace_back(fingerprint(placed), pool.size());
+      pool.emplace_back(placed->fingerprint, pool.size());
     std::ranges::sort(pool);
     // For each run of equal pieces in the pool, at its first index, how many have been matched.
     std::vector<std::size_t> taken(pool.size());
     std::erase_if(unmatched_later_, [&](const PlacedPiece* placed) {
       const auto first = static_cast<std::size_t>(
-          std::ranges::lower_bound(pool, std::pair{fingerprint(placed), std::size_t{0}}) -
+          std::ranges::lower_bound(pool, std::pair{placed->fingerprint, std::size_t{0}}) -
           pool.begin());
       if (first == pool.size()) return false;
       const std::size_t next = first + taken[first];
-      if (next == pool.size() || pool[next].first != fingerprint(placed)) return false;
+      if (next == pool.size() || pool[next].first != placed->fingerprint) return false;
       ++taken[first];
       unmatched_earlier_[pool[next].second] = nullptr;
       cover(placed->start, placed->end());
@@ -157,19 +148,16 @@ class Aligner {
   /// A tool with its keys in another order shares few tokens with itself, but it was sent.
   void match_parts() {
     std::vector<std::uint64_t> meanings;
-    const auto is_part = [](const Run& run) {
-      return run.is_content() && run.origin->kind != PartKind::Envelope;
-    };
     for (const PlacedPiece* placed : unmatched_earlier_) {
       for (const Run& run : placed->piece->runs) {
-        if (is_part(run) && placed->start + run.end > overlap_->prefix)
+        if (run.is_part() && placed->start + run.end > overlap_->prefix)
           meanings.push_back(run.origin->meaning);
       }
     }
     std::ranges::sort(meanings);
     for (const PlacedPiece* placed : unmatched_later_) {
       for (const Run& run : placed->piece->runs) {
-        if (!is_part(run) || !std::ranges::binary_search(meanings, run.origin->meaning)) continue;
+        if (!run.is_part() || !std::ranges::binary_search(meanings, run.origin->meaning)) continue;
         cover(placed->start + run.begin, placed->start + run.end);
         changed_end_ = std::max(changed_end_, placed->end());
       }

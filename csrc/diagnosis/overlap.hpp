@@ -13,6 +13,7 @@ struct TokenRange {
   std::size_t begin = 0;
   std::size_t end = 0;
   [[nodiscard]] std::size_t size() const { return end - begin; }
+  [[nodiscard]] bool is_passage() const { return size() >= kSharedPassage; }
 };
 
 /// The tokens of a later prompt that an earlier one also holds.

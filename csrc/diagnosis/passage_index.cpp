@@ -16,7 +16,7 @@ std::uint64_t roll(std::uint64_t& code, Token token) {
   return code = (code << (64 / kWindow)) + ((token + std::uint64_t{1}) * kOddA);
 }
 
-std::vector<std::uint64_t> sample(std::span<const Token> text) {
+std::vector<std::uint64_t> sample(Tokens text) {
   std::vector<std::uint64_t> codes;
   codes.reserve(text.size() / 16);
   std::uint64_t rolling = 0;
@@ -40,8 +40,7 @@ std::vector<std::uint64_t> sample(std::span<const Token> text) {
 
 }  // namespace
 
-std::optional<std::uint64_t> PassageIndex::visit(std::span<const Token> text,
-                                                 std::uint64_t serial) {
+std::optional<std::uint64_t> PassageIndex::visit(Tokens text, std::uint64_t serial) {
   samples_.resize(kTableSize);
   const auto codes = sample(text);
   const auto own = [&](std::uint64_t code) {

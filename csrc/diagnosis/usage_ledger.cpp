@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/hash.hpp"
+#include "base/largest.hpp"
 
 namespace pycontext {
 
@@ -75,13 +76,10 @@ void UsageLedger::explain(Ledger& ledger, const Request& request, const Latest& 
 }
 
 void UsageLedger::note(const ColdCall& cold) {
-  constexpr std::size_t kCallsKept = 100;
   ColdTotal& total = cold.has_expired ? expired : rebuilt;
   ++total.requests;
   total.tokens += cold.tokens;
-  largest.insert(std::ranges::upper_bound(largest, cold.tokens, std::greater(), &ColdCall::tokens),
-                 cold);
-  if (largest.size() > kCallsKept) largest.pop_back();
+  keep_if_large(largest, cold, &ColdCall::tokens);
 }
 
 void UsageLedger::forget_idle() {

@@ -13,9 +13,9 @@ constexpr std::size_t kMooncakeBlock = 512;
 constexpr std::size_t kBailianBlock = 16;
 
 std::optional<Microseconds> elapsed(const Value& value, double microseconds_per_unit) {
-  if (!value.is(Kind::Int) && !value.is(Kind::Float)) return read_time(value);
-  const double time = (value.is(Kind::Int) ? static_cast<double>(value.integer) : value.real) *
-                      microseconds_per_unit;
+  const auto number = value.number();
+  if (!number) return read_time(value);
+  const double time = *number * microseconds_per_unit;
   return std::abs(time) < 1e18 ? std::optional(std::llround(time)) : std::nullopt;
 }
 

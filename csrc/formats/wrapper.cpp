@@ -104,8 +104,7 @@ std::optional<std::string> label(std::span<const Body> levels, const Value& labe
     holders.push_back(level->others());
   for (const Value& holder : holders) {
     const Value value = holder[path].is_missing() ? at_path(holder, path) : holder[path];
-    if (!value.is_missing())
-      return value.is(Kind::Text) ? std::string(value.text()) : json::compact(value);
+    if (!value.is_missing()) return json::as_text(value);
   }
   // The body is a level of its own, so the wrapper's name for it leads nowhere.
   const auto dot = path.find('.');

@@ -49,7 +49,6 @@ class Parser {
 
   [[nodiscard]] std::size_t position() const { return at_; }
   [[nodiscard]] std::string_view rest() const { return input_.substr(at_); }
-  [[nodiscard]] std::size_t depth() const { return depth_; }
   [[nodiscard]] bool replaced_surrogate() const { return replaced_surrogate_; }
 
  private:
@@ -74,5 +73,14 @@ class Parser {
   std::vector<Value> items_;
   std::vector<Member> members_;
 };
+
+/// `Undefined` if the text is not one JSON value.
+[[nodiscard]] inline Value try_parse(std::string_view text, Arena& arena) {
+  try {
+    return Parser(text, arena).whole();
+  } catch (const SyntaxError&) {
+    return {};
+  }
+}
 
 }  // namespace pycontext::json

@@ -49,6 +49,12 @@ struct NotSerializable : std::runtime_error {
 /// No white space, and keys in their own order.
 [[nodiscard]] std::string compact(const Value& value);
 
+/// A string as it is, nothing for `Undefined`, and any other value as compact JSON.
+[[nodiscard]] inline std::string as_text(const Value& value) {
+  const bool is_plain = value.is(Kind::Text) || value.is(Kind::Undefined);
+  return is_plain ? std::string(value.text()) : compact(value);
+}
+
 /// Python's `repr` of a float.
 [[nodiscard]] std::string float_repr(double number);
 

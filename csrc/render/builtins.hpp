@@ -30,10 +30,8 @@ struct Arguments {
   [[nodiscard]] Value get(std::size_t index, std::string_view name = {},
                           const Value& fallback = Value::null()) const {
     if (index < positional.size()) return positional[index];
-    for (const Member& keyword : keywords) {
-      if (keyword.key.text() == name) return keyword.value;
-    }
-    return fallback;
+    const Value* keyword = Value::of_object(keywords).find(name);
+    return keyword != nullptr ? *keyword : fallback;
   }
 
   [[nodiscard]] Arguments after(std::size_t count) const {
@@ -48,15 +46,16 @@ using Builtin = Value (*)(Workspace&, const Value& subject, const Arguments&);
 [[nodiscard]] Builtin find_test(std::string_view name);
 [[nodiscard]] Builtin find_method(std::string_view name);
 
-struct NamedBuiltin {
+template <class T>
+struct Named {
   std::string_view name;
-  Builtin function;
+  T meaning;
 };
 
-[[nodiscard]] inline Builtin find_builtin(std::span<const NamedBuiltin> table,
-                                          std::string_view name) {
-  const auto found = std::ranges::find(table, name, &NamedBuiltin::name);
-  return found == table.end() ? nullptr : found->function;
+template <class T, std::size_t Size>
+[[nodiscard]] std::optional<T> find_named(const Named<T> (&table)[Size], std::string_view name) {
+  const auto* const found = std::ranges::find(table, name, &Named<T>::name);
+  return found == std::end(table) ? std::nullopt : std::optional(found->meaning);
 }
 
 }  // namespace pycontext::render

@@ -106,16 +106,11 @@ Value trim(Workspace& space, const Value& value, const Arguments& arguments) {
   return strip(space, to_string(space, value), arguments.get(0, "chars"), Ends::Both);
 }
 
-Value upper(Workspace& space, const Value& value, const Arguments& arguments) {
-  return call_method("upper", space, to_string(space, value), arguments);
-}
-
-Value lower(Workspace& space, const Value& value, const Arguments& arguments) {
-  return call_method("lower", space, to_string(space, value), arguments);
-}
-
-Value capitalize(Workspace& space, const Value& value, const Arguments& arguments) {
-  return call_method("capitalize", space, to_string(space, value), arguments);
+template <char (*First)(char), char (*Others)(char)>
+Value recase(Workspace& space, const Value& value, const Arguments& arguments) {
+  arguments.expect({});
+  require(!value.has(kMarkup), "changing the case of markup");
+  return change_case(space, to_string(space, value), First, Others);
 }
 
 Value replace(Workspace& space, const Value& value, const Arguments& arguments) {
@@ -254,16 +249,16 @@ Value select(Workspace& space, const Value& value, const Arguments& arguments) {
   return make_generator(space, kept);
 }
 
-constexpr NamedBuiltin kFilters[] = {
+constexpr Named<Builtin> kFilters[] = {
     {"tojson", to_json},
     {"length", length_filter},
     {"count", length_filter},
     {"string", string_filter},
     {"safe", safe},
     {"trim", trim},
-    {"upper", upper},
-    {"lower", lower},
-    {"capitalize", capitalize},
+    {"upper", recase<utf8::to_upper, utf8::to_upper>},
+    {"lower", recase<utf8::to_lower, utf8::to_lower>},
+    {"capitalize", recase<utf8::to_upper, utf8::to_lower>},
     {"replace", replace},
     {"default", default_filter},
     {"d", default_filter},
@@ -287,6 +282,6 @@ constexpr NamedBuiltin kFilters[] = {
 
 }  // namespace
 
-Builtin find_filter(std::string_view name) { return find_builtin(kFilters, name); }
+Builtin find_filter(std::string_view name) { return find_named(kFilters, name).value_or(nullptr); }
 
 }  // namespace pycontext::render

@@ -36,8 +36,6 @@ class GenericLayout final : public Layout {
   explicit GenericLayout(const Conventions& conventions) : conventions_(conventions) {}
 
   Provenance render(const Request& request, std::vector<Value>& spans) override;
-  void forget() override {}
-  [[nodiscard]] std::size_t bytes() const override { return 0; }
 
  private:
   Conventions conventions_;

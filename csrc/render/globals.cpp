@@ -12,7 +12,7 @@ namespace {
 
 enum class Global : std::uint8_t { Range, Dict, Namespace, RaiseException, StrftimeNow, Foreign };
 
-constexpr std::pair<std::string_view, Global> kGlobals[] = {
+constexpr Named<Global> kGlobals[] = {
     {"range", Global::Range},
     {"dict", Global::Dict},
     {"namespace", Global::Namespace},
@@ -79,13 +79,11 @@ Value strftime_now(Workspace& space, const Arguments& arguments, std::optional<M
 }  // namespace
 
 Value find_global(std::string_view name) {
-  for (const auto& [key, global] : kGlobals) {
-    if (key != name) continue;
-    // The clock gives another answer each time, so what reads it cannot be memoised.
-    return Value::of_int(static_cast<std::int64_t>(global), Kind::Function)
-        .with(global == Global::StrftimeNow ? 0 : kStable);
-  }
-  return {};
+  const auto global = find_named(kGlobals, name);
+  if (!global) return {};
+  // The clock gives another answer each time, so what reads it cannot be memoised.
+  return Value::of_int(static_cast<std::int64_t>(*global), Kind::Function)
+      .with(global == Global::StrftimeNow ? 0 : kStable);
 }
 
 Value call_global(Workspace& space, const Value& function, const Arguments& arguments,

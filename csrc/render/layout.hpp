@@ -23,8 +23,8 @@ class Layout {
 
   /// Fills the empty `spans`. Throws `Rejected`.
   virtual Provenance render(const Request& request, std::vector<Value>& spans) = 0;
-  virtual void forget() = 0;
-  [[nodiscard]] virtual std::size_t bytes() const = 0;
+  virtual void forget() {}
+  [[nodiscard]] virtual std::size_t bytes() const { return 0; }
 };
 
 }  // namespace pycontext::render

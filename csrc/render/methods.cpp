@@ -77,7 +77,7 @@ Value view(Workspace& space, const Value& self, const Arguments& arguments) {
   return Value::of_list({items, self.size}).with(kView).from(self.origin);
 }
 
-constexpr NamedBuiltin kMethods[] = {
+constexpr Named<Builtin> kMethods[] = {
     {"strip", strip_method<Ends::Both>},
     {"lstrip", strip_method<Ends::Left>},
     {"rstrip", strip_method<Ends::Right>},
@@ -97,6 +97,6 @@ constexpr NamedBuiltin kMethods[] = {
 
 }  // namespace
 
-Builtin find_method(std::string_view name) { return find_builtin(kMethods, name); }
+Builtin find_method(std::string_view name) { return find_named(kMethods, name).value_or(nullptr); }
 
 }  // namespace pycontext::render

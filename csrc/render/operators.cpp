@@ -14,7 +14,6 @@ namespace pycontext::render {
 namespace {
 
 constexpr std::uint8_t kListFlavours = kTuple | kView | kRange;
-constexpr std::int64_t kExactInDouble = std::int64_t{1} << 53;
 
 bool is_listed(std::string_view name, std::string_view names) {
   if (name.empty() || name.find(' ') != std::string_view::npos) return false;
@@ -39,10 +38,7 @@ bool is_integer(const Value& value) { return value.is(Kind::Int) || value.is(Kin
 bool is_number(const Value& value) { return is_integer(value) || value.is(Kind::Float); }
 
 double to_double(const Value& value) {
-  if (value.is(Kind::Float)) return value.real;
-  require(is_integer(value) && value.integer > -kExactInDouble && value.integer < kExactInDouble,
-          "a number is needed");
-  return static_cast<double>(value.integer);
+  return value.is(Kind::Float) ? value.real : static_cast<double>(to_index(value));
 }
 
 bool equals_within(Workspace& space, const Value& left, const Value& right, std::size_t depth) {
@@ -183,6 +179,7 @@ bool contains(Workspace& space, const Value& container, const Value& item) {
 }
 
 std::int64_t to_index(const Value& value) {
+  constexpr std::int64_t kExactInDouble = std::int64_t{1} << 53;
   require(is_integer(value) && value.integer > -kExactInDouble && value.integer < kExactInDouble,
           "an integer is needed");
   return value.integer;

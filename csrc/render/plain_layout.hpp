@@ -12,8 +12,6 @@ class PlainLayout final : public Layout {
     }
     return Provenance::Traced;
   }
-  void forget() override {}
-  [[nodiscard]] std::size_t bytes() const override { return 0; }
 };
 
 }  // namespace pycontext::render

@@ -10,19 +10,15 @@
 namespace pycontext::render {
 namespace {
 
+Member entry(std::string_view key, const Value& value) { return {Value::of_text(key), value}; }
+
 Member entry(std::string_view key, std::string_view text, const Part* origin = nullptr) {
-  return {Value::of_text(key), Value::of_text(text, origin)};
+  return entry(key, Value::of_text(text, origin));
 }
 
-std::vector<const Message*> pointers(std::span<const MessagePtr> messages) {
-  std::vector<const Message*> all(messages.size());
-  std::ranges::transform(messages, all.begin(), [](const auto& message) { return message.get(); });
-  return all;
-}
-
-std::vector<const Part*> parts_of(std::span<const Message* const> messages) {
+std::vector<const Part*> parts_of(std::span<const MessagePtr> messages) {
   std::vector<const Part*> parts;
-  for (const Message* message : messages) {
+  for (const auto& message : messages) {
     for (const Part& part : message->parts) parts.push_back(&part);
   }
   return parts;
@@ -41,22 +37,20 @@ std::vector<Member> Preparer::variables(const Request& request) {
     const Value tagged = concatenate(*space_, last["content"], Value::of_text(kContinueTag));
     last = replaced(last, "content", space_->keep_string(tagged));
   }
-  const Value settings = request.settings ? prepared(*request.settings) : Value();
+  const Value settings = request.settings ? prepared(request.settings) : Value();
   const Value documents = settings["documents"];
-  std::vector<Member> all{{Value::of_text("messages"), list}};
+  std::vector<Member> all{entry("messages", list)};
   const Value extra = settings["chat_template_kwargs"];
   all.insert(all.end(), extra.members().begin(), extra.members().end());
-  all.push_back(
-      {Value::of_text("tools"), request.tools ? prepared(*request.tools) : Value::null()});
-  all.push_back({Value::of_text("documents"), documents.is_missing() ? Value::null() : documents});
-  all.push_back(
-      {Value::of_text("add_generation_prompt"), Value::of_bool(request.add_generation_prompt)});
+  all.push_back(entry("tools", request.tools ? prepared(request.tools) : Value::null()));
+  all.push_back(entry("documents", documents.is_missing() ? Value::null() : documents));
+  all.push_back(entry("add_generation_prompt", Value::of_bool(request.add_generation_prompt)));
   // For our own template of OpenAI's models.
-  all.push_back({Value::of_text("pycontext_field"), Value::of_text(request.fields.messages)});
+  all.push_back(entry("pycontext_field", Value::of_text(request.fields.messages)));
   for (const Part& part :
        request.settings ? std::span(request.settings->parts) : std::span<const Part>()) {
     if (part.kind == PartKind::Definition)
-      all.push_back({Value::of_text("pycontext_schema"), Value::of_text(part.text, &part)});
+      all.push_back(entry("pycontext_schema", Value::of_text(part.text, &part)));
   }
   return all;
 }
@@ -73,7 +67,7 @@ Value Preparer::messages(const Request& request) {
     while (request.fields.messages == "input" && count < rest.size() &&
            rest[0]->role == Role::Assistant && is_item(count))
       ++count;
-    const Value value = count == 1 ? prepared(*rest[0]) : converted(pointers(rest.first(count)));
+    const Value value = count == 1 ? prepared(rest[0]) : converted(rest.first(count));
     const auto each = value.is(Kind::List) ? value.items() : std::span(&value, 1);
     all.insert(all.end(), each.begin(), each.end());
     rest = rest.subspan(count);
@@ -81,7 +75,8 @@ Value Preparer::messages(const Request& request) {
   return space_->list(all);
 }
 
-Value Preparer::prepared(const Message& message) {
+Value Preparer::prepared(const MessagePtr& stored) {
+  const Message& message = *stored;
   if (const Value* known = prepared_.find(digest_of_address(&message))) return *known;
   Value value;
   if (message.role == Role::Catalogue) {
@@ -92,12 +87,13 @@ Value Preparer::prepared(const Message& message) {
       if (part.is_document) value = replaced(value, "documents", traced(part.logged, &part));
     }
   } else {
-    value = message.is_chat_shaped ? turn(message) : converted(std::array{&message});
+    value = message.is_chat_shaped ? turn(stored) : converted({&stored, 1});
   }
   return prepared_.find_or_add(digest_of_address(&message), value);
 }
 
-Value Preparer::turn(const Message& message) {
+Value Preparer::turn(const MessagePtr& stored) {
+  const Message& message = *stored;
   const auto reasoning_part = std::ranges::find(message.parts, PartKind::Reasoning, &Part::kind);
   const bool has_reasoning = reasoning_part != message.parts.end();
   const Value reasoning =
@@ -124,7 +120,7 @@ Value Preparer::turn(const Message& message) {
       set(key, is_reasoning ? reasoning : traced(value, &message.envelope));
     }
   }
-  set("content", content(parts_of(std::array{&message}), PartKind::Text, &message.envelope));
+  set("content", content(parts_of({&stored, 1}), PartKind::Text, &message.envelope));
   if (has_reasoning) set("reasoning_content", reasoning);
   return space_->keep(members).from(&message.envelope);
 }
@@ -141,7 +137,7 @@ Value Preparer::content(std::span<const Part* const> parts, PartKind kind, const
   return space_->keep_string(joined);
 }
 
-Value Preparer::converted(std::span<const Message* const> messages) {
+Value Preparer::converted(std::span<const MessagePtr> messages) {
   const Message& first = *messages.front();
   const auto parts = parts_of(messages);
   std::vector<Value> result;
@@ -154,45 +150,43 @@ Value Preparer::converted(std::span<const Message* const> messages) {
     } else if (part == parts.begin() || part[-1]->block != (*part)->block) {
       const auto end = std::find_if(
           part, parts.end(), [&](const Part* each) { return each->block != (*part)->block; });
-      result.push_back(space_->keep(std::array{
-          entry("role", "tool"), entry("tool_call_id", (*part)->call_id, *part),
-          Member{Value::of_text("content"), content({part, end}, PartKind::Text, *part)}}));
+      result.push_back(space_->keep(
+          std::array{entry("role", "tool"), entry("tool_call_id", (*part)->call_id, *part),
+                     entry("content", content({part, end}, PartKind::Text, *part))}));
     }
   }
   if (rest.empty() && !result.empty()) return space_->keep(result);
-  std::vector<Member> members{
-      entry("role", first.role == Role::System      ? "system"
-                    : first.role == Role::Assistant ? "assistant"
-                                                    : "user"),
-      {Value::of_text("content"), content(rest, PartKind::Text, &first.envelope)}};
+  std::vector<Member> members{entry("role", first.role == Role::System      ? "system"
+                                            : first.role == Role::Assistant ? "assistant"
+                                                                            : "user"),
+                              entry("content", content(rest, PartKind::Text, &first.envelope))};
   if (const Value reasoning = content(rest, PartKind::Reasoning, nullptr); reasoning.size > 0) {
-    members.insert(members.begin(), {Value::of_text("thinking"), reasoning});
-    members.push_back({Value::of_text("reasoning_content"), reasoning});
+    members.insert(members.begin(), entry("thinking", reasoning));
+    members.push_back(entry("reasoning_content", reasoning));
   }
-  if (!calls.empty()) members.push_back({Value::of_text("tool_calls"), space_->keep(calls)});
+  if (!calls.empty()) members.push_back(entry("tool_calls", space_->keep(calls)));
   result.push_back(space_->keep(members).from(&first.envelope));
   return space_->keep(result);
 }
 
 Value Preparer::converted_call(const Part& call) {
-  const std::array function{entry("name", call.name),
-                            Member{Value::of_text("arguments"), call.arguments}};
+  const std::array function{entry("name", call.name), entry("arguments", call.arguments)};
   const std::array members{entry("id", call.call_id), entry("type", "function"),
-                           Member{Value::of_text("function"), Value::of_object(function)}};
+                           entry("function", Value::of_object(function))};
   return traced(Value::of_object(members), &call);
 }
 
 Value Preparer::converted_tool(const Part& tool) {
   std::vector<Member> function{entry("name", tool.name)};
   if (const Value text = tool.arguments["description"]; !text.is_missing())
-    function.push_back({Value::of_text("description"), text});
+    function.push_back(entry("description", text));
   constexpr std::string_view kSchemaNames[] = {"parameters", "inputschema", "parametersjsonschema"};
   if (const Value schema = first_spelled(tool.arguments, kSchemaNames); !schema.is_missing()) {
     function.push_back(
-        {Value::of_text("parameters"), schema["json"].is(Kind::Object) ? schema["json"] : schema});
+        entry("parameters", schema["json"].is(Kind::Object) ? schema["json"] : schema));
   }
   const std::array members{entry("type", "function"),
-                           Member{Value::of_text("function"), Value::of_object(function)}};
+                           entry("function", Value::of_object(function))};
   return traced(Value::of_object(members), &tool);
 }
 

@@ -21,12 +21,12 @@ class Preparer {
   [[nodiscard]] std::vector<Member> variables(const Request& request);
 
  private:
-  Value prepared(const Message& message);
-  Value turn(const Message& message);
+  Value prepared(const MessagePtr& stored);
+  Value turn(const MessagePtr& stored);
   Value messages(const Request& request);
   /// Another API's message as a list of chat messages: one for each tool result, and one for the
   /// rest.
-  Value converted(std::span<const Message* const> messages);
+  Value converted(std::span<const MessagePtr> messages);
   Value converted_call(const Part& call);
   Value converted_tool(const Part& tool);
   Value content(std::span<const Part* const> parts, PartKind kind, const Part* origin);

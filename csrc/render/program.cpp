@@ -10,7 +10,7 @@
 namespace pycontext::render {
 namespace {
 
-constexpr std::pair<std::string_view, Op> kOps[] = {
+constexpr Named<Op> kOps[] = {
     {"block", Op::Block},
     {"output", Op::Output},
     {"if", Op::If},
@@ -47,16 +47,14 @@ constexpr std::pair<std::string_view, Op> kOps[] = {
     {"unsupported", Op::Unsupported},
 };
 
-constexpr std::pair<std::string_view, Arithmetic> kOperators[] = {
+constexpr Named<Arithmetic> kOperators[] = {
     {"+", Arithmetic::Add},    {"-", Arithmetic::Subtract},     {"*", Arithmetic::Multiply},
     {"/", Arithmetic::Divide}, {"//", Arithmetic::FloorDivide}, {"%", Arithmetic::Modulo},
 };
 
 template <class Table>
 auto named(const Table& table, std::string_view name) {
-  for (const auto& [key, meaning] : table) {
-    if (key == name) return meaning;
-  }
+  if (const auto meaning = find_named(table, name)) return *meaning;
   throw std::invalid_argument("unknown operation in a lowered template");
 }
 

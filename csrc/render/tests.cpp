@@ -46,7 +46,7 @@ Value is_even(Workspace& /*space*/, const Value& value, const Arguments& argumen
   return Value::of_bool(to_index(value) % 2 == 0);
 }
 
-constexpr NamedBuiltin kTests[] = {
+constexpr Named<Builtin> kTests[] = {
     {"defined", negated<is_kind<Kind::Undefined>>},
     {"undefined", is_kind<Kind::Undefined>},
     {"none", is_kind<Kind::Null>},
@@ -78,6 +78,6 @@ constexpr NamedBuiltin kTests[] = {
 
 }  // namespace
 
-Builtin find_test(std::string_view name) { return find_builtin(kTests, name); }
+Builtin find_test(std::string_view name) { return find_named(kTests, name).value_or(nullptr); }
 
 }  // namespace pycontext::render

@@ -1,6 +1,6 @@
 #include "replay/analysis.hpp"
 
-#include <algorithm>
+#include "base/largest.hpp"
 
 namespace pycontext {
 
@@ -34,19 +34,12 @@ Row Analysis::add(const CallPtr& call) {
   composition.add(visit, relation, rules.context_window);
   conversations.add(row);
   timeline.add(row, relation, section);
-  if (row.totals.shortfall_requests > 0) add_shortfall(row);
+  const auto size = [](const auto& shortfall) { return shortfall.second.shortfall_tokens; };
+  if (row.totals.shortfall_requests > 0)
+    keep_if_large(shortfalls, {request.location, row.totals}, size);
   groups.resize(request.labels.size());
   for (std::size_t i = 0; i < groups.size(); ++i) groups[i][request.labels[i]] += row.totals;
   return row;
-}
-
-void Analysis::add_shortfall(const Row& row) {
-  constexpr std::size_t kShortfallsKept = 100;
-  const auto size = [](const auto& shortfall) { return shortfall.second.shortfall_tokens; };
-  const auto place =
-      std::ranges::upper_bound(shortfalls, row.totals.shortfall_tokens, std::greater(), size);
-  shortfalls.emplace(place, row.request().location, row.totals);
-  if (shortfalls.size() > kShortfallsKept) shortfalls.pop_back();
 }
 
 }  // namespace pycontext

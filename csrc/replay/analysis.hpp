@@ -44,8 +44,6 @@ class Analysis final : public Replay {
     BlockKeys keys;
   };
 
-  void add_shortfall(const Row& row);
-
   Lineage lineage_;
   std::vector<Recent> recent_ = std::vector<Recent>(1024);
 };

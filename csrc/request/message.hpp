@@ -29,6 +29,12 @@ enum class PartKind : std::uint8_t {
 /// A request to cache the prompt up to here, for the shorter or the longer lifetime.
 enum class Marker : std::uint8_t { None, Short, Long };
 
+/// Reads a `cache_control` or its like.
+[[nodiscard]] inline Marker marker_of(const Value& control) {
+  if (control.is_missing()) return Marker::None;
+  return control["ttl"].text() == "1h" ? Marker::Long : Marker::Short;
+}
+
 /// What LiteLLM says that it left out. In any other log these are only words.
 enum class Omission : std::uint8_t { None, Cut, Redacted };
 

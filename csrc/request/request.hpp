@@ -52,7 +52,7 @@ struct Location {
   std::uint64_t line = 0;
 };
 
-struct CountedAhead;
+struct Counted;
 
 /// A new member that is read from the log must be listed in `tokens/digest.cpp` too.
 struct Request {
@@ -94,7 +94,7 @@ struct Request {
   std::vector<std::uint32_t> reply_tokens;  ///< As they were sampled, if the log has them.
   bool is_reply_cut = false;                ///< It ran into the limit, so it has no end marker.
   Usage usage;
-  std::shared_ptr<CountedAhead> counted;  ///< Set if another machine has done that.
+  std::shared_ptr<Counted> counted;  ///< Set if another machine has done that.
   /// Those of its blocks that no earlier request sent, if other machines have found that out.
   std::optional<std::uint32_t> new_blocks;
 
@@ -116,6 +116,12 @@ struct Request {
   /// The opening system messages, which `history` leaves out.
   [[nodiscard]] std::span<const MessagePtr> instructions() const {
     return std::span(messages).first(messages.size() - history->size);
+  }
+  /// Of the head of the prompt, which is the tools and the instructions.
+  [[nodiscard]] std::uint64_t head_fingerprint() const {
+    std::uint64_t code = tools ? tools->fingerprint : 0;
+    for (const auto& message : instructions()) code = combine(code, message->fingerprint);
+    return code;
   }
   /// Those of the messages and the tools together.
   [[nodiscard]] Traits traits() const {

@@ -82,18 +82,13 @@ class IsoReader {
 }  // namespace
 
 std::optional<Microseconds> read_time(const Value& value) {
-  if (value.is(Kind::Int)) return from_number(static_cast<double>(value.integer));
-  if (value.is(Kind::Float)) return from_number(value.real);
+  if (const auto number = value.number()) return from_number(*number);
   if (!value.is(Kind::Text)) return std::nullopt;
   const auto text = utf8::trim(value.text());
   if (text.find_first_not_of("0123456789.") != std::string_view::npos)
     return IsoReader(text).read();
-  try {
-    Arena unused;
-    return read_time(json::Parser(text, unused).whole());
-  } catch (const json::SyntaxError&) {
-    return std::nullopt;
-  }
+  Arena unused;
+  return read_time(json::try_parse(text, unused));
 }
 
 }  // namespace pycontext

@@ -110,6 +110,10 @@ std::string wrapped_functions(const Value& functions) {
   return tools + ']';
 }
 
+MessagePtr user_message(const std::string& content_json, MessageStore& store) {
+  return store.intern(R"({"role":"user","content":)" + content_json + '}', Field::Message);
+}
+
 bool is_empty(const MessagePtr& message) {
   return !message || (message->parts.empty() && message->problem.empty());
 }
@@ -190,8 +194,7 @@ void Body::read_completion(Request& request, MessageStore& store) {
   }
   // Ids are shown as their digits where a break is quoted.
   const std::string text = json::compact(prompt);
-  const std::string content = prompt.is(Kind::Text) ? text : '"' + text + '"';
-  request.messages = {store.intern(R"({"role":"user","content":)" + content + '}', Field::Message)};
+  request.messages = {user_message(prompt.is(Kind::Text) ? text : '"' + text + '"', store)};
 }
 
 bool Body::is_request() const {
@@ -231,10 +234,8 @@ Request Body::to_request(MessageStore& store) {
   } else {
     fields_.messages = field("contents").is(Kind::Text) ? "contents" : "input";
     fields_.is_one_string = true;
-    if (const Value text = field(fields_.messages); text.is(Kind::Text)) {
-      request.messages = {
-          store.intern(R"({"role":"user","content":)" + json::compact(text) + '}', Field::Message)};
-    }
+    if (const Value text = field(fields_.messages); text.is(Kind::Text))
+      request.messages = {user_message(json::compact(text), store)};
   }
   // LiteLLM also puts the instructions in front of the messages.
   const bool is_doubled = system_ && !request.messages.empty() &&

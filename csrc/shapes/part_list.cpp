@@ -83,8 +83,7 @@ void PartList::add_call(const std::string& path, const Value& arguments, const V
 void PartList::mark(const Value& block) {
   for (const Member& member : block.members()) {
     if (!is_marker(member) || member.value.is_missing() || message_->parts.empty()) continue;
-    message_->parts.back().marker =
-        member.value["ttl"].text() == "1h" ? Marker::Long : Marker::Short;
+    message_->parts.back().marker = marker_of(member.value);
   }
 }
 

@@ -35,14 +35,6 @@ Value first_choice(const Value& completion) {
   return {};
 }
 
-Value parsed(std::string_view text, Arena& scratch) {
-  try {
-    return json::Parser(text, scratch).whole();
-  } catch (const json::SyntaxError&) {
-    return {};
-  }
-}
-
 std::vector<std::string> whole_messages(const Value& body) {
   std::vector<std::string> messages;
   for (const Value& item : body["output"].items()) messages.push_back(json::compact(item));
@@ -71,12 +63,12 @@ void overwrite(std::vector<Member>& usage, const Value& update) {
 Value unquoted(const Value& logged, Arena& scratch) {
   if (!logged.is(Kind::Text)) return logged;
   auto text = utf8::trim(logged.text());
-  if (text.starts_with('{') || text.starts_with('[')) return parsed(text, scratch);
+  if (text.starts_with('{') || text.starts_with('[')) return json::try_parse(text, scratch);
   std::vector<Value> events;
   while (!text.empty()) {
     const auto line = text.substr(0, text.find('\n'));
     if (line.starts_with("data:") && line.find('{') != std::string_view::npos)
-      events.push_back(parsed(line.substr(5), scratch));
+      events.push_back(json::try_parse(line.substr(5), scratch));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
   }
   return Value::of_list(scratch.copy<Value>(events));

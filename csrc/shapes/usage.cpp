@@ -31,9 +31,7 @@ Count written_long(const Value& usage) {
 
 std::optional<std::uint64_t> token_count(const Value& value) {
   constexpr double kBeyondAnyPrompt = 1e12;
-  const double count = value.is(Kind::Int)     ? static_cast<double>(value.integer)
-                       : value.is(Kind::Float) ? value.real
-                                               : -1;
+  const double count = value.number().value_or(-1);
   if (!(count >= 0 && count < kBeyondAnyPrompt)) return std::nullopt;
   return static_cast<std::uint64_t>(count);
 }

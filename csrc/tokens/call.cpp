@@ -94,14 +94,13 @@ CallBatch CallCounter::encode(RenderedBatch& batch) {
   CallBatch out;
   for (std::size_t i = 0; i < batch.requests.size(); ++i) {
     if (const auto ahead = std::move(batch.requests[i].counted)) {
-      out.calls.push_back(pool::make_shared<Call>(
-          Call{std::move(batch.requests[i]), std::move(ahead->prompt), std::move(ahead->generated),
-               ahead->has_tokenizer, ahead->provenance}));
+      out.calls.push_back(
+          pool::make_shared<Call>(Call{std::move(*ahead), std::move(batch.requests[i])}));
       continue;
     }
     const auto [share, result, has_reply] = batch.places[i];
     auto& results = batch.shares[share].rendered.results;
-    Counted& counted = results[result];
+    auto& counted = results[result];
     Request& request = batch.requests[i];
     // What a tracer kept need not be a request that the template takes.
     if (counted.rejection && request.fidelity != Fidelity::Whole && request.usage.prompt_tokens) {
@@ -111,16 +110,15 @@ CallBatch CallCounter::encode(RenderedBatch& batch) {
           {request.location, "the chat template rejects it: " + *counted.rejection});
       continue;
     }
-    auto generated = has_reply ? generated_tokens(counted.prompt, results[result + 1].prompt,
-                                                  request.is_reply_cut)
-                               : std::nullopt;
+    if (has_reply)
+      counted.generated =
+          generated_tokens(counted.prompt, results[result + 1].prompt, request.is_reply_cut);
+    const bool is_exact = batch.shares[share].counter->is_exact();
     // A model does not always write the tokens that its text would be cut into.
-    if (const auto& sampled = request.reply_tokens;
-        !sampled.empty() && batch.shares[share].counter->is_exact())
-      generated.emplace(sampled.begin(), sampled.end() - 1);
-    const bool is_exact = batch.shares[share].counter->is_exact() || !request.prompt_tokens.empty();
-    auto call = pool::make_shared<Call>(Call{std::move(request), std::move(counted.prompt),
-                                             std::move(generated), is_exact, counted.provenance});
+    if (const auto& sampled = request.reply_tokens; !sampled.empty() && is_exact)
+      counted.generated.emplace(sampled.begin(), sampled.end() - 1);
+    counted.has_tokenizer = is_exact || !request.prompt_tokens.empty();
+    auto call = pool::make_shared<Call>(Call{std::move(counted), std::move(request)});
     if (lacks_much(*call)) call->request.fidelity = Fidelity::Incomplete;
     out.calls.push_back(std::move(call));
   }

@@ -11,21 +11,9 @@
 
 namespace pycontext {
 
-struct CountedAhead {
-  Prompt prompt;
-  std::optional<std::vector<Token>> generated;
-  bool has_tokenizer = false;
-  render::Provenance provenance = render::Provenance::Traced;
-};
-
 /// A request with its tokens.
-struct Call {
+struct Call : Counted {
   Request request;
-  Prompt prompt;
-  /// What the model wrote, up to its last token. Unknown without a response in the log.
-  std::optional<std::vector<Token>> generated;
-  bool has_tokenizer = false;
-  render::Provenance provenance = render::Provenance::Traced;
 
   [[nodiscard]] bool is_incomplete() const { return request.fidelity == Fidelity::Incomplete; }
 

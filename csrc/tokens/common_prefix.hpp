@@ -8,7 +8,7 @@
 
 namespace pycontext {
 
-[[nodiscard]] inline std::size_t common_prefix(std::span<const Token> a, std::span<const Token> b) {
+[[nodiscard]] inline std::size_t common_prefix(Tokens a, Tokens b) {
   constexpr std::size_t kAtOnce = 8;
   const std::size_t most = std::min(a.size(), b.size());
   std::size_t same = 0;
@@ -16,6 +16,16 @@ namespace pycontext {
     same += kAtOnce;
   while (same < most && a[same] == b[same]) ++same;
   return same;
+}
+
+[[nodiscard]] inline std::size_t common_prefix(std::string_view a, std::string_view b) {
+  return static_cast<std::size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+}
+
+template <class Range>
+[[nodiscard]] std::size_t common_suffix(Range a, Range b) {
+  const auto end = std::mismatch(a.rbegin(), a.rend(), b.rbegin(), b.rend()).first;
+  return static_cast<std::size_t>(end - a.rbegin());
 }
 
 /// The length of the prefix that two prompts share, given that it is at least `known`.

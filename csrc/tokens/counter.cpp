@@ -94,7 +94,8 @@ std::vector<std::size_t> by_conversation(std::span<const Request* const> request
 Rendered Counter::render(std::span<const Request* const> requests) {
   if (bytes_ + pieces_.bytes() + layout_->bytes() > budget_bytes_) forget();
 
-  Rendered rendered{std::vector<Counted>(requests.size()), by_conversation(requests), {}, {}};
+  Rendered rendered{
+      std::vector<Rendered::Result>(requests.size()), by_conversation(requests), {}, {}};
   auto& results = rendered.results;
   Previous previous;
   for (const std::size_t i : rendered.order) {

@@ -15,15 +15,21 @@
 
 namespace pycontext {
 
+/// The tokens of one request.
 struct Counted {
   Prompt prompt;
+  /// What the model wrote, up to its last token. Unknown without a response in the log.
+  std::optional<std::vector<Token>> generated;
+  bool has_tokenizer = false;
   render::Provenance provenance = render::Provenance::Traced;
-  std::optional<std::string> rejection;  ///< Why the template refused; the prompt is then empty.
 };
 
 /// Requests that are rendered, and whose new pieces have yet to be tokenised.
 struct Rendered {
-  std::vector<Counted> results;
+  struct Result : Counted {
+    std::optional<std::string> rejection;  ///< Why the template refused; the prompt is then empty.
+  };
+  std::vector<Result> results;
   std::vector<std::size_t> order;
   std::vector<std::shared_ptr<Piece>> new_pieces;  ///< Their runs are still in bytes.
   std::vector<std::string> new_texts;

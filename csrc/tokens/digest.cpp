@@ -27,7 +27,7 @@ void transfer(Stream& stream, Request& r) {
 }
 
 template <class Stream>
-void transfer(Stream& stream, CountedAhead& counted) {
+void transfer(Stream& stream, Counted& counted) {
   Prompt& prompt = counted.prompt;
   stream(prompt.pieces, prompt.owner, counted.generated, counted.has_tokenizer, counted.provenance);
 }
@@ -230,8 +230,7 @@ void count_ahead(Batch& batch, CallCounter& counter) {
     request =
         std::ranges::find(request, batch.requests.end(), call->request.offset, &Request::offset);
     request->fidelity = call->request.fidelity;
-    request->counted = std::make_shared<CountedAhead>(
-        CountedAhead{call->prompt, call->generated, call->has_tokenizer, call->provenance});
+    request->counted = std::make_shared<Counted>(*call);
   }
 }
 

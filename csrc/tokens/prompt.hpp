@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,7 @@
 namespace pycontext {
 
 using Token = std::uint32_t;
+using Tokens = std::span<const Token>;
 
 /// Token counts, indexed by an enumeration.
 template <class Key, std::size_t Size>
@@ -24,11 +26,7 @@ struct Tally {
     for (std::size_t i = 0; i < Size; ++i) counts[i] += other.counts[i];
     return *this;
   }
-  [[nodiscard]] std::uint64_t sum() const {
-    std::uint64_t total = 0;
-    for (const auto count : counts) total += count;
-    return total;
-  }
+  [[nodiscard]] std::uint64_t sum() const { return std::reduce(counts.begin(), counts.end()); }
 };
 
 using Buckets = Tally<Bucket, kBucketCount>;
@@ -41,6 +39,7 @@ struct Run {
 
   /// Whether somebody typed it, as opposed to the template.
   [[nodiscard]] bool is_content() const { return bucket_of(origin) != Bucket::Template; }
+  [[nodiscard]] bool is_part() const { return is_content() && origin->kind != PartKind::Envelope; }
 };
 
 /// An added token and the text up to the next: the unit that is tokenised, once.
@@ -68,7 +67,7 @@ struct PlacedPiece {
 
   [[nodiscard]] std::size_t end() const { return std::size_t{start} + size; }
   /// Its tokens from position `from` of the prompt on.
-  [[nodiscard]] std::span<const Token> tokens(std::size_t from = 0) const {
+  [[nodiscard]] Tokens tokens(std::size_t from = 0) const {
     return std::span(first, size).subspan(std::clamp<std::size_t>(from, start, end()) - start);
   }
 };

@@ -38,7 +38,7 @@ std::vector<std::uint64_t> part_sizes(const Message& message, const Prompt& prom
        ++placed) {
     const auto& runs = placed->piece->runs;
     for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
-      if (!run->is_content() || run->origin->kind == PartKind::Envelope) continue;
+      if (!run->is_part()) continue;
       if (run->origin->owner != &message && has_begun) return sizes;
       has_begun = run->origin->owner == &message;
       if (has_begun)

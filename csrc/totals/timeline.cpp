@@ -7,15 +7,6 @@
 #include "base/hash.hpp"
 
 namespace pycontext {
-namespace {
-
-std::uint64_t version_of(const Request& request) {
-  std::uint64_t code = request.tools ? request.tools->fingerprint : 0;
-  for (const auto& message : request.instructions()) code = combine(code, message->fingerprint);
-  return code;
-}
-
-}  // namespace
 
 void Periods::add(std::int64_t position, const Totals& totals) {
   constexpr std::int64_t kMostPeriods = 150;
@@ -34,7 +25,7 @@ void Timeline::add(const Row& row, const Relation& relation, const std::string& 
   if (row.time) by_second.add(*row.time / 1'000'000, row.totals);
   by_request.add(static_cast<std::int64_t>(requests_++), row.totals);
 
-  const std::uint64_t version = version_of(row.request());
+  const std::uint64_t version = row.request().head_fingerprint();
   const bool is_edit = row.cause == Cause::SystemEdit || row.cause == Cause::ToolChange ||
                        row.cause == Cause::Whitespace || row.cause == Cause::Unicode;
   const bool changes_version = is_edit && (section == "system" || section == "tools");

@@ -1,3 +1,4 @@
+#pragma once
 #include <algorithm>
 #include <vector>
 
@@ -5,9 +6,6 @@
 #include "tokens/common_prefix.hpp"
 
 namespace pycontext {
-namespace {
-
-using Tokens = std::span<const Token>;
 
 struct Sequence {
   std::vector<Token> tokens;
@@ -28,9 +26,9 @@ struct Sequence {
 };
 
 /// llama-server's slots, each with one sequence, and its store of sequences in host memory.
-class LlamaCpp final : public Cache {
+class LlamaCppCache final : public Cache {
  public:
-  explicit LlamaCpp(Rules rules) : Cache(std::move(rules)), slots_(this->rules().slots) {}
+  explicit LlamaCppCache(Rules rules) : Cache(std::move(rules)), slots_(this->rules().slots) {}
 
   [[nodiscard]] Served look_up(const Visit& visit) const override {
     std::size_t most = 0;
@@ -133,11 +131,5 @@ class LlamaCpp final : public Cache {
   std::vector<Sequence> store_;  ///< Oldest first.
   std::uint64_t clock_ = 0;
 };
-
-}  // namespace
-
-std::unique_ptr<Cache> make_llama_cpp(Rules rules) {
-  return std::make_unique<LlamaCpp>(std::move(rules));
-}
 
 }  // namespace pycontext

@@ -1,12 +1,12 @@
+#pragma once
 #include <algorithm>
 
 #include "cache/cache.hpp"
 
 namespace pycontext {
-namespace {
 
 /// Keeps every block until it has been idle for a lifetime.
-class Expiring final : public Cache {
+class ExpiringCache final : public Cache {
  public:
   using Cache::Cache;
 
@@ -41,11 +41,5 @@ class Expiring final : public Cache {
   std::size_t sweep_at_ = std::size_t{1} << 19;
   DigestMap<Microseconds> expiries_;
 };
-
-}  // namespace
-
-std::unique_ptr<Cache> make_expiring(Rules rules) {
-  return std::make_unique<Expiring>(std::move(rules));
-}
 
 }  // namespace pycontext

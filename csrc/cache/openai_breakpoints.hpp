@@ -1,10 +1,10 @@
+#pragma once
 #include "cache/marker_cache.hpp"
 
 namespace pycontext {
-namespace {
 
 /// OpenAI from GPT-5.6: entries at explicit markers, and by default at the last eligible message.
-class OpenAiBreakpoints final : public MarkerCache {
+class OpenAiBreakpointsCache final : public MarkerCache {
  public:
   using MarkerCache::MarkerCache;
 
@@ -43,11 +43,5 @@ class OpenAiBreakpoints final : public MarkerCache {
     return chosen;
   }
 };
-
-}  // namespace
-
-std::unique_ptr<Cache> make_openai_breakpoints(Rules rules) {
-  return std::make_unique<OpenAiBreakpoints>(std::move(rules));
-}
 
 }  // namespace pycontext

@@ -1,26 +1,23 @@
+#pragma once
 #include "cache/marker_cache.hpp"
 
 namespace pycontext {
-namespace {
 
 /// A run of tool calls is one position, and so is a run of results.
-bool share_position(const Part& earlier, const Part& later) {
+inline bool share_position(const Part& earlier, const Part& later) {
   return (earlier.kind == PartKind::ToolCall && later.kind == PartKind::ToolCall) ||
          (earlier.bucket == Bucket::ToolResults && later.bucket == Bucket::ToolResults);
 }
 
 /// Anthropic's API and Bedrock: an entry at each marker, and a short look back from each.
-class Anthropic final : public MarkerCache {
+class AnthropicCache final : public MarkerCache {
  public:
   using MarkerCache::MarkerCache;
 
  protected:
   [[nodiscard]] Plan plan(std::span<const Boundary> boundaries,
                           const Request& request) const override {
-    const Value top_level = request.setting("cache_control");
-    Marker automatic = top_level.is_missing()            ? Marker::None
-                       : top_level["ttl"].text() == "1h" ? Marker::Long
-                                                         : Marker::Short;
+    Marker automatic = marker_of(request.setting("cache_control"));
     Plan chosen;
     std::size_t positions_left = 0;
     for (std::size_t i = boundaries.size(); i-- > 0;) {
@@ -39,11 +36,5 @@ class Anthropic final : public MarkerCache {
     return chosen;
   }
 };
-
-}  // namespace
-
-std::unique_ptr<Cache> make_anthropic(Rules rules) {
-  return std::make_unique<Anthropic>(std::move(rules));
-}
 
 }  // namespace pycontext

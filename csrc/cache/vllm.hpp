@@ -1,15 +1,15 @@
+#pragma once
 #include <algorithm>
 
 #include "cache/block_queue.hpp"
 #include "cache/cache.hpp"
 
 namespace pycontext {
-namespace {
 
 /// vLLM's pool of blocks, with requests running one at a time.
-class Vllm final : public Cache {
+class VllmCache final : public Cache {
  public:
-  explicit Vllm(Rules rules)
+  explicit VllmCache(Rules rules)
       : Cache(std::move(rules)),
         pool_size_(this->rules().capacity.value_or(0) / this->rules().block_size) {}
 
@@ -96,9 +96,5 @@ class Vllm final : public Cache {
   std::vector<BlockId> empty_;
   std::vector<Block> blocks_ = std::vector<Block>(1);
 };
-
-}  // namespace
-
-std::unique_ptr<Cache> make_vllm(Rules rules) { return std::make_unique<Vllm>(std::move(rules)); }
 
 }  // namespace pycontext

@@ -1,3 +1,4 @@
+#pragma once
 #include <algorithm>
 #include <limits>
 #include <set>
@@ -6,13 +7,10 @@
 #include "tokens/common_prefix.hpp"
 
 namespace pycontext {
-namespace {
-
-using Tokens = std::span<const Token>;
 
 /// SGLang's radix tree, with requests running one at a time. Whole leaves are evicted, oldest
 /// first.
-class Sglang final : public Cache {
+class SglangCache final : public Cache {
  public:
   using Cache::Cache;
 
@@ -150,11 +148,5 @@ class Sglang final : public Cache {
   std::uint64_t clock_ = 0;
   std::size_t size_ = 0;
 };
-
-}  // namespace
-
-std::unique_ptr<Cache> make_sglang(Rules rules) {
-  return std::make_unique<Sglang>(std::move(rules));
-}
 
 }  // namespace pycontext

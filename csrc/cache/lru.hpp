@@ -1,14 +1,14 @@
+#pragma once
 #include <algorithm>
 
 #include "cache/block_queue.hpp"
 #include "cache/cache.hpp"
 
 namespace pycontext {
-namespace {
 
 /// The textbook cache: a prompt's blocks are touched first to last, and then the least recently
 /// used are evicted.
-class Lru final : public Cache {
+class LruCache final : public Cache {
  public:
   using Cache::Cache;
 
@@ -58,9 +58,5 @@ class Lru final : public Cache {
   std::vector<Block> blocks_ = std::vector<Block>(1);
   std::vector<BlockId> spare_;
 };
-
-}  // namespace
-
-std::unique_ptr<Cache> make_lru(Rules rules) { return std::make_unique<Lru>(std::move(rules)); }
 
 }  // namespace pycontext

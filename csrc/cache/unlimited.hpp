@@ -1,13 +1,13 @@
+#pragma once
 #include <algorithm>
 #include <variant>
 
 #include "cache/cache.hpp"
 
 namespace pycontext {
-namespace {
 
 /// Keeps every block for ever.
-class Unlimited final : public Cache {
+class UnlimitedCache final : public Cache {
  public:
   using Cache::Cache;
 
@@ -35,11 +35,5 @@ class Unlimited final : public Cache {
 
   DigestMap<std::monostate> stored_;
 };
-
-}  // namespace
-
-std::unique_ptr<Cache> make_unlimited(Rules rules) {
-  return std::make_unique<Unlimited>(std::move(rules));
-}
 
 }  // namespace pycontext
