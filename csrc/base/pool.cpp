@@ -52,7 +52,7 @@ class SpinLock {
 };
 
 /// The pages of one size that have room, in a ring. The first is filled first.
-struct alignas(64) Shelf {
+struct alignas(64) SizeClass {
   SpinLock mutex;
   Page* first = nullptr;
 
@@ -69,7 +69,7 @@ struct alignas(64) Shelf {
   }
 };
 
-/// Huge pages spare a table that is read at random most misses of the address cache.
+/// Huge pages avoid most TLB misses in a table that is read at random.
 void* map(void* where, std::size_t size, int flags) {
   void* start = mmap(where, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | flags, -1, 0);
   if (start == MAP_FAILED) throw std::bad_alloc();
@@ -118,7 +118,7 @@ class Pages {
 
 struct Pool {
   Pages pages;
-  std::array<Shelf, 80> shelves;
+  std::array<SizeClass, 80> size_classes;
 };
 
 Pool& the_pool() {
@@ -126,10 +126,10 @@ Pool& the_pool() {
   static Pool* const pool = [] {
     const auto unlock = [] {
       the_pool().pages.mutex.unlock();
-      for (Shelf& shelf : the_pool().shelves) shelf.mutex.unlock();
+      for (SizeClass& size_class : the_pool().size_classes) size_class.mutex.unlock();
     };
     const auto lock = [] {
-      for (Shelf& shelf : the_pool().shelves) shelf.mutex.lock();
+      for (SizeClass& size_class : the_pool().size_classes) size_class.mutex.lock();
       the_pool().pages.mutex.lock();
     };
     pthread_atfork(lock, unlock, unlock);
@@ -138,7 +138,7 @@ Pool& the_pool() {
   return *pool;
 }
 
-/// The index of a size's shelf, and the size of its blocks: four steps to each doubling.
+/// The index of a size's class, and the size of its blocks: four steps to each doubling.
 std::pair<std::size_t, std::size_t> class_of(std::size_t size) {
   const std::size_t last = std::max<std::size_t>(size, 1) - 1;
   const auto shift = static_cast<std::size_t>(std::bit_width(last | 64U)) - 3;
@@ -151,10 +151,10 @@ void* allocate(std::size_t size) {
   if (size >= kRegionBytes) return map(nullptr, size, 0);
   if (size >= kLargest) return ::operator new(size);
   const auto [index, block_size] = class_of(size);
-  Shelf& shelf = the_pool().shelves[index];
-  const std::scoped_lock lock(shelf.mutex);
-  if (shelf.first == nullptr) shelf.add_last(the_pool().pages.take());
-  Page* page = shelf.first;
+  SizeClass& size_class = the_pool().size_classes[index];
+  const std::scoped_lock lock(size_class.mutex);
+  if (size_class.first == nullptr) size_class.add_last(the_pool().pages.take());
+  Page* page = size_class.first;
   void* block = page->freed;
   if (block != nullptr) {
     page->freed = *static_cast<void**>(block);
@@ -164,7 +164,7 @@ void* allocate(std::size_t size) {
     page->used_bytes += block_size;
   }
   ++page->live;
-  if (!page->has_room(block_size)) shelf.remove(page);
+  if (!page->has_room(block_size)) size_class.remove(page);
   return block;
 }
 
@@ -180,12 +180,12 @@ void deallocate(void* block, std::size_t size) noexcept {
   const auto [index, block_size] = class_of(size);
   const auto within = reinterpret_cast<std::uintptr_t>(block) % kPageBytes;
   auto* page = reinterpret_cast<Page*>(static_cast<std::byte*>(block) - within);
-  Shelf& shelf = the_pool().shelves[index];
-  const std::scoped_lock lock(shelf.mutex);
-  if (!page->has_room(block_size)) shelf.add_last(page);
+  SizeClass& size_class = the_pool().size_classes[index];
+  const std::scoped_lock lock(size_class.mutex);
+  if (!page->has_room(block_size)) size_class.add_last(page);
   *static_cast<void**>(block) = std::exchange(page->freed, block);
   if (--page->live > 0 || page->next == page) return;
-  shelf.remove(page);
+  size_class.remove(page);
   the_pool().pages.give_back(page);
 }
 

@@ -46,7 +46,7 @@ enum class Kind : std::uint8_t {
 enum Flag : std::uint8_t {
   kStartsPiece = 1,  ///< Text that is one added token, before which tokenising can restart.
   kMarkup = 2,       ///< A string that went through Jinja's `safe`.
-  kGrowable = 4,     ///< A rope with spare room behind it.
+  kGrowable = 4,     ///< A rope with spare room after it.
   kStable = 8,       ///< A container that outlives the request, so its address identifies it.
   kTuple = 16,
   kView = 32,  ///< A dictionary's keys, values or items.

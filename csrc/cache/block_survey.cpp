@@ -18,7 +18,7 @@ std::vector<Sighting> BlockSurvey::add(const Batch& batch) {
     BlockChain chain(rules.block_size, {scope, scope}, keys);
     for (const PlacedPiece& placed : request.counted->prompt.pieces) chain.add(placed.tokens());
     if (const auto& generated = request.counted->generated) chain.add(*generated);
-    // Whoever sent a block earlier also sent those in front of it.
+    // Whoever sent a block earlier also sent those before it.
     for (std::size_t i = keys.size(); i-- > 0;) {
       const Microseconds* known = earliest_.find(keys[i]);
       if (known != nullptr && *known <= time_) break;

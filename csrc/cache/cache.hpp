@@ -11,11 +11,11 @@ namespace pycontext {
 /// In tokens of the prompt, before any scaling.
 struct Served {
   std::size_t hit = 0;
-  /// Where entries that have expired would have taken the hit. Only marker caches know it.
+  /// The hit, had no entry expired. Only marker caches know it.
   std::size_t expired_to = 0;
-  /// Where entries that were still being written would have taken it.
+  /// The hit, had the entries that were still being written been readable.
   std::size_t pending_to = 0;
-  std::size_t written = 0;       ///< Behind the hit, at a premium.
+  std::size_t written = 0;       ///< After the hit, at a premium.
   std::size_t written_long = 0;  ///< Those of them with the longer lifetime.
 };
 
@@ -35,9 +35,9 @@ class Cache {
   /// The hit that a cache of blocks gives if it holds that much of the prompt.
   [[nodiscard]] std::size_t hit_for(std::size_t held, const Visit& visit) const {
     // An engine needs the logits of the last token, so it computes that one in any case.
-    const std::size_t spared = rules_.computes_last_token && visit.prompt_size > 0 ? 1 : 0;
+    const std::size_t computed = rules_.computes_last_token && visit.prompt_size > 0 ? 1 : 0;
     const std::size_t hit =
-        std::min(held, visit.prompt_size - spared) / rules_.block_size * rules_.block_size;
+        std::min(held, visit.prompt_size - computed) / rules_.block_size * rules_.block_size;
     return visit.scaled(hit) < rules_.minimum ? 0 : hit;
   }
 

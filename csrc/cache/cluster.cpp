@@ -22,7 +22,7 @@ std::size_t Cluster::route(const Visit& visit) {
   if (rules().routing == "round-robin") return served_ % replicas_.size();
   if (rules().routing == "sticky") return combine(visit.conversation(), 0) % replicas_.size();
   // The longest prefix wins. But a system prompt that all share would draw everything to the first
-  // replica that saw it, so one that is well ahead of its share is passed over.
+  // replica that saw it, so one that is well before its share is passed over.
   constexpr std::uint64_t kSlack = 8;
   const std::uint64_t most = (5 * served_ / (4 * replicas_.size())) + kSlack;
   std::size_t best =

@@ -12,7 +12,7 @@ class ExpiringCache final : public Cache {
 
   [[nodiscard]] Served look_up(const Visit& visit) const override {
     const auto keys = visit.blocks(rules().block_size);
-    // Whatever renews a block renews those in front of it, so the live ones form a prefix.
+    // Whatever renews a block renews those before it, so the live ones form a prefix.
     const auto end = std::ranges::partition_point(keys, [&](BlockKey key) {
       const Microseconds* expiry = expiries_.find(key);
       return expiry != nullptr && *expiry >= visit.now();

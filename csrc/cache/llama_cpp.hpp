@@ -33,8 +33,8 @@ class LlamaCppCache final : public Cache {
   [[nodiscard]] Served look_up(const Visit& visit) const override {
     std::size_t most = 0;
     for (const auto* sequences : {&slots_, &store_}) {
-      for (const Sequence& each : *sequences)
-        most = std::max(most, each.shared_with(prompt_of(visit), visit.scope));
+      for (const Sequence& sequence : *sequences)
+        most = std::max(most, sequence.shared_with(prompt_of(visit), visit.scope));
     }
     return {.hit = hit_for(most, visit)};
   }
@@ -47,8 +47,8 @@ class LlamaCppCache final : public Cache {
         slot == nullptr || slot->kept_share(slot->shared_with(prompt, visit.scope)) < kWorthKeeping;
     if (slot == nullptr) {
       // Of equals the server takes the last, which later decides ties of similarity.
-      const auto age = [](const Sequence& each) {
-        return std::pair(!each.tokens.empty(), each.last_used);
+      const auto age = [](const Sequence& sequence) {
+        return std::pair(!sequence.tokens.empty(), sequence.last_used);
       };
       slot = &*std::ranges::min_element(slots_.rbegin(), slots_.rend(), {}, age);
     }

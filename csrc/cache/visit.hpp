@@ -12,7 +12,7 @@
 
 namespace pycontext {
 
-/// Stands for a block and for everything in front of it.
+/// Stands for a block and for everything before it.
 using BlockKey = Digest;
 
 /// Makes the keys of full blocks from tokens that arrive in stretches, mostly without copying them.
@@ -47,7 +47,8 @@ struct BlockKeys {
   std::size_t block_size = 0;
 };
 
-/// One request as caches see it. Its tokens and keys are worked out once, when first asked for.
+/// One request's visit to a cache: all that a cache may know of it.
+/// Its tokens and keys are worked out once, when first asked for.
 class Visit {
  public:
   Visit(const Call& call, std::uint64_t scope, std::optional<Microseconds> time)
@@ -78,7 +79,8 @@ class Visit {
   std::size_t prompt_size;
   std::size_t total_size;  ///< With the generated tokens, but for the last.
   std::size_t scaled_size;
-  std::optional<std::uint32_t> new_blocks;  ///< Spares a cache that drops nothing from storing any.
+  /// The blocks that no earlier request sent. With it, an unlimited cache need store no key.
+  std::optional<std::uint32_t> new_blocks;
 
   [[nodiscard]] const Request* request() const {
     return call != nullptr ? &call->request : nullptr;
@@ -122,8 +124,7 @@ class Visit {
     return keys;
   }
 
-  /// Spares hashing the first `shared` tokens, which a prompt of this scope with those keys had
-  /// too.
+  /// Reuses an earlier prompt's keys for the first `shared` tokens. The scopes must be equal.
   void inherit(BlockKeys earlier, std::size_t shared) { inherited_ = {std::move(earlier), shared}; }
   [[nodiscard]] BlockKeys take_keys() { return std::exchange(keys_, {}); }
 

@@ -23,8 +23,8 @@ bool is_written_by_application(const Run& run) {
 
 /// Two conversations also share text by chance: a retrieved passage, or one tool's answer.
 bool hides_shared_passage(const Call& later, const Overlap& overlap) {
-  const auto passage = std::ranges::find_if(overlap.behind, &TokenRange::is_passage);
-  if (passage == overlap.behind.end()) return false;
+  const auto passage = std::ranges::find_if(overlap.ranges, &TokenRange::is_passage);
+  if (passage == overlap.ranges.end()) return false;
   bool is_own_change = true;
   later.prompt.each_run(overlap.prefix, [&](const Run& run) {
     if (run.begin >= passage->begin) return false;
@@ -32,7 +32,7 @@ bool hides_shared_passage(const Call& later, const Overlap& overlap) {
     is_own_change = is_written_by_application(run) || overlap.shared_within(range) == range.size();
     return is_own_change;
   });
-  const Buckets shared = buckets_behind(overlap, later.prompt);
+  const Buckets shared = shared_buckets(overlap, later.prompt);
   if (!is_own_change || shared.sum() - shared[Bucket::ToolResults] < kSharedPassage) return false;
   return overlap.longest_ending >= kSharedPassage ||
          shared[Bucket::System] + shared[Bucket::Tools] >= kSharedPassage ||
@@ -50,7 +50,7 @@ bool changes_sent_text(const Call& later, const Relation& relation) {
 
 bool changes_sent_text(const Call& earlier, const Call& later, const Overlap& overlap,
                        std::size_t enough) {
-  const Buckets buckets = buckets_behind(overlap, later.prompt);
+  const Buckets buckets = shared_buckets(overlap, later.prompt);
   const std::uint64_t shared = buckets.sum() - buckets[Bucket::Template];
   return shared >= enough || (shared > 0 && !starts_in_newest_message(earlier, overlap));
 }

@@ -3,7 +3,7 @@
 
 namespace pycontext {
 
-/// Whether `later` changes something in front of text that its predecessor already sent.
+/// Whether `later` changes something before text that its predecessor already sent.
 /// Whether that costs anything is for the cache to say.
 [[nodiscard]] bool changes_sent_text(const Call& later, const Relation& relation);
 

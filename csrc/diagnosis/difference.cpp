@@ -38,13 +38,13 @@ std::optional<Difference> compare_values(const std::string& path, const Value& b
                                                                   : std::nullopt;
 }
 
-/// The part of `other` that is the same kind as `part`, and as many of that kind along.
+/// For the second tool call of one message, the second tool call of `other`, and so on.
 const Part* counterpart(const Part& part, const Message& other) {
   const auto& own = part.owner->parts;
-  auto ordinal =
-      std::count_if(own.data(), &part, [&](const Part& each) { return each.kind == part.kind; });
-  for (const Part& each : other.parts) {
-    if (each.kind == part.kind && ordinal-- == 0) return &each;
+  auto ordinal = std::count_if(own.data(), &part,
+                               [&](const Part& candidate) { return candidate.kind == part.kind; });
+  for (const Part& candidate : other.parts) {
+    if (candidate.kind == part.kind && ordinal-- == 0) return &candidate;
   }
   return nullptr;
 }
@@ -100,7 +100,7 @@ struct Pair {
     if (before == nullptr || after == nullptr || before->role != after->role) {
       return whole(path, logged(before), logged(after));
     }
-    // Reasoning comes first in a message, so its loss shows at the part behind it.
+    // Reasoning comes first in a message, so its loss shows at the part after it.
     const auto thought = std::ranges::find(before->parts, PartKind::Reasoning, &Part::kind);
     if (suspect != nullptr && thought != before->parts.end() &&
         before->fingerprint == after->fingerprint)
@@ -169,7 +169,7 @@ struct Suspect {
   const Request* request;
 };
 
-/// The content at the split, then that just ahead of it, then the next behind it.
+/// The content at the split, then that just before it, then the next after it.
 std::vector<Suspect> suspects(const Call& earlier, const Call& later, std::size_t split) {
   std::vector<Suspect> found;
   for (const auto& [from, latest_start] :

@@ -49,7 +49,7 @@ struct Difference {
 /// The block that should have carried a marker, for the prefix to be read up to token `end`.
 [[nodiscard]] Difference missing_marker(const Call& call, std::size_t end);
 
-/// A window on two texts, round their first differing character. It is wide enough to recognise
+/// A window on two texts, around their first differing character. It is wide enough to recognise
 /// a secret in, and reports show less of it.
 struct Excerpt {
   std::size_t offset = 0;  ///< In bytes, from the start of the texts.

@@ -21,8 +21,8 @@ enum class Key : std::uint8_t {
   Named
 };
 
-/// Makes the candidate the predecessor if it shares more than the present one. Returns whether.
-bool consider(const CallPtr& candidate, const Call& call, Relation& relation) {
+/// Makes the candidate the predecessor if it shares more than the present one. True if so.
+bool try_predecessor(const CallPtr& candidate, const Call& call, Relation& relation) {
   if (!candidate || candidate == relation.predecessor) return false;
   Overlap overlap = find_overlap(candidate->prompt, call.prompt);
   const TokenRange all{0, call.prompt.size};
@@ -34,7 +34,7 @@ bool consider(const CallPtr& candidate, const Call& call, Relation& relation) {
 }
 
 /// `repeated` is how much of the predecessor had itself been sent before.
-void judge_stability(Relation& relation, const PrefixTree::Match& match, std::size_t repeated) {
+void set_stability(Relation& relation, const PrefixTree::Match& match, std::size_t repeated) {
   constexpr std::size_t kPastTheChange = 48;
   const std::size_t change = relation.overlap.prefix;
   const std::size_t enough =
@@ -78,7 +78,7 @@ std::size_t own_bytes(const Call& call, const Relation& relation) {
 
 }  // namespace
 
-/// The keys that a request is filed under, and those of the earlier turns that it may follow.
+/// The keys that a request is indexed by, and those of the earlier turns that it may follow.
 class Lineage::Keys {
  public:
   Keys(const Request& request, std::uint64_t scope)
@@ -111,7 +111,8 @@ class Lineage::Keys {
     return keys;
   }
 
-  /// The same, but with other instructions, tools or model. A first question proves nothing.
+  /// The same, but with other instructions, tools or model. Many conversations open with the same
+  /// question, so that alone is not a match.
   [[nodiscard]] std::vector<Digest> changed_head_keys() const {
     if (!has_answer() || answer_->size == 1) return {};
     return {key_of(Key::History, answer_->parent->fingerprint),
@@ -152,14 +153,14 @@ class Lineage::Keys {
   const History* answer_;
 };
 
-Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
+Relation Lineage::add(const CallPtr& call, std::uint64_t scope) {
   const std::uint64_t serial = first_serial_ + recent_.size();
   const Keys keys(call->request, scope);
   Relation relation;
   std::optional<std::uint64_t> earlier_serial;
-  const auto candidates = same_conversation(keys);
+  const auto candidates = find_candidates(keys);
   for (const auto candidate : candidates) {
-    if (consider(find(candidate)->call, *call, relation)) earlier_serial = candidate;
+    if (try_predecessor(find(candidate)->call, *call, relation)) earlier_serial = candidate;
   }
   Remembered* earlier = find(earlier_serial);
   std::optional<PrefixTree::Branch> shortcut;
@@ -169,19 +170,21 @@ Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
     const auto& branch = earlier->last_branch;
     if (relation.same_scope && branch && relation.overlap.prefix > branch->depth) shortcut = branch;
   }
-  const auto match = prefixes_.visit(scope, call, serial, shortcut, !relation.same_conversation);
+  const auto match = prefixes_.add(scope, call, serial, shortcut, !relation.same_conversation);
   relation.sent_prefix = match.tokens;
   relation.prefix_last_sent = match.last_sent;
   if (!relation.same_conversation && !candidates.empty() && keys.has_answer()) {
-    consider(match.call, *call, relation);  // A fork from an old turn, which changes nothing.
-    relation.overlap.behind.clear();
+    try_predecessor(match.call, *call,
+                    relation);  // A fork from an old turn, which changes nothing.
+    relation.overlap.ranges.clear();
   } else if (!relation.same_conversation) {
     relation.maybe_forgotten = keys.has_answer() && first_serial_ > 0;
     // The later of the two comes first and so wins a tie, which makes for the nearest example.
-    Remembered* similar = with_shared_passage(*call, match.tokens, serial);
-    if (similar != nullptr && similar->scope == scope && consider(similar->call, *call, relation))
+    Remembered* similar = find_by_passage(*call, match.tokens, serial);
+    if (similar != nullptr && similar->scope == scope &&
+        try_predecessor(similar->call, *call, relation))
       earlier = similar;
-    if (consider(match.call, *call, relation)) earlier = find(match.serial);
+    if (try_predecessor(match.call, *call, relation)) earlier = find(match.serial);
   }
   const std::size_t resent =
       std::max(relation.overlap.shared_within({0, call->prompt.size}), match.tokens);
@@ -189,12 +192,12 @@ Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
     relation.first_resent = resent - std::exchange(earlier->resent, resent);
   const bool continues = relation.same_conversation && earlier != nullptr;
   const std::size_t opening_prefix = continues ? earlier->opening_prefix : match.tokens;
-  // To another conversation, what one conversation repeats to itself is not stable.
+  // Between conversations, text that only one of them repeated does not count as stable.
   if (relation.predecessor)
-    judge_stability(relation, match,
-                    continues            ? earlier->sent_prefix
-                    : earlier != nullptr ? earlier->opening_prefix
-                                         : 0);
+    set_stability(relation, match,
+                  continues            ? earlier->sent_prefix
+                  : earlier != nullptr ? earlier->opening_prefix
+                                       : 0);
   place_in_conversation(keys, continues ? earlier : nullptr, relation);
   remember({.call = call,
             .scope = scope,
@@ -207,13 +210,13 @@ Relation Lineage::visit(const CallPtr& call, std::uint64_t scope) {
            keys.own_keys(), own_bytes(*call, relation));
   const bool only_appends = continues && relation.same_scope && !relation.is_retry &&
                             relation.overlap.prefix == relation.predecessor->prompt.size;
-  if (only_appends && earlier_serial) let_go_of_old_turn(*earlier_serial);
+  if (only_appends && earlier_serial) free_old_turn(*earlier_serial);
   return relation;
 }
 
 // Freeing a turn while it is still in the processor's cache is several times cheaper than later.
 // A first request stays, since other conversations are compared with it.
-void Lineage::let_go_of_old_turn(std::uint64_t predecessor) {
+void Lineage::free_old_turn(std::uint64_t predecessor) {
   recent_.back().extends = predecessor;
   const Remembered* last = find(predecessor);
   Remembered* older = last != nullptr ? find(last->extends) : nullptr;
@@ -229,7 +232,7 @@ void Lineage::place_in_conversation(const Keys& keys, Remembered* earlier, Relat
   }
   // The last key is that of the newest exchange, or of the only message.
   relation.is_retry =
-      earlier->filings.back().key == keys.own_keys().back() && keys.answers() < earlier->turn;
+      earlier->indexed.back().key == keys.own_keys().back() && keys.answers() < earlier->turn;
   relation.conversation = earlier->conversation;
   relation.turn = earlier->turn + (relation.is_retry ? 0 : 1);
 }
@@ -240,7 +243,7 @@ Lineage::Remembered* Lineage::find(std::optional<std::uint64_t> serial) {
   return is_held ? &recent_[*serial - first_serial_] : nullptr;
 }
 
-std::vector<std::uint64_t> Lineage::same_conversation(const Keys& keys) {
+std::vector<std::uint64_t> Lineage::find_candidates(const Keys& keys) {
   for (const Digest key : keys.unchanged_keys()) {
     if (const std::uint64_t* serial = newest_.find(key)) return {*serial};
   }
@@ -253,7 +256,7 @@ std::vector<std::uint64_t> Lineage::same_conversation(const Keys& keys) {
         const bool is_new = std::ranges::find(candidates, *serial) == candidates.end();
         if (is_new && find(serial)->call && candidates.size() < kMostCandidates)
           candidates.push_back(*serial);
-        serial = std::ranges::find(find(serial)->filings, key, &Filing::key)->previous;
+        serial = std::ranges::find(find(serial)->indexed, key, &IndexEntry::key)->previous;
       }
     }
   };
@@ -263,28 +266,28 @@ std::vector<std::uint64_t> Lineage::same_conversation(const Keys& keys) {
   return candidates;
 }
 
-Lineage::Remembered* Lineage::with_shared_passage(const Call& call, std::size_t sent_prefix,
-                                                  std::uint64_t serial) {
+Lineage::Remembered* Lineage::find_by_passage(const Call& call, std::size_t sent_prefix,
+                                              std::uint64_t serial) {
   if (call.prompt.size - sent_prefix < kSharedPassage) return nullptr;
   std::vector<Token> tokens;
   call.prompt.append_tokens(tokens, sent_prefix);
-  return find(passages_.visit(tokens, serial));
+  return find(passages_.add(tokens, serial));
 }
 
 void Lineage::remember(Remembered entry, std::span<const Digest> keys, std::size_t bytes) {
   const std::uint64_t serial = first_serial_ + recent_.size();
   newest_.prefetch(keys);
-  entry.filings.reserve(keys.size());
+  entry.indexed.reserve(keys.size());
   for (const Digest key : keys) {
     const std::uint64_t previous = std::exchange(newest_.find_or_add(key, serial), serial);
-    entry.filings.push_back({key, previous == serial ? std::nullopt : std::optional(previous)});
+    entry.indexed.push_back({key, previous == serial ? std::nullopt : std::optional(previous)});
   }
   entry.bytes = bytes;
   bytes_ += entry.bytes;
   recent_.push_back(std::move(entry));
   while (bytes_ > budget_bytes_ && recent_.size() > 1) {
-    for (const Filing& filing : recent_.front().filings) {
-      if (*newest_.find(filing.key) == first_serial_) newest_.erase(filing.key);
+    for (const IndexEntry& indexed : recent_.front().indexed) {
+      if (*newest_.find(indexed.key) == first_serial_) newest_.erase(indexed.key);
     }
     bytes_ -= recent_.front().bytes;
     bytes_since_sweep_ += recent_.front().bytes;

@@ -13,6 +13,7 @@
 
 namespace pycontext {
 
+/// How a request relates to the earlier ones. Its scope is what it can share a cache with.
 struct Relation {
   /// The longest prefix that any earlier request of the scope sent.
   std::size_t sent_prefix = 0;
@@ -27,7 +28,7 @@ struct Relation {
   std::uint32_t turn = 1;
   /// The predecessor's text at the first difference had been sent unchanged before.
   bool was_stable = false;
-  /// The predecessor itself was new from about there.
+  /// The predecessor differed from its own predecessor at about the same place.
   bool changed_there_before = false;
   /// The predecessor's tokens that this is the first request to send again.
   std::size_t first_resent = 0;
@@ -35,28 +36,29 @@ struct Relation {
   bool maybe_forgotten = false;
 };
 
-/// Finds each request's predecessor from content alone. It remembers the most recent requests.
+/// Finds each request's predecessor from content alone. It remembers the most recent requests,
+/// by their serials, which are their places in the log.
 class Lineage {
  public:
   explicit Lineage(std::size_t budget_bytes) : budget_bytes_(budget_bytes) {}
 
   /// Requests of one scope, and no others, can share a cache.
-  Relation visit(const CallPtr& call, std::uint64_t scope);
+  Relation add(const CallPtr& call, std::uint64_t scope);
 
-  /// The number of a conversation that is followed elsewhere.
+  /// Numbers a conversation that has no text, which `UsageLedger` follows.
   std::uint64_t new_conversation() { return ++conversations_; }
 
  private:
   class Keys;
 
-  struct Filing {
+  struct IndexEntry {
     Digest key;
-    std::optional<std::uint64_t> previous;  ///< The serial that was filed under the key before.
+    std::optional<std::uint64_t> previous;  ///< The serial that had this key before.
   };
 
   struct Remembered {
     CallPtr call;  ///< Null once two later turns have extended it: they hold all that it did.
-    pool::Vector<Filing> filings{};
+    pool::Vector<IndexEntry> indexed{};
     std::uint64_t scope;
     std::optional<PrefixTree::Branch> last_branch;
     std::size_t resent = 0;  ///< The most of its tokens that were sent twice.
@@ -71,10 +73,10 @@ class Lineage {
   };
 
   /// The serials of the likely predecessors, likeliest first.
-  [[nodiscard]] std::vector<std::uint64_t> same_conversation(const Keys& keys);
+  [[nodiscard]] std::vector<std::uint64_t> find_candidates(const Keys& keys);
   Remembered* find(std::optional<std::uint64_t> serial);
-  Remembered* with_shared_passage(const Call& call, std::size_t sent_prefix, std::uint64_t serial);
-  void let_go_of_old_turn(std::uint64_t predecessor);
+  Remembered* find_by_passage(const Call& call, std::size_t sent_prefix, std::uint64_t serial);
+  void free_old_turn(std::uint64_t predecessor);
   void place_in_conversation(const Keys& keys, Remembered* earlier, Relation& relation);
   void remember(Remembered entry, std::span<const Digest> keys, std::size_t bytes);
 
@@ -84,7 +86,7 @@ class Lineage {
   std::deque<Remembered> recent_;
   std::uint64_t first_serial_ = 0;
   std::uint64_t conversations_ = 0;
-  DigestMap<std::uint64_t> newest_;  ///< The serial last filed under each key.
+  DigestMap<std::uint64_t> newest_;  ///< The latest serial for each key.
   PrefixTree prefixes_;
   PassageIndex passages_;
 };

@@ -34,7 +34,7 @@ bool is_rearrangement(std::string_view a, std::string_view b) {
 }
 
 /// How many messages at the start of `longer` must go for the rest to start as `shorter` does.
-std::size_t surplus(Messages longer, Messages shorter) {
+std::size_t count_extra(Messages longer, Messages shorter) {
   constexpr std::size_t kConfirming = 3;
   const auto fingerprint = [](const MessagePtr& message) { return message->fingerprint; };
   for (std::size_t skipped = 1; !shorter.empty() && skipped < longer.size(); ++skipped) {
@@ -119,18 +119,19 @@ struct Namer {
     const bool rest_is_in_place = old_rest.size() > 1 && new_rest.size() > 1 &&
                                   old_rest[1]->fingerprint == new_rest[1]->fingerprint;
     if (rest_is_in_place) return {};
-    if (const std::size_t dropped = surplus(old_rest, new_rest); dropped > 0) {
+    if (const std::size_t dropped = count_extra(old_rest, new_rest); dropped > 0) {
       if (std::ranges::all_of(old_rest.first(dropped), is_reasoning_item))
         return Cause::ReasoningDropped;
       return is_system && dropped == 1 ? Cause::SystemEdit : Cause::HistoryTruncated;
     }
-    if (surplus(new_rest, old_rest) > 0) {
-      // The new turn went in ahead of a message that is sent last every time.
+    if (count_extra(new_rest, old_rest) > 0) {
+      // The new turn went in before a message that is sent last every time.
       if (new_rest.front()->role == Role::Assistant && old_rest.size() == 1)
         return Cause::ContentOrder;
       return is_system ? Cause::SystemEdit : Cause::HistoryEdited;
     }
-    const bool is_summarised = !is_system && surplus(old_rest.subspan(1), new_rest.subspan(1)) > 0;
+    const bool is_summarised =
+        !is_system && count_extra(old_rest.subspan(1), new_rest.subspan(1)) > 0;
     return is_summarised ? std::optional(Cause::HistoryTruncated) : std::nullopt;
   }
 
@@ -143,8 +144,7 @@ struct Namer {
         json::compact(was->arguments) != json::compact(now->arguments)) {
       return Cause::KeyOrder;
     }
-    if (!relation.same_conversation && own_tokens_ahead_of_passage() > kSharedPassage / 2)
-      return {};
+    if (!relation.same_conversation && new_tokens_before_passage() > kSharedPassage / 2) return {};
     if (auto cause = name_change(excerpt(found.before, found.after), relation.was_stable))
       return cause;
     const auto [old_span, new_span] = changed_spans(found.before, found.after);
@@ -155,11 +155,11 @@ struct Namer {
                : std::nullopt;
   }
 
-  /// Within the part that changed. If they are many, a number among them is not the cause.
-  [[nodiscard]] std::size_t own_tokens_ahead_of_passage() const {
+  /// Counts within the part that changed. If much is new, one changed number is not the cause.
+  [[nodiscard]] std::size_t new_tokens_before_passage() const {
     const Overlap& overlap = relation.overlap;
-    const auto passage = std::ranges::find_if(overlap.behind, &TokenRange::is_passage);
-    if (passage == overlap.behind.end()) return 0;
+    const auto passage = std::ranges::find_if(overlap.ranges, &TokenRange::is_passage);
+    if (passage == overlap.ranges.end()) return 0;
     const std::size_t part_end =
         std::max(later.prompt.content_after(overlap.prefix).end, overlap.prefix);
     const TokenRange ahead{overlap.prefix, std::min(passage->begin, part_end)};

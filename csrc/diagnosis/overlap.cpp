@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <span>
 #include <utility>
 
 #include "base/hash.hpp"
@@ -102,7 +101,7 @@ class Aligner {
 
   void cover(std::size_t begin, std::size_t end) {
     begin = std::max(begin, overlap_->prefix);
-    if (begin < end) overlap_->behind.push_back({begin, end});
+    if (begin < end) overlap_->ranges.push_back({begin, end});
   }
 
   /// What follows the changed span unchanged, through as many pieces as it does.
@@ -181,7 +180,7 @@ class Aligner {
 
   /// Joins ranges that touch, or that have only the template's own text between them.
   void merge() {
-    auto& ranges = overlap_->behind;
+    auto& ranges = overlap_->ranges;
     std::ranges::sort(ranges, {}, &TokenRange::begin);
     std::vector<TokenRange> merged;
     for (const TokenRange range : ranges) {
@@ -214,8 +213,8 @@ std::size_t Overlap::shared_within(TokenRange range) const {
   };
   if (range.begin >= range.end) return 0;
   std::size_t total = clipped({0, prefix});
-  auto next = std::ranges::upper_bound(behind, range.begin, {}, &TokenRange::end);
-  for (; next != behind.end() && next->begin < range.end; ++next) total += clipped(*next);
+  auto next = std::ranges::upper_bound(ranges, range.begin, {}, &TokenRange::end);
+  for (; next != ranges.end() && next->begin < range.end; ++next) total += clipped(*next);
   return total;
 }
 
@@ -227,9 +226,9 @@ Overlap find_overlap(const Prompt& earlier, const Prompt& later) {
   return overlap;
 }
 
-Buckets buckets_behind(const Overlap& overlap, const Prompt& later) {
+Buckets shared_buckets(const Overlap& overlap, const Prompt& later) {
   Buckets buckets;
-  if (overlap.behind.empty()) return buckets;
+  if (overlap.ranges.empty()) return buckets;
   later.each_run(overlap.prefix, [&](const Run& run) {
     buckets[bucket_of(run.origin)] +=
         overlap.shared_within({std::max(run.begin, overlap.prefix), run.end});

@@ -19,8 +19,8 @@ struct TokenRange {
 /// The tokens of a later prompt that an earlier one also holds.
 struct Overlap {
   std::size_t prefix = 0;
-  /// Behind the first difference, in order and apart.
-  std::vector<TokenRange> behind;
+  /// After the first difference, in order and apart.
+  std::vector<TokenRange> ranges;
   /// The longest stretch that runs to the end of a message in both prompts.
   std::size_t longest_ending = 0;
 
@@ -29,7 +29,7 @@ struct Overlap {
 
 [[nodiscard]] Overlap find_overlap(const Prompt& earlier, const Prompt& later);
 
-/// The shared tokens behind the first difference, by the bucket that they have in `later`.
-[[nodiscard]] Buckets buckets_behind(const Overlap& overlap, const Prompt& later);
+/// The shared tokens after the first difference, by the bucket that they have in `later`.
+[[nodiscard]] Buckets shared_buckets(const Overlap& overlap, const Prompt& later);
 
 }  // namespace pycontext

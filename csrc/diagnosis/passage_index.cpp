@@ -40,7 +40,7 @@ std::vector<std::uint64_t> sample(Tokens text) {
 
 }  // namespace
 
-std::optional<std::uint64_t> PassageIndex::visit(Tokens text, std::uint64_t serial) {
+std::optional<std::uint64_t> PassageIndex::add(Tokens text, std::uint64_t serial) {
   samples_.resize(kTableSize);
   const auto codes = sample(text);
   const auto own = [&](std::uint64_t code) {

@@ -13,7 +13,7 @@ namespace pycontext {
 class PassageIndex {
  public:
   /// Returns the serial of the best guess, and adds the text under `serial`.
-  std::optional<std::uint64_t> visit(Tokens text, std::uint64_t serial);
+  std::optional<std::uint64_t> add(Tokens text, std::uint64_t serial);
 
  private:
   struct Sample {

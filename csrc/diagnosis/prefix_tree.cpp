@@ -11,8 +11,8 @@ std::size_t PrefixTree::Hasher::operator()(const Branch& branch) const {
   return combine(combine(branch.from, branch.depth), branch.token);
 }
 
-PrefixTree::Match PrefixTree::visit(std::uint64_t scope, const CallPtr& call, std::uint64_t serial,
-                                    std::optional<Branch> shortcut, bool begins_conversation) {
+PrefixTree::Match PrefixTree::add(std::uint64_t scope, const CallPtr& call, std::uint64_t serial,
+                                  std::optional<Branch> shortcut, bool begins_conversation) {
   const Prompt& prompt = call->prompt;
   Match match;
   if (shortcut) match.tokens = shortcut->depth;

@@ -31,9 +31,9 @@ class PrefixTree {
   };
 
   /// Finds the longest match and adds the prompt. Each call needs a greater `serial`.
-  /// `shortcut` is a branch that the prompt is known to take, which spares the walk to it.
-  Match visit(std::uint64_t scope, const CallPtr& call, std::uint64_t serial,
-              std::optional<Branch> shortcut, bool begins_conversation);
+  /// `shortcut` is a branch that the prompt is known to take, so the walk starts there.
+  Match add(std::uint64_t scope, const CallPtr& call, std::uint64_t serial,
+            std::optional<Branch> shortcut, bool begins_conversation);
 
   /// Drops the edges that no prompt has taken since then.
   void forget_before(std::uint64_t serial);

@@ -52,10 +52,10 @@ void UsageLedger::explain(Ledger& ledger, const Request& request, const Latest& 
   const auto pause =
       request.time && earlier.time ? std::optional(*request.time - *earlier.time) : std::nullopt;
   if (request.follows_compaction) {
-    note({request.location, misses[Miss::Unknown], pause, false, true});
+    add_cold_call({request.location, misses[Miss::Unknown], pause, false, true});
     return;
   }
-  // A prompt that has shrunk is not the last one with more behind it.
+  // A prompt that has shrunk cannot be an extension of the previous one.
   if (total < sent) return;
 
   const std::uint64_t by_markers = *earlier.usage.cached_tokens + earlier.usage.written_tokens;
@@ -72,10 +72,10 @@ void UsageLedger::explain(Ledger& ledger, const Request& request, const Latest& 
       latest.lives_long && rules.long_lifetime ? rules.long_lifetime : rules.lifetime_for(&request);
   const bool has_expired = pause && lifetime && *pause > *lifetime;
   misses[has_expired ? Miss::Expired : Miss::Unknown] = lost;
-  note({request.location, lost, pause, has_expired, false});
+  add_cold_call({request.location, lost, pause, has_expired, false});
 }
 
-void UsageLedger::note(const ColdCall& cold) {
+void UsageLedger::add_cold_call(const ColdCall& cold) {
   ColdTotal& total = cold.has_expired ? expired : rebuilt;
   ++total.requests;
   total.tokens += cold.tokens;
@@ -85,8 +85,8 @@ void UsageLedger::note(const ColdCall& cold) {
 void UsageLedger::forget_idle() {
   constexpr std::uint64_t kCallsRemembered = 25'000;
   if (serial_ % kCallsRemembered != 0) return;
-  std::erase_if(latest_,
-                [&](const auto& each) { return each.second.serial + kCallsRemembered < serial_; });
+  std::erase_if(
+      latest_, [&](const auto& entry) { return entry.second.serial + kCallsRemembered < serial_; });
 }
 
 }  // namespace pycontext

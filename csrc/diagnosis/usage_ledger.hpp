@@ -45,7 +45,7 @@ class UsageLedger {
   };
 
   void explain(Ledger& ledger, const Request& request, const Latest& latest, const Rules& rules);
-  void note(const ColdCall& cold);
+  void add_cold_call(const ColdCall& cold);
   void forget_idle();
 
   std::unordered_map<std::uint64_t, Latest> latest_;

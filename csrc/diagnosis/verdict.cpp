@@ -8,13 +8,13 @@ namespace pycontext {
 namespace {
 
 /// Completes the ledger. The tokens that have no reason yet get `rest`.
-void settle(Verdict& verdict, Miss rest, const Visit& visit, const Cache& cache) {
+void complete_ledger(Verdict& verdict, Miss rest, const Visit& visit, const Cache& cache) {
   Ledger& ledger = verdict.ledger;
   ledger.buckets = visit.call->prompt.buckets;
   ledger.hit = verdict.served.hit;
   ledger.misses[rest] += visit.prompt_size - ledger.hit - ledger.misses.sum();
   reconcile(ledger, *visit.call);
-  // A provider that reports in steps has stored the remainder of none.
+  // A provider that reports hits in steps has not stored what is left after the last whole step.
   const std::uint64_t billed = cache.billed(verdict.served.hit, visit);
   ledger.misses[Miss::NotStored] += std::exchange(ledger.hit, billed) - billed;
 }
@@ -39,7 +39,7 @@ struct Judge {
     Verdict verdict;
     const Served& served = verdict.served = cache.serve(visit);
     auto& misses = verdict.ledger.misses;
-    const std::size_t kept = reach(served, relation.sent_prefix, visit);
+    const std::size_t kept = hit_without_drops(served, relation.sent_prefix, visit);
     misses[drop_reason()] = kept - served.hit;
     const std::size_t sent = std::max(kept, relation.sent_prefix);
     misses[Miss::NotStored] = sent - kept;
@@ -59,44 +59,44 @@ struct Judge {
                                               : locate_difference(*relation.predecessor, call,
                                                                   relation.overlap.prefix);
     } else if (const std::size_t unmarked = unmarked_tokens(served, kept); unmarked > 0) {
-      // With no entry to outlast it, a pause longer than the lifetime would have lost it anyway.
-      const bool is_stale = outlived(relation.prefix_last_sent);
+      // After a pause longer than the lifetime, a marker would not have helped.
+      const bool is_stale = has_expired(relation.prefix_last_sent);
       misses[Miss::NotStored] -= unmarked;
       const bool is_known = !call.request.has_assumed_marker;
       const Miss reason = is_known ? Miss::Break : Miss::Unknown;
       misses[is_stale ? Miss::Expired : reason] += unmarked;
       if (!is_stale && is_known) verdict.difference = missing_marker(call, sent);
     }
-    settle(verdict, Miss::New, visit, cache);
+    complete_ledger(verdict, Miss::New, visit, cache);
     return verdict;
   }
 
   [[nodiscard]] bool needs_markers() const { return rules.markers > 0; }
   [[nodiscard]] Miss drop_reason() const { return rules.lifetime ? Miss::Expired : Miss::Evicted; }
 
-  [[nodiscard]] bool outlived(std::optional<Microseconds> then) const {
+  [[nodiscard]] bool has_expired(std::optional<Microseconds> then) const {
     const auto lifetime = rules.lifetime_for(&call.request);
     return lifetime && then && visit.time && *visit.time - *then > *lifetime;
   }
 
   /// The hit, had nothing been dropped.
-  [[nodiscard]] std::size_t reach(const Served& served, std::size_t sent_prefix,
-                                  const Visit& asked) const {
+  [[nodiscard]] std::size_t hit_without_drops(const Served& served, std::size_t sent_prefix,
+                                              const Visit& asked) const {
     return std::max(served.hit,
                     needs_markers() ? served.expired_to : cache.hit_for(sent_prefix, asked));
   }
 
   /// The predecessor's tokens that the cache stored and has since dropped. Nothing if it holds none
-  /// behind the change any more.
+  /// after the change any more.
   [[nodiscard]] std::optional<std::size_t> dropped_of_predecessor() const {
     const Call& earlier = *relation.predecessor;
     const bool can_drop =
-        rules.capacity || rules.model == "llama.cpp" || outlived(earlier.request.time);
+        rules.capacity || rules.model == "llama.cpp" || has_expired(earlier.request.time);
     if (!can_drop || earlier.request.model != call.request.model)
-      return outlived(earlier.request.time) ? std::nullopt : std::optional<std::size_t>(0);
+      return has_expired(earlier.request.time) ? std::nullopt : std::optional<std::size_t>(0);
     const Visit again(earlier, rules.scope_of(earlier.request), visit.time);
     const Served held = cache.look_up(again);
-    const std::size_t dropped = reach(held, earlier.prompt.size, again) - held.hit;
+    const std::size_t dropped = hit_without_drops(held, earlier.prompt.size, again) - held.hit;
     const std::size_t change =
         relation.same_scope ? std::min(relation.overlap.prefix, earlier.prompt.size / 2) : 0;
     const bool is_gone = held.hit <= change && (dropped > 0 || needs_markers());
@@ -112,7 +112,8 @@ struct Judge {
            crosses_step;
   }
 
-  /// The tokens that were sent before, in the same place, and missed only for want of a marker.
+  /// The tokens that were sent before, in the same place, and missed only because no marker stored
+  /// them.
   [[nodiscard]] std::size_t unmarked_tokens(const Served& served, std::size_t kept) const {
     const std::size_t from = std::max(kept, served.pending_to);
     const std::size_t sent = relation.sent_prefix;
@@ -129,7 +130,7 @@ struct Judge {
 Verdict serve(const Visit& visit, Cache& cache) {
   Verdict verdict;
   verdict.served = cache.serve(visit);
-  settle(verdict, Miss::Unknown, visit, cache);
+  complete_ledger(verdict, Miss::Unknown, visit, cache);
   return verdict;
 }
 

@@ -11,15 +11,15 @@
 namespace pycontext::litellm {
 
 bool is_record(const Value& record) {
-  return spelled(record, "calltype").value.is(Kind::Text) &&
-         !spelled(record, "starttime").value.is_missing();
+  return find_field(record, "calltype").value.is(Kind::Text) &&
+         !find_field(record, "starttime").value.is_missing();
 }
 
 bool reached_a_model(const Value& record) {
-  const Value hit = spelled(record, "cachehit").value;
+  const Value hit = find_field(record, "cachehit").value;
   if (hit.is_true() || is_spelling_of(hit.text(), "true")) return false;
-  if (spelled(record, "status").value.text() == "failure") return false;
-  const auto kind = spelled(record, "calltype").value.text();
+  if (find_field(record, "status").value.text() == "failure") return false;
+  const auto kind = find_field(record, "calltype").value.text();
   constexpr std::string_view kOthers[] = {"embed",      "image",  "speech", "transcription",
                                           "moderation", "rerank", "mcp",    "batch",
                                           "file",       "search", "ocr",    "video"};
@@ -29,20 +29,20 @@ bool reached_a_model(const Value& record) {
 
 void complete(Request& request, const Value& record, Arena& scratch) {
   if (!request.usage.cached_tokens) {
-    const Value metadata = unquoted(spelled(record, "metadata").value, scratch);
+    const Value metadata = unquote(find_field(record, "metadata").value, scratch);
     // Older spend logs have the counts in columns, and only the details here.
     std::vector<Member> parts{
-        {Value::of_text("prompt_tokens"), spelled(record, "prompttokens").value},
-        {Value::of_text("completion_tokens"), spelled(record, "completiontokens").value}};
+        {Value::of_text("prompt_tokens"), find_field(record, "prompttokens").value},
+        {Value::of_text("completion_tokens"), find_field(record, "completiontokens").value}};
     std::ranges::copy(metadata["additional_usage_values"].members(), std::back_inserter(parts));
     for (const Value& given : {metadata["usage_object"], Value::of_object(parts)}) {
       const Usage usage = read_usage(given);
       if (usage.prompt_tokens && !request.usage.cached_tokens) request.usage = usage;
     }
   }
-  // Beside the parameters stand LiteLLM's own.
+  // LiteLLM mixes its own fields with the parameters, so an unknown one means nothing.
   request.unknown_parameter.clear();
-  const auto session = spelled(record, "sessionid").value.text();
+  const auto session = find_field(record, "sessionid").value.text();
   if (!session.empty()) request.session = session;
 
   const auto lost = [](const MessagePtr& message) {

@@ -13,7 +13,7 @@
 namespace pycontext {
 namespace {
 
-std::string why_foreign(const Body& body) {
+std::string why_not_a_request(const Body& body) {
   if (!body.field("messages").is(Kind::Undefined)) return "`messages` is not a list";
   constexpr std::size_t kKeysShown = 8;
   const auto members = body.others().members();
@@ -101,7 +101,7 @@ Request* RequestReader::build(const Value& whole, json::Place place,
   auto body = std::ranges::find_if(levels, &Body::is_request);
   const bool lacks_prompt = body == levels.end();
   if (lacks_prompt && !is_litellm && !wrapper::has_only_usage(record)) {
-    read_foreign(levels, place);
+    read_other_record(levels, place);
     return nullptr;
   }
   if (lacks_prompt) --body;
@@ -138,10 +138,10 @@ Request* RequestReader::build(const Value& whole, json::Place place,
   return &batch_->requests.emplace_back(std::move(request));
 }
 
-void RequestReader::read_foreign(const std::vector<Body>& levels, json::Place place) {
+void RequestReader::read_other_record(const std::vector<Body>& levels, json::Place place) {
   const Value record = levels.back().others();
   if (!Trace::is_record(record)) {
-    reject(place, why_foreign(levels.front()));
+    reject(place, why_not_a_request(levels.front()));
   } else if (!reading_->trace) {
     reject(place, "a block-hash trace holds no text; `pycontext simulate` reads it");
   } else if (const auto problem = reading_->trace->add(record); !problem.empty()) {
@@ -160,16 +160,16 @@ void RequestReader::add_levels(const Value& object, std::size_t depth, std::vect
         (is_object || value.is(Kind::Text)) && wrapper::names_request(member.key.text());
     if (!wraps_request || !is_object) own.push_back(member);
     if (!wraps_request) continue;
-    const Value inner = is_object ? value : unquoted_body(value.text(), depth);
+    const Value inner = is_object ? value : unquote_body(value.text(), depth);
     if (inner.is(Kind::Object)) add_levels(inner, depth + 1, levels);
   }
   levels.emplace_back(Value::of_object(own), reading_->store);
 }
 
 /// Proxies often log the body as a string.
-Value RequestReader::unquoted_body(std::string_view text, std::size_t depth) {
+Value RequestReader::unquote_body(std::string_view text, std::size_t depth) {
   if (text.starts_with("eyJ")) text = scratch_.copy(from_base64(text));  // As Bedrock has it.
-  if (!utf8::trim(text).starts_with('{')) return {};
+  if (!utf8::trim_left(text, utf8::is_space).starts_with('{')) return {};
   try {
     json::Parser parser(text, scratch_, depth);
     return scan_record(parser, reading_->store, scratch_, false);

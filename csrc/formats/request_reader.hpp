@@ -50,9 +50,9 @@ class RequestReader final : private json::RecordSink {
   void start_record();
   /// Returns the request that it added to the batch, if any.
   Request* build(const Value& whole, json::Place place, const Annotations& annotations);
-  void read_foreign(const std::vector<Body>& levels, json::Place place);
+  void read_other_record(const std::vector<Body>& levels, json::Place place);
   void add_levels(const Value& object, std::size_t depth, std::vector<Body>& levels);
-  Value unquoted_body(std::string_view text, std::size_t depth);
+  Value unquote_body(std::string_view text, std::size_t depth);
 
   std::shared_ptr<Reading> reading_;
   std::uint32_t file_;

@@ -80,7 +80,7 @@ std::string_view Trace::add_request(TraceRequest request, const Value& input, co
   request.input_tokens = *tokens;
   request.first_block = keys_.size();
   request.blocks = ids.size;
-  // Bailian's ids stand for a block alone, and not for what is in front of it.
+  // Bailian's ids stand for a block alone, and not for what is before it.
   Digest key{seed, seed};
   for (const Value& id : ids.items()) {
     const auto code = id.is(Kind::Int) ? static_cast<std::uint64_t>(id.integer) : hash(id.text());

@@ -43,7 +43,7 @@ bool names_request(std::string_view key) {
 
 bool has_only_usage(const Value& record) {
   constexpr std::size_t kLongestLabel = 200;
-  const Value response = first_spelled(record, kResponseNames);
+  const Value response = first_field(record, kResponseNames);
   const auto is_beside = [&](const Member& member) {
     constexpr std::array kNames = {"usage"sv, "metadata"sv, "choices"sv, "tags"sv};
     const auto spells = [&](auto name) { return is_spelling_of(member.key.text(), name); };
@@ -63,7 +63,7 @@ bool has_only_usage(const Value& record) {
 bool read(std::span<const Body> levels, bool is_stored, MessageStore& store, Arena& scratch,
           Request& request) {
   const Value outermost = levels.back().others();
-  const Response response = read_response(first_spelled(outermost, kResponseNames), scratch);
+  const Response response = read_response(first_field(outermost, kResponseNames), scratch);
   request.usage = response.usage.prompt_tokens ? response.usage : read_usage(outermost["usage"]);
   if (!request.usage.prompt_tokens) request.usage = read_usage(outermost);
   request.reply_tokens = response.tokens;
@@ -78,20 +78,20 @@ bool read(std::span<const Body> levels, bool is_stored, MessageStore& store, Are
 
   bool names_a_time = false;
   for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
-    if (request.model.empty()) request.model = first_spelled(level->others(), kModelNames).text();
+    if (request.model.empty()) request.model = first_field(level->others(), kModelNames).text();
     if (request.model.empty())
-      request.model = model_in(first_spelled(level->others(), kUrlNames).text());
+      request.model = model_in(first_field(level->others(), kUrlNames).text());
     if (request.time) continue;
-    const Value time = first_spelled(level->others(), kTimeNames);
+    const Value time = first_field(level->others(), kTimeNames);
     names_a_time = names_a_time || !time.is_missing();
     request.time = read_time(time);
   }
   if (request.model.empty()) request.model = response.model;
   if (!request.time) request.time = response.created;
-  request.session = first_spelled(outermost, kSessionNames).text();
-  request.provider = first_spelled(outermost, kProviderNames).text();
-  request.project = first_spelled(outermost, kProjectNames).text();
-  request.id = response.id.empty() ? first_spelled(outermost, kIdNames).text() : response.id;
+  request.session = first_field(outermost, kSessionNames).text();
+  request.provider = first_field(outermost, kProviderNames).text();
+  request.project = first_field(outermost, kProjectNames).text();
+  request.id = response.id.empty() ? first_field(outermost, kIdNames).text() : response.id;
   request.is_batch = outermost["service_tier"].text() == "batch";
   return names_a_time;
 }

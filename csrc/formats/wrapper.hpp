@@ -6,7 +6,7 @@
 
 #include "shapes/body.hpp"
 
-/// What a logger puts round a request's body. `levels` are the nested objects, innermost first.
+/// What a logger puts around a request's body. `levels` are the nested objects, innermost first.
 namespace pycontext::wrapper {
 
 // People name a wrapper's fields as they like, so these match in any case and punctuation.
@@ -26,8 +26,7 @@ inline constexpr std::string_view kTimeNames[] = {
 /// Whether it has usage, and nothing that might be a request under a name that we do not know.
 [[nodiscard]] bool has_only_usage(const Value& record);
 
-/// Adds the response, time, ids and who served it. Returns whether it names a time, readable or
-/// not.
+/// Adds the response, time, ids and provider. Returns whether it has a time field, even a bad one.
 bool read(std::span<const Body> levels, bool is_stored, MessageStore& store, Arena& scratch,
           Request& request);
 

@@ -23,8 +23,8 @@ namespace {
 
 bool is_blank(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 
-/// The first byte of a string, from `at` on, that may be its end or needs a check. A quote behind a
-/// single backslash is neither, which spares JSON within JSON a stop at each.
+/// The first byte of a string, from `at` on, that may be its end or needs a check. A quote after a
+/// single backslash is neither, so JSON within JSON is scanned without stops.
 std::size_t next_stop(std::string_view input, std::size_t at) {
   const auto load = [&](std::size_t from) { return load_bytes(input.data() + from); };
   for (; at >= 2 && at + sizeof(Bytes) <= input.size(); at += sizeof(Bytes)) {

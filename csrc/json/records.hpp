@@ -34,7 +34,7 @@ class RecordSplitter {
  public:
   explicit RecordSplitter(Place start = {}) : place_(start), line_start_(start.offset) {}
 
-  /// Returns how many bytes it used. The caller passes the rest again, with more behind it.
+  /// Returns how many bytes it used. The caller passes the rest again, with more after it.
   std::size_t split(std::string_view input, bool is_last, RecordSink& sink);
 
   [[nodiscard]] std::uint64_t line() const { return place_.line; }

@@ -16,8 +16,7 @@ namespace pycontext::render {
 using Fallback =
     std::function<std::string(const std::string& variables, std::optional<Microseconds>)>;
 
-/// The template has run into its limits again and again, and each further request would take as
-/// long.
+/// The template keeps exceeding its limits, and each further request would take as long.
 struct Runaway : std::runtime_error {
   Runaway()
       : std::runtime_error("the chat template is given up on: " + std::string(OverLimit::kReason)) {

@@ -147,8 +147,8 @@ Value list(Workspace& space, const Value& value, const Arguments& arguments) {
 Value join_filter(Workspace& space, const Value& value, const Arguments& arguments) {
   arguments.expect({"d", "attribute"});
   std::vector<Value> strings;
-  for (const Value& each : iterate(space, value)) {
-    strings.push_back(to_string(space, pick(space, each, arguments.get(1, "attribute"))));
+  for (const Value& element : iterate(space, value)) {
+    strings.push_back(to_string(space, pick(space, element, arguments.get(1, "attribute"))));
   }
   return join(space, strings, to_string(space, arguments.get(0, "d", Value::of_text(""))));
 }
@@ -184,8 +184,8 @@ Value dictsort(Workspace& space, const Value& value, const Arguments& arguments)
 Value sort(Workspace& space, const Value& value, const Arguments& arguments) {
   arguments.expect({"reverse", "case_sensitive", "attribute"});
   const bool descending = to_index(arguments.get(0, "reverse", Value::of_bool(false))) != 0;
-  return sorted(space, iterate(space, value), descending, [&](const Value& each) {
-    const Value key = pick(space, each, arguments.get(2, "attribute"));
+  return sorted(space, iterate(space, value), descending, [&](const Value& element) {
+    const Value key = pick(space, element, arguments.get(2, "attribute"));
     return comparison_key(space, key, arguments.get(1, "case_sensitive"));
   });
 }
@@ -194,10 +194,10 @@ Value unique(Workspace& space, const Value& value, const Arguments& arguments) {
   arguments.expect({"case_sensitive", "attribute"});
   std::vector<Member> seen;
   std::vector<Value> kept;
-  for (const Value& each : iterate(space, value)) {
-    const Value key = pick(space, each, arguments.get(1, "attribute"));
+  for (const Value& element : iterate(space, value)) {
+    const Value key = pick(space, element, arguments.get(1, "attribute"));
     put(space, seen, comparison_key(space, key, arguments.get(0, "case_sensitive")), {});
-    if (seen.size() > kept.size()) kept.push_back(each);
+    if (seen.size() > kept.size()) kept.push_back(element);
   }
   return make_generator(space, kept);
 }
@@ -205,7 +205,7 @@ Value unique(Workspace& space, const Value& value, const Arguments& arguments) {
 /// Lazy filters run at once here. That is the same unless they read a namespace, which can change.
 std::span<const Value> lazy_input(Workspace& space, const Value& value) {
   const auto all = is_truthy(value) ? iterate(space, value) : std::span<const Value>();
-  require(std::ranges::all_of(all, [](const Value& each) { return each.kind <= Kind::Rope; }),
+  require(std::ranges::all_of(all, [](const Value& element) { return element.kind <= Kind::Rope; }),
           "a lazy filter over changing values");
   return all;
 }
@@ -219,15 +219,15 @@ Value map(Workspace& space, const Value& value, const Arguments& arguments) {
     require(key.is(Kind::Text) &&
                 (fallback.is(Kind::Null) || key.text().find('.') == std::string_view::npos),
             "this map");
-    for (const Value& each : lazy_input(space, value)) {
-      const Value picked = pick(space, each, key);
+    for (const Value& element : lazy_input(space, value)) {
+      const Value picked = pick(space, element, key);
       mapped.push_back(picked.is(Kind::Undefined) && !fallback.is(Kind::Null) ? fallback : picked);
     }
   } else {
     const Builtin filter = find_filter(flatten(space, arguments.get(0)));
     if (filter == nullptr) throw Unsupported("this filter");
-    for (const Value& each : lazy_input(space, value)) {
-      mapped.push_back(filter(space, each, arguments.after(1)));
+    for (const Value& element : lazy_input(space, value)) {
+      mapped.push_back(filter(space, element, arguments.after(1)));
     }
   }
   return make_generator(space, mapped);
@@ -241,10 +241,10 @@ Value select(Workspace& space, const Value& value, const Arguments& arguments) {
   const Builtin test = rest.positional.empty() ? nullptr : find_test(flatten(space, rest.get(0)));
   require(rest.positional.empty() || test != nullptr, "this test");
   std::vector<Value> kept;
-  for (const Value& each : lazy_input(space, value)) {
-    const Value subject = pick(space, each, key);
+  for (const Value& element : lazy_input(space, value)) {
+    const Value subject = pick(space, element, key);
     const Value verdict = test != nullptr ? test(space, subject, rest.after(1)) : subject;
-    if (is_truthy(verdict) == Keeps) kept.push_back(each);
+    if (is_truthy(verdict) == Keeps) kept.push_back(element);
   }
   return make_generator(space, kept);
 }

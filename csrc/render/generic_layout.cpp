@@ -91,7 +91,7 @@ class Writer {
   }
 
   void write_message(const Message& message, bool drops_reasoning) {
-    // Messages of one speaker are merged, so it is all one whether a client splits them.
+    // Messages of one speaker are merged, so it makes no difference if a client splits them.
     const auto own_header = header(message.role);
     const bool is_merged = std::exchange(last_header_, own_header) == own_header;
     if (!is_merged)
@@ -109,8 +109,8 @@ class Writer {
   }
 
   void write_separator(const Part& part, const Part* previous, bool follows_header) {
-    const auto is_prose = [](const Part& each) {
-      return each.kind != PartKind::ToolCall && each.kind != PartKind::Reasoning;
+    const auto is_prose = [](const Part& candidate) {
+      return candidate.kind != PartKind::ToolCall && candidate.kind != PartKind::Reasoning;
     };
     const bool continues = previous != nullptr && is_prose(part) && is_prose(*previous) &&
                            part.bucket == previous->bucket && part.call_id == previous->call_id;

@@ -196,7 +196,7 @@ class Interpreter {
     return member != nullptr ? member : &kUndefined;
   }
 
-  /// Spares a copy, for a `use` that runs none of the template.
+  /// Avoids a copy. `use` must run none of the template, which could overwrite the value.
   template <class Use>
   std::invoke_result_t<Use, const Value&> inspect(const Node& node, Use use) {
     if (const Value* value = locate(node)) return use(*value);

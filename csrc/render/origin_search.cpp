@@ -45,7 +45,7 @@ class Search {
     const Part* origin;
   };
 
-  /// Templates mostly keep the request's order, so the search starts behind the last find.
+  /// Templates mostly keep the request's order, so the search starts after the last find.
   bool claim(std::string_view text, const Part* origin) {
     if (text.empty()) return false;
     for (const std::size_t from : {cursor_, std::size_t{0}}) {

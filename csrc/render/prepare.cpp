@@ -35,14 +35,14 @@ std::vector<Member> Preparer::variables(const Request& request) {
     }
     Value& last = static_cast<Value*>(list.state)[list.size - 1];
     const Value tagged = concatenate(*space_, last["content"], Value::of_text(kContinueTag));
-    last = replaced(last, "content", space_->keep_string(tagged));
+    last = with_member(last, "content", space_->keep_string(tagged));
   }
-  const Value settings = request.settings ? prepared(request.settings) : Value();
+  const Value settings = request.settings ? prepare(request.settings) : Value();
   const Value documents = settings["documents"];
   std::vector<Member> all{entry("messages", list)};
   const Value extra = settings["chat_template_kwargs"];
   all.insert(all.end(), extra.members().begin(), extra.members().end());
-  all.push_back(entry("tools", request.tools ? prepared(request.tools) : Value::null()));
+  all.push_back(entry("tools", request.tools ? prepare(request.tools) : Value::null()));
   all.push_back(entry("documents", documents.is_missing() ? Value::null() : documents));
   all.push_back(entry("add_generation_prompt", Value::of_bool(request.add_generation_prompt)));
   // For our own template of OpenAI's models.
@@ -67,27 +67,28 @@ Value Preparer::messages(const Request& request) {
     while (request.fields.messages == "input" && count < rest.size() &&
            rest[0]->role == Role::Assistant && is_item(count))
       ++count;
-    const Value value = count == 1 ? prepared(rest[0]) : converted(rest.first(count));
-    const auto each = value.is(Kind::List) ? value.items() : std::span(&value, 1);
-    all.insert(all.end(), each.begin(), each.end());
+    const Value value = count == 1 ? prepare(rest[0]) : convert(rest.first(count));
+    const auto turns = value.is(Kind::List) ? value.items() : std::span(&value, 1);
+    all.insert(all.end(), turns.begin(), turns.end());
     rest = rest.subspan(count);
   }
   return space_->list(all);
 }
 
-Value Preparer::prepared(const MessagePtr& stored) {
+Value Preparer::prepare(const MessagePtr& stored) {
   const Message& message = *stored;
   if (const Value* known = prepared_.find(digest_of_address(&message))) return *known;
   Value value;
   if (message.role == Role::Catalogue) {
     value = catalogue(message);
   } else if (message.role == Role::Settings) {
-    value = traced(message.logged, &message.envelope);
+    value = with_origin(message.logged, &message.envelope);
     for (const Part& part : message.parts) {
-      if (part.is_document) value = replaced(value, "documents", traced(part.logged, &part));
+      if (part.is_document)
+        value = with_member(value, "documents", with_origin(part.logged, &part));
     }
   } else {
-    value = message.is_chat_shaped ? turn(stored) : converted({&stored, 1});
+    value = message.is_chat_shaped ? turn(stored) : convert({&stored, 1});
   }
   return prepared_.find_or_add(digest_of_address(&message), value);
 }
@@ -97,7 +98,7 @@ Value Preparer::turn(const MessagePtr& stored) {
   const auto reasoning_part = std::ranges::find(message.parts, PartKind::Reasoning, &Part::kind);
   const bool has_reasoning = reasoning_part != message.parts.end();
   const Value reasoning =
-      has_reasoning ? traced(reasoning_part->logged, &*reasoning_part) : Value();
+      has_reasoning ? with_origin(reasoning_part->logged, &*reasoning_part) : Value();
   std::vector<Member> members;
   members.reserve(message.logged.size + 3);
   const auto set = [&](std::string_view key, const Value& value) {
@@ -117,7 +118,7 @@ Value Preparer::turn(const MessagePtr& stored) {
       set("tool_calls", tool_calls(message, value));
     } else if (!value.is(Kind::Null)) {
       const bool is_reasoning = has_reasoning && reasoning_part->path.substr(1) == key;
-      set(key, is_reasoning ? reasoning : traced(value, &message.envelope));
+      set(key, is_reasoning ? reasoning : with_origin(value, &message.envelope));
     }
   }
   set("content", content(parts_of({&stored, 1}), PartKind::Text, &message.envelope));
@@ -137,19 +138,19 @@ Value Preparer::content(std::span<const Part* const> parts, PartKind kind, const
   return space_->keep_string(joined);
 }
 
-Value Preparer::converted(std::span<const MessagePtr> messages) {
+Value Preparer::convert(std::span<const MessagePtr> messages) {
   const Message& first = *messages.front();
   const auto parts = parts_of(messages);
   std::vector<Value> result;
   std::vector<const Part*> rest;
   std::vector<Value> calls;
   for (auto part = parts.begin(); part != parts.end(); ++part) {
-    if ((*part)->kind == PartKind::ToolCall) calls.push_back(converted_call(**part));
+    if ((*part)->kind == PartKind::ToolCall) calls.push_back(convert_call(**part));
     if ((*part)->bucket != Bucket::ToolResults) {
       rest.push_back(*part);
     } else if (part == parts.begin() || part[-1]->block != (*part)->block) {
       const auto end = std::find_if(
-          part, parts.end(), [&](const Part* each) { return each->block != (*part)->block; });
+          part, parts.end(), [&](const Part* other) { return other->block != (*part)->block; });
       result.push_back(space_->keep(
           std::array{entry("role", "tool"), entry("tool_call_id", (*part)->call_id, *part),
                      entry("content", content({part, end}, PartKind::Text, *part))}));
@@ -169,37 +170,37 @@ Value Preparer::converted(std::span<const MessagePtr> messages) {
   return space_->keep(result);
 }
 
-Value Preparer::converted_call(const Part& call) {
+Value Preparer::convert_call(const Part& call) {
   const std::array function{entry("name", call.name), entry("arguments", call.arguments)};
   const std::array members{entry("id", call.call_id), entry("type", "function"),
                            entry("function", Value::of_object(function))};
-  return traced(Value::of_object(members), &call);
+  return with_origin(Value::of_object(members), &call);
 }
 
-Value Preparer::converted_tool(const Part& tool) {
+Value Preparer::convert_tool(const Part& tool) {
   std::vector<Member> function{entry("name", tool.name)};
   if (const Value text = tool.arguments["description"]; !text.is_missing())
     function.push_back(entry("description", text));
   constexpr std::string_view kSchemaNames[] = {"parameters", "inputschema", "parametersjsonschema"};
-  if (const Value schema = first_spelled(tool.arguments, kSchemaNames); !schema.is_missing()) {
+  if (const Value schema = first_field(tool.arguments, kSchemaNames); !schema.is_missing()) {
     function.push_back(
         entry("parameters", schema["json"].is(Kind::Object) ? schema["json"] : schema));
   }
   const std::array members{entry("type", "function"),
                            entry("function", Value::of_object(function))};
-  return traced(Value::of_object(members), &tool);
+  return with_origin(Value::of_object(members), &tool);
 }
 
 Value Preparer::tool_calls(const Message& message, const Value& logged) {
   std::vector<Value> calls;
   for (const Part& part : message.parts) {
     if (part.kind != PartKind::ToolCall || calls.size() == logged.size) continue;
-    const Value call = traced(logged.items()[calls.size()], &part);
-    const Value arguments = traced(part.arguments, &part);
+    const Value call = with_origin(logged.items()[calls.size()], &part);
+    const Value arguments = with_origin(part.arguments, &part);
     calls.push_back(
         call["function"].is(Kind::Object)
-            ? replaced(call, "function", replaced(call["function"], "arguments", arguments))
-            : replaced(call, "arguments", arguments));
+            ? with_member(call, "function", with_member(call["function"], "arguments", arguments))
+            : with_member(call, "arguments", arguments));
   }
   return space_->keep(calls).from(&message.envelope);
 }
@@ -210,28 +211,28 @@ Value Preparer::catalogue(const Message& message) {
   const bool is_whole =
       message.is_chat_shaped && message.parts.size() == message.logged.items().size();
   for (const Part& tool : message.parts) {
-    tools.push_back(is_whole ? traced(message.logged.items()[tools.size()], &tool)
-                             : converted_tool(tool));
+    tools.push_back(is_whole ? with_origin(message.logged.items()[tools.size()], &tool)
+                             : convert_tool(tool));
   }
   return space_->keep(tools).from(&message.envelope);
 }
 
-Value Preparer::traced(const Value& value, const Part* origin) {
+Value Preparer::with_origin(const Value& value, const Part* origin) {
   if (value.is(Kind::List)) {
     std::vector<Value> items;
-    for (const Value& each : value.items()) items.push_back(traced(each, origin));
+    for (const Value& inner : value.items()) items.push_back(with_origin(inner, origin));
     return space_->keep(items).from(origin);
   }
   if (value.is(Kind::Object)) {
     std::vector<Member> members;
-    for (const auto& [key, each] : value.members())
-      members.push_back({key.from(origin), traced(each, origin)});
+    for (const auto& [key, inner] : value.members())
+      members.push_back({key.from(origin), with_origin(inner, origin)});
     return space_->keep(members).from(origin);
   }
   return value.from(origin);
 }
 
-Value Preparer::replaced(const Value& object, std::string_view key, const Value& value) {
+Value Preparer::with_member(const Value& object, std::string_view key, const Value& value) {
   std::vector<Member> members(object.members().begin(), object.members().end());
   put(*space_, members, Value::of_text(key, object.origin), value);
   return space_->keep(members).from(object.origin);

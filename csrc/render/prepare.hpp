@@ -21,19 +21,19 @@ class Preparer {
   [[nodiscard]] std::vector<Member> variables(const Request& request);
 
  private:
-  Value prepared(const MessagePtr& stored);
+  Value prepare(const MessagePtr& stored);
   Value turn(const MessagePtr& stored);
   Value messages(const Request& request);
   /// Another API's message as a list of chat messages: one for each tool result, and one for the
   /// rest.
-  Value converted(std::span<const MessagePtr> messages);
-  Value converted_call(const Part& call);
-  Value converted_tool(const Part& tool);
+  Value convert(std::span<const MessagePtr> messages);
+  Value convert_call(const Part& call);
+  Value convert_tool(const Part& tool);
   Value content(std::span<const Part* const> parts, PartKind kind, const Part* origin);
   Value tool_calls(const Message& message, const Value& logged);
   Value catalogue(const Message& message);
-  Value traced(const Value& value, const Part* origin);
-  Value replaced(const Value& object, std::string_view key, const Value& value);
+  Value with_origin(const Value& value, const Part* origin);
+  Value with_member(const Value& object, std::string_view key, const Value& value);
 
   Workspace* space_;
   bool knows_developer_;

@@ -15,8 +15,8 @@
 
 namespace pycontext::render {
 
-/// The interpreter cannot vouch for this render, so jinja2 must do it. That includes every
-/// error of the language: jinja2 then words the message.
+/// The interpreter might differ from jinja2 here, so jinja2 must render. That includes every
+/// error of the language, so that the message is jinja2's.
 struct Unsupported : std::runtime_error {
   using std::runtime_error::runtime_error;
 };

@@ -14,7 +14,7 @@ Row Analysis::add(const CallPtr& call) {
   if (call->is_incomplete()) {
     verdict.ledger = from_usage.add(call, rules, lineage_, relation);
   } else {
-    relation = lineage_.visit(call, visit.scope);
+    relation = lineage_.add(call, visit.scope);
     Recent& recent = recent_[relation.conversation % recent_.size()];
     if (relation.same_scope && relation.same_conversation &&
         recent.call.lock() == relation.predecessor)

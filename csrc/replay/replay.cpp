@@ -14,8 +14,8 @@ Charge as_reported(const Usage& usage, const Charge& simulated) {
           usage.written_long_tokens.value_or(presumed_long)};
 }
 
-/// No break and nothing dropped, and a premium only on what is read later. That premium is booked
-/// at the first such read.
+/// The cost with no break and nothing dropped, and a write premium only on what is read later.
+/// That premium is charged to the request that first reads it.
 double cost_at_best(const Ledger& ledger, const Charge& paid, std::uint64_t first_reads,
                     const Price& price) {
   const auto& misses = ledger.misses;

@@ -44,7 +44,7 @@ class HistoryTable {
  private:
   static constexpr std::size_t kLeastBetweenSweeps = 4096;
 
-  /// By the addresses of the messages, which a live node keeps from being reused.
+  /// Keyed by the messages' addresses. A live node holds its messages, so none is reused.
   DigestMap<std::weak_ptr<const History>> nodes_;
   std::size_t sweep_at_ = kLeastBetweenSweeps;
   std::vector<Digest> keys_;

@@ -35,7 +35,7 @@ enum class Marker : std::uint8_t { None, Short, Long };
   return control["ttl"].text() == "1h" ? Marker::Long : Marker::Short;
 }
 
-/// What LiteLLM says that it left out. In any other log these are only words.
+/// What LiteLLM says that it left out. Other logs may hold the same words by chance.
 enum class Omission : std::uint8_t { None, Cut, Redacted };
 
 /// What the bytes of a value are known to be, from where they stand in the request.
@@ -91,7 +91,7 @@ struct Message : std::enable_shared_from_this<Message> {
   bool is_chat_shaped = true;
   Traits traits;
   Omission omission = Omission::None;
-  std::string_view problem;  ///< Why no request can use it; empty if it is sound.
+  std::string_view problem;  ///< Why no request can use it; empty if it is valid.
 
   /// The logged value, with the message as its origin. It can stand in a record for its text.
   [[nodiscard]] Value as_value() const { return logged.from(&envelope); }

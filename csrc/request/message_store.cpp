@@ -11,7 +11,7 @@ std::size_t MessageStore::Hasher::operator()(std::string_view raw) const { retur
 
 Value MessageStore::read_list(json::Parser& parser, Arena& arena) {
   list_.clear();
-  Guesses* guesses = &shelves_[Field::Message].first;
+  Guesses* guesses = &tables_[Field::Message].first;
   parser.each_item([&] {
     Entry& entry = read(parser, Field::Message, *guesses);
     list_.push_back(entry.message->as_value());
@@ -21,7 +21,7 @@ Value MessageStore::read_list(json::Parser& parser, Arena& arena) {
 }
 
 Value MessageStore::read_one(json::Parser& parser, Field field) {
-  return read(parser, field, shelves_[field].first).message->as_value();
+  return read(parser, field, tables_[field].first).message->as_value();
 }
 
 MessagePtr MessageStore::intern(const Value& value, Field field) {
@@ -48,7 +48,7 @@ MessageStore::Entry& MessageStore::read(json::Parser& parser, Field field, Guess
 }
 
 MessageStore::Entry& MessageStore::find_or_add(std::string_view raw, Field field) {
-  auto& entries = shelves_[field].entries;
+  auto& entries = tables_[field].entries;
   if (const auto found = entries.find(raw); found != entries.end()) {
     found->second.reused = true;
     return found->second;
@@ -67,16 +67,16 @@ void MessageStore::keep_to_budget() {
 }
 
 void MessageStore::sweep() {
-  for (auto& [field, shelf] : shelves_) {
-    shelf.first = {};
-    for (auto at = shelf.entries.begin(); at != shelf.entries.end();) {
+  for (auto& [field, table] : tables_) {
+    table.first = {};
+    for (auto at = table.entries.begin(); at != table.entries.end();) {
       Entry& entry = at->second;
       entry.next = {};
       if (std::exchange(entry.reused, false)) {
         ++at;
       } else {
         bytes_ -= entry.message->bytes();
-        at = shelf.entries.erase(at);
+        at = table.entries.erase(at);
       }
     }
   }

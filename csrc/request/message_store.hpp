@@ -48,7 +48,7 @@ class MessageStore {
     std::size_t operator()(std::string_view raw) const;
   };
 
-  struct Shelf {
+  struct Table {
     std::unordered_map<std::string_view, Entry, Hasher, std::equal_to<>,
                        pool::Allocator<std::pair<const std::string_view, Entry>>>
         entries;
@@ -59,7 +59,7 @@ class MessageStore {
   Entry& find_or_add(std::string_view raw, Field field);
   void sweep();
 
-  std::unordered_map<Field, Shelf> shelves_;
+  std::unordered_map<Field, Table> tables_;
   std::vector<Value> list_;
   std::size_t budget_bytes_;
   std::size_t bytes_ = 0;

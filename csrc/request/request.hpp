@@ -94,8 +94,8 @@ struct Request {
   std::vector<std::uint32_t> reply_tokens;  ///< As they were sampled, if the log has them.
   bool is_reply_cut = false;                ///< It ran into the limit, so it has no end marker.
   Usage usage;
-  std::shared_ptr<Counted> counted;  ///< Set if another machine has done that.
-  /// Those of its blocks that no earlier request sent, if other machines have found that out.
+  std::shared_ptr<Counted> counted;  ///< Set if another machine has counted its tokens.
+  /// How many of its blocks no earlier request sent. Only a run on Ray sets it.
   std::optional<std::uint32_t> new_blocks;
 
   [[nodiscard]] Value setting(std::string_view dotted_path) const {
@@ -147,7 +147,7 @@ struct Batch {
   std::vector<Request> requests;
   std::vector<Skipped> skipped;
   std::uint64_t unreadable_times = 0;
-  std::uint64_t left_out = 0;  ///< Sound records of calls that no model ran.
+  std::uint64_t left_out = 0;  ///< Valid records of calls that no model ran.
   std::uint64_t fresh_bytes = 0;
 
   void take(Batch& other) {

@@ -19,17 +19,17 @@ namespace pycontext {
 }
 
 /// The member that spells `name` and is not null. Its value is `Undefined` if there is none.
-[[nodiscard]] inline Member spelled(const Value& object, std::string_view name) {
+[[nodiscard]] inline Member find_field(const Value& object, std::string_view name) {
   for (const Member& member : object.members()) {
     if (!member.value.is_missing() && is_spelling_of(member.key.text(), name)) return member;
   }
   return {};
 }
 
-[[nodiscard]] inline Value first_spelled(const Value& object,
-                                         std::span<const std::string_view> names) {
+[[nodiscard]] inline Value first_field(const Value& object,
+                                       std::span<const std::string_view> names) {
   for (const auto name : names) {
-    if (const Value value = spelled(object, name).value; !value.is_missing()) return value;
+    if (const Value value = find_field(object, name).value; !value.is_missing()) return value;
   }
   return {};
 }

@@ -214,7 +214,7 @@ Request Body::to_request(MessageStore& store) {
   Request request;
   // Gemini's SDK keeps these under `config`.
   const Value config = field("config");
-  if (const Value system = spelled(config, "systeminstruction").value;
+  if (const Value system = find_field(config, "systeminstruction").value;
       !system_ && !system.is_missing()) {
     system_ = store.intern(system, Field::System);
     fields_.system = "config.system_instruction";
@@ -237,7 +237,7 @@ Request Body::to_request(MessageStore& store) {
     if (const Value text = field(fields_.messages); text.is(Kind::Text))
       request.messages = {user_message(json::compact(text), store)};
   }
-  // LiteLLM also puts the instructions in front of the messages.
+  // LiteLLM also puts the instructions before the messages.
   const bool is_doubled = system_ && !request.messages.empty() &&
                           !field("call_type").is_missing() &&
                           request.messages.front()->role == Role::System;
@@ -262,8 +262,8 @@ Request Body::to_request(MessageStore& store) {
   request.link.parent =
       request.link.id.empty() ? field("previous_response_id").text() : request.link.id;
   request.is_partial = (fields_.messages == "input" && field("prompt").is(Kind::Object)) ||
-                       !spelled(others(), "cachedcontent").value.is_missing() ||
-                       !spelled(config, "cachedcontent").value.is_missing();
+                       !find_field(others(), "cachedcontent").value.is_missing() ||
+                       !find_field(config, "cachedcontent").value.is_missing();
   return request;
 }
 

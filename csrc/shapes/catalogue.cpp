@@ -26,7 +26,8 @@ void add_tool(PartList& parts, const std::string& path, const Value& tool) {
 void read_entry(PartList& parts, const std::string& path, const Value& entry) {
   if (!entry.is(Kind::Object)) {
     parts.message().problem = "a tool is not an object";
-  } else if (const auto [key, list] = spelled(entry, "functiondeclarations"); list.is(Kind::List)) {
+  } else if (const auto [key, list] = find_field(entry, "functiondeclarations");
+             list.is(Kind::List)) {
     std::size_t index = 0;
     for (const Value& tool : list.items())
       add_tool(parts, indexed(dotted(path, key.text()), index++), tool);
@@ -41,7 +42,7 @@ void read_entry(PartList& parts, const std::string& path, const Value& entry) {
 void read_tools(PartList& parts) {
   const Value logged = parts.message().logged;
   parts.start(Role::Catalogue, Bucket::Tools);
-  if (!spelled(logged, "functiondeclarations").value.is_missing()) {
+  if (!find_field(logged, "functiondeclarations").value.is_missing()) {
     read_entry(parts, "", logged);
   } else if (!logged.is(Kind::List)) {
     parts.message().problem = "the tools are not a list";

@@ -44,7 +44,7 @@ class PartList {
   return std::string(path).append(".").append(key);
 }
 
-// The shapes of the providers do not collide, so each reader takes them all.
+// The APIs' shapes do not collide, so each of these reads them all.
 void read_turn(PartList& parts);
 void read_system(PartList& parts);
 void read_tools(PartList& parts);

@@ -60,7 +60,7 @@ void overwrite(std::vector<Member>& usage, const Value& update) {
 
 }  // namespace
 
-Value unquoted(const Value& logged, Arena& scratch) {
+Value unquote(const Value& logged, Arena& scratch) {
   if (!logged.is(Kind::Text)) return logged;
   auto text = utf8::trim(logged.text());
   if (text.starts_with('{') || text.starts_with('[')) return json::try_parse(text, scratch);
@@ -75,8 +75,8 @@ Value unquoted(const Value& logged, Arena& scratch) {
 }
 
 Response read_response(Value logged, Arena& scratch) {
-  logged = unquoted(logged, scratch);
-  if (!logged["body"].is_missing()) logged = unquoted(logged["body"], scratch);
+  logged = unquote(logged, scratch);
+  if (!logged["body"].is_missing()) logged = unquote(logged["body"], scratch);
   Response response;
   StreamedMessage streamed;
   std::vector<Member> usage;
@@ -86,12 +86,12 @@ Response read_response(Value logged, Arena& scratch) {
       if (!event[key]["usage"].is(Kind::Undefined)) body = event[key];
     }
     overwrite(usage,
-              body["usage"].is_missing() ? spelled(body, "usagemetadata").value : body["usage"]);
+              body["usage"].is_missing() ? find_field(body, "usagemetadata").value : body["usage"]);
     constexpr std::string_view kTimes[] = {"created", "createdat", "createtime"};
-    if (const auto time = read_time(first_spelled(body, kTimes)); !response.created && time > 0)
+    if (const auto time = read_time(first_field(body, kTimes)); !response.created && time > 0)
       response.created = time;
     constexpr std::string_view kModels[] = {"model", "modelversion"};
-    if (response.model.empty()) response.model = first_spelled(body, kModels).text();
+    if (response.model.empty()) response.model = first_field(body, kModels).text();
     if (response.id.empty()) response.id = body["id"].text();
     // Gemini's chunks each look like a whole response.
     const bool is_chunk =

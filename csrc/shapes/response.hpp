@@ -20,7 +20,7 @@ struct Response {
 };
 
 /// JSON in a string, or the text of server-sent events. Any other value is itself.
-[[nodiscard]] Value unquoted(const Value& logged, Arena& scratch);
+[[nodiscard]] Value unquote(const Value& logged, Arena& scratch);
 
 /// Reads any provider's response: whole, as a list of streamed events, or as text of either.
 [[nodiscard]] Response read_response(Value logged, Arena& scratch);

@@ -58,11 +58,13 @@ Usage read_usage(Value usage) {
   if (const Count input = first_count(usage, {"input_tokens", "inputTokens"});
       input && !result.prompt_tokens) {
     result.prompt_tokens = *input + read_beside.value_or(0) + written_beside.value_or(0);
-  } else if (const Count prompt = token_count(spelled(usage, "prompttokencount").value)) {
+  } else if (const Count prompt = token_count(find_field(usage, "prompttokencount").value)) {
     // Gemini leaves out a count that is zero.
     result.prompt_tokens = prompt;
-    result.cached_tokens = token_count(spelled(usage, "cachedcontenttokencount").value).value_or(0);
-  } else if (!result.prompt_tokens && !token_count(spelled(usage, "candidatestokencount").value)) {
+    result.cached_tokens =
+        token_count(find_field(usage, "cachedcontenttokencount").value).value_or(0);
+  } else if (!result.prompt_tokens &&
+             !token_count(find_field(usage, "candidatestokencount").value)) {
     // Gemini's calls that only count a prompt, or store it.
     result.prompt_tokens = first_count(usage, {"totalTokens", "totalTokenCount"});
   }

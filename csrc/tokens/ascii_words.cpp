@@ -56,7 +56,7 @@ WordStarts ascii_word_starts(std::string_view text, const WordPattern& pattern) 
 
   const auto sign_starts = signs & ~after(signs | blanks);
   const auto letter_starts = letters & ~after(letters | gaps | sign_starts);
-  // Line ends go with the signs ahead of them. The carry of the sum runs through each such row.
+  // Line ends go with the signs before them. The carry of the sum runs through each such row.
   const auto free_spaces =
       spaces & ~(((line_ends + (line_ends & after(signs))) ^ line_ends) & line_ends);
   std::uint64_t trailing = 0;

@@ -22,7 +22,7 @@ class ByteLevel::Worker {
 
   void encode(std::string_view text, Encoding& encoding) {
     bytes_met += text.size();
-    // Words are read and tokens written several at a time, so both have room behind them.
+    // Words are read and tokens written several at a time, so both have room after them.
     padded_.assign(text).append(kWordWindow, '\0');
     if (owner_->is_normal_ && may_compose(padded_) && !owner_->is_normal_(text)) return;
     ends_.resize(std::max(ends_.size(), 1 + padded_.size()));
@@ -168,7 +168,7 @@ class ByteLevel::Worker {
   std::array<std::pair<Digest, Known*>, kWordsAtOnce> wanted_;
   std::vector<Token> longer_;
   std::string padded_;
-  std::vector<std::uint32_t> ends_;  ///< Behind a first 0.
+  std::vector<std::uint32_t> ends_;  ///< After a first 0.
   std::vector<Token> tokens_;
   Token* out_ = nullptr;
 };

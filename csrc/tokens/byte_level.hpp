@@ -30,7 +30,7 @@ class ByteLevel {
   ByteLevel& operator=(const ByteLevel&) = delete;
   ~ByteLevel();
 
-  /// A text that it cannot vouch for gets no tokens.
+  /// A text for which it might differ from the library gets no tokens.
   void encode(std::span<const std::string> texts, std::span<Encoding> encodings);
 
  private:
@@ -53,7 +53,7 @@ class ByteLevel {
   Characters characters_;
   IsNormal is_normal_;
   std::unique_ptr<BytePairs> pairs_;
-  /// Those that are looked for ahead of normalising, and then the others.
+  /// Those that are looked for before normalising, and then the others.
   std::array<AddedTokens, 2> added_;
   std::vector<std::unique_ptr<Worker>> workers_;
   bool meets_new_words_ = false;  ///< In the last batch.

@@ -22,7 +22,7 @@ constexpr auto kCharacterOfByte = [] {
   return characters;
 }();
 
-std::string spelt(std::string_view bytes) {
+std::string spell(std::string_view bytes) {
   std::string spelling;
   for (const char byte : bytes) {
     char character[4];
@@ -57,7 +57,7 @@ BytePairs::BytePairs(json::Parser& parser) {
   require(!merges.empty());
   read_merges(merges);
   for (std::size_t byte = 0; byte < 256; ++byte)
-    of_byte_[byte] = find(spelt(std::string(1, static_cast<char>(byte)))).value_or(kNone);
+    of_byte_[byte] = find(spell(std::string(1, static_cast<char>(byte)))).value_or(kNone);
 }
 
 void BytePairs::read_vocabulary(json::Parser& parser) {
@@ -109,7 +109,7 @@ std::optional<Token> BytePairs::find(std::string_view spelling) const {
 }
 
 bool BytePairs::encode(std::string_view word, std::vector<Token>& tokens) const {
-  if (const auto whole = takes_whole_words_ ? find(spelt(word)) : std::nullopt) {
+  if (const auto whole = takes_whole_words_ ? find(spell(word)) : std::nullopt) {
     tokens.push_back(*whole);
     return true;
   }

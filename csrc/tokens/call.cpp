@@ -37,7 +37,7 @@ bool says_it_was_cut(const MessagePtr& message) {
 }
 
 /// Whether a tracer or a logger has left out more than an estimate can be wrong by.
-bool lacks_much(const Call& call) {
+bool is_mostly_missing(const Call& call) {
   constexpr std::size_t kPreamble = 64;
   const Request& request = call.request;
   const std::size_t most = call.prompt.size + (call.prompt.size * 2 / 5) + kPreamble;
@@ -119,7 +119,7 @@ CallBatch CallCounter::encode(RenderedBatch& batch) {
       counted.generated.emplace(sampled.begin(), sampled.end() - 1);
     counted.has_tokenizer = is_exact || !request.prompt_tokens.empty();
     auto call = pool::make_shared<Call>(Call{std::move(counted), std::move(request)});
-    if (lacks_much(*call)) call->request.fidelity = Fidelity::Incomplete;
+    if (is_mostly_missing(*call)) call->request.fidelity = Fidelity::Incomplete;
     out.calls.push_back(std::move(call));
   }
   batch = {};

@@ -57,6 +57,7 @@ struct RenderedBatch {
     std::size_t result;
     bool has_reply;  ///< The next result is the request with its reply.
   };
+  /// The requests that one counter took.
   struct Share {
     std::shared_ptr<Counter> counter;
     Rendered rendered;
@@ -85,7 +86,7 @@ class CallCounter {
 
   Choose choose_;
   std::unordered_map<std::string, Choice> choices_;
-  // Not one of the stores that a budget shrinks: what it forgets cannot be worked out again.
+  // Outside the memory budget, since a chain that it drops cannot be rebuilt.
   ResponseChains chains_{std::size_t{512} << 20};
 };
 

@@ -57,7 +57,7 @@ class Counter {
 
   /// Text between these tags counts as a document. Set them before counting.
   std::vector<std::string> document_tags;
-  /// What the tokenizer puts ahead of a prompt that no chat template wrote.
+  /// What the tokenizer puts before a prompt that no chat template wrote.
   std::string completion_start;
 
  private:

@@ -118,7 +118,7 @@ class Writer {
 };
 
 /// The names of fields are few, and a request only points to them.
-std::string_view lasting(std::string name) {
+std::string_view intern_name(std::string name) {
   static std::mutex mutex;
   static auto& names = *new std::set<std::string>;
   const std::scoped_lock lock(mutex);
@@ -173,7 +173,7 @@ class Reader {
     }
   }
 
-  void get(std::string_view& text) { text = lasting(next<std::string>()); }
+  void get(std::string_view& text) { text = intern_name(next<std::string>()); }
 
   void get(MessagePtr& message) {
     const auto number = next<std::uint32_t>();

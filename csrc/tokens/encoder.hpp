@@ -22,7 +22,7 @@ class TokenFinder {
   TokenFinder(const Encoding& encoding, std::size_t text_size)
       : encoding_(&encoding), text_size_(text_size) {}
 
-  /// The first token that starts at or behind the byte.
+  /// The first token that starts at or after the byte.
   std::size_t from(std::size_t byte) {
     const auto& [tokens, starts, sizes] = *encoding_;
     if (sizes == nullptr)

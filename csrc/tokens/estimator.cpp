@@ -43,7 +43,7 @@ class Splitter {
     const Class first = class_at(at);
     const Class second = class_at(at + 1);
     const bool word_follows = second == Class::Lower || second == Class::Upper;
-    // A word takes the space or the one symbol in front of it.
+    // A word takes the space or the one symbol before it.
     if ((first == Class::Symbol || first == Class::Space) && word_follows) return word_end(at + 1);
     if (first == Class::Space && second == Class::Symbol) return symbols_end(at + 1);
     if (first == Class::Space && second == Class::Wide) return wide_end(at + 1);
@@ -126,7 +126,7 @@ double weight_of(std::string_view unit, const Weights& weights, bool is_schema) 
 
 // A unit that weighs less than a token shares the next one, and a heavier unit gets several. The
 // fraction carried over starts afresh at places that the text itself picks, so that the tokens
-// behind a change soon agree again.
+// after a change soon agree again.
 void Estimator::encode_one(std::string_view text, Encoding& encoding) const {
   const Splitter splitter(text);
   const bool is_schema = text.starts_with(render::kSchemaMark);

@@ -57,7 +57,7 @@ struct Piece {
 using PiecePtr = std::shared_ptr<const Piece>;
 using Pieces = pool::Vector<PiecePtr>;
 
-/// A piece in a prompt. It repeats what most passes need, which spares them a cache miss a piece.
+/// A piece in a prompt. It copies the fields that most loops read, to save them a cache miss.
 struct PlacedPiece {
   const Piece* piece = nullptr;
   const Token* first = nullptr;
@@ -75,7 +75,7 @@ struct PlacedPiece {
 /// The tokens of one request. Its runs point into that request's messages.
 struct Prompt {
   pool::Vector<PlacedPiece> pieces;
-  /// Keeps them alive. A few turns in a row share it, which spares counting references by piece.
+  /// Keeps them alive. A few turns in a row share it, so no piece needs its own reference.
   std::shared_ptr<const Pieces> owner;
   Buckets buckets;
   Buckets documents;
@@ -104,7 +104,7 @@ struct Prompt {
   /// The pieces that end after token `from`.
   [[nodiscard]] std::span<const PlacedPiece> pieces_from(std::size_t from) const {
     return {std::ranges::upper_bound(pieces, from, {},
-                                     [](const PlacedPiece& each) { return each.end(); }),
+                                     [](const PlacedPiece& placed) { return placed.end(); }),
             pieces.end()};
   }
 

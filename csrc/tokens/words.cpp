@@ -91,7 +91,8 @@ class Cutter {
   }
 
   [[nodiscard]] std::size_t run(std::size_t at, std::uint8_t kind) const {
-    for (Read each = read(at); each.kind == kind; each = read(at)) at = each.next;
+    for (Read character = read(at); character.kind == kind; character = read(at))
+      at = character.next;
     return at;
   }
 
@@ -133,7 +134,7 @@ class Cutter {
   const std::uint8_t* ascii_;
 };
 
-/// In rows of a fixed length, which writes too many and spares a branch that is hard to predict.
+/// In rows of a fixed length, which writes too many but avoids a branch that is hard to predict.
 std::uint32_t* write_places(std::uint64_t bits, std::size_t from, std::uint32_t* out) {
   constexpr std::size_t kRow = 8;
   constexpr std::uint64_t kLast = std::uint64_t{1} << 63;

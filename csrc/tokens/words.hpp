@@ -45,7 +45,7 @@ struct WordPattern {
 
 inline constexpr std::size_t kWordWindow = 64;
 
-/// Writes the end of each word, and returns the place behind the last. `kWordWindow` bytes behind
+/// Writes the end of each word, and returns the place after the last. `kWordWindow` bytes after
 /// the text must be readable, and `ends` needs room for that many more than the text has bytes.
 std::uint32_t* find_words(std::string_view text, const WordPattern& pattern, Characters& characters,
                           std::uint32_t* ends);

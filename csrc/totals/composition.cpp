@@ -5,7 +5,7 @@
 namespace pycontext {
 namespace {
 
-/// The tool that a result answers: the nearest call ahead of it with its id, since ids get reused.
+/// The tool that a result answers: the nearest call before it with its id, since ids get reused.
 std::string_view tool_of(const Part& result, const Request& request) {
   if (!result.name.empty()) return result.name;
   bool is_ahead = false;
@@ -118,8 +118,8 @@ void Composition::add_calls(std::span<const MessagePtr> messages, const Request&
 
 void Composition::add_results(const Visit& visit, std::size_t first_message) {
   const Request& request = *visit.request();
-  for (const auto& each : std::span(request.messages).subspan(first_message)) {
-    const Message& message = *each;
+  for (const auto& stored : std::span(request.messages).subspan(first_message)) {
+    const Message& message = *stored;
     if (message.role != Role::Tool) continue;
     const auto sizes = part_sizes(message, visit.call->prompt);
     for (std::size_t first = 0, end = 0; first < sizes.size(); first = end) {

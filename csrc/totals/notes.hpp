@@ -10,7 +10,7 @@
 
 namespace pycontext {
 
-/// What limits a result. `pycontext/findings/notes.py` has the wording of each.
+/// Why a result may be inexact. `pycontext/findings/notes.py` has the wording of each.
 enum class Note : std::uint8_t {
   WithoutTokenizer,
   Scaled,

@@ -10,7 +10,7 @@ namespace pycontext {
 
 void Periods::add(std::int64_t position, const Totals& totals) {
   constexpr std::int64_t kMostPeriods = 150;
-  // Seconds, up to a day; period divides the next, so periods merge whole.
+  // Seconds, up to a day; each divides the next, so periods merge whole.
   constexpr std::array<std::int64_t, 10> kWidths{5, 10, 30, 60, 300, 600, 1800, 3600, 21600, 86400};
   totals_[position - (position % width_)] += totals;
   while ((totals_.rbegin()->first - totals_.begin()->first) / width_ >= kMostPeriods) {

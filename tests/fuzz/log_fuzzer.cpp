@@ -87,7 +87,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   check_round_trip(input);
   const auto reading = std::make_shared<Reading>(1 << 20);
   const auto forgetful = std::make_shared<Reading>(1);
-  for (const auto& each : {reading, forgetful}) each->trace = std::make_shared<Trace>(std::nullopt);
+  for (const auto& shared : {reading, forgetful})
+    shared->trace = std::make_shared<Trace>(std::nullopt);
   Batch whole = read(input, size, reading);
   expect(outline(whole) == outline(read(input, 1 + (size / 3), forgetful)));
   Batch copy = whole;

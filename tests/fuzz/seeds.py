@@ -42,5 +42,5 @@ SHAPES = [
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     for number, shape in enumerate(SHAPES):
-        exports.write(folder / str(number), (shape(*each) for each in enumerate(LOG)))
+        exports.write(folder / str(number), (shape(*line) for line in enumerate(LOG)))
     (folder / "array").write_text(json.dumps(LOG[:2], indent=1, ensure_ascii=False))

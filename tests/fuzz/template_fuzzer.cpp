@@ -128,7 +128,7 @@ class Author {
 
   std::vector<std::string> several(int count, int depth) {
     std::vector<std::string> all(static_cast<std::size_t>(count));
-    for (auto& each : all) each = expression(depth - 1);
+    for (auto& operand : all) operand = expression(depth - 1);
     return all;
   }
 
