@@ -1,5 +1,7 @@
 #include "cache/block_survey.hpp"
 
+#include "base/find_or_make.hpp"
+
 namespace pycontext {
 
 std::vector<Sighting> BlockSurvey::add(const Batch& batch) {
@@ -9,7 +11,8 @@ std::vector<Sighting> BlockSurvey::add(const Batch& batch) {
   pool::Vector<BlockKey> keys;
   for (const Request& request : batch.requests) {
     time_ = request.time.value_or(time_);
-    const Rules& rules = rules_of(request.model);
+    const Rules& rules =
+        find_or_make(rules_, request.model, [&] { return choose_(request.model); });
     if (!keeps_every_block(rules)) continue;
     is_complete_ &= request.link.parent.empty();
     if (!request.counted || request.fidelity == Fidelity::Incomplete) continue;
@@ -27,11 +30,6 @@ std::vector<Sighting> BlockSurvey::add(const Batch& batch) {
     }
   }
   return sightings;
-}
-
-const Rules& BlockSurvey::rules_of(const std::string& model) {
-  if (const auto known = rules_.find(model); known != rules_.end()) return known->second;
-  return rules_.emplace(model, choose_(model)).first->second;
 }
 
 }  // namespace pycontext

@@ -35,8 +35,6 @@ class BlockSurvey {
   [[nodiscard]] bool is_complete() const { return is_complete_; }
 
  private:
-  const Rules& rules_of(const std::string& model);
-
   Choose choose_;
   std::map<std::string, Rules> rules_;
   DigestMap<Microseconds> earliest_;  ///< Keeps a block from being sighted twice.

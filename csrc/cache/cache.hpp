@@ -1,7 +1,6 @@
 #pragma once
 #include <cstddef>
 #include <memory>
-#include <optional>
 
 #include "cache/rules.hpp"
 #include "cache/visit.hpp"

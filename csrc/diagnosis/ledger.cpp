@@ -1,5 +1,7 @@
 #include "diagnosis/ledger.hpp"
 
+#include <algorithm>
+
 namespace pycontext {
 
 void reconcile(Ledger& ledger, const Call& call) {

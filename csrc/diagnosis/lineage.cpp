@@ -1,7 +1,6 @@
 #include "diagnosis/lineage.hpp"
 
 #include <algorithm>
-#include <optional>
 
 #include "base/hash.hpp"
 
@@ -174,8 +173,8 @@ Relation Lineage::add(const CallPtr& call, std::uint64_t scope) {
   relation.sent_prefix = match.tokens;
   relation.prefix_last_sent = match.last_sent;
   if (!relation.same_conversation && !candidates.empty() && keys.has_answer()) {
-    try_predecessor(match.call, *call,
-                    relation);  // A fork from an old turn, which changes nothing.
+    // A fork from an old turn, which changes nothing.
+    try_predecessor(match.call, *call, relation);
     relation.overlap.ranges.clear();
   } else if (!relation.same_conversation) {
     relation.maybe_forgotten = keys.has_answer() && first_serial_ > 0;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/hash.hpp"
+#include "tokens/common_prefix.hpp"
 
 namespace pycontext {
 

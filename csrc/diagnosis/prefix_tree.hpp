@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "tokens/call.hpp"
-#include "tokens/common_prefix.hpp"
 
 namespace pycontext {
 

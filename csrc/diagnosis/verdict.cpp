@@ -112,8 +112,7 @@ struct Judge {
            crosses_step;
   }
 
-  /// The tokens that were sent before, in the same place, and missed only because no marker stored
-  /// them.
+  /// The tokens that were sent before, in the same place, and that a marker would have cached.
   [[nodiscard]] std::size_t unmarked_tokens(const Served& served, std::size_t kept) const {
     const std::size_t from = std::max(kept, served.pending_to);
     const std::size_t sent = relation.sent_prefix;

@@ -1,14 +1,12 @@
 #include "formats/request_reader.hpp"
 
 #include <algorithm>
-#include <optional>
 #include <string>
 
 #include "base/base64.hpp"
 #include "base/utf8.hpp"
 #include "formats/litellm.hpp"
 #include "formats/record_scanner.hpp"
-#include "shapes/usage.hpp"
 
 namespace pycontext {
 namespace {
@@ -169,6 +167,7 @@ void RequestReader::add_levels(const Value& object, std::size_t depth, std::vect
 /// Proxies often log the body as a string.
 Value RequestReader::unquote_body(std::string_view text, std::size_t depth) {
   if (text.starts_with("eyJ")) text = scratch_.copy(from_base64(text));  // As Bedrock has it.
+  // Decoded base64 need not be UTF-8, so only its start, which is `{`, may be decoded here.
   if (!utf8::trim_left(text, utf8::is_space).starts_with('{')) return {};
   try {
     json::Parser parser(text, scratch_, depth);

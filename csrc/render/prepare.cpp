@@ -46,11 +46,11 @@ std::vector<Member> Preparer::variables(const Request& request) {
   all.push_back(entry("documents", documents.is_missing() ? Value::null() : documents));
   all.push_back(entry("add_generation_prompt", Value::of_bool(request.add_generation_prompt)));
   // For our own template of OpenAI's models.
-  all.push_back(entry("pycontext_field", Value::of_text(request.fields.messages)));
+  all.push_back(entry("pycontext_field", request.fields.messages));
   for (const Part& part :
        request.settings ? std::span(request.settings->parts) : std::span<const Part>()) {
     if (part.kind == PartKind::Definition)
-      all.push_back(entry("pycontext_schema", Value::of_text(part.text, &part)));
+      all.push_back(entry("pycontext_schema", part.text, &part));
   }
   return all;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <stdexcept>
-#include <utility>
 
 #include "json/parser.hpp"
 #include "render/operators.hpp"

@@ -1,6 +1,5 @@
 #pragma once
 #include <cstddef>
-#include <exception>
 #include <optional>
 #include <span>
 #include <stdexcept>

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/find_or_make.hpp"
+
 namespace pycontext {
 namespace {
 
@@ -70,10 +72,10 @@ Row Replay::add(const CallPtr& call) {
 }
 
 Replay::Model& Replay::model_of(const Request& request) {
-  if (const auto found = models_.find(request.model); found != models_.end()) return found->second;
-  auto [rules, prices] = choose_(request.model);
-  Model model{make_cache(Rules(rules)), PriceList(std::move(prices)), &by_model[request.model]};
-  return models_.emplace(request.model, std::move(model)).first->second;
+  return find_or_make(models_, request.model, [&] {
+    auto [rules, prices] = choose_(request.model);
+    return Model{make_cache(Rules(rules)), PriceList(std::move(prices)), &by_model[request.model]};
+  });
 }
 
 Visit Replay::visit_of(const Call& call, const Model& model) {

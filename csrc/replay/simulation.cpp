@@ -1,5 +1,7 @@
 #include "replay/simulation.hpp"
 
+#include "base/find_or_make.hpp"
+
 namespace pycontext {
 
 Experiment::Experiment(const std::vector<std::string>& versions, std::size_t profile_block,
@@ -26,12 +28,8 @@ void Experiment::add(Trace& trace) {
 void Simulation::add(const CallBatch& batch) {
   for (const CallPtr& call : batch.calls) {
     const Request& request = call->request;
-    auto found = experiments_.find(request.model);
-    if (found == experiments_.end()) {
-      auto [experiment, rules] = choose_(request.model);
-      found = experiments_.try_emplace(request.model, std::move(experiment), Rules(rules)).first;
-    }
-    const auto& [experiment, rules] = found->second;
+    const auto& [experiment, rules] =
+        find_or_make(experiments_, request.model, [&] { return choose_(request.model); });
     if (request.time) clock_ = request.time;
     const Visit visit(*call, rules.scope_of(request), clock_);
     experiment->add(visit);

@@ -1,7 +1,5 @@
 #include "request/message_store.hpp"
 
-#include <utility>
-
 #include "base/hash.hpp"
 #include "json/writer.hpp"
 

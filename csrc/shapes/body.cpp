@@ -1,7 +1,6 @@
 #include "shapes/body.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "json/writer.hpp"
 #include "request/spelling.hpp"

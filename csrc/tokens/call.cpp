@@ -4,6 +4,7 @@
 #include <deque>
 #include <utility>
 
+#include "base/find_or_make.hpp"
 #include "tokens/common_prefix.hpp"
 
 namespace pycontext {
@@ -61,7 +62,8 @@ RenderedBatch CallCounter::render(Batch& batch) {
   std::deque<Request> answered;
   for (Request& request : out.requests) {
     chains_.complete(request);
-    const auto& [counter, wants_output] = choice_for(request.model);
+    const auto& [counter, wants_output] =
+        find_or_make(choices_, request.model, [&] { return choose_(request.model); });
     if (request.counted) {
       out.places.emplace_back();
       continue;
@@ -82,11 +84,6 @@ RenderedBatch CallCounter::render(Batch& batch) {
   for (std::size_t i = 0; i < by_share.size(); ++i)
     out.shares[i].rendered = out.shares[i].counter->render(by_share[i]);
   return out;
-}
-
-const CallCounter::Choice& CallCounter::choice_for(const std::string& model) {
-  if (const auto known = choices_.find(model); known != choices_.end()) return known->second;
-  return choices_.emplace(model, choose_(model)).first->second;
 }
 
 CallBatch CallCounter::encode(RenderedBatch& batch) {

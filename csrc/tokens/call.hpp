@@ -82,8 +82,6 @@ class CallCounter {
   static CallBatch encode(RenderedBatch& batch);
 
  private:
-  const Choice& choice_for(const std::string& model);
-
   Choose choose_;
   std::unordered_map<std::string, Choice> choices_;
   // Outside the memory budget, since a chain that it drops cannot be rebuilt.

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
-#include <span>
+#include <string_view>
 
 #include "tokens/prompt.hpp"
 

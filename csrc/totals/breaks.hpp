@@ -1,10 +1,8 @@
 #pragma once
-#include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "diagnosis/naming.hpp"
 #include "totals/row.hpp"

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/find_or_make.hpp"
+
 namespace pycontext {
 namespace {
 
@@ -21,13 +23,9 @@ std::string_view tool_of(const Part& result, const Request& request) {
 
 /// The index at which the last `count` turns start.
 std::size_t start_of_last_turns(const Request& request, std::size_t count) {
-  const auto is_answer = [&](std::size_t i) {
-    return request.messages[i]->role == Role::Assistant;
-  };
-  for (std::size_t i = request.messages.size(); i-- > 0;) {
-    if (is_answer(i) && (i == 0 || !is_answer(i - 1)) && --count == 0) return i;
-  }
-  return 0;
+  const History* answer = request.history->last_answer;
+  for (; answer != nullptr && count > 1; --count) answer = answer->parent->last_answer;
+  return answer == nullptr ? 0 : request.instructions().size() + answer->size - 1;
 }
 
 /// The tokens of each part, where the message last stands in the prompt.
@@ -80,8 +78,7 @@ void Composition::add(const Visit& visit, const Relation& relation, std::size_t 
 }
 
 ToolUse& Composition::use_of(std::string_view name) {
-  const auto found = tools.find(name);
-  return found != tools.end() ? found->second : tools[std::string(name)];
+  return find_or_make(tools, name, [] { return ToolUse(); });
 }
 
 void Composition::add_definitions(const Visit& visit) {

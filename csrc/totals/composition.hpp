@@ -3,7 +3,6 @@
 #include <map>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "cache/visit.hpp"
 #include "diagnosis/lineage.hpp"

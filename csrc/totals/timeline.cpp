@@ -4,8 +4,6 @@
 #include <array>
 #include <utility>
 
-#include "base/hash.hpp"
-
 namespace pycontext {
 
 void Periods::add(std::int64_t position, const Totals& totals) {
