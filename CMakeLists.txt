@@ -27,20 +27,12 @@ endif()
 
 add_library(engine STATIC
   csrc/base/pool.cpp
-  csrc/cache/anthropic.cpp
   csrc/cache/block_survey.cpp
   csrc/cache/cache.cpp
   csrc/cache/cluster.cpp
-  csrc/cache/expiring.cpp
-  csrc/cache/llama_cpp.cpp
-  csrc/cache/lru.cpp
   csrc/cache/marker_cache.cpp
-  csrc/cache/openai_breakpoints.cpp
   csrc/cache/reuse_profile.cpp
   csrc/cache/rules.cpp
-  csrc/cache/sglang.cpp
-  csrc/cache/unlimited.cpp
-  csrc/cache/vllm.cpp
   csrc/diagnosis/change.cpp
   csrc/diagnosis/difference.cpp
   csrc/diagnosis/ledger.cpp
@@ -79,10 +71,15 @@ add_library(engine STATIC
   csrc/request/message_store.cpp
   csrc/request/response_chains.cpp
   csrc/request/time.cpp
+  csrc/shapes/anthropic.cpp
   csrc/shapes/body.cpp
   csrc/shapes/catalogue.cpp
+  csrc/shapes/chat.cpp
+  csrc/shapes/converse.cpp
+  csrc/shapes/gemini.cpp
   csrc/shapes/part_list.cpp
   csrc/shapes/response.cpp
+  csrc/shapes/responses.cpp
   csrc/shapes/turn.cpp
   csrc/shapes/usage.cpp
   csrc/tokens/ascii_words.cpp

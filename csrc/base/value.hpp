@@ -1,6 +1,7 @@
 #pragma once
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -45,7 +46,7 @@ enum class Kind : std::uint8_t {
 enum Flag : std::uint8_t {
   kStartsPiece = 1,  ///< Text that is one added token, before which tokenising can restart.
   kMarkup = 2,       ///< A string that went through Jinja's `safe`.
-  kGrowable = 4,     ///< A rope with spare room behind it.
+  kGrowable = 4,     ///< A rope with spare room after it.
   kStable = 8,       ///< A container that outlives the request, so its address identifies it.
   kTuple = 16,
   kView = 32,  ///< A dictionary's keys, values or items.
@@ -119,6 +120,10 @@ struct Value {
   [[nodiscard]] std::string_view text() const {
     if (!is(Kind::Text) && !is(Kind::BigInt)) return {};
     return {static_cast<const char*>(pointer), size};
+  }
+  [[nodiscard]] std::optional<double> number() const {
+    if (is(Kind::Int)) return static_cast<double>(integer);
+    return is(Kind::Float) ? std::optional(real) : std::nullopt;
   }
   [[nodiscard]] std::span<const Value> items() const {
     if (!is(Kind::List)) return {};

@@ -5,11 +5,6 @@
 namespace pycontext {
 namespace {
 
-std::uint64_t content_behind(const Overlap& overlap, const Prompt& later) {
-  const Buckets shared = buckets_behind(overlap, later);
-  return shared.sum() - shared[Bucket::Template];
-}
-
 /// Text that changes from call to call belongs in the newest message.
 bool starts_in_newest_message(const Call& earlier, const Overlap& overlap) {
   const Message* newest = earlier.request.messages.back().get();
@@ -28,9 +23,8 @@ bool is_written_by_application(const Run& run) {
 
 /// Two conversations also share text by chance: a retrieved passage, or one tool's answer.
 bool hides_shared_passage(const Call& later, const Overlap& overlap) {
-  const auto passage = std::ranges::find_if(
-      overlap.behind, [](TokenRange range) { return range.size() >= kSharedPassage; });
-  if (passage == overlap.behind.end()) return false;
+  const auto passage = std::ranges::find_if(overlap.ranges, &TokenRange::is_passage);
+  if (passage == overlap.ranges.end()) return false;
   bool is_own_change = true;
   later.prompt.each_run(overlap.prefix, [&](const Run& run) {
     if (run.begin >= passage->begin) return false;
@@ -38,7 +32,7 @@ bool hides_shared_passage(const Call& later, const Overlap& overlap) {
     is_own_change = is_written_by_application(run) || overlap.shared_within(range) == range.size();
     return is_own_change;
   });
-  const Buckets shared = buckets_behind(overlap, later.prompt);
+  const Buckets shared = shared_buckets(overlap, later.prompt);
   if (!is_own_change || shared.sum() - shared[Bucket::ToolResults] < kSharedPassage) return false;
   return overlap.longest_ending >= kSharedPassage ||
          shared[Bucket::System] + shared[Bucket::Tools] >= kSharedPassage ||
@@ -50,19 +44,15 @@ bool hides_shared_passage(const Call& later, const Overlap& overlap) {
 bool changes_sent_text(const Call& later, const Relation& relation) {
   // What the server holds may be just what changed.
   if (!relation.predecessor || later.request.is_partial) return false;
-  const Call& earlier = *relation.predecessor;
-  const Overlap& overlap = relation.overlap;
-  if (!relation.same_conversation) return hides_shared_passage(later, overlap);
-
-  const auto shared = content_behind(overlap, later.prompt);
-  return shared >= kSharedPassage || (shared > 0 && !starts_in_newest_message(earlier, overlap));
+  if (!relation.same_conversation) return hides_shared_passage(later, relation.overlap);
+  return changes_sent_text(*relation.predecessor, later, relation.overlap, kSharedPassage);
 }
 
-bool changes_sent_text(const Call& earlier, const Call& later, const Overlap& overlap) {
-  constexpr std::uint64_t kMoreThanAnEnding = 8;
-
-  const auto shared = content_behind(overlap, later.prompt);
-  return shared >= kMoreThanAnEnding || (shared > 0 && !starts_in_newest_message(earlier, overlap));
+bool changes_sent_text(const Call& earlier, const Call& later, const Overlap& overlap,
+                       std::size_t enough) {
+  const Buckets buckets = shared_buckets(overlap, later.prompt);
+  const std::uint64_t shared = buckets.sum() - buckets[Bucket::Template];
+  return shared >= enough || (shared > 0 && !starts_in_newest_message(earlier, overlap));
 }
 
 }  // namespace pycontext

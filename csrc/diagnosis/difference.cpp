@@ -6,14 +6,10 @@
 #include "base/utf8.hpp"
 #include "diagnosis/overlap.hpp"
 #include "json/writer.hpp"
+#include "tokens/common_prefix.hpp"
 
 namespace pycontext {
 namespace {
-
-std::string shown(const Value& value) {
-  if (value.is(Kind::Undefined)) return {};
-  return value.is(Kind::Text) ? std::string(value.text()) : json::compact(value);
-}
 
 template <class MessageOrPart>
 Value logged(const MessageOrPart* source) {
@@ -21,7 +17,7 @@ Value logged(const MessageOrPart* source) {
 }
 
 Difference whole(std::string path, const Value& before, const Value& after) {
-  return {std::move(path), shown(before), shown(after)};
+  return {std::move(path), json::as_text(before), json::as_text(after)};
 }
 
 /// Descends for as long as both sides have the same keys in the same order.
@@ -42,13 +38,13 @@ std::optional<Difference> compare_values(const std::string& path, const Value& b
                                                                   : std::nullopt;
 }
 
-/// The part of `other` that is the same kind as `part`, and as many of that kind along.
+/// For the second tool call of one message, the second tool call of `other`, and so on.
 const Part* counterpart(const Part& part, const Message& other) {
   const auto& own = part.owner->parts;
-  auto ordinal =
-      std::count_if(own.data(), &part, [&](const Part& each) { return each.kind == part.kind; });
-  for (const Part& each : other.parts) {
-    if (each.kind == part.kind && ordinal-- == 0) return &each;
+  auto ordinal = std::count_if(own.data(), &part,
+                               [&](const Part& candidate) { return candidate.kind == part.kind; });
+  for (const Part& candidate : other.parts) {
+    if (candidate.kind == part.kind && ordinal-- == 0) return &candidate;
   }
   return nullptr;
 }
@@ -104,7 +100,7 @@ struct Pair {
     if (before == nullptr || after == nullptr || before->role != after->role) {
       return whole(path, logged(before), logged(after));
     }
-    // Reasoning comes first in a message, so its loss shows at the part behind it.
+    // Reasoning comes first in a message, so its loss shows at the part after it.
     const auto thought = std::ranges::find(before->parts, PartKind::Reasoning, &Part::kind);
     if (suspect != nullptr && thought != before->parts.end() &&
         before->fingerprint == after->fingerprint)
@@ -154,16 +150,14 @@ std::vector<Pair> pairs_with(const Message& message, const Request& own, const R
 }
 
 std::optional<Difference> compare_settings(const Request& earlier, const Request& later) {
-  for (const auto* const name :
+  for (const std::string name :
        {"chat_template_kwargs", "documents", "response_format", "text", "output_config",
         "output_format", "tool_choice", "thinking", "additionalModelRequestFields"}) {
-    const auto value = [&](const Request& request) {
-      return request.settings ? request.settings->logged[name] : Value();
-    };
-    if (auto found = compare_values(name, value(earlier), value(later))) {
-      if (std::string_view(name) != "chat_template_kwargs")
-        found = whole(name, value(earlier), value(later));
-      if (std::string_view(name) != "documents") found->cause = Cause::ParameterChange;
+    const Value before = earlier.setting(name);
+    const Value after = later.setting(name);
+    if (auto found = compare_values(name, before, after)) {
+      if (name != "chat_template_kwargs") found = whole(name, before, after);
+      if (name != "documents") found->cause = Cause::ParameterChange;
       return found;
     }
   }
@@ -175,7 +169,7 @@ struct Suspect {
   const Request* request;
 };
 
-/// The content at the split, then that just ahead of it, then the next behind it.
+/// The content at the split, then that just before it, then the next after it.
 std::vector<Suspect> suspects(const Call& earlier, const Call& later, std::size_t split) {
   std::vector<Suspect> found;
   for (const auto& [from, latest_start] :
@@ -281,8 +275,7 @@ Difference missing_marker(const Call& call, std::size_t end) {
 Excerpt excerpt(std::string_view before, std::string_view after) {
   constexpr std::size_t kLead = 240;
   constexpr std::size_t kTrail = 320;
-  const auto differing =
-      static_cast<std::size_t>(std::ranges::mismatch(before, after).in1 - before.begin());
+  const std::size_t differing = common_prefix(before, after);
   const std::size_t character = utf8::floor(before, differing);
   const std::size_t start = utf8::floor(before, character - std::min(character, kLead));
   const auto window = [&](std::string_view text) {

@@ -1,8 +1,6 @@
 #pragma once
 #include <cstdint>
 #include <optional>
-#include <span>
-#include <vector>
 
 #include "tokens/prompt.hpp"
 
@@ -13,7 +11,7 @@ namespace pycontext {
 class PassageIndex {
  public:
   /// Returns the serial of the best guess, and adds the text under `serial`.
-  std::optional<std::uint64_t> visit(std::span<const Token> text, std::uint64_t serial);
+  std::optional<std::uint64_t> add(Tokens text, std::uint64_t serial);
 
  private:
   struct Sample {

@@ -1,6 +1,5 @@
 #pragma once
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,8 +15,7 @@ namespace pycontext::render {
 using Fallback =
     std::function<std::string(const std::string& variables, std::optional<Microseconds>)>;
 
-/// The template has run into its limits again and again, and each further request would take as
-/// long.
+/// The template keeps exceeding its limits, and each further request would take as long.
 struct Runaway : std::runtime_error {
   Runaway()
       : std::runtime_error("the chat template is given up on: " + std::string(OverLimit::kReason)) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/find_or_make.hpp"
+
 namespace pycontext {
 namespace {
 
@@ -14,8 +16,8 @@ Charge as_reported(const Usage& usage, const Charge& simulated) {
           usage.written_long_tokens.value_or(presumed_long)};
 }
 
-/// No break and nothing dropped, and a premium only on what is read later. That premium is booked
-/// at the first such read.
+/// The cost with no break and nothing dropped, and a write premium only on what is read later.
+/// That premium is charged to the request that first reads it.
 double cost_at_best(const Ledger& ledger, const Charge& paid, std::uint64_t first_reads,
                     const Price& price) {
   const auto& misses = ledger.misses;
@@ -70,10 +72,10 @@ Row Replay::add(const CallPtr& call) {
 }
 
 Replay::Model& Replay::model_of(const Request& request) {
-  if (const auto found = models_.find(request.model); found != models_.end()) return found->second;
-  auto [rules, prices] = choose_(request.model);
-  Model model{make_cache(Rules(rules)), PriceList(std::move(prices)), &by_model[request.model]};
-  return models_.emplace(request.model, std::move(model)).first->second;
+  return find_or_make(models_, request.model, [&] {
+    auto [rules, prices] = choose_(request.model);
+    return Model{make_cache(Rules(rules)), PriceList(std::move(prices)), &by_model[request.model]};
+  });
 }
 
 Visit Replay::visit_of(const Call& call, const Model& model) {

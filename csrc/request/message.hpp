@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <memory>
 #include <string_view>
-#include <vector>
 
 #include "base/arena.hpp"
 #include "base/value.hpp"
@@ -29,7 +28,13 @@ enum class PartKind : std::uint8_t {
 /// A request to cache the prompt up to here, for the shorter or the longer lifetime.
 enum class Marker : std::uint8_t { None, Short, Long };
 
-/// What LiteLLM says that it left out. In any other log these are only words.
+/// Reads a `cache_control` or its like.
+[[nodiscard]] inline Marker marker_of(const Value& control) {
+  if (control.is_missing()) return Marker::None;
+  return control["ttl"].text() == "1h" ? Marker::Long : Marker::Short;
+}
+
+/// What LiteLLM says that it left out. Other logs may hold the same words by chance.
 enum class Omission : std::uint8_t { None, Cut, Redacted };
 
 /// What the bytes of a value are known to be, from where they stand in the request.
@@ -85,7 +90,7 @@ struct Message : std::enable_shared_from_this<Message> {
   bool is_chat_shaped = true;
   Traits traits;
   Omission omission = Omission::None;
-  std::string_view problem;  ///< Why no request can use it; empty if it is sound.
+  std::string_view problem;  ///< Why no request can use it; empty if it is valid.
 
   /// The logged value, with the message as its origin. It can stand in a record for its text.
   [[nodiscard]] Value as_value() const { return logged.from(&envelope); }

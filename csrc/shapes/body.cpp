@@ -1,7 +1,6 @@
 #include "shapes/body.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "json/writer.hpp"
 #include "request/spelling.hpp"
@@ -110,6 +109,10 @@ std::string wrapped_functions(const Value& functions) {
   return tools + ']';
 }
 
+MessagePtr user_message(const std::string& content_json, MessageStore& store) {
+  return store.intern(R"({"role":"user","content":)" + content_json + '}', Field::Message);
+}
+
 bool is_empty(const MessagePtr& message) {
   return !message || (message->parts.empty() && message->problem.empty());
 }
@@ -190,8 +193,7 @@ void Body::read_completion(Request& request, MessageStore& store) {
   }
   // Ids are shown as their digits where a break is quoted.
   const std::string text = json::compact(prompt);
-  const std::string content = prompt.is(Kind::Text) ? text : '"' + text + '"';
-  request.messages = {store.intern(R"({"role":"user","content":)" + content + '}', Field::Message)};
+  request.messages = {user_message(prompt.is(Kind::Text) ? text : '"' + text + '"', store)};
 }
 
 bool Body::is_request() const {
@@ -211,7 +213,7 @@ Request Body::to_request(MessageStore& store) {
   Request request;
   // Gemini's SDK keeps these under `config`.
   const Value config = field("config");
-  if (const Value system = spelled(config, "systeminstruction").value;
+  if (const Value system = find_field(config, "systeminstruction").value;
       !system_ && !system.is_missing()) {
     system_ = store.intern(system, Field::System);
     fields_.system = "config.system_instruction";
@@ -231,12 +233,10 @@ Request Body::to_request(MessageStore& store) {
   } else {
     fields_.messages = field("contents").is(Kind::Text) ? "contents" : "input";
     fields_.is_one_string = true;
-    if (const Value text = field(fields_.messages); text.is(Kind::Text)) {
-      request.messages = {
-          store.intern(R"({"role":"user","content":)" + json::compact(text) + '}', Field::Message)};
-    }
+    if (const Value text = field(fields_.messages); text.is(Kind::Text))
+      request.messages = {user_message(json::compact(text), store)};
   }
-  // LiteLLM also puts the instructions in front of the messages.
+  // LiteLLM also puts the instructions before the messages.
   const bool is_doubled = system_ && !request.messages.empty() &&
                           !field("call_type").is_missing() &&
                           request.messages.front()->role == Role::System;
@@ -261,8 +261,8 @@ Request Body::to_request(MessageStore& store) {
   request.link.parent =
       request.link.id.empty() ? field("previous_response_id").text() : request.link.id;
   request.is_partial = (fields_.messages == "input" && field("prompt").is(Kind::Object)) ||
-                       !spelled(others(), "cachedcontent").value.is_missing() ||
-                       !spelled(config, "cachedcontent").value.is_missing();
+                       !find_field(others(), "cachedcontent").value.is_missing() ||
+                       !find_field(config, "cachedcontent").value.is_missing();
   return request;
 }
 

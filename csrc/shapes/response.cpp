@@ -1,12 +1,11 @@
 #include "shapes/response.hpp"
 
-#include <map>
-
 #include "base/utf8.hpp"
 #include "json/parser.hpp"
 #include "json/writer.hpp"
 #include "request/spelling.hpp"
 #include "request/time.hpp"
+#include "shapes/apis.hpp"
 #include "shapes/usage.hpp"
 
 namespace pycontext {
@@ -14,71 +13,26 @@ namespace {
 
 std::string quoted(const std::string& text) { return json::compact(Value::of_text(text)); }
 
-class StreamedMessage {
- public:
-  void add_anthropic(const Value& event) {
-    const Value delta = event["delta"];
-    const Value block = event["content_block"];
-    const auto index = token_count(event["index"]).value_or(0);
-    content_ += delta["text"].text();
-    reasoning_ += delta["thinking"].text();
-    if (block["type"].text() == "tool_use")
-      calls_[index] = {std::string(block["id"].text()), std::string(block["name"].text()), {}};
-    if (const auto call = calls_.find(index); call != calls_.end())
-      call->second.arguments += delta["partial_json"].text();
+std::string to_json(const StreamedMessage& message) {
+  const auto& [content, reasoning, calls] = message;
+  if (content.empty() && reasoning.empty() && calls.empty()) return {};
+  std::string out = R"({"role":"assistant","content":)" + quoted(content);
+  if (!reasoning.empty()) out += R"(,"reasoning_content":)" + quoted(reasoning);
+  const char* separator = R"(,"tool_calls":[)";
+  for (const auto& [index, call] : calls) {
+    out += separator + (R"({"id":)" + quoted(call.id)) +
+           R"(,"type":"function","function":{"name":)" + quoted(call.name) + R"(,"arguments":)" +
+           quoted(call.arguments) + "}}";
+    separator = ",";
   }
-
-  void add_chat(const Value& delta) {
-    content_ += delta["content"].text();
-    reasoning_ +=
-        delta[delta["reasoning_content"].is_missing() ? "reasoning" : "reasoning_content"].text();
-    for (const Value& fragment : delta["tool_calls"].items()) {
-      Call& call = calls_[token_count(fragment["index"]).value_or(0)];
-      if (call.id.empty()) call.id = fragment["id"].text();
-      if (call.name.empty()) call.name = fragment["function"]["name"].text();
-      call.arguments += fragment["function"]["arguments"].text();
-    }
-  }
-
-  [[nodiscard]] std::string as_json() const {
-    if (content_.empty() && reasoning_.empty() && calls_.empty()) return {};
-    std::string out = R"({"role":"assistant","content":)" + quoted(content_);
-    if (!reasoning_.empty()) out += R"(,"reasoning_content":)" + quoted(reasoning_);
-    const char* separator = R"(,"tool_calls":[)";
-    for (const auto& [index, call] : calls_) {
-      out += separator + (R"({"id":)" + quoted(call.id)) +
-             R"(,"type":"function","function":{"name":)" + quoted(call.name) + R"(,"arguments":)" +
-             quoted(call.arguments) + "}}";
-      separator = ",";
-    }
-    return out + (calls_.empty() ? "}" : "]}");
-  }
-
- private:
-  struct Call {
-    std::string id;
-    std::string name;
-    std::string arguments;
-  };
-
-  std::string content_;
-  std::string reasoning_;
-  std::map<std::uint64_t, Call> calls_;
-};
+  return out + (calls.empty() ? "}" : "]}");
+}
 
 Value first_choice(const Value& completion) {
   for (const Value& choice : completion["choices"].items()) {
     if (token_count(choice["index"]).value_or(0) == 0) return choice;
   }
   return {};
-}
-
-Value parsed(std::string_view text, Arena& scratch) {
-  try {
-    return json::Parser(text, scratch).whole();
-  } catch (const json::SyntaxError&) {
-    return {};
-  }
 }
 
 std::vector<std::string> whole_messages(const Value& body) {
@@ -106,23 +60,23 @@ void overwrite(std::vector<Member>& usage, const Value& update) {
 
 }  // namespace
 
-Value unquoted(const Value& logged, Arena& scratch) {
+Value unquote(const Value& logged, Arena& scratch) {
   if (!logged.is(Kind::Text)) return logged;
   auto text = utf8::trim(logged.text());
-  if (text.starts_with('{') || text.starts_with('[')) return parsed(text, scratch);
+  if (text.starts_with('{') || text.starts_with('[')) return json::try_parse(text, scratch);
   std::vector<Value> events;
   while (!text.empty()) {
     const auto line = text.substr(0, text.find('\n'));
     if (line.starts_with("data:") && line.find('{') != std::string_view::npos)
-      events.push_back(parsed(line.substr(5), scratch));
+      events.push_back(json::try_parse(line.substr(5), scratch));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
   }
   return Value::of_list(scratch.copy<Value>(events));
 }
 
 Response read_response(Value logged, Arena& scratch) {
-  logged = unquoted(logged, scratch);
-  if (!logged["body"].is_missing()) logged = unquoted(logged["body"], scratch);
+  logged = unquote(logged, scratch);
+  if (!logged["body"].is_missing()) logged = unquote(logged["body"], scratch);
   Response response;
   StreamedMessage streamed;
   std::vector<Member> usage;
@@ -132,12 +86,12 @@ Response read_response(Value logged, Arena& scratch) {
       if (!event[key]["usage"].is(Kind::Undefined)) body = event[key];
     }
     overwrite(usage,
-              body["usage"].is_missing() ? spelled(body, "usagemetadata").value : body["usage"]);
+              body["usage"].is_missing() ? find_field(body, "usagemetadata").value : body["usage"]);
     constexpr std::string_view kTimes[] = {"created", "createdat", "createtime"};
-    if (const auto time = read_time(first_spelled(body, kTimes)); !response.created && time > 0)
+    if (const auto time = read_time(first_field(body, kTimes)); !response.created && time > 0)
       response.created = time;
     constexpr std::string_view kModels[] = {"model", "modelversion"};
-    if (response.model.empty()) response.model = first_spelled(body, kModels).text();
+    if (response.model.empty()) response.model = first_field(body, kModels).text();
     if (response.id.empty()) response.id = body["id"].text();
     // Gemini's chunks each look like a whole response.
     const bool is_chunk =
@@ -148,11 +102,11 @@ Response read_response(Value logged, Arena& scratch) {
     for (const Value& token : choice["token_ids"].items())
       response.tokens.push_back(static_cast<std::uint32_t>(token_count(token).value_or(0)));
     response.is_cut = response.is_cut || choice["finish_reason"].text() == "length";
-    streamed.add_chat(choice["delta"]);
-    streamed.add_anthropic(event);
+    read_chat_delta(streamed, choice["delta"]);
+    read_anthropic_event(streamed, event);
   }
   response.usage = read_usage(Value::of_object(usage));
-  if (auto message = streamed.as_json(); response.messages.empty() && !message.empty())
+  if (auto message = to_json(streamed); response.messages.empty() && !message.empty())
     response.messages = {std::move(message)};
   return response;
 }

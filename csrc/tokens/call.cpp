@@ -4,6 +4,7 @@
 #include <deque>
 #include <utility>
 
+#include "base/find_or_make.hpp"
 #include "tokens/common_prefix.hpp"
 
 namespace pycontext {
@@ -37,7 +38,7 @@ bool says_it_was_cut(const MessagePtr& message) {
 }
 
 /// Whether a tracer or a logger has left out more than an estimate can be wrong by.
-bool lacks_much(const Call& call) {
+bool is_mostly_missing(const Call& call) {
   constexpr std::size_t kPreamble = 64;
   const Request& request = call.request;
   const std::size_t most = call.prompt.size + (call.prompt.size * 2 / 5) + kPreamble;
@@ -61,7 +62,8 @@ RenderedBatch CallCounter::render(Batch& batch) {
   std::deque<Request> answered;
   for (Request& request : out.requests) {
     chains_.complete(request);
-    const auto& [counter, wants_output] = choice_for(request.model);
+    const auto& [counter, wants_output] =
+        find_or_make(choices_, request.model, [&] { return choose_(request.model); });
     if (request.counted) {
       out.places.emplace_back();
       continue;
@@ -84,24 +86,18 @@ RenderedBatch CallCounter::render(Batch& batch) {
   return out;
 }
 
-const CallCounter::Choice& CallCounter::choice_for(const std::string& model) {
-  if (const auto known = choices_.find(model); known != choices_.end()) return known->second;
-  return choices_.emplace(model, choose_(model)).first->second;
-}
-
 CallBatch CallCounter::encode(RenderedBatch& batch) {
   for (auto& [counter, rendered] : batch.shares) counter->encode(rendered);
   CallBatch out;
   for (std::size_t i = 0; i < batch.requests.size(); ++i) {
     if (const auto ahead = std::move(batch.requests[i].counted)) {
-      out.calls.push_back(pool::make_shared<Call>(
-          Call{std::move(batch.requests[i]), std::move(ahead->prompt), std::move(ahead->generated),
-               ahead->has_tokenizer, ahead->provenance}));
+      out.calls.push_back(
+          pool::make_shared<Call>(Call{std::move(*ahead), std::move(batch.requests[i])}));
       continue;
     }
     const auto [share, result, has_reply] = batch.places[i];
     auto& results = batch.shares[share].rendered.results;
-    Counted& counted = results[result];
+    auto& counted = results[result];
     Request& request = batch.requests[i];
     // What a tracer kept need not be a request that the template takes.
     if (counted.rejection && request.fidelity != Fidelity::Whole && request.usage.prompt_tokens) {
@@ -111,17 +107,16 @@ CallBatch CallCounter::encode(RenderedBatch& batch) {
           {request.location, "the chat template rejects it: " + *counted.rejection});
       continue;
     }
-    auto generated = has_reply ? generated_tokens(counted.prompt, results[result + 1].prompt,
-                                                  request.is_reply_cut)
-                               : std::nullopt;
+    if (has_reply)
+      counted.generated =
+          generated_tokens(counted.prompt, results[result + 1].prompt, request.is_reply_cut);
+    const bool is_exact = batch.shares[share].counter->is_exact();
     // A model does not always write the tokens that its text would be cut into.
-    if (const auto& sampled = request.reply_tokens;
-        !sampled.empty() && batch.shares[share].counter->is_exact())
-      generated.emplace(sampled.begin(), sampled.end() - 1);
-    const bool is_exact = batch.shares[share].counter->is_exact() || !request.prompt_tokens.empty();
-    auto call = pool::make_shared<Call>(Call{std::move(request), std::move(counted.prompt),
-                                             std::move(generated), is_exact, counted.provenance});
-    if (lacks_much(*call)) call->request.fidelity = Fidelity::Incomplete;
+    if (const auto& sampled = request.reply_tokens; !sampled.empty() && is_exact)
+      counted.generated.emplace(sampled.begin(), sampled.end() - 1);
+    counted.has_tokenizer = is_exact || !request.prompt_tokens.empty();
+    auto call = pool::make_shared<Call>(Call{std::move(counted), std::move(request)});
+    if (is_mostly_missing(*call)) call->request.fidelity = Fidelity::Incomplete;
     out.calls.push_back(std::move(call));
   }
   batch = {};

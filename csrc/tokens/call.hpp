@@ -11,21 +11,9 @@
 
 namespace pycontext {
 
-struct CountedAhead {
-  Prompt prompt;
-  std::optional<std::vector<Token>> generated;
-  bool has_tokenizer = false;
-  render::Provenance provenance = render::Provenance::Traced;
-};
-
 /// A request with its tokens.
-struct Call {
+struct Call : Counted {
   Request request;
-  Prompt prompt;
-  /// What the model wrote, up to its last token. Unknown without a response in the log.
-  std::optional<std::vector<Token>> generated;
-  bool has_tokenizer = false;
-  render::Provenance provenance = render::Provenance::Traced;
 
   [[nodiscard]] bool is_incomplete() const { return request.fidelity == Fidelity::Incomplete; }
 
@@ -69,6 +57,7 @@ struct RenderedBatch {
     std::size_t result;
     bool has_reply;  ///< The next result is the request with its reply.
   };
+  /// The requests that one counter took.
   struct Share {
     std::shared_ptr<Counter> counter;
     Rendered rendered;
@@ -93,11 +82,9 @@ class CallCounter {
   static CallBatch encode(RenderedBatch& batch);
 
  private:
-  const Choice& choice_for(const std::string& model);
-
   Choose choose_;
   std::unordered_map<std::string, Choice> choices_;
-  // Not one of the stores that a budget shrinks: what it forgets cannot be worked out again.
+  // Outside the memory budget, since a chain that it drops cannot be rebuilt.
   ResponseChains chains_{std::size_t{512} << 20};
 };
 

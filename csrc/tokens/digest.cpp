@@ -27,7 +27,7 @@ void transfer(Stream& stream, Request& r) {
 }
 
 template <class Stream>
-void transfer(Stream& stream, CountedAhead& counted) {
+void transfer(Stream& stream, Counted& counted) {
   Prompt& prompt = counted.prompt;
   stream(prompt.pieces, prompt.owner, counted.generated, counted.has_tokenizer, counted.provenance);
 }
@@ -118,7 +118,7 @@ class Writer {
 };
 
 /// The names of fields are few, and a request only points to them.
-std::string_view lasting(std::string name) {
+std::string_view intern_name(std::string name) {
   static std::mutex mutex;
   static auto& names = *new std::set<std::string>;
   const std::scoped_lock lock(mutex);
@@ -173,7 +173,7 @@ class Reader {
     }
   }
 
-  void get(std::string_view& text) { text = lasting(next<std::string>()); }
+  void get(std::string_view& text) { text = intern_name(next<std::string>()); }
 
   void get(MessagePtr& message) {
     const auto number = next<std::uint32_t>();
@@ -230,8 +230,7 @@ void count_ahead(Batch& batch, CallCounter& counter) {
     request =
         std::ranges::find(request, batch.requests.end(), call->request.offset, &Request::offset);
     request->fidelity = call->request.fidelity;
-    request->counted = std::make_shared<CountedAhead>(
-        CountedAhead{call->prompt, call->generated, call->has_tokenizer, call->provenance});
+    request->counted = std::make_shared<Counted>(*call);
   }
 }
 

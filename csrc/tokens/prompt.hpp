@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,7 @@
 namespace pycontext {
 
 using Token = std::uint32_t;
+using Tokens = std::span<const Token>;
 
 /// Token counts, indexed by an enumeration.
 template <class Key, std::size_t Size>
@@ -24,11 +26,7 @@ struct Tally {
     for (std::size_t i = 0; i < Size; ++i) counts[i] += other.counts[i];
     return *this;
   }
-  [[nodiscard]] std::uint64_t sum() const {
-    std::uint64_t total = 0;
-    for (const auto count : counts) total += count;
-    return total;
-  }
+  [[nodiscard]] std::uint64_t sum() const { return std::reduce(counts.begin(), counts.end()); }
 };
 
 using Buckets = Tally<Bucket, kBucketCount>;
@@ -41,6 +39,7 @@ struct Run {
 
   /// Whether somebody typed it, as opposed to the template.
   [[nodiscard]] bool is_content() const { return bucket_of(origin) != Bucket::Template; }
+  [[nodiscard]] bool is_part() const { return is_content() && origin->kind != PartKind::Envelope; }
 };
 
 /// An added token and the text up to the next: the unit that is tokenised, once.
@@ -58,7 +57,7 @@ struct Piece {
 using PiecePtr = std::shared_ptr<const Piece>;
 using Pieces = pool::Vector<PiecePtr>;
 
-/// A piece in a prompt. It repeats what most passes need, which spares them a cache miss a piece.
+/// A piece in a prompt. It copies the fields that most loops read, to save them a cache miss.
 struct PlacedPiece {
   const Piece* piece = nullptr;
   const Token* first = nullptr;
@@ -68,7 +67,7 @@ struct PlacedPiece {
 
   [[nodiscard]] std::size_t end() const { return std::size_t{start} + size; }
   /// Its tokens from position `from` of the prompt on.
-  [[nodiscard]] std::span<const Token> tokens(std::size_t from = 0) const {
+  [[nodiscard]] Tokens tokens(std::size_t from = 0) const {
     return std::span(first, size).subspan(std::clamp<std::size_t>(from, start, end()) - start);
   }
 };
@@ -76,7 +75,7 @@ struct PlacedPiece {
 /// The tokens of one request. Its runs point into that request's messages.
 struct Prompt {
   pool::Vector<PlacedPiece> pieces;
-  /// Keeps them alive. A few turns in a row share it, which spares counting references by piece.
+  /// Keeps them alive. A few turns in a row share it, so no piece needs its own reference.
   std::shared_ptr<const Pieces> owner;
   Buckets buckets;
   Buckets documents;
@@ -105,7 +104,7 @@ struct Prompt {
   /// The pieces that end after token `from`.
   [[nodiscard]] std::span<const PlacedPiece> pieces_from(std::size_t from) const {
     return {std::ranges::upper_bound(pieces, from, {},
-                                     [](const PlacedPiece& each) { return each.end(); }),
+                                     [](const PlacedPiece& placed) { return placed.end(); }),
             pieces.end()};
   }
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "base/find_or_make.hpp"
+
 namespace pycontext {
 namespace {
 
-/// The tool that a result answers: the nearest call ahead of it with its id, since ids get reused.
+/// The tool that a result answers: the nearest call before it with its id, since ids get reused.
 std::string_view tool_of(const Part& result, const Request& request) {
   if (!result.name.empty()) return result.name;
   bool is_ahead = false;
@@ -21,13 +23,9 @@ std::string_view tool_of(const Part& result, const Request& request) {
 
 /// The index at which the last `count` turns start.
 std::size_t start_of_last_turns(const Request& request, std::size_t count) {
-  const auto is_answer = [&](std::size_t i) {
-    return request.messages[i]->role == Role::Assistant;
-  };
-  for (std::size_t i = request.messages.size(); i-- > 0;) {
-    if (is_answer(i) && (i == 0 || !is_answer(i - 1)) && --count == 0) return i;
-  }
-  return 0;
+  const History* answer = request.history->last_answer;
+  for (; answer != nullptr && count > 1; --count) answer = answer->parent->last_answer;
+  return answer == nullptr ? 0 : request.instructions().size() + answer->size - 1;
 }
 
 /// The tokens of each part, where the message last stands in the prompt.
@@ -38,7 +36,7 @@ std::vector<std::uint64_t> part_sizes(const Message& message, const Prompt& prom
        ++placed) {
     const auto& runs = placed->piece->runs;
     for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
-      if (!run->is_content() || run->origin->kind == PartKind::Envelope) continue;
+      if (!run->is_part()) continue;
       if (run->origin->owner != &message && has_begun) return sizes;
       has_begun = run->origin->owner == &message;
       if (has_begun)
@@ -80,8 +78,7 @@ void Composition::add(const Visit& visit, const Relation& relation, std::size_t 
 }
 
 ToolUse& Composition::use_of(std::string_view name) {
-  const auto found = tools.find(name);
-  return found != tools.end() ? found->second : tools[std::string(name)];
+  return find_or_make(tools, name, [] { return ToolUse(); });
 }
 
 void Composition::add_definitions(const Visit& visit) {
@@ -118,8 +115,8 @@ void Composition::add_calls(std::span<const MessagePtr> messages, const Request&
 
 void Composition::add_results(const Visit& visit, std::size_t first_message) {
   const Request& request = *visit.request();
-  for (const auto& each : std::span(request.messages).subspan(first_message)) {
-    const Message& message = *each;
+  for (const auto& stored : std::span(request.messages).subspan(first_message)) {
+    const Message& message = *stored;
     if (message.role != Role::Tool) continue;
     const auto sizes = part_sizes(message, visit.call->prompt);
     for (std::size_t first = 0, end = 0; first < sizes.size(); first = end) {

@@ -1,3 +1,4 @@
+#pragma once
 #include <algorithm>
 #include <vector>
 
@@ -5,9 +6,6 @@
 #include "tokens/common_prefix.hpp"
 
 namespace pycontext {
-namespace {
-
-using Tokens = std::span<const Token>;
 
 struct Sequence {
   std::vector<Token> tokens;
@@ -28,15 +26,15 @@ struct Sequence {
 };
 
 /// llama-server's slots, each with one sequence, and its store of sequences in host memory.
-class LlamaCpp final : public Cache {
+class LlamaCppCache final : public Cache {
  public:
-  explicit LlamaCpp(Rules rules) : Cache(std::move(rules)), slots_(this->rules().slots) {}
+  explicit LlamaCppCache(Rules rules) : Cache(std::move(rules)), slots_(this->rules().slots) {}
 
   [[nodiscard]] Served look_up(const Visit& visit) const override {
     std::size_t most = 0;
     for (const auto* sequences : {&slots_, &store_}) {
-      for (const Sequence& each : *sequences)
-        most = std::max(most, each.shared_with(prompt_of(visit), visit.scope));
+      for (const Sequence& sequence : *sequences)
+        most = std::max(most, sequence.shared_with(prompt_of(visit), visit.scope));
     }
     return {.hit = hit_for(most, visit)};
   }
@@ -49,8 +47,8 @@ class LlamaCpp final : public Cache {
         slot == nullptr || slot->kept_share(slot->shared_with(prompt, visit.scope)) < kWorthKeeping;
     if (slot == nullptr) {
       // Of equals the server takes the last, which later decides ties of similarity.
-      const auto age = [](const Sequence& each) {
-        return std::pair(!each.tokens.empty(), each.last_used);
+      const auto age = [](const Sequence& sequence) {
+        return std::pair(!sequence.tokens.empty(), sequence.last_used);
       };
       slot = &*std::ranges::min_element(slots_.rbegin(), slots_.rend(), {}, age);
     }
@@ -133,11 +131,5 @@ class LlamaCpp final : public Cache {
   std::vector<Sequence> store_;  ///< Oldest first.
   std::uint64_t clock_ = 0;
 };
-
-}  // namespace
-
-std::unique_ptr<Cache> make_llama_cpp(Rules rules) {
-  return std::make_unique<LlamaCpp>(std::move(rules));
-}
 
 }  // namespace pycontext

@@ -1,18 +1,18 @@
+#pragma once
 #include <algorithm>
 
 #include "cache/cache.hpp"
 
 namespace pycontext {
-namespace {
 
 /// Keeps every block until it has been idle for a lifetime.
-class Expiring final : public Cache {
+class ExpiringCache final : public Cache {
  public:
   using Cache::Cache;
 
   [[nodiscard]] Served look_up(const Visit& visit) const override {
     const auto keys = visit.blocks(rules().block_size);
-    // Whatever renews a block renews those in front of it, so the live ones form a prefix.
+    // Whatever renews a block renews those before it, so the live ones form a prefix.
     const auto end = std::ranges::partition_point(keys, [&](BlockKey key) {
       const Microseconds* expiry = expiries_.find(key);
       return expiry != nullptr && *expiry >= visit.now();
@@ -41,11 +41,5 @@ class Expiring final : public Cache {
   std::size_t sweep_at_ = std::size_t{1} << 19;
   DigestMap<Microseconds> expiries_;
 };
-
-}  // namespace
-
-std::unique_ptr<Cache> make_expiring(Rules rules) {
-  return std::make_unique<Expiring>(std::move(rules));
-}
 
 }  // namespace pycontext
