@@ -4,7 +4,7 @@ import re
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter.names import words
-from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.values import Const, Literal, Map, Unknown, Value
 from pycontext.linter.walks import walk
 
@@ -72,7 +72,7 @@ def of_options(options: Map) -> Changes | None:
 
 
 def coarsen_clock(value: Unknown, changes: Changes) -> Value:
-    def coarsen(cause: Cause) -> Cause:
+    def coarsen(cause: ValueCause) -> ValueCause:
         if cause.origin is not Origin.CLOCK or changes is Changes.REQUEST:
             return cause
         is_fixed = cause.changes is Changes.PROCESS

@@ -7,12 +7,12 @@ from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.prompt import (
     Branch,
-    Cause,
     Changes,
     Kind,
     Origin,
     Part,
     Prompt,
+    ValueCause,
     can_meet,
     has_kind,
 )
@@ -117,7 +117,7 @@ class Layout:
     def prompt(self, name: str, *, is_open: bool) -> Prompt:
         run = Changes.REQUEST if self._history_outlives_loop else Changes.CONVERSATION
 
-        def settled(cause: Cause) -> Cause:
+        def settled(cause: ValueCause) -> ValueCause:
             return cause._replace(changes=run) if cause.changes is Changes.RUN else cause
 
         parts = [
@@ -128,7 +128,7 @@ class Layout:
             # Calls must differ somewhere. Only arguments can differ, and this is the last one.
             is_lone = all(p.kind is not Kind.HISTORY and not p.causes for p in parts)
             if is_lone and all(p.kind is not Kind.VALUE for p in parts[index + 1 :]):
-                asked = Cause(Origin.INPUT, Changes.REQUEST, parts[index].span, is_guess=True)
+                asked = ValueCause(Origin.INPUT, Changes.REQUEST, parts[index].span, is_guess=True)
                 parts[index] = parts[index]._replace(causes=(asked,))
         return Prompt(tuple(parts), is_open, name)
 
@@ -231,7 +231,7 @@ class Layout:
 
     def _add_history(self, history: Unknown) -> None:
         # What was written into a stored message stays as it was, whatever it came from.
-        drawn = [c for c in history.causes if c.origin is Origin.RANDOM and not c.is_guess]
+        drawn = [cause for cause in history.causes if cause.is_sure(Origin.RANDOM)]
         if drawn:
             self._add(Kind.VALUE, "user", history.span, history.path, drawn)
             return
@@ -253,13 +253,9 @@ class Layout:
         inner._add_item(loop.element)
         for part in inner.parts:
             for cause in part.causes:
-                is_fresh = cause.origin in (Origin.CLOCK, Origin.RANDOM) and not cause.is_guess
-                if (
-                    is_fresh
-                    and cause.changes is Changes.REQUEST
-                    and cause not in causes_of(loop.over)
-                ):
-                    self._add_causes([Cause(Origin.EDIT, cause.changes, part.span)], "user")
+                is_fresh = cause.is_per_request(Origin.CLOCK, Origin.RANDOM) and not cause.is_guess
+                if is_fresh and cause not in causes_of(loop.over):
+                    self._add_causes([ValueCause(Origin.EDIT, cause.changes, part.span)], "user")
         self.add_messages(loop.over)
         self.parts += [part for part in inner.parts if part.kind is Kind.MARKER][:1]
 
@@ -301,7 +297,7 @@ class Layout:
         causes = value.causes
         if role == "tools":
             # Whatever picks or builds tools from the request makes them vary.
-            asked = (cause for cause in causes if _selects(cause, Origin.INPUT))
+            asked = (cause for cause in causes if cause.is_per_request(Origin.INPUT))
             picks = [_as_selection(cause)._replace(span=value.span) for cause in asked]
             seen = (
                 c
@@ -346,18 +342,18 @@ class Layout:
             causes = test.causes
             if role == "tools":
                 origins = (Origin.INPUT, Origin.COUNTER, Origin.LIVE, Origin.RANDOM)
-                picks = [_as_selection(cause) for cause in causes if _selects(cause, *origins)]
+                picks = [_as_selection(cause) for cause in causes if cause.is_per_request(*origins)]
                 self._add_causes([pick._replace(span=test.span) for pick in picks[:1]], role)
             else:
-                drawn = (c for c in causes if c.origin is Origin.RANDOM and not c.is_guess)
+                drawn = (cause for cause in causes if cause.is_sure(Origin.RANDOM))
                 self._add_causes(drawn, role)
 
-    def _add_causes(self, causes: Iterable[Cause], role: str) -> None:
+    def _add_causes(self, causes: Iterable[ValueCause], role: str) -> None:
         for cause in causes:
             self._add(Kind.VALUE, role, cause.span, "", [cause])
 
     def _add(
-        self, kind: Kind, role: str, span: Span, text: str, causes: Iterable[Cause] = ()
+        self, kind: Kind, role: str, span: Span, text: str, causes: Iterable[ValueCause] = ()
     ) -> None:
         repeats = self._repeats and not self._is_picked
         self.parts.append(Part(kind, role, span, self._branch, text, tuple(causes), repeats))
@@ -392,9 +388,5 @@ def _is_bounded(collection: Value) -> bool:
     return is_plain_list and not any(isinstance(i, Spread | Each) for i in collection.children())
 
 
-def _selects(cause: Cause, *origins: Origin) -> bool:
-    return cause.origin in origins and cause.changes is Changes.REQUEST
-
-
-def _as_selection(cause: Cause) -> Cause:
+def _as_selection(cause: ValueCause) -> ValueCause:
     return cause._replace(origin=Origin.SELECTION)

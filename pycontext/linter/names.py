@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from pycontext.base import volatile_values
 from pycontext.base.lazy_regex import regex
-from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.source import Span
 
 Meaning = tuple[Origin, Changes]
@@ -128,20 +128,20 @@ class Names:
         self._volatile = volatile
         self.has_own = bool(volatile)
 
-    def declared(self, path: str, span: Span) -> Cause | None:
+    def declared(self, path: str, span: Span) -> ValueCause | None:
         for pattern, changes in self._volatile.items():
             if ends_with(path, pattern):
                 meaning = _meaning(path, True)
-                return Cause(meaning[0] if meaning else Origin.LIVE, changes, span)
+                return ValueCause(meaning[0] if meaning else Origin.LIVE, changes, span)
         return None
 
-    def cause(self, path: str, span: Span, *, is_placeholder: bool = False) -> Cause | None:
+    def cause(self, path: str, span: Span, *, is_placeholder: bool = False) -> ValueCause | None:
         if (declared := self.declared(path, span)) is not None:
             return declared
         if not is_placeholder and path.rpartition(".")[2].isupper():
             return None
         meaning = _meaning(path, is_placeholder)
-        return meaning and Cause(*meaning, span, is_guess=True)
+        return meaning and ValueCause(*meaning, span, is_guess=True)
 
 
 @lru_cache(maxsize=8192)
@@ -151,11 +151,11 @@ def _meaning(path: str, is_placeholder: bool) -> Meaning | None:
     return meanings[found.lastindex - 1] if found and found.lastindex else None
 
 
-def cause_from_label(text_before: str, span: Span) -> Cause | None:
+def cause_from_label(text_before: str, span: Span) -> ValueCause | None:
     """Guesses what a value is from the words before it, such as "Current time:"."""
     tail = text_before[-60:].lower()
     if re.search("time|today|date|now|id", tail):
         for pattern, meaning in LABELS:
             if re.search(rf"\b(?:{pattern})(?: \(\w+\))?(?:(?: it)? is:?|\W*:|>)[\s*`\"]*$", tail):
-                return Cause(*meaning, span, is_guess=True)
+                return ValueCause(*meaning, span, is_guess=True)
     return None

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import clocks, names
-from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
     ITEM,
@@ -78,7 +78,7 @@ def measure(value: Value, span: Span) -> Unknown:
         isinstance(source, Unknown) and (source.is_grown or names.is_history(source.path))
         for source in lists
     ):
-        return Unknown(LENGTH, span, [Cause(Origin.COUNTER, Changes.REQUEST, span)])
+        return Unknown(LENGTH, span, [ValueCause(Origin.COUNTER, Changes.REQUEST, span)])
     kept = (cause for cause in value.causes if cause.origin in (Origin.LIVE, Origin.INPUT))
     return Unknown(LENGTH, span, kept)
 
@@ -90,7 +90,7 @@ def newest(value: Value, count: Value, span: Span) -> Value:
         return Seq([Unknown(ITEM, span)])
     if isinstance(value, Literal | Text):
         return value
-    return with_cause(value, Cause(Origin.WINDOW, Changes.REQUEST, span))
+    return with_cause(value, ValueCause(Origin.WINDOW, Changes.REQUEST, span))
 
 
 def join_items(items: Value, separator: Value) -> Value:
@@ -158,7 +158,7 @@ def apply(name: str, value: Value, arguments: list[Value], span: Span) -> Value:
     if name in ("reverse", "reversed", "toReversed"):
         return _reverse(value)
     if name in ("shuffle", "random"):
-        return with_cause(value, Cause(Origin.RANDOM, Changes.REQUEST, span))
+        return with_cause(value, ValueCause(Origin.RANDOM, Changes.REQUEST, span))
     if isinstance(value, Unknown):
         return clocks.coarsen_clock(value, clocks.precision(name, arguments))
     return value

@@ -34,7 +34,7 @@ class Origin(Enum):
     EDIT = auto()
 
 
-class Cause(NamedTuple):
+class ValueCause(NamedTuple):
     """Why a value changes."""
 
     origin: Origin
@@ -45,7 +45,13 @@ class Cause(NamedTuple):
     is_held: bool = False
     """It stays as it is for the length of a conversation, even past midnight."""
 
-    def at_most(self, changes: Changes) -> "Cause":
+    def is_per_request(self, *origins: Origin) -> bool:
+        return self.origin in origins and self.changes is Changes.REQUEST
+
+    def is_sure(self, *origins: Origin) -> bool:
+        return self.origin in origins and not self.is_guess
+
+    def at_most(self, changes: Changes) -> "ValueCause":
         """This cause, for a value that is computed no more often than `changes`."""
         # Processes agree on the date and on their files, but not on the time or random values.
         is_own = self.origin in (Origin.CLOCK, Origin.RANDOM) and self.changes > Changes.DAY
@@ -82,7 +88,7 @@ class Part(NamedTuple):
     branch: Branch = frozenset()
     text: str = ""
     """The text itself, a value's name, or a marker's lifetime."""
-    causes: tuple[Cause, ...] = ()
+    causes: tuple[ValueCause, ...] = ()
     repeats: bool = False
     """It is repeated for every item of a list of unknown length."""
     is_text: bool = False

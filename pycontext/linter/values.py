@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import NamedTuple, Self
 
 from pycontext.linter import names
-from pycontext.linter.prompt import Cause
+from pycontext.linter.prompt import ValueCause
 from pycontext.linter.source import Span
 
 HEAVIEST = 3000
@@ -24,7 +24,7 @@ class Value:
     """The number of leaves, with shared ones counted each time. It bounds the cost of a walk."""
     width = 1
     """The number of alternatives that it stands for."""
-    causes: tuple[Cause, ...] = ()
+    causes: tuple[ValueCause, ...] = ()
 
     def children(self) -> Iterable["Value"]:
         return ()
@@ -110,7 +110,7 @@ class Unknown(Value):
     pieces: Value | None = None
     """The pieces of a file's path, if it is one."""
 
-    def __init__(self, path: str, span: Span, causes: Iterable[Cause] = ()) -> None:
+    def __init__(self, path: str, span: Span, causes: Iterable[ValueCause] = ()) -> None:
         self.path = path
         self.span = span
         self.causes = tuple(causes)
@@ -154,7 +154,7 @@ class Text(Value):
 
 
 class Seq(Value):
-    def __init__(self, items: Iterable[Value], causes: Iterable[Cause] = ()) -> None:
+    def __init__(self, items: Iterable[Value], causes: Iterable[ValueCause] = ()) -> None:
         self.items, self.weight = _within_weight(items)
         self.causes = tuple(causes)
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter.names import DATE, LIVE, RANDOM, TIME, Meaning, last_word, words
-from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.source import Span
 from pycontext.linter.values import Literal, Value
 from pycontext.linter.walks import literals_in
@@ -89,23 +89,23 @@ def may_be_volatile(path: str) -> bool:
     )
 
 
-def cause_of_call(path: str, arguments: list[Value], span: Span) -> Cause | None:
+def cause_of_call(path: str, arguments: list[Value], span: Span) -> ValueCause | None:
     if LISTS_FILES.fullmatch(path) and OWN_FOLDERS.search(span.text):
-        return Cause(Origin.LIVE, Changes.DEPLOYMENT, span)
+        return ValueCause(Origin.LIVE, Changes.DEPLOYMENT, span)
     if (meaning := _meaning(path)) is not None:
-        return Cause(*meaning, span)
+        return ValueCause(*meaning, span)
     is_bare = len(arguments) == (1 if path == "time.strftime" else 0)
     if is_bare and (path == "time.strftime" or CLOCKS_WITHOUT_ARGUMENTS.fullmatch(path)):
-        return Cause(*TIME, span)
+        return ValueCause(*TIME, span)
     if arguments and RUNS_A_COMMAND.fullmatch(path):
         command = " ".join(literal.text for literal in literals_in(*arguments[:2])).strip()
         if command.split()[:1] == ["date"]:
-            return Cause(*TIME, span)
-        return Cause(*LIVE, span) if LIVE_COMMAND.search(command) else None
+            return ValueCause(*TIME, span)
+        return ValueCause(*LIVE, span) if LIVE_COMMAND.search(command) else None
     is_lookup = arguments and LOOKS_UP.search(last_word(path))
     if is_lookup and not path.startswith(("re.", "regex.")):
         asks = any(c.origin is Origin.INPUT for argument in arguments for c in argument.causes)
         is_fixed = all(isinstance(argument, Literal) for argument in arguments)
         if asks or (STORES.search(words(path.rpartition(".")[0])) and not is_fixed):
-            return Cause(*LIVE, span, is_guess=not asks)
+            return ValueCause(*LIVE, span, is_guess=not asks)
     return None

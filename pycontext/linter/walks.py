@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from pycontext.base.lazy_regex import regex
-from pycontext.linter.prompt import Cause, Origin
+from pycontext.linter.prompt import Origin, ValueCause
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
     HEAVIEST,
@@ -46,9 +46,9 @@ def literals_in(*values: Value, into_maps: bool = False) -> Iterator[Literal]:
         yield from (part for part in walk(value, into_maps=into_maps) if isinstance(part, Literal))
 
 
-def causes_of(*values: Value, into_maps: bool = True) -> tuple[Cause, ...]:
+def causes_of(*values: Value, into_maps: bool = True) -> tuple[ValueCause, ...]:
     """The first cause of each kind, from anywhere inside the values."""
-    first: dict[object, Cause] = {}
+    first: dict[object, ValueCause] = {}
     for value in values:
         for inner in walk(value, into_maps=into_maps):
             for cause in inner.causes:
@@ -56,7 +56,7 @@ def causes_of(*values: Value, into_maps: bool = True) -> tuple[Cause, ...]:
     return tuple(first.values())
 
 
-def with_cause(value: Value, cause: Cause) -> Value:
+def with_cause(value: Value, cause: ValueCause) -> Value:
     def add(option: Value) -> Value:
         if isinstance(option, Unknown | Seq | Map):
             return option.but(causes=(*option.causes, cause))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from pycontext.linter import names
-from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
     ITEM,
@@ -63,7 +63,7 @@ def unordered(items: Seq, span: Span) -> Value:
     is_numbers = bool(items.items) and all(isinstance(item, Const) for item in items.items)
     if is_numbers or (len(items.items) == 1 and isinstance(items.items[0], Literal)):
         return items
-    return Seq(items.items, [Cause(Origin.UNORDERED, Changes.PROCESS, span)])
+    return Seq(items.items, [ValueCause(Origin.UNORDERED, Changes.PROCESS, span)])
 
 
 def merge(parts: Iterable[Value], span: Span) -> Map:
@@ -94,7 +94,7 @@ def nth(value: Value, index: int, span: Span) -> Value:
             return value.items[index]
     lists = (value, *(child.value for child in value.children() if isinstance(child, Spread)))
     if any(isinstance(source, Unknown) and names.is_history(source.path) for source in lists):
-        newest = [Cause(Origin.INPUT, Changes.REQUEST, span)] if index == -1 else []
+        newest = [ValueCause(Origin.INPUT, Changes.REQUEST, span)] if index == -1 else []
         return Unknown(ITEM, span, newest)
     if isinstance(value, Unknown):
         return value.but(path=ITEM if value.is_item else f"{value.path}.{ITEM}")
@@ -103,12 +103,8 @@ def nth(value: Value, index: int, span: Span) -> Value:
 
 def item_by_key(collection: Value, key: Value, span: Span) -> Value:
     """The item under a computed key, which changes as often as the key does."""
-    chosen = [
-        cause
-        for cause in key.causes
-        if cause.changes is Changes.REQUEST
-        and (cause.origin is Origin.INPUT or (cause.origin is Origin.RANDOM and not cause.is_guess))
-    ]
+    fresh = (cause for cause in key.causes if cause.changes is Changes.REQUEST)
+    chosen = [c for c in fresh if c.origin is Origin.INPUT or c.is_sure(Origin.RANDOM)]
     if chosen or (isinstance(collection, Map) and not collection.entries):
         return Unknown("", span, chosen)
     return element_of(as_list(collection), span)

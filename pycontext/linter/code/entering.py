@@ -7,7 +7,7 @@ from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code.frames import Arguments, Class, Frame, Function, Instance, Place
 from pycontext.linter.code.syntax import SELF, dotted
-from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.values import (
     NOTHING,
     TEST,
@@ -93,7 +93,7 @@ def _unseen(parameter: ast.arg, default: ast.expr | None, place: Place) -> Value
         "set",
         "frozenset",
     ):
-        return Unknown(name, span, [Cause(Origin.UNORDERED, Changes.PROCESS, span)])
+        return Unknown(name, span, [ValueCause(Origin.UNORDERED, Changes.PROCESS, span)])
     value = named(
         Unknown("" if name.startswith("$") else name, span).but(is_argument=True), name, place
     )
@@ -106,7 +106,7 @@ def _unseen(parameter: ast.arg, default: ast.expr | None, place: Place) -> Value
         and place.frame.mentions(USER_CONTENT)
         and name in USER_CONTENT.findall(place.frame.text)
     ):
-        asked = Cause(Origin.INPUT, Changes.REQUEST, span, is_guess=True)
+        asked = ValueCause(Origin.INPUT, Changes.REQUEST, span, is_guess=True)
         return value.but(causes=(asked.at_most(place.cap),))
     if isinstance(annotation, ast.Name) and annotation.id[:1].isupper() and place.frame.outer:
         kind = place.frame.outer.value(annotation)

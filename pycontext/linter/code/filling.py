@@ -5,7 +5,7 @@ from functools import partial
 
 from pycontext.linter import names
 from pycontext.linter.code.frames import Arguments, Function, Place
-from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.templates.dialects import Dialect
 from pycontext.linter.values import Lazy, Literal, Template, Text, Thunk, Unknown, Value
 from pycontext.linter.walks import bind, causes_of, rewrite, walk
@@ -31,7 +31,9 @@ def _resolve(thunk: Thunk, place: Place) -> Value:
     if not isinstance(found, Unknown):
         return on_each_use(found, place) if isinstance(found, Function) else found
     if "retriever" in found.path.lower():
-        return Unknown(found.path, found.span, [Cause(Origin.LIVE, Changes.REQUEST, found.span)])
+        return Unknown(
+            found.path, found.span, [ValueCause(Origin.LIVE, Changes.REQUEST, found.span)]
+        )
     is_function = found.is_import and not found.path.endswith(")")
     return (
         on_each_use(found, place) if is_function and not names.is_fixed_text(found.path) else found

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from pycontext.linter.code.modules import Module, Project
 from pycontext.linter.code.scope import Arm, Step
 from pycontext.linter.code.syntax import Definition, decorators_of
-from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.source import Span
 from pycontext.linter.templates.dialects import Templates
 from pycontext.linter.values import NOTHING, Const, Lazy, Literal, Map, Thunk, Unknown, Value, Way
@@ -111,8 +111,8 @@ class Place(NamedTuple):
     def capped(self, cap: Changes) -> "Place":
         return self._replace(cap=min(self.cap, cap))
 
-    def cause(self, origin: Origin, node: ast.AST) -> Cause:
-        return Cause(origin, Changes.REQUEST, self.span(node)).at_most(self.cap)
+    def cause(self, origin: Origin, node: ast.AST) -> ValueCause:
+        return ValueCause(origin, Changes.REQUEST, self.span(node)).at_most(self.cap)
 
     def callers(self) -> list["Place"]:
         """This place, and the calls that led to it."""

@@ -7,7 +7,7 @@ from pycontext.linter import names, operations
 from pycontext.linter.code import containers, filling, history, loading
 from pycontext.linter.code.frames import Arguments, Function, Place
 from pycontext.linter.layout import has_messages
-from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.templates.dialects import Dialect
 from pycontext.linter.values import (
     NOTHING,
@@ -108,7 +108,7 @@ def _number(path: str, name: str, arguments: Arguments) -> Value | None:
             is_stride = not arguments.at(0).causes or isinstance(arguments.at(0), history.Stride)
             return history.Stride("", span) if is_stride else None
         case "count" if path == "itertools.count":
-            return Unknown("", span, [Cause(Origin.COUNTER, Changes.REQUEST, span)])
+            return Unknown("", span, [ValueCause(Origin.COUNTER, Changes.REQUEST, span)])
     return None
 
 

@@ -10,7 +10,7 @@ from pycontext.linter.code.frames import Place
 from pycontext.linter.code.scope import Event, Step
 from pycontext.linter.code.syntax import dotted, expressions, name_of
 from pycontext.linter.layout import CONTENT_KEYS
-from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
     ITEM,
@@ -197,10 +197,9 @@ def filter_items(items: Value, test: Value, place: Place) -> Value:
         return mark_edited(items, place, place.step.node)
     if isinstance(test, Unknown) and test.is_test:
         for cause in test.causes:
-            is_of_turn = cause.origin in (Origin.INPUT, Origin.COUNTER, Origin.LIVE)
-            if is_of_turn and cause.changes is Changes.REQUEST:
+            if cause.is_per_request(Origin.INPUT, Origin.COUNTER, Origin.LIVE):
                 return with_cause(
-                    items, Cause(Origin.SELECTION, cause.changes, test.span, cause.is_guess)
+                    items, ValueCause(Origin.SELECTION, cause.changes, test.span, cause.is_guess)
                 )
     return items
 
@@ -223,7 +222,7 @@ def changed_in_loop(value: Value, event: Event, place: Place) -> Value:
         if isinstance(node, ast.expr)
     )
     written = place.value(step.node.value) if isinstance(step.node, ast.Assign) else NOTHING
-    clocks = (c for c in causes_of(written) if c.origin is Origin.CLOCK and not c.is_guess)
+    clocks = (cause for cause in causes_of(written) if cause.is_sure(Origin.CLOCK))
     is_edit = (
         (isinstance(written, Literal) and BLANKED.search(written.text))
         or any(clock not in causes_of(value) for clock in clocks)

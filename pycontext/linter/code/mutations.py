@@ -10,7 +10,7 @@ from pycontext.linter.code.containers import as_items, concatenate, is_list, mer
 from pycontext.linter.code.frames import Instance, Place
 from pycontext.linter.code.scope import Action, Event, Key, Step
 from pycontext.linter.code.syntax import SELF, key_of, last_name
-from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.values import (
     NOTHING,
     Const,
@@ -148,7 +148,9 @@ class Mutation:
         operands = (more, *options_of(value))
         is_number = any(isinstance(v, Const) and type(v.value) in (int, float) for v in operands)
         if is_number and self._is_past:
-            return Unknown(name, self._span, [Cause(Origin.COUNTER, Changes.REQUEST, self._span)])
+            return Unknown(
+                name, self._span, [ValueCause(Origin.COUNTER, Changes.REQUEST, self._span)]
+            )
         if is_number or isinstance(node.op, ast.Sub):
             return Unknown(name, self._span, causes_of(value))
         if isinstance(node.op, ast.BitOr):
@@ -242,7 +244,7 @@ class Mutation:
         is_local = not name.startswith(f"{SELF}.") and frame.anchor is not None
         is_in_use = frame.node in frame.run.senders and (is_local or "tool" not in name.lower())
         is_state = is_in_use or GROWS_IN_USE.search(names.words(name))
-        live = Cause(Origin.LIVE, Changes.REQUEST, self._span, is_guess=not is_in_use)
+        live = ValueCause(Origin.LIVE, Changes.REQUEST, self._span, is_guess=not is_in_use)
         return Unknown(name, self._span, [live] if is_state else []).but(is_grown=is_local)
 
     def _append(self, value: Value, item: Value, name: str) -> Value:

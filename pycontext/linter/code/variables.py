@@ -12,7 +12,7 @@ from pycontext.linter.code.frames import Arguments, Class, Function, Place
 from pycontext.linter.code.mutations import Mutation
 from pycontext.linter.code.scope import LAST, Action, Arm, Event, Pick
 from pycontext.linter.code.syntax import SELF, Definition, dotted, expressions, last_name, name_of
-from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
     ITEM,
@@ -192,7 +192,7 @@ def changed_by(
             value = _after(value, name, event, at, arms, is_past=is_past or event.replaces)
             if adds_concurrently(event, inside.frame):
                 span = at.span(event.step.node)
-                value = with_cause(value, Cause(Origin.UNORDERED, Changes.REQUEST, span))
+                value = with_cause(value, ValueCause(Origin.UNORDERED, Changes.REQUEST, span))
     return value
 
 

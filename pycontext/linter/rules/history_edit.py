@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from pycontext.findings.causes import Cause
-from pycontext.linter.prompt import Changes, Kind, Origin, Prompt, has_kind
+from pycontext.linter.prompt import Kind, Origin, Prompt, has_kind
 from pycontext.linter.rules.rule import Fault, Rule
 
 DOC = """\
@@ -36,7 +36,7 @@ MESSAGE = "This changes messages that were already sent, and all after them is p
 def check(prompt: Prompt) -> Iterator[Fault]:
     if has_kind(prompt.parts, Kind.HISTORY):
         for cause in (cause for part in prompt.parts for cause in part.causes):
-            if cause.origin is Origin.EDIT and cause.changes is Changes.REQUEST:
+            if cause.is_per_request(Origin.EDIT):
                 yield Fault(cause.span, "error", MESSAGE)
 
 

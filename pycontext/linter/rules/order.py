@@ -6,7 +6,7 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
-from pycontext.linter.prompt import Cause, Changes, Kind, Origin, Part, Prompt, has_kind
+from pycontext.linter.prompt import Changes, Kind, Origin, Part, Prompt, ValueCause, has_kind
 from pycontext.linter.result import Severity
 from pycontext.linter.rules.rule import Fault
 
@@ -33,7 +33,7 @@ class Exposure(NamedTuple):
     """A changing part, and the reusable text that it comes before."""
 
     part: Part
-    cause: Cause
+    cause: ValueCause
     lost: str
     """What cannot be reused."""
     is_certain: bool
@@ -89,7 +89,7 @@ def exposures(prompt: Prompt, origin: Origin) -> Iterator[Exposure]:
                 return  # Moving the fixed text up fixes the later ones too.
 
 
-def _exposure(prompt: Prompt, index: int, cause: Cause) -> Exposure | None:
+def _exposure(prompt: Prompt, index: int, cause: ValueCause) -> Exposure | None:
     part = prompt.parts[index]
     expose = partial(Exposure, part, cause)
     before, after = prompt.around(index)
@@ -126,7 +126,7 @@ def _exposure(prompt: Prompt, index: int, cause: Cause) -> Exposure | None:
     return None
 
 
-def _changes_in_conversation(part: Part, cause: Cause, after: list[Part]) -> bool:
+def _changes_in_conversation(part: Part, cause: ValueCause, after: list[Part]) -> bool:
     """A task that opens a conversation stays the same for all of it, whatever it is called."""
     if cause.origin not in (Origin.INPUT, Origin.LIVE):
         return True
@@ -138,7 +138,7 @@ def _changes_in_conversation(part: Part, cause: Cause, after: list[Part]) -> boo
     return any(other.text == part.text and other.kind is Kind.VALUE for other in after[history:])
 
 
-def _spoils_marker(part: Part, cause: Cause, before: list[Part], after: list[Part]) -> bool:
+def _spoils_marker(part: Part, cause: ValueCause, before: list[Part], after: list[Part]) -> bool:
     if part.role != "system":
         return cause.changes is Changes.REQUEST and size(after) >= A_PARAGRAPH
     if cause.changes is Changes.REQUEST:

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from pycontext.findings.causes import Cause
-from pycontext.linter.prompt import Changes, Kind, Origin, Part, Prompt
+from pycontext.linter.prompt import Kind, Origin, Part, Prompt
 from pycontext.linter.result import Severity
 from pycontext.linter.rules.rule import Fault, Rule
 
@@ -33,7 +33,7 @@ MESSAGE = "Once this window is full it slides on every turn, and none of the his
 def check(prompt: Prompt) -> Iterator[Fault]:
     for index, part in enumerate(prompt.parts):
         for cause in part.causes:
-            if cause.origin is Origin.WINDOW and cause.changes is Changes.REQUEST:
+            if cause.is_per_request(Origin.WINDOW):
                 before, after = prompt.around(index)
                 if (severity := _severity(before, [part, *after])) is not None:
                     yield Fault(cause.span, severity, MESSAGE)

@@ -8,7 +8,7 @@ import jinja2.parser
 from jinja2 import nodes
 
 from pycontext.linter import clocks, names, operations
-from pycontext.linter.prompt import Cause
+from pycontext.linter.prompt import ValueCause
 from pycontext.linter.source import Files, ParseError, Span
 from pycontext.linter.templates.placeholders import look_up, unbound
 from pycontext.linter.values import (
@@ -234,7 +234,7 @@ class _Renderer:
         span = self._span(node, path)
         arguments = self._arguments(node, scope)
         is_clock = path == "strftime_now"
-        cause = Cause(*names.TIME, span) if is_clock else cause_of_call(path, arguments, span)
+        cause = ValueCause(*names.TIME, span) if is_clock else cause_of_call(path, arguments, span)
         if cause is not None:
             return clocks.coarsen_clock(
                 Unknown(path, span, [cause]), clocks.precision("format", arguments)

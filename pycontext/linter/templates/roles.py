@@ -7,7 +7,7 @@ from dataclasses import replace
 from pycontext.base.lazy_regex import regex
 from pycontext.linter.layout import ROLES
 from pycontext.linter.names import ADDRESSES_A_MODEL
-from pycontext.linter.prompt import Changes, Kind, Origin, Part, Prompt
+from pycontext.linter.prompt import Kind, Origin, Part, Prompt
 from pycontext.linter.values import Literal
 
 ROLE = "(system|developer|user|human|assistant)"
@@ -35,8 +35,7 @@ def with_roles(prompt: Prompt, role: str) -> Prompt:
 def _is_standing_instruction(parts: tuple[Part, ...]) -> bool:
     """Whether it tells the model who it is, and has no placeholder for the request."""
     opening = "".join(part.text for part in parts if part.kind is Kind.TEXT)[:200]
-    causes = (cause for part in parts for cause in part.causes)
-    asks = any(c.origin is Origin.INPUT and c.changes is Changes.REQUEST for c in causes)
+    asks = any(cause.is_per_request(Origin.INPUT) for part in parts for cause in part.causes)
     return not asks and ADDRESSES_A_MODEL.search(opening) is not None
 
 
