@@ -48,6 +48,7 @@ class Evaluator:
         self.templates = templates
         self.visited = visited
         self.senders: dict[ast.AST, Frame] = {}
+        """The functions on the way to the call that sends the prompt."""
         self.nodes_left = MOST_NODES
         self.nodes_used = 0
         self._tops: dict[Path, Place] = {}

@@ -4,37 +4,22 @@ import ast
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
-from pycontext.linter.code.modules import Module, Project
+from pycontext.linter.code.modules import Module
 from pycontext.linter.code.scope import Arm, Step
 from pycontext.linter.code.syntax import Definition, decorators_of
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.source import Span
-from pycontext.linter.templates.dialects import Templates
 from pycontext.linter.values import NOTHING, Const, Lazy, Literal, Map, Thunk, Unknown, Value, Way
 
-
-class Run(Protocol):
-    """The evaluator's interface, for the modules that it imports."""
-
-    project: Project
-    templates: Templates
-    visited: set[ast.AST]
-    nodes_left: int
-    senders: dict[ast.AST, "Frame"]
-    """The functions on the way to the call that sends the prompt."""
-
-    def evaluate(self, node: ast.AST, place: "Place") -> Value: ...
-    def call(self, callee: Value, arguments: "Arguments", place: "Place") -> Value: ...
-    def top(self, module: Module) -> "Place": ...
-    def field(self, value: Value, name: str, place: "Place", span: Span) -> Value: ...
-    def imported(self, node: ast.AST, pick: str | int, place: "Place") -> Value: ...
+if TYPE_CHECKING:
+    from pycontext.linter.code.evaluator import Evaluator
 
 
 @dataclass(eq=False)
 class Frame:
-    run: Run
+    run: "Evaluator"
     module: Module
     node: ast.AST
     outer: "Place | None" = None
