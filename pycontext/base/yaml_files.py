@@ -24,10 +24,16 @@ def read_yaml(path: StrPath) -> Any:
     try:
         return yaml.load(read_text(path), Loader)
     except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f", line {mark.line + 1}" if mark else ""
-        reason = getattr(error, "problem", None) or getattr(error, "reason", "")
+        reason, line = reason_and_line(error)
+        where = f", line {line}" if line else ""
         raise InputError(f"{path}{where} is not valid YAML: {reason}") from error
+
+
+def reason_and_line(error: Exception) -> tuple[str, int | None]:
+    """What one of PyYAML's errors says, and where, if it knows."""
+    mark = getattr(error, "problem_mark", None)
+    reason = getattr(error, "problem", None) or getattr(error, "reason", "it is not YAML")
+    return str(reason), mark and mark.line + 1
 
 
 def keywords(label: str, table: object, keys: Sequence[str]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
+from pycontext.base.formatting import counted
 from pycontext.linter.result import Finding, Lint, Unparsed
 from pycontext.linter.rules import RULES
 from pycontext.report.text import harmless
@@ -44,9 +45,6 @@ def _cells(text: str) -> int:
 
 
 def summary(result: Lint) -> str:
-    def counted(number: int, noun: str) -> str:
-        return f"{number:,} {noun}{'s' * (number != 1)}"
-
     severities = Counter(finding.severity for finding in result.findings)
     found = ", ".join(counted(number, severity) for severity, number in sorted(severities.items()))
     unparsed = f"; {len(result.unparsed):,} did not parse" if result.unparsed else ""

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pycontext.base.lazy_regex import regex
+from pycontext.base.yaml_files import reason_and_line
 from pycontext.linter.source import ParseError, SourceFile
 from pycontext.linter.values import Const, Literal, Map, Seq, Value, ready
 
@@ -95,9 +96,7 @@ def read_yaml(file: SourceFile) -> Value:
     try:
         documents = list(yaml.compose_all(file.text, yaml.SafeLoader))
     except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        reason = getattr(error, "problem", None) or getattr(error, "reason", "it is not YAML")
-        raise ParseError(str(reason), mark and mark.line + 1) from error
+        raise ParseError(*reason_and_line(error)) from error
     values = [value(document) for document in documents]
     return values[0] if len(values) == 1 else Seq(values)
 
