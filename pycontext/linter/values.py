@@ -136,30 +136,26 @@ class Unknown(Value):
         return () if self.pieces is None else (self.pieces,)
 
 
-def _within_weight(items: Iterable[Value]) -> tuple[tuple[Value, ...], int]:
-    kept, weight = [], 1
-    for item in items:
-        if weight + item.weight <= HEAVIEST:
-            kept.append(item)
-            weight += item.weight
-    return tuple(kept), weight
-
-
-class Text(Value):
-    def __init__(self, items: Iterable[Value]) -> None:
-        self.items, self.weight = _within_weight(items)
-
-    def children(self) -> Iterable[Value]:
-        return self.items
-
-
-class Seq(Value):
+class _Items(Value):
     def __init__(self, items: Iterable[Value], causes: Iterable[ValueCause] = ()) -> None:
-        self.items, self.weight = _within_weight(items)
+        kept, weight = [], 1
+        for item in items:
+            if weight + item.weight <= HEAVIEST:
+                kept.append(item)
+                weight += item.weight
+        self.items, self.weight = tuple(kept), weight
         self.causes = tuple(causes)
 
     def children(self) -> Iterable[Value]:
         return self.items
+
+
+class Text(_Items):
+    """A string, as its pieces."""
+
+
+class Seq(_Items):
+    """A list, a tuple or a set."""
 
 
 class Spread(Value):

@@ -75,10 +75,8 @@ def rewrite(value: Value, change: Callable[[Value], Value]) -> Value:
         return Lazy(lambda: inner(entry()))
 
     match value:
-        case Text():
-            value = Text(map(inner, value.items))
-        case Seq():
-            value = Seq(map(inner, value.items), value.causes)
+        case Text() | Seq():
+            value = type(value)(map(inner, value.items), value.causes)
         case Spread():
             value = Spread(inner(value.value))
         case Each():

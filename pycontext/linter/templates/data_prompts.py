@@ -98,10 +98,8 @@ class _Finder:
                     or (is_for_a_model and _addresses_model(text))
                 )
             ):
-                layout = Layout()
-                layout.add_text(self._templates.within(text), "")
                 role = "user" if USER_KEY.fullmatch(key) else ""
-                yield roles.with_roles(layout.prompt(f"{name}.{key}", is_open=False), role)
+                yield roles.with_roles(self._templates.within(text), f"{name}.{key}", role)
             else:
                 yield from self.prompts(value, f"{name}.{key}", is_for_a_model)
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
-from pycontext.linter.layout import Layout
 from pycontext.linter.prompt import Prompt
 from pycontext.linter.source import SourceFile
 from pycontext.linter.templates import dialects, roles
@@ -96,9 +95,7 @@ def prompts_of_document(file: SourceFile, templates: dialects.Templates) -> list
     parsed = dialect and templates.parse(body, dialect)
     if not is_prompt(file.path, body.text):
         return []
-    layout = Layout()
-    layout.add_text(parsed or templates.within(body), "")
-    return [roles.with_roles(layout.prompt("", is_open=False), _role(file, body.text))]
+    return [roles.with_roles(parsed or templates.within(body), "", _role(file, body.text))]
 
 
 def _role(file: SourceFile, text: str) -> str:

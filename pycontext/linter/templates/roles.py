@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from pycontext.base.lazy_regex import regex
-from pycontext.linter.layout import ROLES
+from pycontext.linter.layout import ROLES, Layout
 from pycontext.linter.names import ADDRESSES_A_MODEL
 from pycontext.linter.prompt import Kind, Origin, Part, Prompt
-from pycontext.linter.values import Literal
+from pycontext.linter.values import Literal, Value
 
 ROLE = "(system|developer|user|human|assistant)"
 MARK = regex(
@@ -23,13 +22,15 @@ def has_roles(text: str) -> bool:
     return any(_role(mark) == "system" for mark in MARK.finditer(text))
 
 
-def with_roles(prompt: Prompt, role: str) -> Prompt:
-    """Splits the text at each mark. `role` holds until the first."""
-    parts = tuple(_split(prompt.parts, role))
+def with_roles(text: Value, name: str, role: str) -> Prompt:
+    """Lays the text out, and splits it at each mark. `role` holds until the first."""
+    layout = Layout()
+    layout.add_text(text, "")
+    parts = tuple(_split(layout.prompt(name, is_open=False).parts, role))
     is_open = all(part.role == "system" for part in parts)
     if not any(part.role for part in parts) and _is_standing_instruction(parts):
         parts = tuple(part._replace(role="system") for part in parts)
-    return replace(prompt, parts=parts, is_open=is_open)
+    return Prompt(parts, is_open, name)
 
 
 def _is_standing_instruction(parts: tuple[Part, ...]) -> bool:
