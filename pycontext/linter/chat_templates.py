@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 from pycontext.base.characters import shared_length
@@ -86,8 +86,7 @@ def check(template: Literal) -> Iterator[Fault]:
         raise ParseError(str(error), template.span.line) from error
     seen: set[str] = set()
     reason = None
-    kinds = ((s, r, c) for s in (True, False) for r in (False, True) for c in (False, True))
-    for system, reasons, calls in kinds:
+    for system, reasons, calls in product((True, False), (False, True), (False, True)):
         messages = _conversation(system=system, reasons=reasons, calls=calls)
         ends = [at + 1 for at, turn in enumerate(messages) if turn["role"] in ("user", "tool")]
         variables = {"tools": [TOOL] if calls else None, "add_generation_prompt": False}

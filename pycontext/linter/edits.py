@@ -45,7 +45,7 @@ def changes(earlier: list[Prompt], now: list[Prompt], revision: str) -> Iterator
 
 
 def _piece(part: Part) -> str:
-    if part.kind is Kind.TEXT or (part.kind is Kind.DOCUMENT and part.is_read):
+    if part.kind is Kind.TEXT or part.is_read:
         return part.text
     return SLOT if part.kind is not Kind.MARKER and part.text else ""
 

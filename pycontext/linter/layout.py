@@ -61,10 +61,8 @@ MARKER_HOLDERS = (
 STRUCTURAL = (Origin.WINDOW, Origin.EDIT, Origin.UNORDERED, Origin.SELECTION)
 
 
-def role_of(value: Value | None) -> str | None:
+def _role_of(value: Value) -> str:
     """The role in "system", `Role.SYSTEM` and the like. Empty for a role that is not known."""
-    if value is None:
-        return None
     for option in options_of(value):
         if isinstance(option, Literal):
             return ROLES.get(option.text.lower(), "")
@@ -79,9 +77,9 @@ def message_of(value: Value) -> tuple[str, list[Value]] | None:
         label = value.items[0].text
         if label in ROLES or label == "placeholder":
             return ROLES.get(label, label), [value.items[1]]
-    if isinstance(value, Either) or (role := role_of(value.get("role"))) is None:
+    if isinstance(value, Either) or (role := value.get("role")) is None:
         return None
-    return role, [found for key in CONTENT_KEYS if (found := value.get(key)) is not None]
+    return _role_of(role), [found for key in CONTENT_KEYS if (found := value.get(key)) is not None]
 
 
 def has_messages(value: Value, role: str | None = None) -> bool:

@@ -77,14 +77,8 @@ class _Function(ast.FunctionDef):
     @cached_property
     def body(self) -> list[ast.stmt]:  # type: ignore[override]
         prologue: list[ast.stmt] = []
-        own_arguments = [
-            declared
-            for declared in self.args.args
-            if declared.arg != SELF or hasattr(declared, "lineno")
-        ]
-        for argument, (parameter, pattern, _) in zip(
-            own_arguments, _parameters(self.node), strict=True
-        ):
+        written = [declared for declared in self.args.args if hasattr(declared, "lineno")]
+        for argument, (parameter, pattern, _) in zip(written, _parameters(self.node), strict=True):
             name = _at(parameter, ast.Name(argument.arg))
             if argument.arg.startswith("$"):
                 prologue.append(_at(parameter, Declaration([_target(pattern)], name)))
@@ -225,10 +219,9 @@ def _effects(node: Node) -> list[ast.stmt]:
         if operator in OPERATORS:
             return [_at(node, ast.AugAssign(target, OPERATORS[operator](), value))]
         assignment = _at(node, ast.Assign([target], value))
-        if _text(_field(node, "left")).startswith(("exports.", "module.exports.")):
+        spelt = _text(_field(node, "left"))
+        if spelt == "module.exports" or spelt.startswith(("exports.", "module.exports.")):
             return [_at(node, Declaration([_at(node, ast.Name(target.attr))], value))]
-        if _text(_field(node, "left")) == "module.exports":
-            return [_at(node, Declaration([_at(node, ast.Name("exports"))], value))]
         if operator:
             return [_at(node, ast.If(_at(node, ast.UnaryOp(ast.Not(), target)), [assignment], []))]
         return [assignment]

@@ -44,15 +44,12 @@ def add_marker(
 
 def _marks_every_message(place: Place) -> bool:
     loop = next((step for step in place.step.loops if isinstance(step.node, ast.For)), None)
-    if (
-        loop is None
-        or not isinstance(loop.node, ast.For)
-        or place.frame.module.has(TAKES_A_FEW, loop.node)
-    ):
+    if loop is None or place.frame.module.has(TAKES_A_FEW, loop.node):
         return False
     tests = [
         place.at(a.step).value(a.test) for a in place.step.arms if a.test and a.step.is_in(loop)
     ]
+    assert isinstance(loop.node, ast.For)
     over = place.at(loop).value(loop.node.iter)
     is_cut = any(cause.origin is Origin.WINDOW for cause in causes_of(over))
     is_by_role = all(isinstance(test, Unknown) and test.path == ROLE_TEST for test in tests)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter.code.scope import Scope
-from pycontext.linter.code.syntax import Definition, expressions, lines_of
+from pycontext.linter.code.syntax import Definition, expressions, has_line, lines_of
 from pycontext.linter.source import Files, ParseError, SourceFile, Span
 from pycontext.linter.templates.data_files import without_comments
 
@@ -127,12 +127,13 @@ class Module:
         """The first and last line of the innermost statement on this line."""
         node: ast.AST = self.tree
         found = (line, line)
-        while inner := [s.node for s in self.scope_of(node).steps if _holds(s.node, line)]:
-            found = lines_of(inner[-1])
-            nested = (inner[-1], *expressions(inner[-1]))
-            blocks = [
-                n for n in nested if isinstance(n, Definition | ast.ClassDef) and _holds(n, line)
-            ]
+        while inner := [
+            s for s in self.scope_of(node).steps if has_line([line], *lines_of(s.node))
+        ]:
+            found = lines_of(statement := inner[-1].node)
+            nested = (statement, *expressions(statement))
+            holders = (held for held in nested if has_line([line], *lines_of(held)))
+            blocks = [held for held in holders if isinstance(held, Definition | ast.ClassDef)]
             if not blocks:
                 break
             node = blocks[0]
@@ -142,11 +143,6 @@ class Module:
         (line, last), column = lines_of(node), getattr(node, "col_offset", 0)
         end = getattr(node, "end_col_offset", 0) if last == line else 1 << 20
         return Span(self.file, line, column, end - column)
-
-
-def _holds(node: ast.AST, line: int) -> bool:
-    first, last = lines_of(node)
-    return first <= line <= last
 
 
 def parse_python(file: SourceFile) -> ast.Module:

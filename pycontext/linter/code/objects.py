@@ -123,7 +123,6 @@ def _is_blank(value: Value) -> bool:
 
 
 def _methods_changing(kinds: list[Class], name: str, instance: Instance) -> Iterator[Function]:
-    variable = f"{SELF}.{name}"
     for kind in kinds:
         module, scope = kind.frame.module, kind.frame.scope
         nodes = [node for _, node in scope.functions_on(module.lines_changing(f".{name}"))]
@@ -132,10 +131,4 @@ def _methods_changing(kinds: list[Class], name: str, instance: Instance) -> Iter
         for node in dict.fromkeys([*(event.node for event in starts), *nodes]):
             if isinstance(node, Definition):
                 method = Function(node, kind.end(instance.cap), kind).but(receiver=instance)
-                if variable in module.scope_of(node).events:
-                    yield method
-                if module.scope_of(node).functions:
-                    inner = variables.functions_changing(
-                        variable, enter(method, None, Changes.REQUEST)
-                    )
-                    yield from (function for _, function in inner)
+                yield from variables.writers_in(method, f"{SELF}.{name}", Changes.REQUEST)

@@ -1,7 +1,6 @@
 """What each statement of one function does to its variables, and under which conditions."""
 
 import ast
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from enum import Enum, auto
 from functools import cached_property
@@ -14,6 +13,7 @@ from pycontext.linter.code.syntax import (
     Import,
     dotted,
     expressions,
+    has_line,
     key_of,
     lines_of,
 )
@@ -132,13 +132,8 @@ class Scope:
         self._is_python = is_python
         self._outer: set[str] = set()
         if isinstance(node, Definition):
-            arguments = node.args
-            listed = (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)
-            self.own = {
-                argument.arg
-                for argument in (*listed, arguments.vararg, arguments.kwarg)
-                if argument
-            }
+            declared = ast.iter_child_nodes(node.args)
+            self.own = {parameter.arg for parameter in declared if isinstance(parameter, ast.arg)}
         if isinstance(node, ast.Lambda):
             self._block([ast.copy_location(ast.Return(node.body), node)], (), ())
         else:
@@ -165,11 +160,7 @@ class Scope:
         if not lines:
             return []
         ranges = zip(self.functions, self._function_lines, strict=True)
-        return [
-            function
-            for function, (first, last) in ranges
-            if bisect_left(lines, first) < bisect_right(lines, last)
-        ]
+        return [function for function, bounds in ranges if has_line(lines, *bounds)]
 
     @cached_property
     def _function_lines(self) -> list[tuple[int, int]]:

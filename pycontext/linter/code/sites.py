@@ -2,7 +2,6 @@
 
 import ast
 import re
-from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import IntEnum, auto
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from pycontext.linter.code.syntax import (
     decorators_of,
     dotted,
     expressions,
+    has_line,
     lines_of,
     name_of,
 )
@@ -115,9 +115,7 @@ def statements_on(
     """Each statement on one of the lines, with its expressions."""
 
     def is_hit(node: ast.AST) -> bool:
-        first, last = lines_of(node)
-        index = bisect_left(lines, first)
-        return index < len(lines) and lines[index] <= last
+        return has_line(lines, *lines_of(node))
 
     def inside(
         node: ast.AST, above: tuple[Level, ...]
@@ -129,7 +127,7 @@ def statements_on(
                 found = [step.node] if is_definition else _calls_and_functions(step, is_hit)
                 yield levels, found
                 for inner in found:
-                    if isinstance(inner, Definition | ast.ClassDef) and is_hit(inner):
+                    if isinstance(inner, Definition | ast.ClassDef):
                         yield from inside(inner, levels)
 
     return inside(module.tree, ()) if lines else iter(())
@@ -143,12 +141,10 @@ def _calls_and_functions(step: Step, is_hit: Callable[[ast.AST], bool]) -> list[
     return [node for node in found if isinstance(node, ast.Call | ast.Dict | Definition)]
 
 
-def keys_of(node: ast.AST) -> list[str]:
+def keys_of(node: ast.Call | ast.Dict) -> list[str]:
     """A call's keywords or a dict's keys, and those of an object that is passed in their place."""
     if isinstance(node, ast.Dict):
         return [names.words(str(key.value)) for key in node.keys if isinstance(key, ast.Constant)]
-    if not isinstance(node, ast.Call):
-        return []
     first = keys_of(node.args[0]) if node.args and isinstance(node.args[0], ast.Dict) else []
     return [*first, *(names.words(keyword.arg) for keyword in node.keywords if keyword.arg)]
 

@@ -1,7 +1,8 @@
 """Python's `ast` is the tree for both languages. These are the nodes that JavaScript adds."""
 
 import ast
-from collections.abc import Callable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 INSIDE = (ast.expr, ast.keyword, ast.comprehension, ast.withitem, ast.FunctionDef)
@@ -88,3 +89,8 @@ def lines_of(node: ast.AST) -> tuple[int, int]:
     return getattr(top, "lineno", None) or getattr(node, "lineno", 1), getattr(
         node, "end_lineno", None
     ) or 1 << 30
+
+
+def has_line(lines: Sequence[int], first: int, last: int) -> bool:
+    """Whether one of the lines, which must be sorted, is in the range."""
+    return bisect_left(lines, first) < bisect_right(lines, last)

@@ -162,12 +162,17 @@ def functions_changing(name: str, place: Place) -> Iterator[tuple[int, Function]
     for step, node in frame.scope.functions_on(lines):
         scope = frame.module.scope_of(node)
         if (step.order < place.step.order or step.node is node) and name not in scope.own:
-            function = Function(node, place.at(step))
-            if name in scope.events:
-                yield step.order, function
-            if scope.functions:
-                deeper = functions_changing(name, enter(function, None, place.cap))
-                yield from ((step.order, nested) for _, nested in deeper)
+            writers = writers_in(Function(node, place.at(step)), name, place.cap)
+            yield from ((step.order, writer) for writer in writers)
+
+
+def writers_in(function: Function, name: str, cap: Changes) -> Iterator[Function]:
+    """The function if it changes the variable, and its inner functions that may."""
+    scope = function.outer.frame.module.scope_of(function.node)
+    if name in scope.events:
+        yield function
+    if scope.functions:
+        yield from (inner for _, inner in functions_changing(name, enter(function, None, cap)))
 
 
 def changed_by(
@@ -275,12 +280,10 @@ def item_of(over: ast.AST, picks: tuple[Pick, ...], place: Place, *, is_calling:
 
 def pick_part(value: Value, picks: Iterable[Pick], place: Place, span: Span) -> Value:
     for pick in picks:
-        is_field = isinstance(pick, str)
-        value = (
-            place.field(value, str(pick), span)
-            if is_field
-            else containers.nth(value, int(pick), span)
-        )
+        if isinstance(pick, str):
+            value = place.field(value, pick, span)
+        else:
+            value = containers.nth(value, pick, span)
     return value
 
 
