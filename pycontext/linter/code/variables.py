@@ -12,7 +12,7 @@ from pycontext.linter.code.frames import Arguments, Class, Function, Place
 from pycontext.linter.code.mutations import Mutation
 from pycontext.linter.code.scope import LAST, Action, Arm, Event, Pick
 from pycontext.linter.code.syntax import SELF, Definition, dotted, expressions, last_name, name_of
-from pycontext.linter.prompt import Cause, Changes, Origin
+from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
     ITEM,
@@ -162,12 +162,17 @@ def functions_changing(name: str, place: Place) -> Iterator[tuple[int, Function]
     for step, node in frame.scope.functions_on(lines):
         scope = frame.module.scope_of(node)
         if (step.order < place.step.order or step.node is node) and name not in scope.own:
-            function = Function(node, place.at(step))
-            if name in scope.events:
-                yield step.order, function
-            if scope.functions:
-                deeper = functions_changing(name, enter(function, None, place.cap))
-                yield from ((step.order, nested) for _, nested in deeper)
+            writers = writers_in(Function(node, place.at(step)), name, place.cap)
+            yield from ((step.order, writer) for writer in writers)
+
+
+def writers_in(function: Function, name: str, cap: Changes) -> Iterator[Function]:
+    """The function if it changes the variable, and its inner functions that may."""
+    scope = function.outer.frame.module.scope_of(function.node)
+    if name in scope.events:
+        yield function
+    if scope.functions:
+        yield from (inner for _, inner in functions_changing(name, enter(function, None, cap)))
 
 
 def changed_by(
@@ -192,7 +197,7 @@ def changed_by(
             value = _after(value, name, event, at, arms, is_past=is_past or event.replaces)
             if adds_concurrently(event, inside.frame):
                 span = at.span(event.step.node)
-                value = with_cause(value, Cause(Origin.UNORDERED, Changes.REQUEST, span))
+                value = with_cause(value, ValueCause(Origin.UNORDERED, Changes.REQUEST, span))
     return value
 
 
@@ -275,12 +280,10 @@ def item_of(over: ast.AST, picks: tuple[Pick, ...], place: Place, *, is_calling:
 
 def pick_part(value: Value, picks: Iterable[Pick], place: Place, span: Span) -> Value:
     for pick in picks:
-        is_field = isinstance(pick, str)
-        value = (
-            place.field(value, str(pick), span)
-            if is_field
-            else containers.nth(value, int(pick), span)
-        )
+        if isinstance(pick, str):
+            value = place.field(value, pick, span)
+        else:
+            value = containers.nth(value, pick, span)
     return value
 
 
