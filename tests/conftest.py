@@ -20,6 +20,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def example_under(heading):
+    """The first Python example after that heading of the architecture page."""
+    page = (ROOT / "docs/architecture.md").read_text()
+    return page.partition(heading)[2].partition("```python")[2].partition("```")[0]
+
+
 @pytest.fixture(scope="session")
 def model(tmp_path_factory):
     return write_model(tmp_path_factory.mktemp("model"))

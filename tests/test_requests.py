@@ -1,5 +1,6 @@
 """Requests from Python values and from text, and their interned histories."""
 
+import base64
 import json
 import random
 
@@ -11,26 +12,13 @@ import pycontext
 from pycontext import _core
 from pycontext.logs import formats
 from tests import core, traffic
+from tests.conftest import example_under
 from tests.readers import exports
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
 )
-NEW_FORMAT = """
-from pycontext.logs.formats.reader import Call, Calls, Reader
-
-
-class Acme(Reader):
-    name = "acme"
-
-    @staticmethod
-    def recognises(record):
-        return "acme_call" in record
-
-    def read(self, line, record) -> Calls:
-        yield Call(line, record["acme_call"], time=record["at"], provider="acme")
-"""
 
 
 @given(VALUES)
@@ -54,6 +42,12 @@ def test_a_lone_surrogate_in_a_converted_format_is_noted():
     assert "with_lone_surrogate" in [note.kind for note in notes]
 
 
+def test_a_base64_body_that_ends_in_half_a_character_is_no_request():
+    body = base64.b64encode(b'{"messages": []} \xf0').decode()
+    with pytest.raises(pycontext.InputError, match="no usable request"):
+        pycontext.analyze([{"body": body}])
+
+
 def test_a_history_knows_what_its_messages_hold():
     rng, histories = random.Random(0), [[]]
     marked = {**traffic.user("marked"), "cache_control": {"type": "ephemeral"}}
@@ -74,7 +68,7 @@ def test_a_very_long_history_is_freed():
 
 @pytest.fixture
 def new_format(tmp_path, monkeypatch):
-    (tmp_path / "acme.py").write_text(NEW_FORMAT)
+    (tmp_path / "acme.py").write_text(example_under("Adding a format"))
     monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(tmp_path)])
     formats.readers.cache_clear()
     yield

@@ -1,5 +1,6 @@
 """A section of the report is one file, and its figures are part of a plain result."""
 
+import importlib
 import json
 import pickle
 import subprocess
@@ -16,7 +17,7 @@ from pycontext.report.analysis import show_analysis
 from pycontext.report.json import as_json
 from pycontext.report.terminal import make_console, print_blocks
 from pycontext.sections.section import find_sections
-from tests.conftest import ROOT
+from tests.conftest import ROOT, example_under
 from tests.traffic import agent_log
 
 EXAMPLE = ROOT / "examples/support_agent.jsonl"
@@ -58,6 +59,16 @@ def test_a_new_section_is_in_the_result_and_last_in_the_json(result_with_new_sec
     *_, before_last, last = json.loads(as_json(result)).items()
     assert (before_last[0], last) == ("skipped_lines", ("mean_prompt", means))
     assert pickle.loads(pickle.dumps(result)) == result
+
+
+def test_the_documented_section_works(result_with_new_section, tmp_path, capsys):
+    (tmp_path / "documented.py").write_text(example_under("Adding a report section"))
+    (tmp_path / "mean_prompt.py").unlink()
+    importlib.invalidate_caches()
+    find_sections.cache_clear()
+    result = pycontext.analyze(EXAMPLE)
+    print_blocks(make_console(), show_analysis(result, details=True))
+    assert f"~{result.tokens.total // result.requests} tokens a request." in capsys.readouterr().out
 
 
 def test_a_new_section_is_in_the_terminal_as_text(result_with_new_section, capsys):

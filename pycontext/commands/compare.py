@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from pycontext.base.errors import InputError
-from pycontext.base.files import StrPath
+from pycontext.base.files import StrPath, write_errors
 from pycontext.base.formatting import counted
 from pycontext.base.settings import Settings
 from pycontext.commands.comparison import Comparison, Trial, Variant
@@ -110,12 +110,9 @@ def _drafts_in(folder: StrPath | None) -> Iterator[Callable[[], Draft | None]]:
     if folder is None:
         yield lambda: None
         return
-    try:
+    with write_errors(folder), ExitStack() as stack:
         Path(folder).mkdir(parents=True, exist_ok=True)
-        with ExitStack() as stack:
-            yield lambda: Draft(stack.enter_context(tempfile.TemporaryFile(dir=folder)))
-    except OSError as error:
-        raise InputError(f"cannot write {folder}: {error.strerror}") from error
+        yield lambda: Draft(stack.enter_context(tempfile.TemporaryFile(dir=folder)))
 
 
 def _targets(names: Iterable[str], folder: StrPath | None, logs: list[Log]) -> dict[str, Path]:

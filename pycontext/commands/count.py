@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from pycontext import _core
-from pycontext.base.errors import InputError
+from pycontext.base.errors import errors_about
 from pycontext.base.files import StrPath
 from pycontext.base.settings import Options, Settings
 from pycontext.engine.models import Models
@@ -16,6 +16,7 @@ from pycontext.logs.sources import Record
 from pycontext.policies.tool_trimming import trim_tool
 from pycontext.sections.figures import Tokens
 from pycontext.shapes import CHAT, SHAPES
+from pycontext.tokens.counters import RejectedError
 
 Json = dict[str, Any]
 
@@ -61,10 +62,9 @@ def count(request: StrPath | Record, **options: Unpack[Options]) -> Count:
     """
     models = Models(Settings(**options))
     log = open_request(request, models.settings)
-    try:
-        call = models.count_one(read_request(log))
-    except _core.Rejected as error:
-        raise InputError(f"{log.source.name}: {error}") from error
+    batch = read_request(log)
+    with errors_about(log.source.name):
+        call = models.count_one(batch)
     notes, is_exact = notes_for(_core.Notes([call]))
     tokens = Tokens.from_buckets(_core.reconciled_buckets(call))
     if call.request.is_incomplete:
@@ -171,6 +171,6 @@ class _Variants:
             try:
                 call = self._models.count_one(request_from(body))
                 self._known[key] = round(sum(call.buckets) * self._scale)
-            except _core.Rejected:
+            except RejectedError:
                 self._known[key] = None
         return self._known[key]

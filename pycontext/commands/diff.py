@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Unpack
 
 from pycontext import _core
-from pycontext.base.errors import InputError
+from pycontext.base.errors import InputError, errors_about
 from pycontext.base.files import StrPath
 from pycontext.base.settings import Options, Settings
 from pycontext.engine.models import Models
@@ -126,10 +126,8 @@ class _Side:
     text: str | None = None
 
     def count(self, models: Models) -> _core.Call:
-        try:
+        with errors_about(self.name):
             return models.count_one(self.batch)
-        except _core.Rejected as error:
-            raise InputError(f"{self.name}: {error}") from error
 
 
 def _read(given: StrPath | Record, settings: Settings) -> _Side:

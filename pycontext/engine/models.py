@@ -8,7 +8,7 @@ from pycontext.base.settings import Settings
 from pycontext.caches.prices import Find, PriceBook, listed_window
 from pycontext.caches.rules import RuleBook
 from pycontext.findings.privacy import masked
-from pycontext.tokens.counters import Counters
+from pycontext.tokens.counters import Counters, count_call
 
 
 class Models:
@@ -52,13 +52,7 @@ class Models:
         )
 
     def count_one(self, batch: _core.Batch) -> _core.Call:
-        """Raises `_core.Rejected`."""
-        counted = (
-            _core.CallCounter(lambda name: (self.counter_of(name), False)).render(batch).encode()
-        )
-        if counted.skipped:
-            raise _core.Rejected(counted.skipped[0].reason)
-        return counted.calls[0]
+        return count_call(self.counter_of(batch.requests[0].model), batch)
 
     def compare_prompts(self, earlier: _core.Request, later: _core.Request) -> _core.Excerpt:
         return _core.Excerpt(*(self.counter_of(side.model).text(side) for side in (earlier, later)))

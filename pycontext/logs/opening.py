@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from itertools import chain, islice
 
+from pycontext.base import units
 from pycontext.base.errors import InputError
 from pycontext.base.settings import Settings
 from pycontext.logs import formats, tables
@@ -24,10 +25,9 @@ def open_logs(logs: Logs, settings: Settings) -> list[Log]:
 
 
 def open_sources(sources: list[Source], settings: Settings) -> list[Log]:
-    if settings.input_format not in (names := ["auto", *formats.NATIVE, *formats.readers()]):
-        raise InputError(
-            f"input-format must be one of {', '.join(names)}, not {settings.input_format!r}"
-        )
+    units.choice(
+        "input-format", settings.input_format, ["auto", *formats.NATIVE, *formats.readers()]
+    )
     run = Run(settings)
     logs = [_open(source, run) for source in sources]
     for reader in formats.readers().values():

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, Self
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 from pycontext.base.settings import Settings
+from pycontext.logs.single import request_from
 from pycontext.runtime.export import Status, find_graph
 from pycontext.runtime.model import Question, Reply, require_extra
 from pycontext.shapes import CHAT, Request
-from pycontext.tokens.counters import Counters, counted_call, total_tokens
+from pycontext.tokens.counters import Counters, count_call, total_tokens
 from pycontext.tokens.model_files import load_model_files, read_object
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ class LocalModel:
             return False
 
     def prompt(self, request: Request) -> list[int]:
-        return counted_call(self._counter, request).tokens
+        return count_call(self._counter, request_from(request)).tokens
 
     def size(self, request: Request) -> int:
         return total_tokens(self._counter, request)

@@ -17,6 +17,10 @@ from pycontext.tokens.model_files import ModelFiles, load_model_files
 from pycontext.tokens.tokenizer import Tokenizer
 
 
+class RejectedError(InputError):
+    """The chat template refuses the request."""
+
+
 class Counters:
     """Only the settings choose a tokenizer, so a name in a log never causes a download."""
 
@@ -91,17 +95,16 @@ class Counters:
         return [] if path is None else [read_text(path)]
 
 
-def counted_call(counter: _core.Counter, request: Record) -> _core.Call:
-    """Raises InputError."""
-    batch = request_from(request)
+def count_call(counter: _core.Counter, batch: _core.Batch) -> _core.Call:
+    """For a batch of one request. Raises RejectedError."""
     counted = _core.CallCounter(lambda _: (counter, False)).render(batch).encode()
     for skipped in counted.skipped:
-        raise InputError(skipped.reason)
+        raise RejectedError(skipped.reason)
     return counted.calls[0]
 
 
 def total_tokens(counter: _core.Counter, request: Record) -> int:
-    return sum(counted_call(counter, request).buckets)
+    return sum(count_call(counter, request_from(request)).buckets)
 
 
 def _templates(model: str, files: ModelFiles) -> list[str]:

@@ -36,6 +36,7 @@ SKIPPED = {
     r"^pycontext serve ": "it needs a model's weights",
     r"^pycontext compare .*--measure": "it needs a model's weights",
     r"^pycontext .* s3://": "it needs a bucket and a Ray cluster",
+    r"^from pycontext\.(logs|sections)\.": "test_requests and test_sections run it as a new file",
     r"^[\w ]+( -> [\w ]+)+$": "it is a diagram",
     r"^app\.py:\d+:\d+: error": "it is output, which the golden files pin",
 }
