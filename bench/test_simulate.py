@@ -70,7 +70,7 @@ def test_pycontext(benchmark, record, trace, capacities):
         trace,
         "--cache",
         "lru",
-        *(f"--capacity={each}" for each in capacities),
+        *(f"--capacity={capacity}" for capacity in capacities),
     )
     result, _ = benchmark.pedantic(run_pycontext, arguments, setup=lambda: warm(trace), rounds=3)
     assert all(point["optimal_hit_tokens"] >= point["hit_tokens"] for point in result["curve"])

@@ -38,14 +38,14 @@ def loop(*uses):
     messages = [
         system("Help."),
         user("Go."),
-        *(m for each in uses for m in use(*each)),
+        *(m for arguments in uses for m in use(*arguments)),
         assistant("Done."),
     ]
     return requests_of(messages, TOOLS)
 
 
 def kinds(log, **options):
-    return [each.kind for each in pycontext.analyze(log, **options).advice]
+    return [advice.kind for advice in pycontext.analyze(log, **options).advice]
 
 
 def test_conversations_are_followed_through_breaks_and_retries(model, rows_of):
@@ -60,11 +60,11 @@ def test_conversations_are_followed_through_breaks_and_retries(model, rows_of):
         (1, 3),
     ]
     found = pycontext.analyze(log, model=model).conversations
-    assert (found.count, [each.conversations for each in found.by_turn]) == (3, [3] * 5)
-    for each in found.costliest:
-        own = [row for row in rows if row["conversation_id"] == each.id]
-        assert each.amplification == sum(row["total"] for row in own) / own[-1]["total"]
-        assert [turn.tool_results for turn in each.turns] == list(
+    assert (found.count, [turn.conversations for turn in found.by_turn]) == (3, [3] * 5)
+    for conversation in found.costliest:
+        own = [row for row in rows if row["conversation_id"] == conversation.id]
+        assert conversation.amplification == sum(row["total"] for row in own) / own[-1]["total"]
+        assert [turn.tool_results for turn in conversation.turns] == list(
             {row["turn"]: row["tool_results"] for row in own}.values()
         )
 
@@ -97,7 +97,7 @@ def test_each_call_and_result_counts_once(model, dialect):
     ]
     assert (tools[FIRST].mean_result_tokens, tools[FIRST].largest_result_tokens) == (20, 30)
     assert sum(tool.definition_tokens for tool in result.tools) == result.tokens.tools
-    assert [vars(each) for each in result.unknown_tools] == [
+    assert [vars(tool) for tool in result.unknown_tools] == [
         {"name": SECOND + "s", "calls": 1, "nearest": SECOND}
     ]
 
@@ -153,7 +153,7 @@ def test_a_deployment_and_its_spike(model, change, changed):
     assert (found.line, found.time, found.changed) == (17, "2026-12-23T04:42:40Z", changed)
     assert (found.lost_tokens, found.interrupted_conversations) == (result.misses.break_, 4)
     assert 0 < found.avoidable_tokens < found.lost_tokens
-    assert "roll-out-gradually" in [each.kind for each in result.advice]
+    assert "roll-out-gradually" in [advice.kind for advice in result.advice]
     periods = result.timeline.periods
     assert (sum(p.hit_tokens for p in periods), sum(p.requests for p in periods)) == (
         result.cache.hit_tokens,
@@ -165,8 +165,8 @@ def test_a_roll_out_that_interrupts_nobody_needs_no_advice():
     old, new = agent_log(conversations=6)[:6], agent_log(conversations=6)[:6]
     list(map(new_prompt, new))
     result = pycontext.analyze(old[:3] + new[3:])
-    assert [each.avoidable_tokens for each in result.timeline.deployments] == [0]
-    assert "roll-out-gradually" not in [each.kind for each in result.advice]
+    assert [deployment.avoidable_tokens for deployment in result.timeline.deployments] == [0]
+    assert "roll-out-gradually" not in [advice.kind for advice in result.advice]
 
 
 def test_a_clock_is_no_deployment():

@@ -15,14 +15,14 @@ def analyze(request, model):
             log, model=model if request.param == "exact" else None, block_size=16
         )
         assert result.cache.hit_tokens + sum(vars(result.misses).values()) == result.tokens.total
-        assert sum(each.lost_tokens for each in result.breaks) == result.misses.break_
+        assert sum(fault.lost_tokens for fault in result.breaks) == result.misses.break_
         return result
 
     return run
 
 
 def places(result):
-    return [(each.path, each.requests) for each in result.breaks]
+    return [(fault.path, fault.requests) for fault in result.breaks]
 
 
 def uncached(result):
@@ -58,7 +58,7 @@ def test_shuffled_tools(analyze):
     for request in log:
         rng.shuffle(request["tools"])
     result = analyze(log)
-    assert [(each.cause, each.path[:6]) for each in result.breaks] == [("tool-order", "tools[")]
+    assert [(fault.cause, fault.path[:6]) for fault in result.breaks] == [("tool-order", "tools[")]
     assert result.misses.break_ == pytest.approx(
         uncached(result) - uncached(analyze(clean)), rel=0.03
     )

@@ -35,7 +35,9 @@ def branching_logs(draw):
         base = draw(st.sampled_from(histories))
         kept = base[: draw(st.integers(0, len(base) + 3))]
         histories.append(kept + draw(st.lists(SHORT_MESSAGES, min_size=not kept, max_size=2)))
-    return [{"model": draw(st.sampled_from("xxxy")), "messages": each} for each in histories[1:]]
+    return [
+        {"model": draw(st.sampled_from("xxxy")), "messages": history} for history in histories[1:]
+    ]
 
 
 @settings(max_examples=150)

@@ -29,7 +29,7 @@ USAGE = {"prompt_tokens": 9000, "prompt_tokens_details": {"cached_tokens": 0}}
 
 
 def by_name(result):
-    return {each.name: each for each in result.variants}
+    return {variant.name: variant for variant in result.variants}
 
 
 def lines_of(value):
@@ -106,8 +106,8 @@ def test_every_variant_equals_analyze_on_its_written_log(shape, model, tmp_path)
         alone = pycontext.analyze(path, replay=False, **options)
         figures = (alone.tokens.total, alone.cache.hit_tokens, alone.cost and alone.cost.paid)
         assert (variant.input_tokens, variant.hit_tokens, variant.cost) == figures
-        assert [(each["id"], each["response"]) for each in read_lines(path)] == [
-            (each["id"], {}) for each in log
+        assert [(line["id"], line["response"]) for line in read_lines(path)] == [
+            (record["id"], {}) for record in log
         ]
 
 
@@ -115,7 +115,7 @@ def test_wrappers_and_files_as_people_have_them(tmp_path):
     bodies = planting.planted(GROWING[:6], planting.clock)
     stream = 'data: {"choices": []}\n\ndata: {"usage": {"prompt_tokens": 5}}\n\n'
     log = [
-        {"Request_Body": json.dumps(each), "response": stream, "usage": USAGE} for each in bodies
+        {"Request_Body": json.dumps(body), "response": stream, "usage": USAGE} for body in bodies
     ]
     log.append(dialects.converse(agent(1)))
     (tmp_path / "a.json.gz").write_bytes(
@@ -123,13 +123,13 @@ def test_wrappers_and_files_as_people_have_them(tmp_path):
     )
     result = pycontext.compare(tmp_path / "a.json.gz", "stable-first", write=tmp_path)
     assert (result.requests, result.skipped, result.variants[1].changed_requests) == (7, 1, 6)
-    assert "not_rewritten" in [each.kind for each in result.notes]
+    assert "not_rewritten" in [note.kind for note in result.notes]
     *written, last = read_lines(tmp_path / "stable-first.jsonl")
     assert last == log[-1]
     assert "tokens" not in json.dumps(written)
     assert all(
-        "Current time" in json.loads(each["Request_Body"])["messages"][-1]["content"]
-        for each in written
+        "Current time" in json.loads(record["Request_Body"])["messages"][-1]["content"]
+        for record in written
     )
 
 
@@ -137,17 +137,17 @@ def test_an_input_is_never_overwritten(tmp_path):
     (tmp_path / "mask.jsonl").write_text(text := json.dumps(agent(1)))
     with pytest.raises(pycontext.InputError, match="will not be overwritten"):
         pycontext.compare(tmp_path / "mask.jsonl", "mask", write=tmp_path)
-    assert [each.read_text() for each in tmp_path.iterdir()] == [text]
+    assert [entry.read_text() for entry in tmp_path.iterdir()] == [text]
 
 
 def test_a_sweep_keeps_the_cheapest_and_the_given_parameters():
     _, window = pycontext.compare(GROWING, "window:size=12", sweep=True).variants
-    assert sorted(each.setting for each in window.trials) == sorted(
+    assert sorted(trial.setting for trial in window.trials) == sorted(
         f"window:size=12,stride={n}" for n in (1, 2, 4, 6, 10)
     )
     assert (window.setting, window.change) == (
         "window:size=12,stride=10",
-        min(each.change for each in window.trials),
+        min(trial.change for trial in window.trials),
     )
 
 
@@ -156,9 +156,9 @@ def test_markers_take_the_lifetime_that_pays(gap, lifetime):
     log = [
         {
             "time": 1e9 + gap * n,
-            "request": dialects.anthropic({**each, "model": "claude-sonnet-4-6"}),
+            "request": dialects.anthropic({**body, "model": "claude-sonnet-4-6"}),
         }
-        for n, each in enumerate(GROWING)
+        for n, body in enumerate(GROWING)
     ]
     _, markers = pycontext.compare(log, "markers").variants
     assert (markers.setting, markers.change < -0.5) == (f"markers:lifetime={lifetime}", True)
@@ -174,8 +174,8 @@ def test_a_summariser_is_paid_for():
         GROWING, variants, summarise=lambda t: tasks.append(t) or "Done.", **options
     ).variants
     read = sum(
-        pycontext.count({"model": "qwen3-4b", "messages": each.messages}).tokens.total
-        for each in tasks
+        pycontext.count({"model": "qwen3-4b", "messages": task.messages}).tokens.total
+        for task in tasks
     )
     assert read < written.overhead_tokens < read + 10 * len(tasks)
     assert written.cost == pytest.approx((written.input_tokens + written.overhead_tokens) / 1e6)
@@ -215,7 +215,7 @@ def test_the_command_with_a_pipe_an_own_function_and_a_page(cli, tmp_path):
     (tmp_path / "mine.py").write_text(
         "def bare(request):\n    request.pop('tools')\n    return request"
     )
-    log = "".join(json.dumps(each) + "\n" for each in GROWING).encode()
+    log = "".join(json.dumps(body) + "\n" for body in GROWING).encode()
     done = cli(
         "compare",
         "-",

@@ -50,7 +50,9 @@ def test_a_full_disk_leaves_the_earlier_result(tmp_path, option):
     )
     assert done.returncode == 2
     assert done.stderr.endswith(b"pycontext: cannot write result: File too large\n")
-    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("result", "earlier")]
+    assert [(entry.name, entry.read_text()) for entry in tmp_path.iterdir()] == [
+        ("result", "earlier")
+    ]
 
 
 @on_linux

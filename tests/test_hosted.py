@@ -184,7 +184,7 @@ def test_what_a_change_invalidates(change, kept, path):
     second = {**first, "messages": [*first["messages"], assistant("b"), user("c")], **change}
     result = analyze(first, second)
     assert round(3 * result.cache.hit_tokens / pycontext.count(first).tokens.total) == kept
-    assert [each.path for each in result.breaks] == ([path] if path else [])
+    assert [fault.path for fault in result.breaks] == ([path] if path else [])
 
 
 @pytest.mark.parametrize(
@@ -258,7 +258,7 @@ def test_reasoning_effort_is_part_of_the_prefix(model):
     result = analyze(
         first, gpt(user("a"), assistant("b"), user("c"), model=model, reasoning_effort="high")
     )
-    assert (result.cache.hit_tokens, [each.path for each in result.breaks]) == (
+    assert (result.cache.hit_tokens, [fault.path for fault in result.breaks]) == (
         0,
         ["reasoning_effort"],
     )

@@ -104,5 +104,5 @@ class Inner:
 def test_a_result_is_written_as_python_would(text, monkeypatch):
     monkeypatch.setattr("pycontext.report.json.LONG_TEXT", 0)
     values = [text, [], {}, (1, None), {3: 1e-7, None: 2.0**70}, 10**30, float("inf")]
-    expected = {"schema": 1, "break": [{"break": each} for each in values]}
+    expected = {"schema": 1, "break": [{"break": value} for value in values]}
     assert as_json(Inner(list(map(Inner, values)))) == json.dumps(expected, indent=2)

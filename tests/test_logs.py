@@ -175,7 +175,7 @@ def test_a_bad_pretty_printed_record_is_one_skip(tmp_path, model, clean):
     (tmp_path / "log").write_text("\n".join(records))
     result = pycontext.analyze(tmp_path / "log", model=model)
     line = 1 + sum(record.count("\n") + 1 for record in records[:2])
-    assert (figures(result), [each.line for each in result.skipped_lines]) == (clean, [line])
+    assert (figures(result), [skipped.line for skipped in result.skipped_lines]) == (clean, [line])
 
 
 def test_a_cut_archive_gives_what_it_holds(tmp_path):

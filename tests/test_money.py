@@ -88,7 +88,9 @@ def test_requests_that_should_have_hit_are_listed():
         return {"request": claude(user("a"), **MARK), "response": {"usage": usage}}
 
     reported = pycontext.analyze([record(0), record(3000), record(0)]).reported
-    assert [(each.line, each.reported_tokens) for each in reported.should_have_hit] == [(3, 0)]
+    assert [
+        (shortfall.line, shortfall.reported_tokens) for shortfall in reported.should_have_hit
+    ] == [(3, 0)]
     assert (reported.hit_rate, reported.simulated_hit_rate) == pytest.approx(
         (1 / 3, 2 / 3), abs=0.01
     )

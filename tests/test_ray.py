@@ -112,14 +112,14 @@ def assert_same(nodes, monkeypatch, tmp_path_factory):
     ],
 )
 def test_hits_across_shards(assert_same, tmp_path, model, options):
-    records = [exports.plain(n, each) | {"team": f"t{n % 3}"} for n, each in enumerate(LOG)]
+    records = [exports.plain(n, body) | {"team": f"t{n % 3}"} for n, body in enumerate(LOG)]
     log = exports.write(tmp_path / "log", records)
     assert assert_same(log, model=model, group_by="team", capacity_curve=True, **options).breaks
 
 
 def test_files_of_all_kinds_out_of_order_and_damaged(assert_same, tmp_path, model):
     rng = random.Random(0)
-    timed = [{"timestamp": exports.START + rng.randrange(9000), **each} for each in LOG]
+    timed = [{"timestamp": exports.START + rng.randrange(9000), **body} for body in LOG]
     lines = jsonl(rng.choice(pair) for pair in zip(LOG, timed, strict=True)).splitlines()
     for odd in ("", "[INFO] started", lines[0][:500], '{"messages": [{"role": "critic"}]}') * 3:
         lines.insert(rng.randrange(1, len(lines)), odd)

@@ -48,4 +48,6 @@ def test_breaks_in_real_transcripts(shared, qwen3):
     assert pycontext.analyze(session_requests(shared, "tau*"), model=qwen3).breaks == []
     # Each coding task stands ahead of the same instructions.
     coding = pycontext.analyze(session_requests(shared, "mini_swe*"), model=qwen3)
-    assert [(each.path, each.requests) for each in coding.breaks] == [("messages[1].content", 13)]
+    assert [(fault.path, fault.requests) for fault in coding.breaks] == [
+        ("messages[1].content", 13)
+    ]

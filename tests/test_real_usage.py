@@ -63,7 +63,8 @@ def fit():
 def test_estimates_on_cassettes_left_out_of_the_fit(shared, fit, api):
     samples = fit.usable_samples(shared / "data/api_pairs")[api]
     assert (
-        statistics.median(fit.errors([each for each in samples if fit.is_left_out(each[0])])) <= 0.1
+        statistics.median(fit.errors([sample for sample in samples if fit.is_left_out(sample[0])]))
+        <= 0.1
     )
 
 

@@ -56,7 +56,7 @@ def test_each_point_equals_analyze(model, cache):
         expected = [
             pycontext.analyze(log, ttl=ttl, **options).cache.hit_tokens for ttl in ("1m", 200)
         ]
-        assert [each.hit_tokens for each in result.lifetimes] == expected
+        assert [lifetime.hit_tokens for lifetime in result.lifetimes] == expected
         assert expected[0] < expected[1]
 
 
@@ -72,7 +72,7 @@ def test_a_hosted_cache_is_swept_by_lifetime():
     result = pycontext.simulate(
         timed([claude(user("a"), **MARK)] * 3, [600, 600]), ttl=["5m", "1h"]
     )
-    assert [round(each.hit_rate, 1) for each in result.lifetimes] == [0, 0.7]
+    assert [round(lifetime.hit_rate, 1) for lifetime in result.lifetimes] == [0, 0.7]
     assert (result.ceiling.capacity_for_90_percent, len(result.curve)) == (None, 1)
 
 
@@ -80,7 +80,7 @@ def test_routing():
     log = agent_log(conversations=9, turns=8)
     result = pycontext.simulate(log, replicas=[1, 4])
     one, four = ({r.routing: r for r in result.replicas if r.replicas == n} for n in (1, 4))
-    assert {each.hit_tokens for each in one.values()} == {result.ceiling.hit_tokens}
+    assert {value.hit_tokens for value in one.values()} == {result.ceiling.hit_tokens}
     assert four["round-robin"].hit_rate + 0.1 < min(
         four["sticky"].hit_rate, four["prefix-aware"].hit_rate
     )
@@ -90,7 +90,7 @@ def test_routing():
 def test_the_units_of_each_trace():
     def hits(trace, **options):
         result = pycontext.simulate(trace, cache="lru", ttl=["5s", "20s"], **options)
-        return result.block_size, [each.hit_tokens for each in result.lifetimes]
+        return result.block_size, [lifetime.hit_tokens for lifetime in result.lifetimes]
 
     rows = [{"timestamp": time, "input_length": 600, "hash_ids": [1, 2]} for time in (10_000, 0)]
     assert hits(rows) == (512, [0, 600])

@@ -26,6 +26,6 @@ def transcripts(shared, qwen3):
             ]
         )
     traffic = []
-    while turns := [each for each in turns if each]:
+    while turns := [turn for turn in turns if turn]:
         traffic.append(rng.choice(turns[:8]).pop(0))
     return traffic

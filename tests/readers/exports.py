@@ -119,7 +119,7 @@ def open_inference(number, request):
     for at, message in enumerate(request["messages"]):
         start = f"llm.input_messages.{at}.message"
         attributes |= {
-            f"{start}.{key}": each for key, each in message.items() if isinstance(each, str)
+            f"{start}.{key}": value for key, value in message.items() if isinstance(value, str)
         }
         for index, call in enumerate(message.get("tool_calls", ())):
             own = {"id": call["id"], **{f"function.{k}": v for k, v in call["function"].items()}}
@@ -213,7 +213,7 @@ def codex_line(kind, **payload):
 
 def token_count(last, total):
     counts = {"last_token_usage": last, "total_token_usage": total}
-    info = {key: {"input_tokens": each, "cached_input_tokens": 0} for key, each in counts.items()}
+    info = {key: {"input_tokens": value, "cached_input_tokens": 0} for key, value in counts.items()}
     return codex_line("event_msg", type="token_count", info=info)
 
 
@@ -228,5 +228,5 @@ def codex(session, request):
 
 def write(path, records):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(json.dumps(each) + "\n" for each in records))
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
     return path

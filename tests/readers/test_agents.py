@@ -39,7 +39,7 @@ def test_blocks_are_one_call_and_parallel_results_all_come_back():
     log.answer("m2", 9000, 50)
     log.add("assistant", message={"id": "m3", "model": "<synthetic>", "usage": {"input_tokens": 0}})
     _, last = requests_in(log.lines)
-    assert [each["content"] for each in last["messages"][1:]] == [
+    assert [record["content"] for record in last["messages"][1:]] == [
         [call("a"), call("b")],
         result("a") + result("b"),
     ]
@@ -66,7 +66,7 @@ def test_a_cold_call_has_expired_only_after_the_lifetime_in_force(pause, long, k
     log.say("Two.")
     log.answer("m2", 5000, 25_300, long=long)
     found = pycontext.analyze(log.lines)
-    assert [(each.kind, each.tokens, each.line) for each in found.from_usage.cold_calls] == [
+    assert [(cold.kind, cold.tokens, cold.line) for cold in found.from_usage.cold_calls] == [
         (kind, 25_000, 4)
     ]
     assert (found.misses.expired, found.misses.new, found.breaks) == (
@@ -88,9 +88,9 @@ def test_compaction_starts_the_prompt_afresh_in_the_same_conversation():
     log.answer("m2", 5000, 4000)
     log.say("More.")
     log.answer("m3", 9000, 10)
-    assert [len(each["messages"]) for each in requests_in(log.lines)] == [1, 2, 4]
+    assert [len(body["messages"]) for body in requests_in(log.lines)] == [1, 2, 4]
     found = pycontext.analyze(log.lines)
-    assert ([each.kind for each in found.from_usage.cold_calls], found.conversations.count) == (
+    assert ([cold.kind for cold in found.from_usage.cold_calls], found.conversations.count) == (
         ["compacted"],
         1,
     )
@@ -103,7 +103,7 @@ def test_a_folder_of_projects(tmp_path, cli):
     helper.answer("h1", 0, 3000)
     write(tmp_path / "p/s.jsonl", [{"type": "summary", "summary": "", "leafUuid": "x"}, *main])
     write(tmp_path / "p/s/subagents/agent-a.jsonl", helper.lines)
-    write(tmp_path / "p/resumed.jsonl", [each | {"requestId": "other"} for each in main])
+    write(tmp_path / "p/resumed.jsonl", [line | {"requestId": "other"} for line in main])
     write(tmp_path / "p/s/subagents/agent-a.meta.json", [{"agentType": "Explore"}])
     write(tmp_path / "p/s/tool-results/1.json", [{"messages": [{"role": "user", "content": "x"}]}])
     (tmp_path / "p/empty.jsonl").touch()
@@ -114,12 +114,12 @@ def test_a_folder_of_projects(tmp_path, cli):
     assert "as reported" in shown
     assert "No breaks" not in shown
     compared = pycontext.compare(tmp_path / "p", "mask:keep=1,stride=1")
-    assert (compared.requests, "abridged" in [each.kind for each in compared.notes]) == (5, True)
+    assert (compared.requests, "abridged" in [note.kind for note in compared.notes]) == (5, True)
     assert compared.variants[1].input_tokens < compared.variants[0].input_tokens
 
 
 def test_a_cut_archive_gives_the_calls_ahead_of_the_cut(tmp_path):
-    text = "".join(json.dumps(each) + "\n" for each in exports.claude_code("s", agent(300)))
+    text = "".join(json.dumps(line) + "\n" for line in exports.claude_code("s", agent(300)))
     (tmp_path / "a.gz").write_bytes(gzip.compress(text.encode())[:-200])
     found = pycontext.analyze(tmp_path / "a.gz")
     assert (found.requests > 100, "unreadable" in found.skipped_lines[-1].reason) == (True, True)
@@ -151,7 +151,7 @@ def test_codex_counts_a_call_once_and_follows_compaction():
             usage_record("r3", 50),
         ],
     ]
-    inputs = [[item["content"] for item in each["input"]] for each in requests_in(log)]
+    inputs = [[item["content"] for item in body["input"]] for body in requests_in(log)]
     assert inputs == [["1"], ["1", "a", "2"], ["so far"]]
     assert pycontext.analyze(log).reported.prompt_tokens == 350
 
@@ -169,8 +169,8 @@ def test_a_sub_agent_counts_once_from_its_own_file_or_its_parents_progress(tmp_p
     helper, main = Transcript(agentId="a", isSidechain=True), Transcript()
     helper.say("Look.")
     helper.answer("h1", 0, 3000)
-    for each in helper.lines:
-        inner = {key: each[key] for key in ("type", "uuid", "timestamp", "message")}
+    for line in helper.lines:
+        inner = {key: line[key] for key in ("type", "uuid", "timestamp", "message")}
         main.add("progress", data={"type": "agent_progress", "agentId": "a", "message": inner})
     write(tmp_path / "s.jsonl", main.lines)
     assert pycontext.analyze(tmp_path).tokens.total == 3002

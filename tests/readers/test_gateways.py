@@ -33,7 +33,7 @@ def shaped(shape, log=LOG):
 
 
 def figures(result):
-    breaks = [(each.cause, each.lost_tokens, each.example.line) for each in result.breaks]
+    breaks = [(fault.cause, fault.lost_tokens, fault.example.line) for fault in result.breaks]
     reported = result.reported.prompt_tokens, result.reported.cached_tokens
     return result.requests, result.skipped, result.tokens, result.cache.hit_tokens, breaks, reported
 
@@ -70,7 +70,7 @@ def test_a_converted_log_is_sorted_and_keeps_its_lines(rows_of, tmp_path, shrink
     shrink_stores(1)
     records = [exports.bedrock(9000 * n, LOG[0]) for n in (5, 6, 1)]
     path = write(tmp_path / "a", [*records, {"odd": 1}])
-    assert [each["line"] for each in rows_of(path)] == [3, 1, 2]
+    assert [row["line"] for row in rows_of(path)] == [3, 1, 2]
     (skipped,) = pycontext.analyze(path).skipped_lines
     assert (skipped.line, skipped.reason.endswith("its keys are odd")) == (4, True)
 
@@ -82,16 +82,16 @@ def test_litellm_calls_that_no_model_ran_are_left_out():
         {"status": "failure"},
         {"call_type": "aembedding"},
     ]
-    result = pycontext.analyze([exports.litellm(0, LOG[0], **each) for each in [{}, *others]])
+    result = pycontext.analyze([exports.litellm(0, LOG[0], **record) for record in [{}, *others]])
     assert (result.requests, result.skipped) == (1, 0)
-    assert [each.requests for each in result.notes if each.kind == "left_out"] == [4]
+    assert [note.requests for note in result.notes if note.kind == "left_out"] == [4]
 
 
 @pytest.mark.parametrize(
     "text", ["redacted-by-litellm", "Find the ... (litellm_truncated skipped 9 chars)"]
 )
 def test_a_redacted_or_cut_prompt_gives_its_usage_and_no_break(text):
-    log = [{**each, "messages": [user(text)], "tools": None} for each in LOG]
+    log = [{**body, "messages": [user(text)], "tools": None} for body in LOG]
     result = pycontext.analyze(shaped(exports.litellm, log))
     assert (result.tokens.total, result.cache.hit_tokens) == (8800, 128 * 28)
     assert result.tokens.unseen > 8500
@@ -141,7 +141,7 @@ def test_nested_spans_are_one_call_with_the_prompt_of_either():
 
 
 def test_a_span_that_lacks_much_of_its_prompt_is_not_scaled_up():
-    spans = [exports.gen_ai(100 + n, each) for n, each in enumerate(LOG)]
+    spans = [exports.gen_ai(100 + n, body) for n, body in enumerate(LOG)]
     result = pycontext.analyze(spans)
     assert (result.breaks, result.from_usage.requests) == ([], 8)
     assert result.tokens.unseen > 0.9 * result.tokens.total
@@ -153,11 +153,11 @@ def test_markers_that_a_tracer_dropped_are_not_called_missing():
         {**agent(n), "model": "claude-sonnet-4-6", "messages": [long, user(f"Load {n}?")]}
         for n in range(4)
     ]
-    spans = [exports.gen_ai(10 + n, each) for n, each in enumerate(log)]
+    spans = [exports.gen_ai(10 + n, record) for n, record in enumerate(log)]
     assert pycontext.analyze(spans).breaks == []
-    for each in spans:
-        each["attributes"]["gen_ai.usage.cache_read.input_tokens"] = 0
-    assert [each.cause for each in pycontext.analyze(spans).breaks] == ["breakpoint"]
+    for span in spans:
+        span["attributes"]["gen_ai.usage.cache_read.input_tokens"] = 0
+    assert [fault.cause for fault in pycontext.analyze(spans).breaks] == ["breakpoint"]
 
 
 @pytest.mark.parametrize(
@@ -195,14 +195,14 @@ def test_a_long_bedrock_body_is_taken_from_its_file_if_that_was_given(tmp_path):
 
 
 def test_batches_are_joined_by_id_and_cost_half(tmp_path, rows_of):
-    log = [{**each, "model": "gpt-4o"} for each in LOG[:3]]
+    log = [{**body, "model": "gpt-4o"} for body in LOG[:3]]
     write(tmp_path / "may_in.jsonl", shaped(exports.batch, log))
     failed = {"custom_id": "r1", "response": None, "error": {"code": "x"}}
     write(tmp_path / "may_out.jsonl", [exports.batch_result(2), failed, exports.batch_result(0)])
     write(tmp_path / "june_in.jsonl", [{"custom_id": "r0", "params": dialects.anthropic(log[0])}])
     message = {"usage": {"input_tokens": 5, "cache_read_input_tokens": 300}}
     write(tmp_path / "june_out.jsonl", [{"custom_id": "r0", "result": {"message": message}}])
-    assert [(each["line"], each["total"]) for each in rows_of(tmp_path)] == [
+    assert [(row["line"], row["total"]) for row in rows_of(tmp_path)] == [
         (1, 305),
         (1, 400),
         (3, 800),
@@ -237,8 +237,8 @@ def test_completions_as_text_or_ids(model, rows_of):
 
     texts = [f"{'The tide is low. ' * 40}{end}" for end in ("Now?", "Later?")]
     ids = [load(model).encode(text) for text in texts]
-    as_text = rows_of([{"model": "m", "prompt": each} for each in texts], model=model)
-    as_ids = rows_of([{"model": "m", "prompt": each} for each in ids])
+    as_text = rows_of([{"model": "m", "prompt": prompt} for prompt in texts], model=model)
+    as_ids = rows_of([{"model": "m", "prompt": prompt} for prompt in ids])
     assert as_text == as_ids
     assert (as_ids[1]["total"], as_ids[1]["exact"], as_ids[1]["hit_tokens"] > 0) == (
         len(ids[1]),
@@ -263,13 +263,13 @@ def damaged(draw, value):
 @settings(max_examples=150)
 @given(st.data())
 def test_an_odd_record_costs_no_other(data):
-    logs = [shaped(each, LOG[:3]) for each in (*SHAPES, exports.batch)]
+    logs = [shaped(shape, LOG[:3]) for shape in (*SHAPES, exports.batch)]
     records = data.draw(
         st.sampled_from([*logs, exports.claude_code("s", LOG[3]), exports.codex("s", LOG[3])])
     )
     result = pycontext.analyze([*records, damaged(data.draw, records[-2])], replay=False)
     assert result.requests in (3, 4)
-    assert not any("unreadable" in each.reason for each in result.skipped_lines)
+    assert not any("unreadable" in skipped.reason for skipped in result.skipped_lines)
 
 
 def test_a_call_within_a_tool_within_a_call_is_another_call():
@@ -289,6 +289,8 @@ def test_a_body_that_its_logger_cut_gives_no_break():
 
 
 def test_cloudwatch_puts_a_time_ahead_of_each_record(tmp_path):
-    lines = (f"2026-12-01T09:00:00.000Z {json.dumps(each)}\n" for each in shaped(exports.bedrock))
+    lines = (
+        f"2026-12-01T09:00:00.000Z {json.dumps(record)}\n" for record in shaped(exports.bedrock)
+    )
     (tmp_path / "000000").write_text("".join(lines))
     assert pycontext.analyze(tmp_path / "000000").requests == len(LOG)

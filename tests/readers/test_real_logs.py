@@ -20,10 +20,10 @@ def records(path):
 def objects(value):
     if isinstance(value, dict):
         yield value
-    for each in (
+    for item in (
         value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     ):
-        yield from objects(each)
+        yield from objects(item)
 
 
 def anthropic(usage):
@@ -34,7 +34,7 @@ def anthropic(usage):
 
 
 def claude_code(found):
-    messages = (each["message"] for each in found if each["type"] == "assistant")
+    messages = (record["message"] for record in found if record["type"] == "assistant")
     return list(
         {m["id"]: anthropic(m["usage"]) for m in messages if m["model"] != "<synthetic>"}.values()
     )
@@ -42,18 +42,24 @@ def claude_code(found):
 
 def codex(found):
     counts = (
-        each["payload"].get("info")
-        for each in found
-        if each["payload"].get("type") == "token_count"
+        record["payload"].get("info")
+        for record in found
+        if record["payload"].get("type") == "token_count"
     )
-    calls = {str(each["total_token_usage"]): each["last_token_usage"] for each in counts if each}
-    return [(each["input_tokens"], each["cached_input_tokens"]) for each in calls.values()]
+    calls = {
+        str(record["total_token_usage"]): record["last_token_usage"] for record in counts if record
+    }
+    return [(call["input_tokens"], call["cached_input_tokens"]) for call in calls.values()]
 
 
 def langfuse(found):
-    calls = [each for each in found[0]["observations"] if each["type"] == "GENERATION"]
-    parents = {each["parentObservationId"] for each in calls}
-    return [(each["usageDetails"]["input"], 0) for each in calls if each["id"] not in parents]
+    calls = [
+        observation
+        for observation in found[0]["observations"]
+        if observation["type"] == "GENERATION"
+    ]
+    parents = {call["parentObservationId"] for call in calls}
+    return [(call["usageDetails"]["input"], 0) for call in calls if call["id"] not in parents]
 
 
 def otel(found):
@@ -75,12 +81,12 @@ def otel(found):
         return int(next((v["intValue"] if isinstance(v, dict) else v for v in values), 0))
 
     inputs = ("usage.input_tokens", "usage.prompt_tokens", "token_count.prompt")
-    return [(number(each, *inputs), number(each, "cache_read_input_tokens")) for each in spans]
+    return [(number(span, *inputs), number(span, "cache_read_input_tokens")) for span in spans]
 
 
 def litellm(found):
-    usages = (each["response"]["usage"] if "kwargs" in each else each for each in found)
-    return [(each["prompt_tokens"], each.get("cache_read_input_tokens", 0)) for each in usages]
+    usages = (record["response"]["usage"] if "kwargs" in record else record for record in found)
+    return [(usage["prompt_tokens"], usage.get("cache_read_input_tokens", 0)) for usage in usages]
 
 
 def api_pair(usage):
@@ -98,13 +104,13 @@ def api_pair(usage):
 
 
 def api_pairs(found):
-    return [api_pair(each["usage"]) for each in found]
+    return [api_pair(record["usage"]) for record in found]
 
 
 @pytest.mark.parametrize("count", [claude_code, codex, langfuse, otel, litellm, api_pairs])
 def test_calls_and_reported_totals(shared, count):
     folder = shared / "data" / ("" if count is api_pairs else "logs") / count.__name__
-    paths = sorted(each for each in folder.rglob("*") if each.is_file())
+    paths = sorted(entry for entry in folder.rglob("*") if entry.is_file())
     everything = []
     for path in [*paths, folder]:
         calls = everything if path is folder else count(records(path))

@@ -40,9 +40,9 @@ def as_csv(records, **dialect):
     "text",
     [
         as_csv(PLAIN),
-        as_csv([{key: repr(each) for key, each in r.items()} for r in PLAIN]),
+        as_csv([{key: repr(value) for key, value in r.items()} for r in PLAIN]),
         "\ufeffRequest log, December\n\n" + as_csv(PLAIN, delimiter=";") + ";;\n",
-        "sep=,\n" + as_csv([{key.upper(): each for key, each in r.items()} for r in PLAIN]),
+        "sep=,\n" + as_csv([{key.upper(): value for key, value in r.items()} for r in PLAIN]),
         as_csv(
             [
                 {
@@ -56,7 +56,7 @@ def as_csv(records, **dialect):
             ],
             delimiter="\t",
         ),
-        *(as_csv(shaped(each)) for each in (exports.spend_log, exports.langfuse, exports.gen_ai)),
+        *(as_csv(shaped(shape)) for shape in (exports.spend_log, exports.langfuse, exports.gen_ai)),
     ],
     ids=["clean", "pandas", "title", "capitals", "columns", "spend log", "langfuse", "spans"],
 )
@@ -84,7 +84,8 @@ def test_a_row_that_is_cut_or_too_long_is_named_by_its_line(tmp_path):
     whole = json.dumps(LOG[0]).replace('"', '""')
     (tmp_path / "a.csv").write_text(f'id,request\n1,"{whole}"\n2,"{whole[:99]}"\n3,"{whole}",x\n')
     reasons = [
-        (each.line, each.reason) for each in pycontext.analyze(tmp_path / "a.csv").skipped_lines
+        (skipped.line, skipped.reason)
+        for skipped in pycontext.analyze(tmp_path / "a.csv").skipped_lines
     ]
     assert reasons == [
         (3, "request is not valid JSON: was the cell cut short?"),
@@ -98,7 +99,7 @@ def test_parquet(as_text, tmp_path):
         key: [json.dumps(r[key]) if as_text else r[key] for r in PLAIN]
         for key in ("request", "response")
     }
-    times = pa.array([each["timestamp"] * 10**9 + 1 for each in PLAIN], pa.timestamp("ns"))
+    times = pa.array([record["timestamp"] * 10**9 + 1 for record in PLAIN], pa.timestamp("ns"))
     pyarrow.parquet.write_table(
         pa.table({"Time": times, **columns}), tmp_path / "a.parquet", row_group_size=3
     )
@@ -127,7 +128,7 @@ def test_a_wrapper_of_ones_own(tmp_path, cli):
     assert "its keys are When, call. Try --request-field call.sent" in refused.stderr
     named = {"request_field": "call.sent", "response_field": "call.got", "time_field": "when"}
     assert figures(path, **named, time_format="%d/%m/%Y %H:%M:%S") == figures(PLAIN)
-    assert "unreadable_times" in [each.kind for each in pycontext.analyze(path, **named).notes]
+    assert "unreadable_times" in [note.kind for note in pycontext.analyze(path, **named).notes]
 
 
 def test_a_named_conversation_holds_whatever_its_text(rows_of):
@@ -138,8 +139,8 @@ def test_a_named_conversation_holds_whatever_its_text(rows_of):
         }
 
     log = [asked("a", "Hi"), asked("b", "Hi"), asked("a", "All new")]
-    assert [each["conversation_id"] for each in rows_of(log)] == [1, 1, 2]
-    assert [each["conversation_id"] for each in rows_of(log, conversation_field="chat")] == [
+    assert [row["conversation_id"] for row in rows_of(log)] == [1, 1, 2]
+    assert [row["conversation_id"] for row in rows_of(log, conversation_field="chat")] == [
         1,
         2,
         1,

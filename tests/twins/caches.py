@@ -118,6 +118,6 @@ def optimal_hit_blocks(requests, capacity):
         yield next((i for i, key in enumerate(keys) if key not in cache), len(keys))
 
         def next_use(key, later=requests[now + 1 :]):
-            return next((i for i, each in enumerate(later) if key in each), len(later)), len(key)
+            return next((i for i, keys in enumerate(later) if key in keys), len(later)), len(key)
 
         cache = set(sorted(cache | set(keys), key=next_use)[:capacity])
