@@ -61,10 +61,10 @@ def test_conversations_are_followed_through_breaks_and_retries(model, rows_of):
     ]
     found = pycontext.analyze(log, model=model).conversations
     assert (found.count, [turn.conversations for turn in found.by_turn]) == (3, [3] * 5)
-    for conversation in found.costliest:
-        own = [row for row in rows if row["conversation_id"] == conversation.id]
-        assert conversation.amplification == sum(row["total"] for row in own) / own[-1]["total"]
-        assert [turn.tool_results for turn in conversation.turns] == list(
+    for costly in found.costliest:
+        own = [row for row in rows if row["conversation_id"] == costly.id]
+        assert costly.amplification == sum(row["total"] for row in own) / own[-1]["total"]
+        assert [turn.tool_results for turn in costly.turns] == list(
             {row["turn"]: row["tool_results"] for row in own}.values()
         )
 
