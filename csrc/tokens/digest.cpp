@@ -3,6 +3,7 @@
 #include <cstring>
 #include <mutex>
 #include <set>
+#include <span>
 #include <stdexcept>
 #include <type_traits>
 #include <unordered_map>
@@ -13,7 +14,7 @@
 namespace pycontext::digests {
 namespace {
 
-// These say what is sent, for both directions.
+// These say what is sent, for both directions. A stream fills in the values, or only reads them.
 
 template <class Stream>
 void transfer(Stream& stream, Request& r) {
@@ -56,6 +57,33 @@ template <class T>
 concept Plain =
     std::is_trivially_copyable_v<T> && !std::is_same_v<T, Run> && !std::is_same_v<T, PlacedPiece>;
 
+template <class Stream, class T>
+void transfer(Stream& stream, T& value) {
+  if constexpr (Plain<T>) {
+    stream.copy(&value, 1);
+  } else if constexpr (Listed<T>) {
+    auto size = static_cast<std::uint32_t>(value.size());
+    stream(size);
+    value.resize(size);
+    if constexpr (Plain<typename T::value_type>) {
+      stream.copy(value.data(), size);
+    } else {
+      for (auto& item : value) stream(item);
+    }
+  } else {
+    static_assert(Optional<T>);
+    auto is_set = static_cast<bool>(value);
+    stream(is_set);
+    if (!is_set) return;
+    if constexpr (requires { value.emplace(); }) {
+      if (!value) value.emplace();
+    } else {
+      if (!value) value = std::make_unique<typename T::element_type>();
+    }
+    stream(*value);
+  }
+}
+
 /// A shared value is sent where it first stands, and is its number from then on. 0 is null.
 class Writer {
  public:
@@ -63,28 +91,14 @@ class Writer {
   void operator()(Values&&... values) {
     (put(values), ...);
   }
+  template <class T>
+  void copy(const T* values, std::size_t count) {
+    bytes += bytes_of(std::span(values, count));
+  }
   std::string bytes;
 
  private:
-  template <class T>
-  void put(T& value) {
-    if constexpr (Plain<T>) {
-      bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
-    } else if constexpr (Listed<T>) {
-      (*this)(static_cast<std::uint32_t>(value.size()));
-      if constexpr (Plain<typename T::value_type>) {
-        bytes += bytes_of(value);
-      } else {
-        for (auto& item : value) put(item);
-      }
-    } else if constexpr (Optional<T>) {
-      (*this)(static_cast<bool>(value));
-      if (value) put(*value);
-    } else {
-      transfer(*this, value);
-    }
-  }
-
+  void put(auto& value) { transfer(*this, value); }
   void put(std::string_view& text) { (*this)(std::string(text)); }
   void put(MessagePtr& message) { put_message(message.get()); }
 
@@ -133,6 +147,10 @@ class Reader {
   void operator()(Values&... values) {
     (get(values), ...);
   }
+  template <class T>
+  void copy(T* values, std::size_t count) {
+    if (count > 0) std::memcpy(values, take(count * sizeof(T)).data(), count * sizeof(T));
+  }
 
  private:
   std::string_view take(std::size_t size) {
@@ -147,32 +165,7 @@ class Reader {
     return value;
   }
 
-  template <class T>
-  void get(T& value) {
-    if constexpr (Plain<T>) {
-      std::memcpy(&value, take(sizeof value).data(), sizeof value);
-    } else if constexpr (Listed<T>) {
-      value.resize(next<std::uint32_t>());
-      if constexpr (Plain<typename T::value_type>) {
-        const auto given = take(bytes_of(value).size());
-        if (!given.empty()) std::memcpy(value.data(), given.data(), given.size());
-      } else {
-        for (auto& item : value) get(item);
-      }
-    } else if constexpr (Optional<T>) {
-      using Inner = std::remove_reference_t<decltype(*value)>;
-      if (!next<bool>()) return;
-      if constexpr (requires { value.emplace(); }) {
-        value.emplace();
-      } else {
-        value = std::make_unique<Inner>();
-      }
-      get(*value);
-    } else {
-      transfer(*this, value);
-    }
-  }
-
+  void get(auto& value) { transfer(*this, value); }
   void get(std::string_view& text) { text = intern_name(next<std::string>()); }
 
   void get(MessagePtr& message) {
