@@ -39,12 +39,12 @@ py::object ValueConverter::to_python(const Value& value) {
     case Kind::Text: return py::str(value.text());
     case Kind::BigInt: return py::module_::import("json").attr("loads")(value.text());
     case Kind::List: {
-      const py::list items(value.size);
+      py::list items(value.size);
       for (std::size_t i = 0; i < value.size; ++i) items[i] = to_python(value.items()[i]);
       return items;
     }
     case Kind::Object: {
-      const py::dict members;
+      py::dict members;
       for (const auto& [key, member] : value.members()) members[to_python(key)] = to_python(member);
       return members;
     }
@@ -54,7 +54,8 @@ py::object ValueConverter::to_python(const Value& value) {
 
 py::object ValueConverter::object_of(const Message& message) {
   if (const auto known = objects_.find(&message); known != objects_.end()) return known->second;
-  if ((bytes_ += message.bytes()) > budget_bytes_) *this = ValueConverter(budget_bytes_);
+  bytes_ += message.bytes();
+  if (bytes_ > budget_bytes_) *this = ValueConverter(budget_bytes_);
   py::object object = to_python(message.logged);
   // Python shares the object of a short string, so that could stand for two messages.
   if (messages_.try_emplace(object.ptr(), message.shared_from_this()).second)

@@ -128,7 +128,7 @@ std::optional<Field> Body::stored_field(std::string_view key) {
 void Body::read(const Value& object, MessageStore& store) {
   for (const auto& [name, value] : object.members()) {
     const auto key = name.text();
-    const auto field = value.is_missing() ? std::nullopt : stored_field(key);
+    const auto field = stored_field(value.is_missing() ? "" : key);
     if (field == Field::Message && value.is(Kind::List)) {
       if (messages_ && fields_.messages == "messages" && key != "messages") continue;
       fields_.messages = listed(kListFields, key);
