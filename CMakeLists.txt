@@ -64,6 +64,7 @@ add_library(engine STATIC
   csrc/render/tests.cpp
   csrc/render/workspace.cpp
   csrc/replay/analysis.cpp
+  csrc/replay/bill.cpp
   csrc/replay/replay.cpp
   csrc/replay/simulation.cpp
   csrc/request/history.cpp
@@ -95,6 +96,7 @@ add_library(engine STATIC
   csrc/totals/composition.cpp
   csrc/totals/conversations.cpp
   csrc/totals/notes.cpp
+  csrc/totals/shortfalls.cpp
   csrc/totals/timeline.cpp
 )
 target_include_directories(engine PUBLIC csrc)

@@ -15,7 +15,7 @@ def read(requests):
 
 
 def count(counter, requests):
-    counted = _core.CallCounter(lambda _: (counter, True)).render(read(requests)).encode()
+    counted = _core.CallCounter(lambda *_: (counter, True)).render(read(requests)).encode()
     assert not [skipped.reason for skipped in counted.skipped]
     return counted.calls
 

@@ -102,7 +102,7 @@ def test_a_row_says_who_served_the_call(records, expected, rows_of):
 
 def test_totals_merge_in_any_grouping():
     models, rng = Models(Settings()), random.Random(0)
-    replay = _core.Replay(models.cache_of)
+    replay = _core.Replay(models.cache_of, models.prices.find)
     found = replay.add(models.call_counter().render(core.read(LOG)).encode(), True)
     shards = [_core.Totals() for _ in range(3)]
     for row in rng.sample(found, len(found)):

@@ -72,7 +72,7 @@ def features(pair, family):
             _core.Layout.generic(numbers), _core.Encoder.estimator(numbers), False, 1 << 24
         )
         return sum(
-            _core.CallCounter(lambda _: (counter, False))
+            _core.CallCounter(lambda *_: (counter, False))
             .render(read(pair))
             .encode()
             .calls[0]

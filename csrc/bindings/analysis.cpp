@@ -103,7 +103,13 @@ void register_analysis(py::module_& module) {
       .def_readonly("tokens", &ColdCall::tokens)
       .def_readonly("pause", &ColdCall::pause)
       .def_readonly("has_expired", &ColdCall::has_expired)
-      .def_readonly("follows_compaction", &ColdCall::follows_compaction);
+      .def_readonly("follows_compaction", &ColdCall::follows_compaction)
+      .def_readonly("miss_reason", &ColdCall::miss_reason);
+  py::class_<Shortfalls>(module, "Shortfalls")
+      .def_readonly("largest", &Shortfalls::largest)
+      .def_readonly("by_reason", &Shortfalls::by_reason)
+      .def_readonly("by_stated_reason", &Shortfalls::by_stated_reason)
+      .def_readonly("key_changes", &Shortfalls::key_changes);
   py::class_<ColdTotal>(module, "ColdTotal")
       .def_readonly("requests", &ColdTotal::requests)
       .def_readonly("tokens", &ColdTotal::tokens);
@@ -111,7 +117,15 @@ void register_analysis(py::module_& module) {
       .def_readonly("expired", &UsageLedger::expired)
       .def_readonly("rebuilt", &UsageLedger::rebuilt)
       .def_readonly("largest", &UsageLedger::largest);
-  py::class_<Price>(module, "Price").def(py::init<std::uint64_t, double, double, double, double>());
+  py::class_<Price>(module, "Price")
+      .def(py::init<std::uint64_t, bool, double, double, double, double, double, double,
+                    std::optional<double>, double, double>(),
+           py::arg("above"), py::arg("is_assumed"), py::arg("input"), py::arg("read"),
+           py::arg("write"), py::arg("long_write"), py::arg("audio"), py::arg("audio_read"),
+           py::arg("output"), py::arg("output_audio"), py::arg("output_image"))
+      .def_readonly("above", &Price::above)
+      .def_readonly("input", &Price::input)
+      .def_readonly("output", &Price::output);
   module.def("reconciled_buckets", [](const Call& call) {
     Ledger ledger;
     ledger.buckets = call.prompt.buckets;
@@ -119,13 +133,18 @@ void register_analysis(py::module_& module) {
     return ledger.buckets.counts;
   });
   py::class_<Replay>(module, "Replay")
-      .def(py::init<Replay::Choose>())
+      .def(py::init<Replay::Choose, PriceList::Find>())
       .def("add", &add_batch, WithoutGil())
       .def_property_readonly("by_model", [](const Replay& replay) { return replay.by_model; })
+      .def_property_readonly("unpriced",
+                             [](const Replay& replay) {
+                               return std::vector<std::pair<Tariff, std::uint64_t>>(
+                                   replay.bill.unpriced.begin(), replay.bill.unpriced.end());
+                             })
       .def_readonly("notes", &Replay::notes);
   py::class_<Analysis, Replay>(module, "Analysis")
-      .def(
-          py::init<Analysis::Choose, NameChange, std::set<std::string, std::less<>>, std::size_t>())
+      .def(py::init<Analysis::Choose, PriceList::Find, NameChange,
+                    std::set<std::string, std::less<>>, std::size_t>())
       .def_property_readonly("breaks",
                              [](const Analysis& analysis) { return analysis.breaks.groups(); })
       .def_readonly("composition", &Analysis::composition)

@@ -21,6 +21,8 @@ void register_breakdowns(py::module_& module) {
       .def_property_readonly("hit_tokens", [](const Totals& sum) { return sum.ledger.hit; })
       .def_property_readonly("lost_tokens",
                              [](const Totals& sum) { return sum.ledger.misses[Miss::Break]; })
+      .def_property_readonly("hit_rate", &Totals::hit_rate)
+      .def_property_readonly("total_cost", &Totals::total_cost)
       .def_property_readonly("cost", [](const Totals& sum) { return sum.if_priced(sum.paid); })
       .def_property_readonly("lost_cost",
                              [](const Totals& sum) { return sum.if_priced(sum.paid_for_breaks); });
@@ -38,7 +40,6 @@ void register_breakdowns(py::module_& module) {
           "documents", [](const Composition& composition) { return composition.documents.counts; })
       .def_readonly("tools", &Composition::tools)
       .def_readonly("history_tokens", &Composition::history_tokens)
-      .def_readonly("near_window", &Composition::near_window)
       .def_readonly("near_window_with_errors", &Composition::near_window_with_errors);
   py::class_<Conversation>(module, "Conversation")
       .def_readonly("id", &Conversation::id)

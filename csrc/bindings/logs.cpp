@@ -1,3 +1,4 @@
+#include <pybind11/functional.h>
 #include <pybind11/native_enum.h>
 #include <pybind11/stl.h>
 
@@ -121,10 +122,27 @@ void register_logs(py::module_& module) {
       .value("INCOMPLETE", Fidelity::Incomplete)
       .finalize();
   const py::class_<StoredMessage> stored(module, "StoredMessage");
-  py::class_<Usage>(module, "Usage")
-      .def_readonly("prompt_tokens", &Usage::prompt_tokens)
-      .def_readonly("cached_tokens", &Usage::cached_tokens)
-      .def_readonly("output_tokens", &Usage::output_tokens);
+  py::class_<Counts>(module, "Usage")
+      .def_readonly("prompt_tokens", &Counts::prompt_tokens)
+      .def_readonly("cached_tokens", &Counts::cached_tokens)
+      .def_readonly("output_tokens", &Counts::output_tokens);
+  py::class_<Evidence>(module, "Evidence")
+      .def_readonly("asked_model", &Evidence::asked_model)
+      .def_readonly("logged_model", &Evidence::logged_model)
+      .def_readonly("answered_model", &Evidence::answered_model)
+      .def_readonly("provider", &Evidence::provider)
+      .def_readonly("marked_provider", &Evidence::marked_provider)
+      .def_readonly("url", &Evidence::url)
+      .def_readonly("tier", &Evidence::tier)
+      .def_readonly("region", &Evidence::region)
+      .def_readonly("reports_cache", &Evidence::reports_cache);
+  py::class_<Tariff>(module, "Tariff")
+      .def(py::init<std::string, std::string, std::string, bool>())
+      .def_readonly("provider", &Tariff::provider)
+      .def_readonly("model", &Tariff::model)
+      .def_readonly("tier", &Tariff::tier)
+      .def_readonly("is_regional", &Tariff::is_regional);
+  py::class_<Service>(module, "Service").def(py::init<std::string, std::string, Tariff>());
   py::class_<Location>(module, "Location")
       .def_readonly("file", &Location::file)
       .def_readonly("line", &Location::line);
@@ -137,12 +155,13 @@ void register_logs(py::module_& module) {
       .def_readonly("size", &Request::size)
       .def_readonly("id", &Request::id)
       .def_readonly("provider", &Request::provider)
+      .def_readonly("tariff", &Request::tariff)
       .def_readonly("session", &Request::session)
       .def_readonly("project", &Request::project)
       .def_readonly("model", &Request::model)
       .def_readonly("fidelity", &Request::fidelity)
       .def_readonly("time", &Request::time)
-      .def_readonly("usage", &Request::usage)
+      .def_property_readonly("usage", [](const Request& request) { return request.usage.stated(); })
       .def_property_readonly("has_messages",
                              [](const Request& request) { return !request.messages.empty(); })
       .def_property_readonly("is_completion",
@@ -173,6 +192,7 @@ void register_logs(py::module_& module) {
       .def_property_readonly("skipped", [](const Batch& batch) { return batch.skipped; })
       .def_readonly("unreadable_times", &Batch::unreadable_times)
       .def_readonly("left_out", &Batch::left_out)
+      .def_readonly("failed", &Batch::failed)
       .def_readonly("fresh_bytes", &Batch::fresh_bytes)
       .def("take", &Batch::take)
       .def("append",
@@ -188,6 +208,11 @@ void register_logs(py::module_& module) {
       .def_readwrite("trace", &Reading::trace)
       .def_readwrite("label_paths", &Reading::label_paths)
       .def_readwrite("keeps_records", &Reading::keeps_records)
+      .def_readwrite("keeps_failed", &Reading::keeps_failed)
+      .def("identify_with",
+           [](Reading& reading, decltype(Services::identify) identify) {
+             reading.services.identify = std::move(identify);
+           })
       .def("store", &store_message);
   py::class_<RequestReader>(module, "RequestReader")
       .def(py::init([](std::shared_ptr<Reading> reading, std::uint32_t file, std::uint64_t line,

@@ -2,7 +2,6 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -24,7 +23,7 @@ class BlockSurvey {
   /// Stands for the time of the line before the shard.
   static constexpr Microseconds kTimeBefore = std::numeric_limits<Microseconds>::max();
   /// Gives the JSON of a model's cache rules.
-  using Choose = std::function<std::string(const std::string& model)>;
+  using Choose = std::function<std::string(const std::string& model, const std::string& provider)>;
 
   explicit BlockSurvey(Choose choose) : choose_(std::move(choose)) {}
 
@@ -36,7 +35,7 @@ class BlockSurvey {
 
  private:
   Choose choose_;
-  std::map<std::string, Rules> rules_;
+  ByModel<Rules> rules_;
   DigestMap<Microseconds> earliest_;  ///< Keeps a block from being sighted twice.
   Microseconds time_ = kTimeBefore;
   bool is_complete_ = true;

@@ -72,8 +72,9 @@ std::uint64_t Rules::parameters_hash(const Request& request, Section section) co
 }
 
 std::uint64_t Rules::scope_of(const Request& request) const {
-  return combine(combine(hash(request.model), hash(request.cache_salt)),
-                 parameters_hash(request, Section::Tools));
+  return combine(
+      combine(combine(hash(request.model), hash(request.provider)), hash(request.cache_salt)),
+      parameters_hash(request, Section::Tools));
 }
 
 }  // namespace pycontext

@@ -7,10 +7,11 @@
 
 namespace pycontext {
 
-Ledger UsageLedger::add(const CallPtr& call, const Rules& rules, Lineage& lineage,
-                        Relation& relation) {
+Verdict UsageLedger::add(const CallPtr& call, const Rules& rules, Lineage& lineage,
+                         Relation& relation) {
   const Request& request = call->request;
-  Ledger ledger;
+  Verdict verdict;
+  Ledger& ledger = verdict.ledger;
   ledger.buckets = call->prompt.buckets;
   reconcile(ledger, *call);
   ledger.hit = std::min(request.usage.cached_tokens.value_or(0), ledger.buckets.sum());
@@ -23,7 +24,7 @@ Ledger UsageLedger::add(const CallPtr& call, const Rules& rules, Lineage& lineag
   if (latest.call) {
     relation.predecessor = latest.call;
     relation.same_conversation = true;
-    explain(ledger, request, latest, rules);
+    explain(verdict, request, latest, rules);
   } else {
     latest.conversation = lineage.new_conversation();
   }
@@ -39,24 +40,26 @@ Ledger UsageLedger::add(const CallPtr& call, const Rules& rules, Lineage& lineag
   relation.conversation = latest.conversation;
   relation.turn = ++latest.turn;
   forget_idle();
-  return ledger;
+  return verdict;
 }
 
-void UsageLedger::explain(Ledger& ledger, const Request& request, const Latest& latest,
+void UsageLedger::explain(Verdict& verdict, const Request& request, const Latest& latest,
                           const Rules& rules) {
+  Ledger& ledger = verdict.ledger;
   const Request& earlier = latest.call->request;
   const std::uint64_t total = ledger.buckets.sum();
-  const std::uint64_t sent = earlier.usage.prompt_tokens.value_or(0);
+  const std::uint64_t earlier_size = earlier.usage.prompt_tokens.value_or(0);
   if (!request.usage.cached_tokens || !earlier.usage.cached_tokens) return;
   auto& misses = ledger.misses;
   const auto pause =
       request.time && earlier.time ? std::optional(*request.time - *earlier.time) : std::nullopt;
   if (request.follows_compaction) {
-    add_cold_call({request.location, misses[Miss::Unknown], pause, false, true});
+    add_cold_call({request.location, misses[Miss::Unknown], pause, false, true, {}});
     return;
   }
-  // A prompt that has shrunk cannot be an extension of the previous one.
-  if (total < sent) return;
+  // A prompt that has shrunk by more than a reminder or old reasoning has lost its history.
+  if (total < earlier_size - (earlier_size / 10)) return;
+  const std::uint64_t sent = std::min(earlier_size, total);
 
   const std::uint64_t by_markers = *earlier.usage.cached_tokens + earlier.usage.written_tokens;
   const std::uint64_t stored =
@@ -71,8 +74,8 @@ void UsageLedger::explain(Ledger& ledger, const Request& request, const Latest& 
   const auto lifetime =
       latest.lives_long && rules.long_lifetime ? rules.long_lifetime : rules.lifetime_for(&request);
   const bool has_expired = pause && lifetime && *pause > *lifetime;
-  misses[has_expired ? Miss::Expired : Miss::Unknown] = lost;
-  add_cold_call({request.location, lost, pause, has_expired, false});
+  misses[has_expired ? Miss::Expired : Miss::Unknown] = verdict.cold = lost;
+  add_cold_call({request.location, lost, pause, has_expired, false, request.usage.miss_reason});
 }
 
 void UsageLedger::add_cold_call(const ColdCall& cold) {

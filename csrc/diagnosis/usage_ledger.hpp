@@ -1,12 +1,13 @@
 #pragma once
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "cache/rules.hpp"
-#include "diagnosis/ledger.hpp"
 #include "diagnosis/lineage.hpp"
+#include "diagnosis/verdict.hpp"
 
 namespace pycontext {
 
@@ -17,6 +18,7 @@ struct ColdCall {
   std::optional<Microseconds> pause;
   bool has_expired = false;  ///< Or else it was rebuilt, for a reason that the log does not hold.
   bool follows_compaction = false;
+  std::string miss_reason;  ///< The provider's own.
 };
 
 struct ColdTotal {
@@ -28,7 +30,7 @@ struct ColdTotal {
 class UsageLedger {
  public:
   /// Also says where the call stands in its conversation, which `lineage` numbers.
-  Ledger add(const CallPtr& call, const Rules& rules, Lineage& lineage, Relation& relation);
+  Verdict add(const CallPtr& call, const Rules& rules, Lineage& lineage, Relation& relation);
 
   ColdTotal expired;
   ColdTotal rebuilt;
@@ -43,7 +45,7 @@ class UsageLedger {
     bool lives_long = false;
   };
 
-  void explain(Ledger& ledger, const Request& request, const Latest& latest, const Rules& rules);
+  void explain(Verdict& verdict, const Request& request, const Latest& latest, const Rules& rules);
   void add_cold_call(const ColdCall& cold);
   void forget_idle();
 

@@ -92,7 +92,7 @@ struct Judge {
     const Call& earlier = *relation.predecessor;
     const bool can_drop =
         rules.capacity || rules.model == "llama.cpp" || has_expired(earlier.request.time);
-    if (!can_drop || earlier.request.model != call.request.model)
+    if (!can_drop || earlier.request.served_by() != call.request.served_by())
       return has_expired(earlier.request.time) ? std::nullopt : std::optional<std::size_t>(0);
     const Visit again(earlier, rules.scope_of(earlier.request), visit.time);
     const Served held = cache.look_up(again);

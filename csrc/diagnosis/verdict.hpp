@@ -12,6 +12,8 @@ namespace pycontext {
 struct Verdict {
   Ledger ledger;
   Served served;
+  /// Of an incomplete prompt, the tokens that had been stored and were not read.
+  std::uint64_t cold = 0;
   std::optional<Difference> difference;  ///< Set for a break.
 };
 

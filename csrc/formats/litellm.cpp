@@ -18,7 +18,6 @@ bool is_record(const Value& record) {
 bool reached_a_model(const Value& record) {
   const Value hit = find_field(record, "cachehit").value;
   if (hit.is_true() || is_spelling_of(hit.text(), "true")) return false;
-  if (find_field(record, "status").value.text() == "failure") return false;
   const auto kind = find_field(record, "calltype").value.text();
   constexpr std::string_view kOthers[] = {"embed",      "image",  "speech", "transcription",
                                           "moderation", "rerank", "mcp",    "batch",

@@ -92,14 +92,17 @@ Request* RequestReader::build(const Value& whole, json::Place place,
   add_levels(whole, 1, levels);
   const Value record = levels.back().others();
   const bool is_litellm = litellm::is_record(record);
-  if (is_litellm && !litellm::reached_a_model(record)) {
-    ++batch_->left_out;
-    return nullptr;
-  }
   auto body = std::ranges::find_if(levels, &Body::is_request);
   const bool lacks_prompt = body == levels.end();
   if (lacks_prompt && !is_litellm && !wrapper::has_only_usage(record)) {
     read_other_record(levels, place);
+    return nullptr;
+  }
+  const Response response = wrapper::response_of(record, scratch_);
+  const bool has_failed = !reading_->keeps_failed && wrapper::has_failed(record, response);
+  if (has_failed || (is_litellm && !litellm::reached_a_model(record))) {
+    ++batch_->left_out;
+    batch_->failed += has_failed ? 1 : 0;
     return nullptr;
   }
   if (lacks_prompt) --body;
@@ -109,7 +112,7 @@ Request* RequestReader::build(const Value& whole, json::Place place,
   request.location = {file_, place.line};
   request.offset = place.offset;
   const bool is_stored = !body->field("store").is(Kind::Bool) || body->field("store").is_true();
-  const bool had_time = wrapper::read(levels, is_stored, store, scratch_, request);
+  const bool had_time = wrapper::read(levels, is_stored, response, store, request);
   const bool has_only_tools = request.messages.empty() && request.link.parent.empty() &&
                               request.tools && request.fields.is_one_string;
   if (lacks_prompt || has_only_tools) request.fidelity = Fidelity::Incomplete;
@@ -119,6 +122,9 @@ Request* RequestReader::build(const Value& whole, json::Place place,
     reject(place, problem);
     return nullptr;
   }
+  const Service& service = reading_->services.of(wrapper::evidence_of(levels, response, request));
+  std::tie(request.model, request.provider, request.tariff) =
+      std::tie(service.model, service.provider, service.tariff);
   request.history = store.histories.intern(request.messages);
   if (had_time && !request.time) ++batch_->unreadable_times;
   if (may_have_lost_markers(request)) {

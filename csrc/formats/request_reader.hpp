@@ -4,6 +4,7 @@
 #include <memory>
 #include <string_view>
 
+#include "formats/services.hpp"
 #include "formats/trace.hpp"
 #include "json/records.hpp"
 #include "request/message_store.hpp"
@@ -17,10 +18,12 @@ struct Reading {
   explicit Reading(std::size_t store_bytes) : store(store_bytes) {}
 
   MessageStore store;
+  Services services;
   std::shared_ptr<Trace>
       trace;  ///< Gets the records of a block-hash trace; if null, they are skipped.
   std::vector<std::string> label_paths;  ///< Dotted, in the wrapper or the body.
   bool keeps_records = false;
+  bool keeps_failed = false;
 };
 
 /// What the reader of a format knows of a call, and no field of a record can say.

@@ -6,7 +6,6 @@
 #include "json/writer.hpp"
 #include "request/spelling.hpp"
 #include "request/time.hpp"
-#include "shapes/response.hpp"
 #include "shapes/usage.hpp"
 
 namespace pycontext::wrapper {
@@ -17,23 +16,10 @@ using namespace std::string_view_literals;
 constexpr std::array kModelNames = {"model"sv, "modelid"sv, "modelname"sv};
 constexpr std::array kSessionNames = {"conversationid"sv, "sessionid"sv, "threadid"sv};
 constexpr std::array kIdNames = {"requestid"sv, "customid"sv};
-constexpr std::array kProviderNames = {"provider"sv, "customllmprovider"sv};
+constexpr std::array kProviderNames = {"customllmprovider"sv, "provider"sv};
 constexpr std::array kProjectNames = {"project"sv, "projectname"sv, "projectid"sv};
-constexpr std::array kUrlNames = {"url"sv, "endpoint"sv, "path"sv, "uri"sv};
-
-/// Gemini and Bedrock name the model only in the URL.
-std::string model_in(std::string_view url) {
-  for (const auto lead : {"/models/"sv, "/model/"sv}) {
-    const auto start = url.find(lead);
-    if (start == std::string_view::npos) continue;
-    url.remove_prefix(start + lead.size());
-    std::string name(url.substr(0, lead == "/models/" ? url.find(':') : url.rfind('/')));
-    if (const auto colon = name.find("%3A"); colon != std::string::npos)
-      name.replace(colon, 3, ":");
-    return name;
-  }
-  return {};
-}
+constexpr std::array kUrlNames = {"url"sv,      "apibase"sv, "baseurl"sv,
+                                  "endpoint"sv, "path"sv,    "uri"sv};
 
 }  // namespace
 
@@ -60,12 +46,32 @@ bool has_only_usage(const Value& record) {
   return (is_chat(record) || is_chat(response)) && std::ranges::all_of(record.members(), is_beside);
 }
 
-bool read(std::span<const Body> levels, bool is_stored, MessageStore& store, Arena& scratch,
-          Request& request) {
+Response response_of(const Value& record, Arena& scratch) {
+  Response response = read_response(first_field(record, kResponseNames), scratch);
+  for (const Value& beside : {record["usage"], record}) {
+    if (response.usage.prompt_tokens) break;
+    std::string miss_reason = std::move(response.usage.miss_reason);
+    response.usage = read_usage(beside);
+    response.usage.miss_reason = std::move(miss_reason);
+    if (!response.usage.prompt_tokens) continue;
+    if (response.tier.empty()) response.tier = tier_in(beside);
+    response.region = beside["inference_geo"].text();
+  }
+  return response;
+}
+
+bool has_failed(const Value& record, const Response& response) {
+  constexpr std::uint64_t kFirstError = 400;
+  if (std::max(status_in(record), response.status) >= kFirstError) return true;
+  // A stream that broke off is billed for what it gave.
+  return response.messages.empty() && response.usage.output_tokens.value_or(0) == 0 &&
+         (response.has_error || names_error(record));
+}
+
+bool read(std::span<const Body> levels, bool is_stored, const Response& response,
+          MessageStore& store, Request& request) {
   const Value outermost = levels.back().others();
-  const Response response = read_response(first_field(outermost, kResponseNames), scratch);
-  request.usage = response.usage.prompt_tokens ? response.usage : read_usage(outermost["usage"]);
-  if (!request.usage.prompt_tokens) request.usage = read_usage(outermost);
+  request.usage = response.usage;
   request.reply_tokens = response.tokens;
   request.is_reply_cut = response.is_cut;
   for (const auto& message : response.messages) {
@@ -77,23 +83,43 @@ bool read(std::span<const Body> levels, bool is_stored, MessageStore& store, Are
     request.link.id = response.id;
 
   bool names_a_time = false;
-  for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
-    if (request.model.empty()) request.model = first_field(level->others(), kModelNames).text();
-    if (request.model.empty())
-      request.model = model_in(first_field(level->others(), kUrlNames).text());
-    if (request.time) continue;
+  for (auto level = levels.rbegin(); level != levels.rend() && !request.time; ++level) {
     const Value time = first_field(level->others(), kTimeNames);
     names_a_time = names_a_time || !time.is_missing();
     request.time = read_time(time);
   }
-  if (request.model.empty()) request.model = response.model;
   if (!request.time) request.time = response.created;
   request.session = first_field(outermost, kSessionNames).text();
-  request.provider = first_field(outermost, kProviderNames).text();
   request.project = first_field(outermost, kProjectNames).text();
   request.id = response.id.empty() ? first_field(outermost, kIdNames).text() : response.id;
-  request.is_batch = outermost["service_tier"].text() == "batch";
   return names_a_time;
+}
+
+Evidence evidence_of(std::span<const Body> levels, const Response& response,
+                     const Request& request) {
+  Evidence found;
+  found.asked_model = request.model;
+  found.answered_model = response.model;
+  found.provider = first_field(levels.back().others(), kProviderNames).text();
+  found.marked_provider = response.provider;
+  found.tier = response.tier;
+  found.region = response.region;
+  found.reports_cache = request.usage.cached_tokens.has_value();
+  const auto fill = [](std::string_view& known, std::string_view text) {
+    if (known.empty()) known = text;
+  };
+  for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
+    const Value fields = level->others();
+    fill(found.logged_model, first_field(fields, kModelNames).text());
+    fill(found.url, first_field(fields, kUrlNames).text());
+    // What was asked for counts only where the response does not say what was granted.
+    const auto tier = tier_in(fields);
+    if (found.tier.empty() || tier == "batch") found.tier = tier;
+    fill(found.region, fields["inference_geo"].text());
+  }
+  fill(found.asked_model, found.logged_model);
+  found.url = found.url.substr(0, found.url.find('?'));
+  return found;
 }
 
 std::optional<std::string> label(std::span<const Body> levels, const Value& labels,

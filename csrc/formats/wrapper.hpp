@@ -4,7 +4,9 @@
 #include <string>
 #include <string_view>
 
+#include "formats/services.hpp"
 #include "shapes/body.hpp"
+#include "shapes/response.hpp"
 
 /// What a logger puts around a request's body. `levels` are the nested objects, innermost first.
 namespace pycontext::wrapper {
@@ -26,9 +28,18 @@ inline constexpr std::string_view kTimeNames[] = {
 /// Whether it has usage, and nothing that might be a request under a name that we do not know.
 [[nodiscard]] bool has_only_usage(const Value& record);
 
-/// Adds the response, time, ids and provider. Returns whether it has a time field, even a bad one.
-bool read(std::span<const Body> levels, bool is_stored, MessageStore& store, Arena& scratch,
-          Request& request);
+[[nodiscard]] Response response_of(const Value& record, Arena& scratch);
+
+/// Whether the call got an error, so that it was neither cached nor billed.
+[[nodiscard]] bool has_failed(const Value& record, const Response& response);
+
+/// Adds the response, time and ids. Returns whether it has a time field, even a bad one.
+bool read(std::span<const Body> levels, bool is_stored, const Response& response,
+          MessageStore& store, Request& request);
+
+/// It points into the record and the request.
+[[nodiscard]] Evidence evidence_of(std::span<const Body> levels, const Response& response,
+                                   const Request& request);
 
 /// The value of a field that the user groups by. `labels` are looked in first.
 [[nodiscard]] std::optional<std::string> label(std::span<const Body> levels, const Value& labels,

@@ -1,7 +1,5 @@
 #include "replay/analysis.hpp"
 
-#include "base/largest.hpp"
-
 namespace pycontext {
 
 Row Analysis::add(const CallPtr& call) {
@@ -12,7 +10,7 @@ Row Analysis::add(const CallPtr& call) {
   Relation relation;
   Verdict verdict;
   if (call->is_incomplete()) {
-    verdict.ledger = from_usage.add(call, rules, lineage_, relation);
+    verdict = from_usage.add(call, rules, lineage_, relation);
   } else {
     relation = lineage_.add(call, visit.scope);
     Recent& recent = recent_[relation.conversation % recent_.size()];
@@ -34,9 +32,7 @@ Row Analysis::add(const CallPtr& call) {
   composition.add(visit, relation, rules.context_window);
   conversations.add(row);
   timeline.add(row, relation, section);
-  const auto size = [](const auto& shortfall) { return shortfall.second.shortfall_tokens; };
-  if (row.totals.shortfall_requests > 0)
-    keep_if_large(shortfalls, {request.location, row.totals}, size);
+  shortfalls.add(row, relation, rules);
   groups.resize(request.labels.size());
   for (std::size_t i = 0; i < groups.size(); ++i) groups[i][request.labels[i]] += row.totals;
   return row;

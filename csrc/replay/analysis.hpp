@@ -11,6 +11,7 @@
 #include "totals/breaks.hpp"
 #include "totals/composition.hpp"
 #include "totals/conversations.hpp"
+#include "totals/shortfalls.hpp"
 #include "totals/timeline.hpp"
 
 namespace pycontext {
@@ -18,9 +19,9 @@ namespace pycontext {
 /// A replay that also finds why each token missed, and adds its rows up in every breakdown.
 class Analysis final : public Replay {
  public:
-  Analysis(Choose choose, NameChange name_change, std::set<std::string, std::less<>> document_tools,
-           std::size_t lineage_bytes)
-      : Replay(std::move(choose)),
+  Analysis(Choose choose, PriceList::Find find_prices, NameChange name_change,
+           std::set<std::string, std::less<>> document_tools, std::size_t lineage_bytes)
+      : Replay(std::move(choose), std::move(find_prices)),
         breaks(std::move(name_change)),
         composition(std::move(document_tools)),
         lineage_(lineage_bytes) {}
@@ -32,8 +33,7 @@ class Analysis final : public Replay {
   Conversations conversations;
   Timeline timeline;
   UsageLedger from_usage;
-  /// The requests with the largest `shortfall_tokens`, largest first.
-  std::vector<std::pair<Location, Totals>> shortfalls;
+  Shortfalls shortfalls;
   /// For each field that the user groups by, the requests by its value.
   std::vector<std::map<std::optional<std::string>, Totals>> groups;
 

@@ -1,13 +1,12 @@
 #pragma once
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "diagnosis/verdict.hpp"
+#include "replay/bill.hpp"
 #include "totals/notes.hpp"
-#include "totals/prices.hpp"
 #include "totals/row.hpp"
 
 namespace pycontext {
@@ -15,23 +14,24 @@ namespace pycontext {
 /// Serves each call from its model's cache, and prices it. It does not ask why a token missed.
 class Replay {
  public:
-  /// The JSON of the model's cache rules, and its prices.
-  using Choose = std::function<std::pair<std::string, PriceList::Find>(const std::string& model)>;
+  /// Gives the JSON of a model's cache rules.
+  using Choose = std::function<std::string(const std::string& model, const std::string& provider)>;
 
-  explicit Replay(Choose choose) : choose_(std::move(choose)) {}
+  Replay(Choose choose, PriceList::Find find_prices)
+      : bill(std::move(find_prices)), choose_(std::move(choose)) {}
   Replay(const Replay&) = delete;
   Replay& operator=(const Replay&) = delete;
   virtual ~Replay() = default;
 
   virtual Row add(const CallPtr& call);
 
-  std::map<std::string, Totals> by_model;
+  ByModel<Totals> by_model;
+  Bill bill;
   Notes notes;
 
  protected:
   struct Model {
     std::unique_ptr<Cache> cache;
-    PriceList prices;
     Totals* totals;
   };
 
@@ -43,7 +43,7 @@ class Replay {
 
  private:
   Choose choose_;
-  std::map<std::string, Model> models_;
+  ByModel<Model> models_;
   std::optional<Microseconds> clock_;
 };
 

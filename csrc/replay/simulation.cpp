@@ -28,8 +28,9 @@ void Experiment::add(Trace& trace) {
 void Simulation::add(const CallBatch& batch) {
   for (const CallPtr& call : batch.calls) {
     const Request& request = call->request;
-    const auto& [experiment, rules] =
-        find_or_make(experiments_, request.model, [&] { return choose_(request.model); });
+    const auto& [experiment, rules] = find_or_make(experiments_, request.served_by(), [&] {
+      return choose_(request.model, request.provider);
+    });
     if (request.time) clock_ = request.time;
     const Visit visit(*call, rules.scope_of(request), clock_);
     experiment->add(visit);

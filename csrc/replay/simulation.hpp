@@ -1,7 +1,6 @@
 #pragma once
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -35,8 +34,8 @@ struct Experiment {
 class Simulation {
  public:
   /// Also gives the rules that say which requests can share entries.
-  using Choose =
-      std::function<std::pair<std::shared_ptr<Experiment>, std::string>(const std::string& model)>;
+  using Choose = std::function<std::pair<std::shared_ptr<Experiment>, std::string>(
+      const std::string& model, const std::string& provider)>;
 
   explicit Simulation(Choose choose) : choose_(std::move(choose)) {}
 
@@ -45,7 +44,7 @@ class Simulation {
 
  private:
   Choose choose_;
-  std::map<std::string, std::pair<std::shared_ptr<Experiment>, Rules>> experiments_;
+  ByModel<std::pair<std::shared_ptr<Experiment>, Rules>> experiments_;
   std::optional<Microseconds> clock_;
   Notes notes_;
 };

@@ -1,27 +1,31 @@
 #pragma once
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "base/hash.hpp"
 #include "request/history.hpp"
 #include "request/record.hpp"
+#include "request/usage.hpp"
 
 namespace pycontext {
 
 /// Since 1970, in UTC.
 using Microseconds = std::int64_t;
 
-/// What the provider reported. `prompt_tokens` includes the cached and the written ones.
-struct Usage {
-  std::optional<std::uint64_t> prompt_tokens;
-  std::optional<std::uint64_t> cached_tokens;
-  std::uint64_t written_tokens = 0;
-  std::optional<std::uint64_t> written_long_tokens;  ///< Those of them with the longer lifetime.
-  std::optional<std::uint64_t> output_tokens;
+/// What picks a call's prices, beside its time and its length.
+struct Tariff {
+  std::string provider;
+  std::string model;  ///< As it is billed, which may be more exact than the request's name for it.
+  std::string tier;   ///< Such as "batch" or "flex". Empty for the standard one.
+  bool is_regional = false;
+
+  auto operator<=>(const Tariff&) const = default;
 };
 
 /// The names under which the request was logged, for paths.
@@ -64,7 +68,8 @@ struct Request {
 
   // Each of these is empty if the log does not say.
   std::string id;
-  std::string provider;
+  std::string
+      provider;  ///< Whose cache it met: the model's maker, a cloud, a gateway or an engine.
   std::string session;
   std::string project;
   std::string model;
@@ -84,7 +89,7 @@ struct Request {
   bool has_assumed_marker = false;
   bool follows_compaction = false;
   std::uint64_t conversation = 0;  ///< The hash of the name that the log gives it; 0 without one.
-  bool is_batch = false;
+  Tariff tariff;
   std::vector<std::uint32_t> prompt_tokens;  ///< Of a completion that was sent as ids.
   std::string unknown_parameter;
   std::vector<std::optional<std::string>> labels;  ///< The fields that the user groups by.
@@ -98,6 +103,7 @@ struct Request {
   /// How many of its blocks no earlier request sent. Only a run on Ray sets it.
   std::optional<std::uint32_t> new_blocks;
 
+  [[nodiscard]] auto served_by() const { return std::tie(model, provider); }
   [[nodiscard]] Value setting(std::string_view dotted_path) const {
     return settings ? at_path(settings->logged, dotted_path) : Value();
   }
@@ -138,6 +144,10 @@ struct Request {
   }
 };
 
+/// Keyed by `Request::served_by`. Each of those has its own cache.
+template <class T>
+using ByModel = std::map<std::tuple<std::string, std::string>, T, std::less<>>;
+
 struct Skipped {
   Location location;
   std::string reason;
@@ -148,6 +158,7 @@ struct Batch {
   std::vector<Skipped> skipped;
   std::uint64_t unreadable_times = 0;
   std::uint64_t left_out = 0;  ///< Valid records of calls that no model ran.
+  std::uint64_t failed = 0;    ///< Those of them that got an error.
   std::uint64_t fresh_bytes = 0;
 
   void take(Batch& other) {

@@ -1,5 +1,7 @@
 #include "shapes/response.hpp"
 
+#include <algorithm>
+
 #include "base/utf8.hpp"
 #include "json/parser.hpp"
 #include "json/writer.hpp"
@@ -58,7 +60,71 @@ void overwrite(std::vector<Member>& usage, const Value& update) {
   }
 }
 
+std::string_view provider_of(const Value& body) {
+  const auto id = body["id"].text();
+  if (id.starts_with("msg_bdrk_") || !body["output"]["message"].is_missing()) return "bedrock";
+  if (id.starts_with("msg_vrtx_")) return "vertex";
+  if (id.starts_with("gen-") && body["provider"].is(Kind::Text)) return "openrouter";
+  if (!body["prompt_filter_results"].is_missing()) return "azure";
+  return body["x_groq"].is_missing() ? "" : "groq";
+}
+
+/// Anthropic's or OpenAI's. Those that only say that nothing could be compared are left out.
+std::string_view miss_reason_of(const Value& body) {
+  const auto anthropic = at_path(body, "diagnostics.cache_miss_reason.type").text();
+  return anthropic.ends_with("_changed") ? anthropic
+                                         : body["prompt_cache_diagnostics"]["reason"].text();
+}
+
+/// Follows Claude's refusals. One that comes before any output is billed only in some categories.
+struct Refusals {
+  bool has_any = false;
+  bool is_billed = false;
+
+  void read(const Value& message) {
+    if (message["stop_reason"].text() == "refusal") add(message["stop_details"]);
+    for (const Value& block : message["content"].items()) read_block(block);
+  }
+  void read_block(const Value& block) {
+    if (block["type"].text() == "fallback") add(block["trigger"]);
+  }
+  void add(const Value& details) {
+    const auto category = details["category"].text();
+    has_any = true;
+    is_billed |=
+        category == "bio" || category == "frontier_llm" || category == "reasoning_extraction";
+  }
+  void waive(Usage& usage) const {
+    if (!has_any || is_billed || !usage.prompt_tokens) return;
+    if (usage.runs.empty()) usage.runs.push_back({{}, usage});
+    for (ModelRun& run : usage.runs) {
+      if (run.counts.output_tokens == 0) run.counts = {};
+    }
+  }
+};
+
 }  // namespace
+
+std::uint64_t status_in(const Value& holder) {
+  constexpr std::string_view kNames[] = {"statuscode", "httpstatus", "responsestatus", "status"};
+  const std::uint64_t status = token_count(first_field(holder, kNames)).value_or(0);
+  return status < 600 ? status : 0;
+}
+
+bool names_error(const Value& holder) {
+  constexpr std::string_view kNames[] = {"error", "exception"};
+  const auto status = find_field(holder, "status").value.text();
+  const Value error = first_field(holder, kNames);
+  const Value success = holder["success"];
+  const auto spells = [](std::string_view text, std::initializer_list<std::string_view> words) {
+    return std::ranges::any_of(words, [&](auto word) { return is_spelling_of(text, word); });
+  };
+  // A table writes an empty cell in many ways.
+  const bool has_text = !spells(error.text(), {"", "none", "null", "nan", "false", "0", "{}"});
+  return error.is_true() || !error.members().empty() || has_text ||
+         spells(status, {"error", "failed", "failure"}) ||
+         (success.is(Kind::Bool) && !success.is_true());
+}
 
 Value unquote(const Value& logged, Arena& scratch) {
   if (!logged.is(Kind::Text)) return logged;
@@ -76,8 +142,12 @@ Value unquote(const Value& logged, Arena& scratch) {
 
 Response read_response(Value logged, Arena& scratch) {
   logged = unquote(logged, scratch);
-  if (!logged["body"].is_missing()) logged = unquote(logged["body"], scratch);
   Response response;
+  if (logged.is_missing()) return response;
+  response.status = status_in(logged);
+  if (!logged["body"].is_missing()) logged = unquote(logged["body"], scratch);
+  Refusals refusals;
+  std::string_view miss_reason;
   StreamedMessage streamed;
   std::vector<Member> usage;
   for (const Value& event : logged.is(Kind::List) ? logged.items() : std::span(&logged, 1)) {
@@ -93,6 +163,13 @@ Response read_response(Value logged, Arena& scratch) {
     constexpr std::string_view kModels[] = {"model", "modelversion"};
     if (response.model.empty()) response.model = first_field(body, kModels).text();
     if (response.id.empty()) response.id = body["id"].text();
+    if (response.provider.empty()) response.provider = provider_of(body);
+    // A stream starts with the tier that was asked for, and ends with the one that was granted.
+    if (const auto tier = tier_in(body); !tier.empty()) response.tier = tier;
+    if (miss_reason.empty()) miss_reason = miss_reason_of(body);
+    response.has_error = response.has_error || names_error(body);
+    for (const Value& message : {body, event["delta"]}) refusals.read(message);
+    refusals.read_block(event["content_block"]);
     // Gemini's chunks each look like a whole response.
     const bool is_chunk =
         logged.size > 1 && logged.is(Kind::List) && !body["candidates"].is_missing();
@@ -105,7 +182,12 @@ Response read_response(Value logged, Arena& scratch) {
     read_chat_delta(streamed, choice["delta"]);
     read_anthropic_event(streamed, event);
   }
-  response.usage = read_usage(Value::of_object(usage));
+  const Value counts = Value::of_object(usage);
+  response.usage = read_usage(counts);
+  response.usage.miss_reason = miss_reason;
+  refusals.waive(response.usage);
+  if (const auto tier = tier_in(counts); !tier.empty()) response.tier = tier;
+  response.region = counts["inference_geo"].text();
   if (auto message = to_json(streamed); response.messages.empty() && !message.empty())
     response.messages = {std::move(message)};
   return response;

@@ -17,7 +17,17 @@ struct Response {
   std::optional<Microseconds> created;
   std::string_view id;
   std::string_view model;
+  std::string_view provider;  ///< Where the response has a mark of one.
+  std::string_view tier;
+  std::string_view region;
+  bool has_error = false;
+  std::uint64_t status = 0;  ///< HTTP's; 0 if the log lacks it.
 };
+
+/// The HTTP status among an object's fields, or 0.
+[[nodiscard]] std::uint64_t status_in(const Value& holder);
+/// Whether an object's fields say that the call failed, in any way but by an HTTP status.
+[[nodiscard]] bool names_error(const Value& holder);
 
 /// JSON in a string, or the text of server-sent events. Any other value is itself.
 [[nodiscard]] Value unquote(const Value& logged, Arena& scratch);

@@ -1,5 +1,7 @@
 #include "shapes/usage.hpp"
 
+#include <algorithm>
+#include <charconv>
 #include <initializer_list>
 
 #include "request/spelling.hpp"
@@ -9,69 +11,178 @@ namespace {
 
 using Count = std::optional<std::uint64_t>;
 
+/// Each step of the path may have any spelling, since SDKs give the names their language's case.
+Value field_at(Value value, std::string_view path) {
+  for (auto dot = path.find('.'); dot != std::string_view::npos; dot = path.find('.')) {
+    value = find_field(value, path.substr(0, dot)).value;
+    path.remove_prefix(dot + 1);
+  }
+  return find_field(value, path).value;
+}
+
 Count first_count(const Value& usage, std::initializer_list<std::string_view> paths) {
   for (const auto path : paths) {
-    if (const Count count = token_count(at_path(usage, path))) return count;
+    if (const Count count = token_count(field_at(usage, path))) return count;
   }
   return std::nullopt;
 }
 
-Count written_long(const Value& usage) {
-  Count total =
-      first_count(usage, {"cache_creation.ephemeral_1h_input_tokens",
-                          "input_tokens_details.cache_write_tokens_details.ttl_12h_tokens"});
-  for (const Value& detail : usage["cacheDetails"].items()) {
+/// Adds up the entries of a list whose `key` is `name`. Nothing if the list is empty.
+Count sum_where(const Value& list, std::string_view key, std::string_view name) {
+  Count total;
+  for (const Value& entry : list.items()) {
+    const bool counts = is_spelling_of(entry[key].text(), name);
     total = total.value_or(0) +
-            (detail["ttl"].text() == "1h" ? token_count(detail["inputTokens"]).value_or(0) : 0);
+            (counts ? first_count(entry, {"inputtokens", "tokencount"}).value_or(0) : 0);
   }
   return total;
+}
+
+Count written_long(const Value& usage) {
+  const Count by_converse = sum_where(field_at(usage, "cachedetails"), "ttl", "1h");
+  if (by_converse) return by_converse;
+  return first_count(usage, {"cachecreation.ephemeral1hinputtokens",
+                             "prompttokensdetails.cachecreationtokendetails.ephemeral1hinputtokens",
+                             "inputtokensdetails.cachewritetokensdetails.ttl12htokens"});
+}
+
+/// Gemini leaves out any count that is zero, and counts thoughts apart from the answer.
+Counts gemini_counts(const Value& usage, std::uint64_t prompt) {
+  Counts counts;
+  counts.prompt_tokens = prompt;
+  counts.cached_tokens = first_count(usage, {"cachedcontenttokencount"}).value_or(0);
+  counts.output_tokens =
+      first_count(usage, {"candidatestokencount", "responsetokencount"}).value_or(0) +
+      first_count(usage, {"thoughtstokencount"}).value_or(0);
+  return counts;
+}
+
+/// The total shows what a provider counts apart, where OpenAI includes it.
+void add_what_the_total_shows(const Value& usage, Counts& counts) {
+  const std::uint64_t cached = counts.cached_tokens.value_or(0) + counts.written_tokens;
+  const std::uint64_t known = *counts.prompt_tokens + counts.output_tokens.value_or(0);
+  const std::uint64_t rest =
+      std::max(first_count(usage, {"totaltokens"}).value_or(0), known) - known;
+  if (counts.cached_tokens > counts.prompt_tokens || rest == cached) {
+    *counts.prompt_tokens += cached;
+  } else if (rest > 0 && counts.output_tokens) {
+    const Count reasoning = first_count(
+        usage, {"completiontokensdetails.reasoningtokens", "outputtokensdetails.reasoningtokens"});
+    if (reasoning.value_or(rest) == rest) *counts.output_tokens += rest;
+  }
+}
+
+Counts read_counts(const Value& usage) {
+  if (const Count prompt = first_count(usage, {"prompttokencount"}))
+    return gemini_counts(usage, *prompt);
+  const Count read_beside = first_count(usage, {"cachereadinputtokens"});
+  const Count written_beside =
+      first_count(usage, {"cachecreationinputtokens", "cachewriteinputtokens"});
+  Counts counts;
+  counts.cached_tokens =
+      first_count(usage, {"prompttokensdetails.cachedtokens", "inputtokensdetails.cachedtokens",
+                          "promptcachehittokens", "cachedtokens", "cachedinputtokens",
+                          "inputtokendetails.cacheread"});
+  if (!counts.cached_tokens) counts.cached_tokens = read_beside;
+  counts.written_tokens =
+      first_count(usage,
+                  {"prompttokensdetails.cachewritetokens", "inputtokensdetails.cachewritetokens",
+                   "prompttokensdetails.cachecreationtokens", "inputtokendetails.cachecreation"})
+          .value_or(written_beside.value_or(0));
+  if (counts.written_tokens > 0) counts.cached_tokens = counts.cached_tokens.value_or(0);
+  counts.written_long_tokens = written_long(usage);
+  counts.output_tokens = first_count(usage, {"completiontokens", "outputtokens"});
+  counts.prompt_tokens = first_count(usage, {"prompttokens"});
+  if (const Count input = first_count(usage, {"inputtokens"}); input && !counts.prompt_tokens)
+    counts.prompt_tokens = *input + read_beside.value_or(0) + written_beside.value_or(0);
+  if (counts.prompt_tokens) {
+    add_what_the_total_shows(usage, counts);
+  } else if (!counts.output_tokens && !first_count(usage, {"candidatestokencount"})) {
+    // Gemini's calls that only count a prompt, or store it.
+    const Count stored = first_count(usage, {"totaltokencount"});
+    counts.prompt_tokens = stored ? stored : token_count(usage["totalTokens"]);
+    if (stored) counts.output_tokens = 0;
+  }
+  return counts;
+}
+
+MediaCounts read_media(const Value& usage) {
+  const auto count = [&](std::string_view path, std::string_view list, std::string_view modality) {
+    return first_count(usage, {path})
+        .value_or(sum_where(field_at(usage, list), "modality", modality).value_or(0));
+  };
+  return {count("prompttokensdetails.audiotokens", "prompttokensdetails", "audio"),
+          count("prompttokensdetails.cachedaudiotokens", "cachetokensdetails", "audio"),
+          count("completiontokensdetails.audiotokens", "candidatestokensdetails", "audio"),
+          count("completiontokensdetails.imagetokens", "candidatestokensdetails", "image")};
+}
+
+/// Anthropic's entries. The last that is a message saw the whole prompt.
+void read_iterations(std::span<const Value> iterations, Usage& usage) {
+  usage.top_level = usage;
+  for (const Value& entry : iterations) {
+    const auto type = entry["type"].text();
+    const Counts counts = read_counts(entry);
+    usage.runs.push_back({std::string(entry["model"].text()), counts});
+    if (type == "message" || type == "fallback_message") static_cast<Counts&>(usage) = counts;
+  }
+}
+
+/// OpenRouter's. With the user's own key, it has only its fee, and the provider's price beside it.
+std::optional<double> charged_dollars(const Value& usage) {
+  const Value details = usage["cost_details"];
+  const auto dollars = usage["cost"].number();
+  if (!dollars || !details.is(Kind::Object) || !(*dollars >= 0)) return std::nullopt;
+  const bool has_own_key = usage["is_byok"].is_true();
+  return *dollars + (has_own_key ? details["upstream_inference_cost"].number().value_or(0) : 0);
 }
 
 }  // namespace
 
 std::optional<std::uint64_t> token_count(const Value& value) {
   constexpr double kBeyondAnyPrompt = 1e12;
-  const double count = value.number().value_or(-1);
+  double count = value.number().value_or(-1);
+  // Exporters write 64-bit numbers as strings.
+  if (const auto text = value.text(); !text.empty()) {
+    const char* const end = std::to_address(text.end());
+    std::uint64_t digits = 0;
+    const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, digits);
+    if (error == std::errc() && stop == end) count = static_cast<double>(digits);
+  }
   if (!(count >= 0 && count < kBeyondAnyPrompt)) return std::nullopt;
   return static_cast<std::uint64_t>(count);
 }
 
-Usage read_usage(Value usage) {
-  if (usage.members().empty()) return {};
-  // With server tools one request runs the model several times; the last run saw the whole prompt.
-  for (const Value& run : usage["iterations"].items()) {
-    if (run["type"].text() == "message") usage = run;
-  }
-  const Count read_beside = first_count(usage, {"cache_read_input_tokens", "cacheReadInputTokens"});
-  const Count written_beside =
-      first_count(usage, {"cache_creation_input_tokens", "cacheWriteInputTokens"});
-  Usage result;
-  result.cached_tokens = first_count(
-      usage, {"prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens",
-              "prompt_cache_hit_tokens", "cached_tokens"});
-  if (!result.cached_tokens) result.cached_tokens = read_beside;
-  result.written_tokens = first_count(usage, {"prompt_tokens_details.cache_write_tokens",
-                                              "input_tokens_details.cache_write_tokens"})
-                              .value_or(written_beside.value_or(0));
-  result.written_long_tokens = written_long(usage);
-  result.prompt_tokens = token_count(usage["prompt_tokens"]);
-  if (const Count input = first_count(usage, {"input_tokens", "inputTokens"});
-      input && !result.prompt_tokens) {
-    result.prompt_tokens = *input + read_beside.value_or(0) + written_beside.value_or(0);
-  } else if (const Count prompt = token_count(find_field(usage, "prompttokencount").value)) {
-    // Gemini leaves out a count that is zero.
-    result.prompt_tokens = prompt;
-    result.cached_tokens =
-        token_count(find_field(usage, "cachedcontenttokencount").value).value_or(0);
-  } else if (!result.prompt_tokens &&
-             !token_count(find_field(usage, "candidatestokencount").value)) {
-    // Gemini's calls that only count a prompt, or store it.
-    result.prompt_tokens = first_count(usage, {"totalTokens", "totalTokenCount"});
-  }
-  result.output_tokens = first_count(usage, {"completion_tokens", "output_tokens", "outputTokens",
-                                             "candidatesTokenCount", "candidates_token_count"});
+Usage read_usage(const Value& logged) {
+  const auto names_tokens = [](const Member& member) {
+    return member.key.text().find("oken") != std::string_view::npos ||
+           member.key.text().find("OKEN") != std::string_view::npos;
+  };
+  Usage usage;
+  if (std::ranges::none_of(logged.members(), names_tokens)) return usage;
+  static_cast<Counts&>(usage) = read_counts(logged);
+  if (const auto iterations = logged["iterations"].items(); !iterations.empty())
+    read_iterations(iterations, usage);
   // Gateways write zeros for a call that failed; no prompt is that short.
-  return result.prompt_tokens.value_or(0) == 0 ? Usage{} : result;
+  if (usage.prompt_tokens.value_or(0) == 0 && usage.runs.empty()) return {};
+
+  // What Gemini's own tools fetch is billed as input, and is not in the prompt's count.
+  const std::uint64_t fetched = first_count(logged, {"tooluseprompttokencount"}).value_or(0);
+  const MediaCounts media = read_media(logged);
+  if (usage.runs.empty() && fetched + media.audio + media.output_audio + media.output_image > 0) {
+    usage.runs.push_back({{}, usage, media});
+    usage.runs.back().counts.prompt_tokens = usage.prompt_tokens.value_or(0) + fetched;
+  }
+  usage.dollars = charged_dollars(logged);
+  usage.web_searches = first_count(logged, {"servertooluse.websearchrequests"}).value_or(0);
+  return usage;
+}
+
+std::string_view tier_in(const Value& holder) {
+  if (holder["speed"].text() == "fast") return "fast";
+  const Value tier = find_field(holder, "servicetier").value;
+  if (tier.is(Kind::Object)) return tier["type"].text();  // Converse's.
+  return (tier.is_missing() ? find_field(holder, "traffictype").value : tier).text();
 }
 
 }  // namespace pycontext

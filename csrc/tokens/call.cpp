@@ -62,8 +62,8 @@ RenderedBatch CallCounter::render(Batch& batch) {
   std::deque<Request> answered;
   for (Request& request : out.requests) {
     chains_.complete(request);
-    const auto& [counter, wants_output] =
-        find_or_make(choices_, request.model, [&] { return choose_(request.model); });
+    const auto& [counter, wants_output] = find_or_make(
+        choices_, request.served_by(), [&] { return choose_(request.model, request.provider); });
     if (request.counted) {
       out.places.emplace_back();
       continue;

@@ -2,7 +2,6 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "request/request.hpp"
@@ -72,7 +71,7 @@ class CallCounter {
  public:
   /// The counter, and whether the model's cache keeps what is generated.
   using Choice = std::pair<std::shared_ptr<Counter>, bool>;
-  using Choose = std::function<Choice(const std::string& model)>;
+  using Choose = std::function<Choice(const std::string& model, const std::string& provider)>;
 
   explicit CallCounter(Choose choose) : choose_(std::move(choose)) {}
 
@@ -83,7 +82,7 @@ class CallCounter {
 
  private:
   Choose choose_;
-  std::unordered_map<std::string, Choice> choices_;
+  ByModel<Choice> choices_;
   // Outside the memory budget, since a chain that it drops cannot be rebuilt.
   ResponseChains chains_{std::size_t{512} << 20};
 };

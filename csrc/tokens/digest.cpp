@@ -22,9 +22,25 @@ void transfer(Stream& stream, Request& r) {
          r.settings, r.add_generation_prompt, r.continue_final_message, r.fields.system,
          r.fields.messages, r.fields.tools, r.fields.is_one_string, r.link.parent, r.link.id,
          r.is_partial, r.fidelity, r.has_assumed_marker, r.follows_compaction, r.id, r.provider,
-         r.session, r.project, r.conversation, r.is_batch, r.record, r.prompt_tokens,
+         r.session, r.project, r.conversation, r.tariff, r.record, r.prompt_tokens,
          r.unknown_parameter, r.labels, r.reply, r.reply_tokens, r.is_reply_cut, r.usage,
          r.counted);
+}
+
+template <class Stream>
+void transfer(Stream& stream, Tariff& tariff) {
+  stream(tariff.provider, tariff.model, tariff.tier, tariff.is_regional);
+}
+
+template <class Stream>
+void transfer(Stream& stream, Usage& usage) {
+  stream(static_cast<Counts&>(usage), usage.top_level, usage.runs, usage.dollars,
+         usage.web_searches, usage.miss_reason);
+}
+
+template <class Stream>
+void transfer(Stream& stream, ModelRun& run) {
+  stream(run.model, run.counts, run.media);
 }
 
 template <class Stream>

@@ -2,24 +2,28 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
+#include "base/find_or_make.hpp"
 #include "request/request.hpp"
 
 namespace pycontext {
 
-/// Dollars for one prompt token.
+/// Dollars for one token.
 struct Price {
   std::uint64_t above = 0;  ///< It holds for prompts longer than this.
+  bool is_assumed = false;  ///< No list has it, and it was worked out from another.
   double input = 0;
   double read = 0;
   double write = 0;
   double write_long = 0;
-
-  void scale(double factor) {
-    for (double* rate : {&input, &read, &write, &write_long}) *rate *= factor;
-  }
+  double audio = 0;
+  double audio_read = 0;
+  std::optional<double> output;
+  double output_audio = 0;
+  double output_image = 0;
 };
 
 /// The tokens of a prompt by how they are charged. The rest is plain input.
@@ -46,29 +50,36 @@ struct Charge {
   }
 };
 
-/// One model's prices. They change with the date, and for some with the time of day.
+/// Prices change with the date, and for some models with the time of day.
 class PriceList {
  public:
-  /// Gives the tiers from the shortest prompts up, or none if the price is unknown.
-  using Find = std::function<std::vector<Price>(std::optional<Microseconds>)>;
+  /// Gives the prices from the shortest prompts up, or none if they are unknown.
+  using Find = std::function<std::vector<Price>(const Tariff&, std::optional<Microseconds>)>;
 
   explicit PriceList(Find find) : find_(std::move(find)) {}
 
-  std::optional<Price> at(std::optional<Microseconds> time, std::uint64_t prompt_tokens) {
+  std::optional<Price> at(const Tariff& tariff, std::optional<Microseconds> time,
+                          std::uint64_t prompt_tokens) {
     constexpr Microseconds kHalfHour = 1'800'000'000;
     if (time) *time -= *time % kHalfHour;
-    if (!tiers_ || time != time_) tiers_ = find_(time_ = time);
+    const auto look_up = [&] { return Dated{time, find_(tariff, time)}; };
+    Dated& known = find_or_make(latest_, tariff, look_up);
+    if (known.time != time) known = look_up();
     std::optional<Price> chosen;
-    for (const Price& tier : *tiers_) {
-      if (!chosen || prompt_tokens > tier.above) chosen = tier;
+    for (const Price& price : known.prices) {
+      if (!chosen || prompt_tokens > price.above) chosen = price;
     }
     return chosen;
   }
 
  private:
+  struct Dated {
+    std::optional<Microseconds> time;
+    std::vector<Price> prices;
+  };
+
   Find find_;
-  std::optional<Microseconds> time_;
-  std::optional<std::vector<Price>> tiers_;
+  std::map<Tariff, Dated> latest_;
 };
 
 }  // namespace pycontext

@@ -9,7 +9,18 @@ from pycontext.base import units
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 
-CACHES = ("auto", "vllm", "sglang", "llama.cpp", "anthropic", "openai", "gemini", "deepseek", "lru")
+CACHES = (
+    "auto",
+    "vllm",
+    "sglang",
+    "llama.cpp",
+    "anthropic",
+    "openai",
+    "gemini",
+    "deepseek",
+    "hosted",
+    "lru",
+)
 
 # Past this, tokenising is no longer what a pass waits for.
 MOST_THREADS = 16

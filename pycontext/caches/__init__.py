@@ -1,1 +1,1 @@
-"""The dated rules of each engine and provider, and their prices."""
+"""The dated rules of each engine and provider."""

@@ -79,10 +79,10 @@ class RuleBook:
             raise InputError(f"a capacity of {capacity} needs a --model that has a config.json")
         return int(size.amount // per_token)
 
-    def for_model(self, name: str) -> Rules:
+    def for_model(self, name: str, provider: str = "") -> Rules:
         settings, table = self._settings, builtin_table()
         name = name or str(settings.model or "")
-        builtin = _check_table("rules", first_row(table["rules"], name))
+        builtin = _check_table("rules", _builtin_row(name, provider))
         own = first_row(self._rows, name)
         natural = own.get("cache") or builtin.get("cache", "vllm")
         chosen = natural if settings.cache in ("auto", _public(natural)) else settings.cache
@@ -108,6 +108,16 @@ class RuleBook:
                 f"{rules.name} has no time limit; only lru takes a ttl with a capacity"
             )
         return rules
+
+
+def _builtin_row(name: str, provider: str) -> dict[str, Any]:
+    table = builtin_table()
+    row = first_row(table["rules"], name)
+    if provider in ENGINES:
+        return {"cache": provider}
+    if provider and not row and provider in table["providers"]:
+        return {"cache": table["providers"][provider], "assumed": True}
+    return {"cache": "hosted"} if provider and row.get("cache", "vllm") == "vllm" else row
 
 
 def _public(cache_name: str) -> str:

@@ -81,5 +81,5 @@ def analyze(
     print_result(result, partial(show_analysis, details=details), json=json)
     if html is not None:
         pycontext.write_html(result, html)
-    if fail_under is not None and result.cache.hit_rate < fail_under:
-        sys.exit(f"The hit rate, {result.cache.hit_rate:.2%}, is under {fail_under:.2%}.")
+    if fail_under is not None and result.hit_rate < fail_under:
+        sys.exit(f"The hit rate, {result.hit_rate:.2%}, is under {fail_under:.2%}.")

@@ -42,7 +42,7 @@ def analyze(
     each break's line is looked for. `replay` tries the top fix on the start of the log. `ray` is
     the address of a cluster, or "local".
 
-    >>> analyze("requests.jsonl", model="Qwen/Qwen3-4B").cache.hit_rate
+    >>> analyze("requests.jsonl", model="Qwen/Qwen3-4B").hit_rate
     """
     settings = Settings(**options)
     opened = open_logs(logs, settings)
@@ -62,7 +62,11 @@ def analyze(
 
     result, section = read_in_order(opened, models, consume, progress, ray)
     variant = choose_variant(result, section) if replay else None
-    return replace(result, replay=replay_variant(variant, opened, models)) if variant else result
+    return (
+        replace(result, replay=replay_variant(variant, opened, models, result))
+        if variant
+        else result
+    )
 
 
 class AnalysisBranch(Branch[Analysis]):
@@ -79,7 +83,11 @@ class AnalysisBranch(Branch[Analysis]):
         log.scanner.reading.label_paths = self.fields = list(fields)
         self.trace = trace
         self.analysis = _core.Analysis(
-            log.models.cache_of, name_change, set(settings.document_tools), settings.store_bytes
+            log.models.cache_of,
+            log.models.prices.find,
+            name_change,
+            set(settings.document_tools),
+            settings.store_bytes,
         )
         self._write_rows = write_rows
         self._curve = CapacityCurve(log.models) if capacity_curve else None
@@ -95,21 +103,23 @@ class AnalysisBranch(Branch[Analysis]):
         core, by_model = self.analysis, self.analysis.by_model
         if not by_model:
             raise self.nothing_usable()
-        run = Run(self.log, core, sum(by_model.values(), _core.Totals()), self.fields, self.trace)
+        totals = sum(by_model.values(), _core.Totals())
         unlabelled = sum(group[None].requests for group in core.groups if list(group) == [None])
         notes, is_exact = self.notes(
             core.notes,
-            [(self.models.rules_of(name), totals.requests) for name, totals in by_model.items()],
-            {Limit.NO_SUCH_FIELD: unlabelled},
+            [(self.models.rules_of(*key), model.requests) for key, model in by_model.items()],
+            {Limit.NO_SUCH_FIELD: unlabelled, Limit.ASSUMED_PRICES: totals.assumed_prices},
             has_capacity=self.models.rule_book.capacity is not None,
         )
+        run = Run(self.log, core, totals, self.fields, self.trace, is_exact)
         figures: dict[str, object] = {}
         for section in find_sections().values():
             figures |= section.measure(run)
         result = Analysis.from_figures(
             **figures,
-            requests=run.totals.requests,
+            requests=totals.requests,
             skipped=self.skipped,
+            failed=self.log.scanner.failed,
             exact=is_exact,
             advice=[],
             capacity_curve=self._curve.points() if self._curve else None,
@@ -117,7 +127,7 @@ class AnalysisBranch(Branch[Analysis]):
             notes=notes,
             skipped_lines=self.skipped_lines,
         )
-        return replace(result, advice=advise(result, core.composition))
+        return replace(result, advice=advise(result, core))
 
     @property
     def top_section(self) -> str:

@@ -80,7 +80,7 @@ def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -
             raise InputError(
                 f"{side.name} lacks some of its prompt, which may be just what differs"
             )
-    rules = models.rules_of(later.request.model)
+    rules = models.rules_of(later.request.model, later.request.provider)
     comparison = _core.Comparison(earlier, later, rules.as_json(), name_change)
 
     block_size = settings.block_size or rules.values["block_size"]

@@ -189,8 +189,8 @@ class _Sweep(Branch[Simulation]):
         self._replays.append(_Replay(rules, wanted, FINEST_BLOCK if is_fine else block_size))
         return self._replays[-1]
 
-    def _choose(self, model: str) -> tuple[_core.Experiment, str]:
-        rules = self.models.rules_of(model)
+    def _choose(self, model: str, provider: str) -> tuple[_core.Experiment, str]:
+        rules = self.models.rules_of(model, provider)
         return self._start(rules).experiment, rules.as_json()
 
     def add(self, calls: _core.CallBatch) -> None:

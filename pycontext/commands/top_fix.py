@@ -29,7 +29,9 @@ def choose_variant(result: Analysis, section: str) -> str | None:
     return "stable-first" if is_movable or top.cause in SORTABLE else None
 
 
-def replay_variant(variant: str, logs: list[Log], models: Models) -> Replay | None:
+def replay_variant(
+    variant: str, logs: list[Log], models: Models, result: Analysis
+) -> Replay | None:
     """Replays the start of the logs. None where the policy changes nothing."""
     from pycontext.variants.recipes import AS_LOGGED, parse
     from pycontext.variants.replay import Replayer
@@ -44,5 +46,14 @@ def replay_variant(variant: str, logs: list[Log], models: Models) -> Replay | No
     if not new.changed_requests or new.totals.requests != old.totals.requests:
         return None
     is_sample = sample.scanner.is_cut_short or any(log.source.is_start_cut for log in logs)
-    figures = old.hit_rate, new.hit_rate, old.cost, new.cost
-    return Replay(variant, new.totals.requests, is_sample, new.is_exact, *figures)
+    # The replay may be of a sample, and has no usage. What it gains is set against the headline.
+    rate, cost = result.hit_rate, result.cost
+    rate_after = min(max(rate + new.hit_rate - old.hit_rate, 0), max(rate, new.hit_rate))
+    paid = cost_after = None
+    if cost and old.cost and new.cost is not None:
+        saved = cost.simulated * (1 - new.cost / old.cost)
+        paid, cost_after = cost.paid, cost.paid - min(saved, cost.avoidable)
+    is_exact = new.is_exact and not is_sample and not result.reported
+    return Replay(
+        variant, new.totals.requests, is_sample, is_exact, rate, rate_after, paid, cost_after
+    )

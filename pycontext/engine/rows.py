@@ -4,31 +4,22 @@ import csv
 import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from pathlib import PurePath
 from typing import Any, TextIO
 
 from pycontext import _core
 from pycontext.base.files import StrPath, replacing
 from pycontext.base.formatting import iso_time
-from pycontext.base.settings import Settings
-from pycontext.caches.rules import RuleBook
 from pycontext.logs.tables import import_pyarrow
 
 Write = Callable[[list[dict[str, Any]]], object]
 
 BUCKETS = ("system", "tools", "conversation", "tool_results", "template", "unseen")
-MAKERS = {"anthropic": "anthropic", "openai": "openai", "gemini": "google", "deepseek": "deepseek"}
 # Parquet needs each column's type, even where every value is null. The others hold integers.
 TEXT_COLUMNS = ("file", "cause", "path", "model", "provider", "session", "project", "request_id")
 ROWS_IN_A_GROUP = 16_384
 # A spreadsheet takes a cell that starts with one of these for a formula.
 FORMULA_SIGNS = ("=", "+", "-", "@")
-
-
-@cache
-def _maker_of(model: str) -> str | None:
-    return MAKERS.get(RuleBook(Settings()).for_model(model).name)
 
 
 def columns_of(row: _core.Row, file_of: Callable[[_core.Location], str]) -> dict[str, Any]:
@@ -54,11 +45,12 @@ def columns_of(row: _core.Row, file_of: Callable[[_core.Location], str]) -> dict
         "cost": totals.cost,
         "time": None if request.time is None else iso_time(request.time),
         "model": request.model or None,
-        "provider": request.provider or _maker_of(request.model),
+        "provider": request.tariff.provider or None,
         "session": request.session or None,
         "project": request.project or None,
         "request_id": request.id or None,
         "output_tokens": usage.output_tokens,
+        "total_cost": totals.total_cost,
     }
 
 
@@ -105,7 +97,7 @@ def _csv(file: TextIO) -> Write:
 def _parquet(file: TextIO, name: str) -> Iterator[Write]:
     pa = import_pyarrow(name)
     types = dict.fromkeys((*TEXT_COLUMNS, "time"), pa.string())
-    types |= {"exact": pa.bool_(), "cost": pa.float64()}
+    types |= {"exact": pa.bool_(), "cost": pa.float64(), "total_cost": pa.float64()}
     held: list[dict[str, Any]] = []
     with ExitStack() as stack:
         writer = None

@@ -27,6 +27,11 @@ class AdviceKind(StrEnum):
         "Fix the cache first: {remedy}.",
         "The hit rate is {rate:.0%}, under 70%; {share:.0%} of tokens were {reason}.",
     )
+    KEEP_CACHE_KEY = (
+        "keep-cache-key",
+        "Keep one prompt_cache_key for a conversation.",
+        "It picks the machine that holds the cache, and changed on {turns}: expect fewer hits.",
+    )
     LITTLE_REUSE = (
         "little-reuse",
         "No fix to the cache will help much: send less, or share more between requests.",

@@ -35,7 +35,8 @@ class Limit(Enum):
     WITH_ASSUMED_MARKER = (
         "The log has no cache markers, so one is assumed at the end of each prompt"
     )
-    IN_BATCH = "A batch has half the price, and runs in an order that is not known"
+    IN_BATCH = "A batch has its own rates, and runs in an order that is not known"
+    ASSUMED_PRICES = "No price is listed for this platform, tier or date, so a like one was used"
     EXPANDED = "Each answer became a request; their order is made up, and they only append"
     LEFT_OUT = "Failed calls, embeddings and hits in a response cache are left out"
     WITH_LONE_SURROGATE = "Half a surrogate pair was counted as U+FFFD, which is an estimate"

@@ -48,9 +48,11 @@ class Scanner:
         self.logs = logs
         self.sources = [log.source for log in logs]
         self.reading = _core.Reading(store_bytes)
+        self.reading.identify_with(logs[0].run.providers.identify)
         self.skips = Skips()
         self.unreadable_times = 0
         self.left_out = 0
+        self.failed = 0
         self.is_cut_short = False
         """Only the start of the logs was read."""
         self.last_line = 1
@@ -74,6 +76,7 @@ class Scanner:
                         self.skips.add(log.source.name, skipped.location.line, skipped.reason)
                     self.unreadable_times += batch.unreadable_times
                     self.left_out += batch.left_out
+                    self.failed += batch.failed
                     yield batch
 
     def requests(self) -> Generator[_core.Request, None, None]:
@@ -115,6 +118,7 @@ class Scanner:
         for call in self._calls(stream, reader):
             if not isinstance(call, Call):
                 self.left_out += 1
+                self.failed += call.has_failed
                 continue
             known = call.fidelity, call.conversation, call.follows_compaction, call.labels
             try:

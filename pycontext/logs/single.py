@@ -35,6 +35,7 @@ def request_from(body: Record) -> _core.Batch:
 def read_request(log: Log) -> _core.Batch:
     """A batch of exactly one request."""
     source, scanner = log.source, Scanner([log], STORE_BYTES)
+    scanner.reading.keeps_failed = True
     found = _core.Batch()
     with closing(scanner.batches(0)) as batches:
         for batch in batches:

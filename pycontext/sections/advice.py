@@ -8,6 +8,7 @@ from pycontext.findings.advice import MISS_REMEDIES, Advice, AdviceKind
 from pycontext.sections.blocks import Block, Line
 from pycontext.sections.result import Analysis
 from pycontext.sections.section import Report, Section
+from pycontext.sections.usage import is_gap_wide
 
 LOW_HIT_RATE = 0.7
 # Shares of all tokens.
@@ -17,20 +18,24 @@ MANY_UNUSED_DEFINITIONS = 0.04
 MANY_MISSES = 0.02
 
 
-def advise(result: Analysis, composition: _core.Composition) -> list[Advice]:
+def advise(result: Analysis, core: _core.Analysis) -> list[Advice]:
     total = max(result.tokens.total, 1)
     return [
+        *_advise_on_key(core.shortfalls.key_changes),
         *_advise_on_cache(result, total),
-        *_advise_on_size(result, composition, total),
+        *_advise_on_size(result, core.composition, total),
         *_advise_on_tools(result, total),
         *_advise_on_deployments(result),
     ]
 
 
+def _advise_on_key(changes: int) -> Iterator[Advice]:
+    if changes:
+        yield AdviceKind.KEEP_CACHE_KEY.advice(turns=counted(changes, "turn"))
+
+
 def _advise_on_cache(result: Analysis, total: int) -> Iterator[Advice]:
-    reported = result.reported.hit_rate if result.reported else None
-    rate = result.cache.hit_rate if reported is None else reported
-    if rate >= LOW_HIT_RATE:
+    if (rate := result.hit_rate) >= LOW_HIT_RATE:
         return
     misses = result.misses
     tokens, reason = max(
@@ -46,7 +51,7 @@ def _advise_on_cache(result: Analysis, total: int) -> Iterator[Advice]:
         yield AdviceKind.FIX_CACHE.advice(
             remedy=MISS_REMEDIES[reason], rate=rate, share=tokens / total, reason=reason
         )
-    else:
+    elif not result.breaks and not (result.reported and result.reported.missed_requests):
         yield AdviceKind.LITTLE_REUSE.advice(rate=rate, share=misses.new / total)
 
 
@@ -92,7 +97,9 @@ def _advise_on_deployments(result: Analysis) -> Iterator[Advice]:
 
 def show_advice(report: Report) -> Iterator[Block]:
     shown = report.result.advice
-    if report.result.breaks and not report.is_detailed:  # The breaks say how to fix the cache.
+    reported = report.result.reported
+    # Those two say how to fix the cache.
+    if not report.is_detailed and (report.result.breaks or (reported and is_gap_wide(reported))):
         shown = [advice for advice in shown if advice.kind is not AdviceKind.FIX_CACHE]
     if shown := shown[: report.most_advice]:
         yield ""

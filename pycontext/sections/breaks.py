@@ -61,7 +61,7 @@ class Break:
 
 @dataclass(frozen=True)
 class Replay:
-    """The top fix, as `compare` would replay it. Both sides are simulated, without usage."""
+    """The headline's figures, and what the top fix makes of them by a replay like `compare`'s."""
 
     variant: str
     requests: int
@@ -138,7 +138,7 @@ def describe_replay(replay: Replay) -> str:
     hits = f"{numbers.rate(replay.hit_rate_before)} to {numbers.rate(replay.hit_rate)}"
     costs = f", {numbers.dollars(replay.cost_before)} to {numbers.dollars(replay.cost)}"
     money = "" if replay.cost is None else costs
-    sample = f" (first {replay.requests:,} requests)" if replay.is_sample else ""
+    sample = f" (tried on {replay.requests:,} requests)" if replay.is_sample else ""
     return f"Replayed with {replay.variant}: hits {hits}{money}{sample}."
 
 

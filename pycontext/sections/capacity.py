@@ -27,9 +27,9 @@ class CapacityCurve:
         self._experiments: list[_core.Experiment] = []
         self.simulation = _core.Simulation(self._start)
 
-    def _start(self, name: str) -> tuple[_core.Experiment, str]:
+    def _start(self, name: str, provider: str) -> tuple[_core.Experiment, str]:
         self._experiments.append(_core.Experiment([], self._models.settings.block_size or 64, True))
-        return self._experiments[-1], self._models.rules_of(name).as_json()
+        return self._experiments[-1], self._models.rules_of(name, provider).as_json()
 
     def points(self) -> list[CapacityPoint]:
         profiles = [experiment.profile for experiment in self._experiments]

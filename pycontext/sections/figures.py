@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from pycontext import _core
 
@@ -40,8 +40,12 @@ class Share:
     hit_rate: float
     lost_tokens: int
     cost: float | None
+    total_cost: float | None
+    reported_hit_rate: float | None
 
     @staticmethod
-    def values_of(totals: _core.Totals) -> tuple[int, int, int, float, int, float | None]:
-        tokens, hit = totals.tokens, totals.hit_tokens
-        return totals.requests, tokens, hit, hit / max(tokens, 1), totals.lost_tokens, totals.cost
+    def values_of(totals: _core.Totals) -> tuple[Any, ...]:
+        tokens, hit, checked = totals.tokens, totals.hit_tokens, totals.checked_tokens
+        simulated = totals.requests, tokens, hit, hit / max(tokens, 1), totals.lost_tokens
+        reported_rate = totals.reported_cached_tokens / checked if checked else None
+        return *simulated, totals.cost, totals.total_cost, reported_rate

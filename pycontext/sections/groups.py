@@ -1,6 +1,6 @@
 """The totals by model, and by each field that `--group-by` names."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from pycontext import _core
@@ -15,6 +15,7 @@ GROUPS_LISTED = 1000
 class Model(Share):
     name: str
     cache: str
+    provider: str | None
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,10 @@ def measure(run: Run) -> dict[str, object]:
         ]
 
     models = [
-        Model(*Share.values_of(totals), shown(name), rules_of(name).name)
-        for name, totals in run.core.by_model.items()
+        Model(
+            *Share.values_of(totals), shown(name), rules_of(name, provider).name, provider or None
+        )
+        for (name, provider), totals in run.core.by_model.items()
     ]
     return {
         "models": sorted(models, key=lambda model: -model.total_tokens),
@@ -43,18 +46,23 @@ def measure(run: Run) -> dict[str, object]:
 
 
 def _tabulate(report: Report, title: str, named: Iterable[tuple[str, Share]]) -> Table:
-    rows = [
-        [
-            name,
-            f"{share.requests:,}",
-            report.tokens(share.total_tokens),
-            report.rate(share.hit_rate),
-            report.tokens(share.lost_tokens),
-            report.dollars(share.cost),
-        ]
-        for name, share in named
-    ]
-    return Table([title, "requests", "tokens", "hit rate", "lost", "cost"], rows)
+    columns: dict[str, Callable[[Share], str]] = {
+        "requests": lambda share: f"{share.requests:,}",
+        "tokens": lambda share: report.tokens(share.total_tokens),
+        "hit rate": lambda share: _describe_rate(report, share),
+        "lost": lambda share: report.tokens(share.lost_tokens),
+    }
+    if report.result.cost and report.result.cost.total is not None:
+        columns["total cost"] = lambda share: report.dollars(share.total_cost)
+    else:
+        columns["prompt cost"] = lambda share: report.dollars(share.cost)
+    rows = [[name, *(cell(share) for cell in columns.values())] for name, share in named]
+    return Table([title, *columns], rows)
+
+
+def _describe_rate(report: Report, share: Share) -> str:
+    reported = share.reported_hit_rate
+    return report.rate(share.hit_rate) if reported is None else f"{reported:.1%}"
 
 
 def tabulate_models(report: Report) -> Iterator[Table]:

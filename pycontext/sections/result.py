@@ -9,9 +9,10 @@ from pycontext.logs.scanning import SkippedLine
 from pycontext.sections.breaks import Break, Replay
 from pycontext.sections.capacity import CapacityPoint
 from pycontext.sections.conversations import Conversations
+from pycontext.sections.cost import Cost, Unpriced
 from pycontext.sections.figures import Tokens
 from pycontext.sections.groups import Group, Model
-from pycontext.sections.headline import Cache, Cost
+from pycontext.sections.headline import Cache
 from pycontext.sections.ledger import Documents, Misses
 from pycontext.sections.timeline import Timeline
 from pycontext.sections.tools import Tool, UnknownTool
@@ -22,7 +23,11 @@ from pycontext.sections.usage import FromUsage, Reported
 class Analysis:
     requests: int
     skipped: int
+    failed: int
+    """Calls that got an error. They are in no other figure."""
     exact: bool
+    hit_rate: float
+    """As reported for the requests whose usage has cache figures, and simulated for the rest."""
     tokens: Tokens
     cache: Cache
     misses: Misses
@@ -30,6 +35,7 @@ class Analysis:
     """Costliest first."""
     cost: Cost | None
     """None if no price is known."""
+    unpriced: list[Unpriced]
     reported: Reported | None
     from_usage: FromUsage | None
     advice: list[Advice]

@@ -27,6 +27,7 @@ class Run(NamedTuple):
     totals: _core.Totals
     group_by: list[str]
     trace: Trace | None
+    is_exact: bool
 
 
 class Report(Numbers):

@@ -6,8 +6,20 @@ from pathlib import Path
 
 from pycontext import _core
 from pycontext.base.formatting import counted, rounded
-from pycontext.sections.blocks import Table
+from pycontext.findings.shortfalls import REASONS
+from pycontext.prices.listing import ENGINES
+from pycontext.sections.blocks import Block, Line, Table, short_name
 from pycontext.sections.section import Report, Run, Section
+
+WIDE_GAP = 0.1
+REASONS_SHOWN = 2
+
+
+@dataclass(frozen=True)
+class Reason:
+    reason: str
+    requests: int
+    tokens: int
 
 
 @dataclass(frozen=True)
@@ -23,7 +35,11 @@ class Reported:
     """The provider's own figures, over the requests that have them."""
 
     requests: int
+    with_cache_figures: int
     prompt_tokens: int
+    output_tokens: int | None
+    """Includes reasoning."""
+    web_searches: int
     cached_tokens: int | None
     written_tokens: int | None
     hit_rate: float | None
@@ -32,6 +48,10 @@ class Reported:
     missed_requests: int
     """The requests that should have hit the cache, and did not."""
     missed_tokens: int
+    likely_reasons: list[Reason]
+    """For those misses, with the tokens missed."""
+    stated_reasons: list[Reason]
+    """The provider's own, for any miss, with the tokens that it did not read."""
     should_have_hit: list[Shortfall]
     """The 100 largest."""
 
@@ -44,6 +64,7 @@ class ColdCall:
     pause_seconds: float | None
     kind: str
     """It is "expired", "compacted", or "rebuilt" for a reason that the log does not hold."""
+    stated_reason: str | None
 
 
 @dataclass(frozen=True)
@@ -71,18 +92,41 @@ def _reported(run: Run) -> Reported | None:
         return None
     known = totals.checked_tokens
     is_simulated = known and not run.core.notes.requests["incomplete"]
+    shortfalls, models = run.core.shortfalls, run.log.models
+    likely = [
+        Reason(name, missed.requests, missed.shortfall_tokens)
+        for name, missed in shortfalls.by_reason.items()
+    ]
+    stated = [
+        Reason(
+            models.shown(name),
+            missed.requests,
+            missed.reported_tokens - missed.reported_cached_tokens,
+        )
+        for name, missed in shortfalls.by_stated_reason.items()
+    ]
+    # Then the gap is the answer to a question, and no fault.
+    is_what_if = any(
+        provider not in ("", *ENGINES) and models.rules_of(name, provider).is_engine
+        for name, provider in run.core.by_model
+    )
     return Reported(
         requests=totals.reported_requests,
+        with_cache_figures=totals.checked_requests,
         prompt_tokens=totals.reported_tokens,
+        output_tokens=totals.reported_output_tokens if totals.reported_outputs else None,
+        web_searches=totals.web_searches,
         cached_tokens=totals.reported_cached_tokens if known else None,
         written_tokens=totals.reported_written_tokens if known else None,
         hit_rate=totals.reported_cached_tokens / known if known else None,
         simulated_hit_rate=min(totals.checked_hit_tokens / known, 1) if is_simulated else None,
         missed_requests=totals.shortfall_requests,
         missed_tokens=totals.shortfall_tokens,
+        likely_reasons=[] if is_what_if else sorted(likely, key=lambda reason: -reason.tokens),
+        stated_reasons=sorted(stated, key=lambda reason: -reason.tokens),
         should_have_hit=[
             Shortfall(file_of(where), where.line, row.hit_tokens, row.reported_cached_tokens)
-            for where, row in run.core.shortfalls
+            for where, row in shortfalls.largest
         ],
     )
 
@@ -93,7 +137,12 @@ def _from_usage(run: Run) -> FromUsage | None:
         unexpired = "compacted" if call.follows_compaction else "rebuilt"
         kind = "expired" if call.has_expired else unexpired
         return ColdCall(
-            run.log.file_of(call.location), call.location.line, call.tokens, pause, kind
+            run.log.file_of(call.location),
+            call.location.line,
+            call.tokens,
+            pause,
+            kind,
+            run.log.models.shown(call.miss_reason) or None,
         )
 
     limits, ledger = run.core.notes.requests, run.core.from_usage
@@ -116,16 +165,40 @@ def has_only_usage(report: Report) -> bool:
     return usage is not None and usage.requests == report.result.requests
 
 
+def is_gap_wide(reported: Reported) -> bool:
+    missed = reported.missed_tokens / reported.prompt_tokens
+    return bool(reported.likely_reasons) and missed >= WIDE_GAP
+
+
+def show_gap(report: Report) -> Iterator[Block]:
+    """Where the provider and the simulation disagree, that comes before all else."""
+    if (reported := report.result.reported) is None or reported.hit_rate is None:
+        return
+    cached, simulated = f"The provider cached {reported.hit_rate:.1%}", reported.simulated_hit_rate
+    if is_gap_wide(reported):
+        allowed = simulated or reported.hit_rate + reported.missed_tokens / reported.prompt_tokens
+        yield Line(
+            f"{cached}, where the prompts allow {report.rate(allowed)}. Likely reasons:", "bold"
+        )
+        for likely in reported.likely_reasons[: None if report.is_detailed else REASONS_SHOWN]:
+            size = f"{counted(likely.requests, 'request')}, {report.rounded(likely.tokens)} tokens"
+            yield Line(f"{size}: {REASONS[likely.reason]}", indent=2)
+    elif simulated is not None and reported.hit_rate - simulated >= WIDE_GAP:
+        yield Line(f"{cached}, where the simulation gives only {report.rate(simulated)}.", "bold")
+        yield Line("Its cache was probably warm from calls that are not in this log.", indent=2)
+
+
 def describe_usage(report: Report) -> Iterator[str]:
     if (reported := report.result.reported) is None:
         return
     size = f"{counted(reported.requests, 'request')}: {reported.prompt_tokens:,} tokens"
     if reported.hit_rate is None:
         yield f"Reported for {size}, no cache figures"
-        return
-    simulated = reported.simulated_hit_rate
-    compared = "" if simulated is None else f" ({simulated:.1%} simulated)"
-    yield f"Reported for {size}, {reported.hit_rate:.1%} cached{compared}"
+    elif reported.with_cache_figures < report.result.requests:
+        yield f"Reported for {size}, {reported.hit_rate:.1%} cached"
+    if stated := reported.stated_reasons[: None if report.is_detailed else REASONS_SHOWN]:
+        reasons = (f"{short_name(own.reason)} ({own.requests:,})" for own in stated)
+        yield f"The provider's own reasons for misses: {', '.join(reasons)}"
     if usage := report.result.from_usage:
         for calls, event, tokens in (
             (usage.expired_requests, "came after the cache had expired", usage.expired_tokens),
@@ -148,7 +221,7 @@ def tabulate_misses(report: Report) -> Iterator[Table]:
     rows = [
         [
             f"{Path(call.file).name[-40:]}:{call.line}",
-            call.kind,
+            call.kind + f", {short_name(call.stated_reason)}" * bool(call.stated_reason),
             "unknown" if call.pause_seconds is None else f"{call.pause_seconds / 60:,.1f} min",
             f"{call.tokens:,}",
         ]
@@ -159,9 +232,10 @@ def tabulate_misses(report: Report) -> Iterator[Table]:
 
 SECTION = Section(
     measure,
-    summary={20: describe_usage},
+    summary={5: show_gap, 20: describe_usage},
     details={50: tabulate_misses},
     page={
+        5: show_gap,
         20: "{% for line in describe_usage(report) %}<p>{{ line }}.</p>{% endfor %}",
         110: "{% for misses in tabulate_misses(report) %}{{ table(misses, 10) }}\n{% endfor %}",
     },

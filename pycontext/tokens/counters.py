@@ -97,7 +97,7 @@ class Counters:
 
 def count_call(counter: _core.Counter, batch: _core.Batch) -> _core.Call:
     """For a batch of one request. Raises RejectedError."""
-    counted = _core.CallCounter(lambda _: (counter, False)).render(batch).encode()
+    counted = _core.CallCounter(lambda *_: (counter, False)).render(batch).encode()
     for skipped in counted.skipped:
         raise RejectedError(skipped.reason)
     return counted.calls[0]

@@ -73,7 +73,7 @@ class VariantBranch(Branch[Outcome]):
         self._entries = entries
         self._outcome = outcome
         self._steps = [(step, step.policy(around)) for step in outcome.recipe.steps]
-        self._replay = _core.Replay(self.models.cache_of)
+        self._replay = _core.Replay(self.models.cache_of, self.models.prices.find)
 
     def policy(self, fed: list[Entry]) -> _core.Batch:
         batch, outcome = _core.Batch(), self._outcome
@@ -93,7 +93,7 @@ class VariantBranch(Branch[Outcome]):
 
     def snapshot(self) -> Outcome:
         models, outcome, by_model = self.models, self._outcome, self._replay.by_model
-        caches = [(models.rules_of(name), totals.requests) for name, totals in by_model.items()]
+        caches = [(models.rules_of(*key), totals.requests) for key, totals in by_model.items()]
         has_capacity = models.rule_book.capacity is not None
         outcome.notes, outcome.is_exact = self.notes(
             self._replay.notes, caches, {}, has_capacity=has_capacity

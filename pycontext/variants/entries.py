@@ -52,6 +52,7 @@ class Entries:
         self._converter = _core.ValueConverter(models.settings.store_bytes // 2)
         # The scanner's own store belongs to the thread that reads.
         reading = _core.Reading(models.settings.store_bytes // 4)
+        reading.identify_with(scanner.logs[0].run.providers.identify)
         self._reader_of = cache(lambda file: _core.RequestReader(reading, file))
 
     def of(self, requests: Iterable[_core.Request]) -> Iterator[Entry]:

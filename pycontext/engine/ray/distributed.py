@@ -140,6 +140,7 @@ class _Collector:
         scanner.skips.count += ending.skips.count - len(ending.skips.lines)
         scanner.unreadable_times += ending.unreadable_times
         scanner.left_out += ending.left_out
+        scanner.failed += ending.failed
         self._lines[file] += ending.lines
 
 

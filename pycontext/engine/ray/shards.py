@@ -60,6 +60,7 @@ class Ending:
     skips: Skips
     unreadable_times: int
     left_out: int
+    failed: int
 
 
 Header = Outline | StretchEnd | Ending
@@ -128,7 +129,8 @@ def digests_of(
     scanner = Scanner([log] * (file + 1), models.settings.store_bytes // 2)
     scanner.reading.label_paths = label_paths
     counter, held = models.call_counter(), _core.Batch()
-    survey, seen = _core.BlockSurvey(lambda name: models.rules_of(name).as_json()), bytearray()
+    survey = _core.BlockSurvey(lambda *served: models.rules_of(*served).as_json())
+    seen = bytearray()
     with closing(scanner.batches(file)) as batches:
         for batch in itertools.chain(batches, [None]):
             if batch is not None:
@@ -142,7 +144,10 @@ def digests_of(
                 yield StretchEnd(survey.is_complete), sightings.partitioned(bytes(seen), partitions)
                 seen.clear()
     lines = scanner.last_line - 1
-    yield Ending(lines, scanner.skips, scanner.unreadable_times, scanner.left_out), []
+    yield (
+        Ending(lines, scanner.skips, scanner.unreadable_times, scanner.left_out, scanner.failed),
+        [],
+    )
 
 
 def _outline(batch: _core.Batch) -> Outline:

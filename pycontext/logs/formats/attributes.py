@@ -37,6 +37,9 @@ WRITTEN = (
     "llm.token_count.prompt_details.cache_write",
 )
 MODEL = ("gen_ai.request.model", "llm.model_name", "gen_ai.response.model", "ai.model.id")
+ANSWERED_MODEL = ("gen_ai.response.model", "ai.response.model", "llm.model_name")
+URL = ("gen_ai.openai.api_base", "llm.openai.api_base", "url.full", "server.address")
+TIER = ("openai.response.service_tier", "gen_ai.openai.response.service_tier")
 PROVIDER = ("gen_ai.provider.name", "gen_ai.system", "llm.provider")
 WHOLE_PROMPT = ("gen_ai.input.messages", "ai.prompt.messages", "gen_ai.prompt")
 WHOLE_ANSWER = ("gen_ai.output.messages", "gen_ai.completion")
@@ -53,6 +56,12 @@ def usage_of(attributes: Json) -> Json | None:
     if prompt is not None and cached > prompt:
         prompt += cached
     return usage(prompt, read, written, output)
+
+
+def service_of(attributes: Json) -> Json:
+    """The fields of a `Call` that say who served it."""
+    names = {"provider": PROVIDER, "model": ANSWERED_MODEL, "url": URL, "tier": TIER}
+    return {field: first(attributes, *keys) for field, keys in names.items()}
 
 
 def _numbered(attributes: Json) -> dict[str, list[Json]]:

@@ -92,12 +92,12 @@ class Batch(Reader):
         result = result_of(record) if is_result(record) else results.get(id_of(record), {})
         is_chat = not any(word in str(members.get("url")) for word in ("embed", "moderat", "image"))
         if result is None or not is_chat:
-            yield LeftOut()
+            yield LeftOut(has_failed=is_chat and "embed" not in str(members.get("response"))[:400])
         elif is_result(record):
             empty: Json = {"messages": []}
             yield Call(
-                line, empty, None, result, None, Fidelity.INCOMPLETE, id_of(record), is_batch=True
+                line, empty, None, result, None, Fidelity.INCOMPLETE, id_of(record), tier="batch"
             )
         else:
             body, time = first(members, "body", "params"), members.get("timestamp")
-            yield Call(line, body, time, result or None, id=id_of(record), is_batch=True)
+            yield Call(line, body, time, result or None, id=id_of(record), tier="batch")

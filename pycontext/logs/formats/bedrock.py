@@ -41,7 +41,7 @@ class Bedrock(Reader):
         model = members["modelid"]
         given, answered = fields(members.get("input")), fields(members.get("output"))
         if members.get("errorcode") or re.search("embed|rerank|image|canvas|stability", model):
-            yield LeftOut()
+            yield LeftOut(has_failed=bool(members.get("errorcode")))
             return
         if "requestid" in members and not self.log.run.is_first(
             members["requestid"], (self.file, line)

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pycontext._core import Fidelity, StoredMessage
-from pycontext.logs.formats.reader import Call, Calls, TranscriptReader
-from pycontext.logs.loose_json import Json, count, listed
+from pycontext.logs.formats.reader import Call, Calls, LeftOut, TranscriptReader
+from pycontext.logs.loose_json import Json, count, listed, present
 
 WITHOUT_SESSION = ("summary", "file-history-snapshot")
 LABELS = ("sessionId", "agentId", "isSidechain", "cwd", "gitBranch", "version")
+OUTCOME = ("id", "stop_reason", "stop_details", "diagnostics")
 CALLS_HELD = 8
 # How far back in a file a line's parent may be.
 LINES_KNOWN = 20_000
@@ -27,6 +28,7 @@ class _Turn:
     answered: list[Any] = field(default_factory=list)
     results: list[Any] = field(default_factory=list)
     snapshot: Json = field(default_factory=dict)
+    outcome: Json = field(default_factory=dict)
     follows_compaction: bool = False
     request: str | None = None
     size: int = 0
@@ -83,6 +85,8 @@ class ClaudeCode(TranscriptReader):
         turn = self._parent(record)
         if kind == "assistant" and message and message.get("model") != "<synthetic>":
             turn = self._answer(line, record, turn)
+        elif record.get("isApiErrorMessage"):
+            yield LeftOut(has_failed=True)
         elif kind == "user" and message:
             turn = self._question(record, turn)
         elif record.get("subtype") == "compact_boundary":
@@ -163,6 +167,7 @@ class ClaudeCode(TranscriptReader):
         if name in self._held and isinstance(usage := message.get("usage"), dict):
             call = self._held[name][0]
             call.usage = max(usage, call.usage or {}, key=_how_complete)
+            turn.outcome |= present({key: message.get(key) for key in OUTCOME})
         return turn
 
     def _call(self, line: int, record: Json, before: _Turn) -> Call:
@@ -188,7 +193,7 @@ class ClaudeCode(TranscriptReader):
 
     def _release(self) -> Call:
         call, turn = self._held.pop(next(iter(self._held)))
-        call.response = {"type": "message", "content": turn.answered}
+        call.response = {"type": "message", "content": turn.answered, **turn.outcome}
         return call
 
 

@@ -78,7 +78,7 @@ def _span(line: int, members: Json, trace: Json) -> Span:
         used,
         Fidelity.REFORMATTED if request else Fidelity.INCOMPLETE,
         id=members.get("id"),
-        provider=first(attributes, *conventions.PROVIDER),
+        **conventions.service_of(attributes),
         session=known.get("sessionid"),
         project=known.get("projectid"),
         labels=present(labels),
@@ -140,6 +140,8 @@ def _usage(members: Json) -> Json | None:
     total = first(counts, "total", "totaltokens")
     has_details = bool(matching("promptdetails"))  # OpenInference's, which are never subtracted.
     is_inclusive = (has_details or total == plain + (output or 0)) and cached + media <= plain
+    if output is not None and not is_inclusive and total != plain + cached + media + output:
+        output += sum(matching("outputreasoning", "outputaudio", "outputimage").values())
     found = usage(plain if is_inclusive else plain + cached + media, read, written, output)
     long = sum(tokens for key, tokens in by_lifetime.items() if "1h" in key)
     return found and found | (

@@ -62,7 +62,7 @@ class TraceReader(Reader):
             if span.id and not self.log.run.is_first((span.trace, same), (self.file, self._count)):
                 continue
             call.session = str(call.session or span.trace or "") or None
-            yield LeftOut() if span.has_failed and not call.usage else call
+            yield LeftOut(has_failed=True) if span.has_failed and not call.usage else call
 
 
 def _innermost(spans: list[Span]) -> list[Span]:

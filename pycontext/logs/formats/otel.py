@@ -176,7 +176,7 @@ def _span(line: int, record: Json, resource: Json) -> Span:
             conventions.usage_of(attributes),
             Fidelity.REFORMATTED if request else Fidelity.INCOMPLETE,
             id=attributes.get("gen_ai.response.id"),
-            provider=first(attributes, *conventions.PROVIDER),
+            **conventions.service_of(attributes),
             session=first(attributes, *SESSIONS),
             labels={
                 key: value

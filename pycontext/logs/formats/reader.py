@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from pycontext._core import Fidelity, StoredMessage
 from pycontext.base.settings import Settings
 from pycontext.logs.containers import Container
 from pycontext.logs.loose_json import Json, present
 from pycontext.logs.sources import Source
+from pycontext.prices.providers import Providers
 
 # What a reader's code raises for a record of another shape than it expects.
 ODD_RECORD = (TypeError, AttributeError, LookupError, RecursionError)
@@ -22,6 +23,9 @@ class Run:
 
     settings: Settings
     _owners: dict[int, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.providers = Providers(self.settings)
 
     def is_first(self, call: object, place: object) -> bool:
         """Whether no other place has this call. Asking again gives the same answer."""
@@ -62,9 +66,12 @@ class Call:
     fidelity: Fidelity = Fidelity.WHOLE
     id: object = None
     provider: object = None
+    model: object = None
+    """The one that answered, where `response` does not say."""
+    url: object = None
+    tier: object = None
     session: object = None
     project: object = None
-    is_batch: bool = False
     conversation: str = ""
     """Calls with one name are one conversation, whatever their text."""
     follows_compaction: bool = False
@@ -80,7 +87,9 @@ class Call:
                 "provider": self.provider,
                 "session_id": self.session,
                 "project": self.project,
-                "service_tier": "batch" if self.is_batch else None,
+                "model": self.model,
+                "url": self.url,
+                "service_tier": self.tier,
                 "response": self.response,
                 "usage": self.usage,
                 "request": self.request,
@@ -88,8 +97,10 @@ class Call:
         )
 
 
-class LeftOut:
-    """Stands for a call that no model ran, such as one that failed."""
+class LeftOut(NamedTuple):
+    """Stands for a call that no language model ran."""
+
+    has_failed: bool = False
 
 
 Calls = Iterable[Call | LeftOut]

@@ -1,0 +1,44 @@
+#pragma once
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace pycontext {
+
+/// Tokens as a provider reports them.
+struct Counts {
+  std::optional<std::uint64_t> prompt_tokens;  ///< Includes the cached and the written ones.
+  std::optional<std::uint64_t> cached_tokens;
+  std::uint64_t written_tokens = 0;
+  std::optional<std::uint64_t> written_long_tokens;  ///< Those of them with the longer lifetime.
+  std::optional<std::uint64_t> output_tokens;        ///< Includes reasoning.
+};
+
+/// Those of a run's tokens that have rates of their own.
+struct MediaCounts {
+  std::uint64_t audio = 0;  ///< Of the prompt, cached or not.
+  std::uint64_t cached_audio = 0;
+  std::uint64_t output_audio = 0;
+  std::uint64_t output_image = 0;
+};
+
+/// One run of a model. With server tools, compaction or a fallback, a call has several.
+struct ModelRun {
+  std::string model;  ///< Empty for the one that answered.
+  Counts counts;
+  MediaCounts media{};
+};
+
+/// What the provider reported. Its own counts are those of the run that saw the whole prompt.
+struct Usage : Counts {
+  std::optional<Counts> top_level;  ///< Only where that may be another figure.
+  std::vector<ModelRun> runs;       ///< The whole bill. Empty if the counts above are.
+  std::optional<double> dollars;    ///< What a gateway says that it charged.
+  std::uint64_t web_searches = 0;
+  std::string miss_reason;  ///< The provider's own word for why its cache missed.
+
+  [[nodiscard]] const Counts& stated() const { return top_level ? *top_level : *this; }
+};
+
+}  // namespace pycontext
