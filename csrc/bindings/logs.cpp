@@ -8,6 +8,7 @@
 #include "formats/request_reader.hpp"
 #include "formats/wrapper.hpp"
 #include "json/writer.hpp"
+#include "request/error_text.hpp"
 #include "request/reorder.hpp"
 
 namespace pycontext::bindings {
@@ -111,6 +112,7 @@ void register_logs(py::module_& module) {
   module.attr("RESPONSE_KEYS") = names(wrapper::kResponseNames);
   module.attr("TIME_KEYS") = names(wrapper::kTimeNames);
   module.def("select_members", &select_members, WithoutGil());
+  module.def("looks_like_error", [](Bytes result) { return looks_like_error(result); });
   module.def("trim_memory", &pool::trim, WithoutGil());
   module.def("rewrite_json", &rewrite_json, py::arg("document"), py::arg("for_output") = false,
              WithoutGil());

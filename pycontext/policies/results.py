@@ -3,15 +3,11 @@
 import re
 from functools import lru_cache
 
+from pycontext import _core
 from pycontext.policies.facts import CACHED_TEXTS
 from pycontext.shapes import Message, Shape
 from pycontext.shapes.shape import Result
 
-# The native analysis has the same rule. It goes by a result's first letters and digits.
-FAILURE = re.compile(
-    r"(?:returncode|exitcode|exitstatus)[1-9]"
-    r"|(?!error(?:null|none|false|s))(?:error|traceback|exception|fatal|failed|statuserror|successfalse)"
-)
 ROUTINE_LINE = re.compile(
     r"\W*(?:Requirement already satisfied|Collecting|Downloading|Using cached|Installing|Unpacking"
     r"|Setting up|Preparing|Get:\d|Hit:\d|npm (?:warn|notice)|Copyright|Licensed under|SPDX-)"
@@ -32,8 +28,8 @@ MIN_LINES = 5
 
 
 def is_error(shape: Shape, result: Result) -> bool:
-    opening = re.sub(r"[^a-z\d]", "", shape.text_of(result.content)[:48].lower())
-    return result.is_error or FAILURE.match(opening) is not None
+    opening = shape.text_of(result.content)[:200].encode(errors="replace")
+    return result.is_error or _core.looks_like_error(opening)
 
 
 @lru_cache(CACHED_TEXTS)

@@ -76,6 +76,11 @@ def test_errors_stay_while_there_is_a_recent_one():
     assert masked(policies.Mask(3, 1)(request(*steps, step(6, "Traceback: no")))) == [1, 2, 3]
 
 
+def test_an_error_may_hold_a_lone_surrogate():
+    steps = [step(0, "Error: \ud83d " + output(0)), *map(step, range(1, 5))]
+    assert masked(policies.Mask(3, 1)(request(*steps, step(5, "Fatal: \ud83d")))) == [1, 2]
+
+
 def test_compaction_waits_cuts_by_half_or_more_and_then_stays_put():
     compact = policies.Compact(6000)
     small = next(turn for turn in range(40) if request_tokens(agent(turn + 1)) >= 4200)
