@@ -51,8 +51,7 @@ class LintSettings:
         for key, rules in lists.items():
             for rule in units.names(key, rules):
                 check_rule(rule)
-        if self.fail_on not in FAIL_ON:
-            raise InputError(f"fail-on must be one of {', '.join(FAIL_ON)}, not {self.fail_on!r}")
+        units.choice("fail-on", self.fail_on, FAIL_ON)
         if self.jobs is not None:
             units.count("jobs", self.jobs)
         self.sink_arguments()

@@ -8,8 +8,7 @@ from typing import Any
 from pycontext.logs.loose_json import Json, decoded, first, listed, present
 from pycontext.shapes import CHAT, SHAPES
 from pycontext.shapes.chat import write_call, write_result
-from pycontext.shapes.shape import Call
-from pycontext.shapes.shape import as_text as as_text
+from pycontext.shapes.shape import Call, as_text
 
 ROLES = {
     "human": "user",
