@@ -72,7 +72,6 @@ void Composition::add(const Visit& visit, const Relation& relation, std::size_t 
     history_tokens += visit.scaled(visit.call->prompt.buckets[Bucket::Conversation]);
   if (context_window > 0 &&
       10 * (visit.scaled_size + visit.call->unseen_tokens()) >= 8 * context_window) {
-    ++near_window;
     near_window_with_errors += has_recent_error(request) ? 1 : 0;
   }
 }

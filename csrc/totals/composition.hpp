@@ -32,7 +32,6 @@ class Composition {
   std::map<std::string, ToolUse, std::less<>> tools;
   Buckets documents;
   std::uint64_t history_tokens = 0;  ///< The conversation bucket of requests past their first turn.
-  std::uint64_t near_window = 0;
   std::uint64_t near_window_with_errors = 0;
 
  private:
