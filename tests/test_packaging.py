@@ -52,7 +52,7 @@ def test_existing_exports_are_found_without_the_exporter(tmp_path):
 @pytest.mark.usefixtures("without_exporter")
 def test_a_missing_exporter_says_what_to_install(tmp_path):
     (tmp_path / "model.safetensors").touch()
-    with pytest.raises(InputError, match=r"exporting it needs .*torch.*pip install '\.\[onnx\]'"):
+    with pytest.raises(InputError, match=r"exporting it needs .*torch.*'pycontext-llm\[onnx\]'"):
         find_graph(str(tmp_path), print)
 
 

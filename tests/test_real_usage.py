@@ -8,6 +8,7 @@ import pytest
 import pycontext
 from tests.conftest import ROOT
 from tests.recordings import read_lines
+from tests.twins import bill
 
 MOONCAKE = {
     10_000: 7290,
@@ -49,6 +50,23 @@ def test_anthropic_cassettes_replayed_alone(shared, rows_of):
     print(f"{sum(close)} of {len(close)} close; {sum(false_hits)} of {len(false_hits)} false hits")
     assert (len(close), sum(false_hits)) == (44, 0)
     assert sum(close) >= 0.95 * len(close)
+
+
+def test_each_recorded_call_costs_what_its_usage_does(shared, rows_of):
+    compared, wrong = 0, []
+    for path in (shared / "data/api_pairs").iterdir():
+        # A call without a time would take that of the one before it.
+        pairs = [pair for pair in read_lines(path) if path.stem != "count_tokens"]
+        for part in (
+            [p for p in pairs if bool(p["timestamp"]) is timed] for timed in (True, False)
+        ):
+            for row in rows_of(part) if part else ():
+                if (expected := bill.total_cost(pair := part[row["line"] - 1])) is not None:
+                    compared += 1
+                    if row["total_cost"] != pytest.approx(expected, rel=1e-9):
+                        wrong.append((pair["source"], row["model"], row["total_cost"], expected))
+    print(f"{compared} calls compared")
+    assert (wrong, compared > 2000) == ([], True)
 
 
 @pytest.fixture(scope="module")

@@ -68,7 +68,8 @@ void add_what_the_total_shows(const Value& usage, Counts& counts) {
   } else if (rest > 0 && counts.output_tokens) {
     const Count reasoning = first_count(
         usage, {"completiontokensdetails.reasoningtokens", "outputtokensdetails.reasoningtokens"});
-    if (reasoning.value_or(rest) == rest) *counts.output_tokens += rest;
+    const bool is_audio = first_count(usage, {"prompttokensdetails.audiotokens"}) == rest;
+    if (reasoning.value_or(rest) == rest && !is_audio) *counts.output_tokens += rest;
   }
 }
 
@@ -169,7 +170,10 @@ Usage read_usage(const Value& logged) {
   // What Gemini's own tools fetch is billed as input, and is not in the prompt's count.
   const std::uint64_t fetched = first_count(logged, {"tooluseprompttokencount"}).value_or(0);
   const MediaCounts media = read_media(logged);
-  if (usage.runs.empty() && fetched + media.audio + media.output_audio + media.output_image > 0) {
+  const bool has_media = media.audio + media.output_audio + media.output_image > 0;
+  // A call that stores a prompt pays for all of it, whatever is cached.
+  const bool stores = !usage.cached_tokens && first_count(logged, {"totaltokencount"});
+  if (usage.runs.empty() && (fetched > 0 || has_media || stores)) {
     usage.runs.push_back({{}, usage, media});
     usage.runs.back().counts.prompt_tokens = usage.prompt_tokens.value_or(0) + fetched;
   }
@@ -179,8 +183,10 @@ Usage read_usage(const Value& logged) {
 }
 
 std::string_view tier_in(const Value& holder) {
-  if (holder["speed"].text() == "fast") return "fast";
+  const auto speed = holder["speed"].text();
+  if (speed == "fast") return speed;
   const Value tier = find_field(holder, "servicetier").value;
+  if (tier.is_missing() && speed == "standard") return speed;
   if (tier.is(Kind::Object)) return tier["type"].text();  // Converse's.
   return (tier.is_missing() ? find_field(holder, "traffictype").value : tier).text();
 }

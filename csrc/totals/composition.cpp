@@ -71,9 +71,8 @@ void Composition::add(const Visit& visit, const Relation& relation, std::size_t 
   if (relation.turn > 1)
     history_tokens += visit.scaled(visit.call->prompt.buckets[Bucket::Conversation]);
   if (context_window > 0 &&
-      10 * (visit.scaled_size + visit.call->unseen_tokens()) >= 8 * context_window) {
+      10 * (visit.scaled_size + visit.call->unseen_tokens()) >= 8 * context_window)
     near_window_with_errors += has_recent_error(request) ? 1 : 0;
-  }
 }
 
 ToolUse& Composition::use_of(std::string_view name) {

@@ -23,7 +23,7 @@ std::string_view likeliest_reason(const Request& request, const Relation& relati
   if (!request.time || !relation.prefix_last_sent) return "without-times";
   const Microseconds pause = *request.time - *relation.prefix_last_sent;
   if (pause > kShortestLifetime) return "pause";
-  if (pause < kFirstToken && !relation.same_conversation) return "parallel";
+  if (pause < kFirstToken && (!relation.same_conversation || relation.is_retry)) return "parallel";
   return rules.model == "anthropic" ? "changed-later" : "routing";
 }
 

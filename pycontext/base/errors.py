@@ -1,11 +1,21 @@
 """The one error that users are expected to meet."""
 
+import importlib.util
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
 class InputError(ValueError):
     """A log, model or setting that cannot be used. The message says why."""
+
+
+def require_extra(extra: str, task: str, *modules: str) -> None:
+    """Raises InputError, with the command to run, if any of the extra's `modules` is missing."""
+    if missing := [module for module in modules if importlib.util.find_spec(module) is None]:
+        raise InputError(
+            f"{task} needs {', '.join(missing)}, from the extra `{extra}`: "
+            f"run pip install 'pycontext-llm[{extra}]'"
+        )
 
 
 @contextmanager

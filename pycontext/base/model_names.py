@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
+from fnmatch import translate
+from functools import cache, lru_cache
 from typing import Any
 
 HOST_PREFIX = re.compile(r"^ft:|^([a-z-]+\.)?(anthropic|amazon|openai)\.")
@@ -10,13 +11,22 @@ HOST_PREFIX = re.compile(r"^ft:|^([a-z-]+\.)?(anthropic|amazon|openai)\.")
 
 def matches(name: str, patterns: str) -> bool:
     """`patterns` are globs separated by "|". Case, dots and a host's prefix make no difference."""
-    whole = name.lower()
-    bare = HOST_PREFIX.sub("", whole.rpartition("/")[2])
-    return any(
-        fnmatchcase(spelling.replace(".", "-"), pattern.strip().replace(".", "-"))
-        for pattern in patterns.lower().split("|")
-        for spelling in (whole, bare)
-    )
+    return any(map(_compiled(patterns).match, _spellings(name)))
+
+
+def bare_name(name: str) -> str:
+    return HOST_PREFIX.sub("", name.lower().rpartition("/")[2])
+
+
+@lru_cache(64)
+def _spellings(name: str) -> set[str]:
+    return {spelling.replace(".", "-") for spelling in (name.lower(), bare_name(name))}
+
+
+@cache
+def _compiled(patterns: str) -> re.Pattern[str]:
+    globs = patterns.lower().replace(".", "-").split("|")
+    return re.compile("|".join(translate(glob.strip()) for glob in globs))
 
 
 def first_row(rows: Mapping[str, dict[str, Any]], name: str) -> dict[str, Any]:

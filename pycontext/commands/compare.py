@@ -74,8 +74,8 @@ def compare_costs(
         found, survey = replayer.outcomes(plan), replayer.survey
         if survey.models.total() == survey.unsupported:
             raise InputError(
-                "the log has no OpenAI chat or Anthropic Messages request, "
-                "which is what policies take"
+                "policies rewrite only OpenAI chat and Anthropic Messages requests, and the log "
+                "has none; analyze and simulate take every API"
             )
         outcomes = {
             name: tried

@@ -29,8 +29,8 @@ class AdviceKind(StrEnum):
     )
     KEEP_CACHE_KEY = (
         "keep-cache-key",
-        "Keep one prompt_cache_key for a conversation.",
-        "It picks the machine that holds the cache, and changed on {turns}: expect fewer hits.",
+        "Keep one prompt_cache_key for the calls that share a prefix.",
+        "It picks the machine that holds the cache, and changed in {requests}.",
     )
     LITTLE_REUSE = (
         "little-reuse",

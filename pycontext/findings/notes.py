@@ -37,7 +37,7 @@ class Limit(Enum):
     )
     IN_BATCH = "A batch has its own rates, and runs in an order that is not known"
     ASSUMED_PRICES = "No price is listed for this platform, tier or date, so a like one was used"
-    EXPANDED = "Each answer became a request; their order is made up, and they only append"
+    EXPANDED = "Requests were rebuilt from finished conversations, which show sizes and no breaks"
     LEFT_OUT = "Failed calls, embeddings and hits in a response cache are left out"
     WITH_LONE_SURROGATE = "Half a surrogate pair was counted as U+FFFD, which is an estimate"
     WITH_UNKNOWN_PARAMETER = "An unknown parameter may affect the cache, so hits are estimates: {}"

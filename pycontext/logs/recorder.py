@@ -65,7 +65,7 @@ def record(client: Client, path: StrPath) -> Client:
 class _Exchange:
     path: Path
     started: datetime
-    endpoint: str
+    url: Any
     body: bytes
     content_type: str
     chunks: list[bytes] = field(default_factory=list)
@@ -91,7 +91,9 @@ class _Exchange:
             and (clean := _without_secrets(given := json.loads(body))) != given
         ):
             body = json.dumps(clean).encode()
-        start = json.dumps({"timestamp": self.started.isoformat(), "endpoint": self.endpoint})
+        # Without the query string and any login, which may hold keys.
+        place = {"endpoint": self.url.path, "url": f"{self.url.host}{self.url.path}"}
+        start = json.dumps({"timestamp": self.started.isoformat(), **place})
         answer = json.dumps(_without_secrets(response))
         return b'%s, "request": %s, "response": %s}' % (start[:-1].encode(), body, answer.encode())
 
@@ -117,7 +119,7 @@ def _watch(response: Any, request: Any, started: datetime, path: Path) -> Any:
     try:
         if request.method == "POST" and response.is_success and CALLS.search(request.url.path):
             kind = response.headers.get("content-type", "")
-            exchange = _Exchange(path, started, request.url.path, request.content, kind)
+            exchange = _Exchange(path, started, request.url, request.content, kind)
             if response.is_closed:
                 exchange.chunks.append(response.content)
                 exchange.end()

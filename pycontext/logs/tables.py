@@ -12,7 +12,7 @@ from decimal import Decimal
 from typing import Any, cast
 
 from pycontext import _core
-from pycontext.base.errors import InputError
+from pycontext.base.errors import InputError, require_extra
 from pycontext.logs.loose_json import Json, decoded, spelling
 
 PARQUET_START = b"PAR1"
@@ -139,13 +139,9 @@ def _record(cells: Iterable[tuple[str, Any]]) -> Json | str:
 
 def import_pyarrow(name: str) -> Any:
     """`name` is the file that needs it."""
-    try:
-        import pyarrow.parquet
-    except ImportError as error:
-        raise InputError(
-            f"{name} is Parquet, which needs the extra `parquet`: "
-            "in a clone of pycontext, run pip install '.[parquet]'"
-        ) from error
+    require_extra("parquet", f"{name} is Parquet, which", "pyarrow")
+    import pyarrow.parquet
+
     return pyarrow
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from pycontext.base.model_names import HOST_PREFIX, matches
+from pycontext.base.model_names import bare_name, matches
 
 # Anyone may run these, so a name alone does not say who did.
 OPEN_WEIGHTS = "qwen* | llama* | smollm* | gemma* | gpt-oss* | deepseek-ai/* | *distill* | *.gguf"
@@ -32,10 +32,6 @@ def _provider(name: str | None = None, id: str | None = None, url: str | None = 
 def provider_at(url: str) -> str:
     """Empty for a host that is not listed."""
     return str(getattr(_provider(url=url), "id", ""))
-
-
-def bare_name(name: str) -> str:
-    return HOST_PREFIX.sub("", name.lower().rpartition("/")[2])
 
 
 @cache

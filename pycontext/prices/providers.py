@@ -104,7 +104,8 @@ def _model_in(url: str) -> str:
 
 
 def _named(label: str) -> str:
-    return next((name for spelt, name in PROVIDERS.items() if matches(label, spelt)), "")
+    spellings = PROVIDERS.items() if label else ()
+    return next((name for spelt, name in spellings if matches(label, spelt)), "")
 
 
 def _host_of(url: str) -> str:

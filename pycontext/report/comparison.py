@@ -113,7 +113,7 @@ def list_footnotes(result: Comparison) -> Iterator[str]:
     first, *others = variants = result.variants
     recalls = [(variant.name, variant.recall) for variant in variants if variant.recall]
     if any(variant.lossy for variant in variants):
-        warning = "" if recalls else ": cheaper is not better until --recall says so"
+        warning = "" if recalls else ": check what the model forgets with --recall"
         yield f"* Sends the model less{warning}."
     if any(variant.lossy is None for variant in variants):
         yield "? Your own function: what it loses is not known."
@@ -129,7 +129,7 @@ def list_footnotes(result: Comparison) -> Iterator[str]:
         if remarks := [chosen, *variant.remarks] if variant.trials else variant.remarks:
             yield f"{variant.name}: {'. '.join(remarks)}."
     if result.ranked_by != "cost":
-        yield "No price is known, so the change is in uncached tokens; see [prices]."
+        yield "No price is known, so the change is in uncached tokens; set [prices] in the config."
 
 
 def _draw_costs(axes: Any, result: Comparison) -> None:

@@ -9,9 +9,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from pycontext.base.errors import InputError
+from pycontext.base.errors import InputError, require_extra
 from pycontext.base.files import write_errors
-from pycontext.runtime.model import cache_folder, require_extra
+from pycontext.runtime.model import cache_folder
 from pycontext.tokens.model_files import HUB_FILES, folder_of, hub_files, load_model_config
 
 CONFIGS = [*HUB_FILES, "config.json", "generation_config.json"]

@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from pycontext.base.errors import InputError
+from pycontext.base.errors import InputError, require_extra
 from pycontext.base.files import StrPath
 from pycontext.base.settings import Settings
 from pycontext.logs.single import request_from
 from pycontext.runtime.export import Status, find_graph
-from pycontext.runtime.model import Question, Reply, require_extra
+from pycontext.runtime.model import Question, Reply
 from pycontext.shapes import CHAT, Request
 from pycontext.tokens.counters import Counters, count_call, total_tokens
 from pycontext.tokens.model_files import load_model_files, read_object

@@ -1,13 +1,11 @@
 """What the probes need of a model, wherever it runs."""
 
-import importlib.util
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from pycontext.base.errors import InputError
 from pycontext.shapes import Request
 
 DEFAULT_MODEL = "Qwen/Qwen2.5-0.5B-Instruct"
@@ -63,12 +61,3 @@ class Model(Protocol):
 
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pycontext")
-
-
-def require_extra(extra: str, task: str, *modules: str) -> None:
-    """Raises InputError, with the command to run, if any of the extra's `modules` is missing."""
-    if missing := [module for module in modules if importlib.util.find_spec(module) is None]:
-        raise InputError(
-            f"{task} needs {', '.join(missing)}, from the extra `{extra}`: "
-            f"in a clone of pycontext, run pip install '.[{extra}]'"
-        )

@@ -4,13 +4,13 @@ import socket
 import sys
 
 from pycontext.base import units
-from pycontext.base.errors import InputError
+from pycontext.base.errors import InputError, require_extra
 from pycontext.base.files import StrPath, write_errors
 from pycontext.logs.appending import append_line
 from pycontext.runtime.endpoint import is_loopback
 from pycontext.runtime.export import Status
 from pycontext.runtime.local import LocalModel
-from pycontext.runtime.model import DEFAULT_MODEL, require_extra
+from pycontext.runtime.model import DEFAULT_MODEL
 
 
 def _say(line: str) -> None:

@@ -21,7 +21,7 @@ MANY_MISSES = 0.02
 def advise(result: Analysis, core: _core.Analysis) -> list[Advice]:
     total = max(result.tokens.total, 1)
     return [
-        *_advise_on_key(core.shortfalls.key_changes),
+        *_advise_on_key(core.shortfalls),
         *_advise_on_cache(result, total),
         *_advise_on_size(result, core.composition, total),
         *_advise_on_tools(result, total),
@@ -29,9 +29,10 @@ def advise(result: Analysis, core: _core.Analysis) -> list[Advice]:
     ]
 
 
-def _advise_on_key(changes: int) -> Iterator[Advice]:
-    if changes:
-        yield AdviceKind.KEEP_CACHE_KEY.advice(turns=counted(changes, "turn"))
+def _advise_on_key(shortfalls: _core.Shortfalls) -> Iterator[Advice]:
+    missed = shortfalls.by_reason.get("cache-key", _core.Totals()).requests
+    if changes := shortfalls.key_changes + missed:
+        yield AdviceKind.KEEP_CACHE_KEY.advice(requests=counted(changes, "request"))
 
 
 def _advise_on_cache(result: Analysis, total: int) -> Iterator[Advice]:
@@ -97,10 +98,12 @@ def _advise_on_deployments(result: Analysis) -> Iterator[Advice]:
 
 def show_advice(report: Report) -> Iterator[Block]:
     shown = report.result.advice
-    reported = report.result.reported
-    # Those two say how to fix the cache.
-    if not report.is_detailed and (report.result.breaks or (reported and is_gap_wide(reported))):
-        shown = [advice for advice in shown if advice.kind is not AdviceKind.FIX_CACHE]
+    if not report.is_detailed:
+        # The breaks and the reasons for a gap have said how to fix the cache.
+        said = {AdviceKind.FIX_CACHE} if report.result.breaks else set()
+        if (reported := report.result.reported) and is_gap_wide(reported):
+            said = {AdviceKind.FIX_CACHE, AdviceKind.KEEP_CACHE_KEY}
+        shown = [advice for advice in shown if advice.kind not in said]
     if shown := shown[: report.most_advice]:
         yield ""
     for advice in shown:

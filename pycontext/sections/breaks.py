@@ -128,9 +128,13 @@ def describe_hidden(found: Break) -> str:
 
 
 def describe_no_breaks(report: Report) -> str:
+    """Empty unless there may be some that the log does not show."""
     if has_only_usage(report):
         return "Breaks cannot be found without the text."
-    return "No breaks where the log has the text."
+    result = report.result
+    if result.from_usage or (result.reported and result.reported.missed_requests):
+        return "No breaks in the text that the log has."
+    return ""
 
 
 def describe_replay(replay: Replay) -> str:
@@ -146,7 +150,7 @@ def show_breaks(report: Report) -> Iterator[Block]:
     result = report.result
     yield ""
     if not result.breaks:
-        yield describe_no_breaks(report) if result.from_usage else Line("No breaks.", "green")
+        yield describe_no_breaks(report) or Line("No breaks.", "green")
     shown = result.breaks[: report.most_breaks]
     for rank, found in enumerate(shown):
         example, is_detailed = found.example, report.is_detailed or rank == 0
@@ -196,7 +200,7 @@ PAGE = """
 {%- endmacro %}
 <h2>What to fix first</h2>
 {% if not result.breaks %}
-<p>{{ describe_no_breaks(report) if result.from_usage else "Nothing broke the cache." }}</p>
+<p>{{ describe_no_breaks(report) or "Nothing broke the cache." }}</p>
 {%- endif %}
 <ol>
 {% for found in result.breaks[:20] %}

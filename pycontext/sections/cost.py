@@ -89,7 +89,10 @@ def describe_prompts(report: Report, cost: Cost) -> tuple[str, str]:
     """What the prompts cost, and what to compare that with."""
     billed = Numbers(cost.exact)
     # Without the text, only what was cached and then lost is known to be avoidable.
-    avoidable = "at least " * bool(report.result.from_usage) + report.dollars(cost.avoidable)
+    bound = (
+        "at least " if report.result.from_usage else "up to " * report.result.cache.is_upper_bound
+    )
+    avoidable = bound + report.dollars(cost.avoidable)
     uncached = billed.dollars(cost.without_caching)
     return billed.dollars(cost.paid), f"{avoidable} avoidable; {uncached} without caching"
 

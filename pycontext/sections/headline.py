@@ -60,14 +60,14 @@ def describe_hits(report: Report) -> tuple[str, str]:
     if usage and has_only_usage(report):
         is_known = usage.without_cache_figures < usage.requests
         is_floor = cache.is_floor and cache.hit_tokens > 0
-        basis = "as reported" + "; a floor, as cache figures are missing" * is_floor
+        basis = "as reported" + "; or more, as some calls have no cache figures" * is_floor
         return f"{result.hit_rate:.1%}" if is_known else "unknown", basis
     blocks = f", blocks of {cache.block_size}" if (cache.block_size or 1) > 1 else ""
-    name = "several caches" if cache.name == "mixed" else cache.name + blocks
+    name = "each model's cache" if cache.name == "mixed" else cache.name + blocks
     simulated = "at most " * cache.is_upper_bound + report.rate(cache.hit_rate)
     if not (checked := result.reported.with_cache_figures if result.reported else 0):
         is_floor = cache.is_floor and not cache.is_upper_bound
-        return simulated, f"on {name}" + "; a floor, as responses are missing" * is_floor
+        return simulated, f"on {name}" + "; or more, with replies in the log" * is_floor
     if checked < result.requests:
         basis = (
             f"as reported for {counted(checked, 'request')}, and simulated on {name} for the rest"

@@ -49,7 +49,9 @@ def tabulate_tokens(report: Report) -> list[Table]:
     misses = vars(result.misses).items()
     outcomes = {"cached": result.cache.hit_tokens}
     outcomes |= {reason.replace("_", " ").strip(): count for reason, count in misses if count}
-    return [tabulate("Prompt", result.tokens.by_label()), tabulate("Cache", outcomes)]
+    is_reported_too = result.reported and result.reported.simulated_hit_rate is not None
+    cache = "Simulated" if is_reported_too else "Cache"
+    return [tabulate("Prompt", result.tokens.by_label()), tabulate(cache, outcomes)]
 
 
 def show_ledger(report: Report) -> Iterator[Block]:
@@ -61,7 +63,8 @@ PAGE = """
 <div class="halves">
 {% for half in tabulate_tokens(report) %}
 <table>
-<tr><th>{{ loop.cycle("What fills the prompts", "What the cache did") }}</th>\
+<tr><th>{{ loop.cycle("What fills the prompts", "What the cache did" if half.headers[0] == "Cache" \
+else "What the simulated cache did") }}</th>\
 <th>tokens</th><th>share</th><th class="bar"></th></tr>
 {% for name, tokens, share in half.rows %}
 <tr><td>{{ name }}</td><td>{{ tokens }}</td><td>{{ share }}</td>

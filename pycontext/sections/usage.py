@@ -191,11 +191,12 @@ def show_gap(report: Report) -> Iterator[Block]:
 def describe_usage(report: Report) -> Iterator[str]:
     if (reported := report.result.reported) is None:
         return
-    size = f"{counted(reported.requests, 'request')}: {reported.prompt_tokens:,} tokens"
     if reported.hit_rate is None:
+        size = f"{counted(reported.requests, 'request')}: {reported.prompt_tokens:,} tokens"
         yield f"Reported for {size}, no cache figures"
     elif reported.with_cache_figures < report.result.requests:
-        yield f"Reported for {size}, {reported.hit_rate:.1%} cached"
+        with_figures = counted(reported.with_cache_figures, "request")
+        yield f"The {with_figures} with cache figures: {reported.hit_rate:.1%} cached"
     if stated := reported.stated_reasons[: None if report.is_detailed else REASONS_SHOWN]:
         reasons = (f"{short_name(own.reason)} ({own.requests:,})" for own in stated)
         yield f"The provider's own reasons for misses: {', '.join(reasons)}"

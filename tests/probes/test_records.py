@@ -215,5 +215,5 @@ def test_records_that_cannot_be_used(tmp_path, text, message):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(InputError, match=r"pip install '\.\[onnx-run\]'"):
+    with pytest.raises(InputError, match=r"pip install 'pycontext-llm\[onnx-run\]'"):
         pycontext.probe("position")

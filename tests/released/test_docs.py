@@ -54,6 +54,8 @@ def docs_root(config):
 def pytest_generate_tests(metafunc):
     if "example" in metafunc.fixturenames:
         examples = list(examples_in(docs_root(metafunc.config)))
+        # That page is one sequence, which test_hosted_page follows.
+        examples = [example for example in examples if not example.place.startswith("hosted.md")]
         metafunc.parametrize("example", examples, ids=[example.place for example in examples])
 
 

@@ -1,6 +1,5 @@
 """Joins a Ray cluster, or starts a private one for a single run."""
 
-import importlib.util
 import logging
 import os
 import secrets
@@ -12,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from pycontext.base.errors import InputError
+from pycontext.base.errors import InputError, require_extra
 
 LEAST_STORE_BYTES = 128 << 20
 # To describe a TPU, Ray would ask the cloud's metadata service.
@@ -102,10 +101,7 @@ def _start(address: str, options: dict[str, Any]) -> None:
 @contextmanager
 def connected(address: str, memory: int) -> Iterator[None]:
     """A program's own connection is used as it is."""
-    if importlib.util.find_spec("ray") is None:
-        raise InputError(
-            "--ray needs the extra `ray`: in a clone of pycontext, run pip install '.[ray]'"
-        )
+    require_extra("ray", "--ray", "ray")
     if address.startswith("ray://") or not address:
         raise InputError(
             "--ray takes a node's host:port, auto or local: run it on a node of the cluster"
