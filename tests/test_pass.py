@@ -54,7 +54,7 @@ def readings(monkeypatch):
 def test_a_snapshot_equals_the_analysis_of_what_was_fed_so_far(jobs):
     settings = Settings(jobs=jobs)
     log = log_input.LogInput(open_logs(CLOCKED, settings), Models(settings), "merge")
-    requests = core.read(CLOCKED).requests
+    requests = list(log.scanner.requests())
     with closing(Pass(log, [AnalysisBranch(log)])) as log_pass:
         snapshots = []
         for start in (0, 12, 24):

@@ -74,8 +74,8 @@ def test_a_file_name_that_is_not_utf8_has_rows_too(name, tmp_path):
 
 
 def test_parquet_without_its_extra_says_what_to_install(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    with pytest.raises(pycontext.InputError, match="needs the extra `parquet`"):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(pycontext.InputError, match="from the extra `parquet`"):
         pycontext.analyze(LOG, per_request=tmp_path / "rows.parquet")
     assert not list(tmp_path.iterdir())
 
@@ -107,7 +107,7 @@ def test_totals_merge_in_any_grouping():
     shards = [_core.Totals() for _ in range(3)]
     for row in rng.sample(found, len(found)):
         shards[rng.randrange(3)] += row.totals
-    merged, whole = sum(shards, _core.Totals()), replay.by_model["gpt-4.1"]
+    merged, whole = sum(shards, _core.Totals()), replay.by_model["gpt-4.1", ""]
     assert whole.requests == len(LOG)
     for name in (name for name in dir(whole) if not name.startswith("_")):
         assert getattr(merged, name) == pytest.approx(getattr(whole, name))

@@ -28,7 +28,7 @@ from pycontext.sections.section import Section
 
 def measure(run):
     return {"mean_prompt": {name: model.tokens // model.requests
-                            for name, model in run.core.by_model.items()}}
+                            for (name, _), model in run.core.by_model.items()}}
 
 def show(report):
     means = report.result.extra["mean_prompt"]

@@ -15,6 +15,10 @@ bool is_record(const Value& record) {
          !find_field(record, "starttime").value.is_missing();
 }
 
+bool has_failed(const Value& record) {
+  return find_field(record, "status").value.text() == "failure";
+}
+
 bool reached_a_model(const Value& record) {
   const Value hit = find_field(record, "cachehit").value;
   if (hit.is_true() || is_spelling_of(hit.text(), "true")) return false;

@@ -7,6 +7,9 @@ namespace pycontext::litellm {
 
 [[nodiscard]] bool is_record(const Value& record);
 
+/// Such a record may have counts, which are LiteLLM's own.
+[[nodiscard]] bool has_failed(const Value& record);
+
 /// False for a failure, a hit in LiteLLM's own cache of responses, an embedding and the like.
 [[nodiscard]] bool reached_a_model(const Value& record);
 

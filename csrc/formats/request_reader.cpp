@@ -99,8 +99,10 @@ Request* RequestReader::build(const Value& whole, json::Place place,
     return nullptr;
   }
   const Response response = wrapper::response_of(record, scratch_);
-  const bool has_failed = !reading_->keeps_failed && wrapper::has_failed(record, response);
-  if (has_failed || (is_litellm && !litellm::reached_a_model(record))) {
+  const bool has_failed =
+      wrapper::has_failed(record, response) || (is_litellm && litellm::has_failed(record));
+  if ((has_failed && !reading_->keeps_failed) ||
+      (is_litellm && !litellm::reached_a_model(record))) {
     ++batch_->left_out;
     batch_->failed += has_failed ? 1 : 0;
     return nullptr;

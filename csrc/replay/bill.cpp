@@ -46,6 +46,18 @@ double cost_at_best(const Ledger& ledger, const Charge& paid, std::uint64_t firs
          times(std::min(first_reads, possible), price.write - price.input);
 }
 
+/// For a model that no list has. It knows nothing of the cache, so it gives only the totals.
+std::optional<Price> implied_price(const Usage& usage) {
+  if (!usage.dollars || !usage.output_dollars || !usage.prompt_tokens) return std::nullopt;
+  const auto rate = [](double dollars, std::optional<std::uint64_t> tokens) {
+    return std::max(dollars, 0.0) /
+           static_cast<double>(std::max<std::uint64_t>(tokens.value_or(0), 1));
+  };
+  const double input = rate(*usage.dollars - *usage.output_dollars, usage.prompt_tokens);
+  const double output = rate(*usage.output_dollars, usage.output_tokens);
+  return Price{0, true, input, input, input, input, input, input, output, output, output};
+}
+
 /// Brings the list prices into line with what a gateway says that it charged.
 void scale_to(double charged, Totals& dollars) {
   const double listed = dollars.paid + dollars.output_cost;
@@ -54,7 +66,6 @@ void scale_to(double charged, Totals& dollars) {
        {&dollars.paid, &dollars.output_cost, &dollars.simulated_cost, &dollars.cost_without_caching,
         &dollars.cost_at_best, &dollars.paid_for_breaks})
     *figure *= charged / listed;
-  dollars.assumed_prices = 0;
 }
 
 }  // namespace
@@ -93,6 +104,7 @@ void Bill::add(Row& row, const Replayed& replayed) {
 std::optional<Price> Bill::price_of(const Row& row, const Tariff& tariff,
                                     std::uint64_t prompt_tokens) {
   auto price = prices_.at(tariff, row.time, prompt_tokens);
+  if (!price) price = implied_price(row.request().usage);
   if (!price) ++unpriced[tariff];
   return price;
 }

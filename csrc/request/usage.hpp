@@ -32,9 +32,10 @@ struct ModelRun {
 
 /// What the provider reported. Its own counts are those of the run that saw the whole prompt.
 struct Usage : Counts {
-  std::optional<Counts> top_level;  ///< Only where that may be another figure.
-  std::vector<ModelRun> runs;       ///< The whole bill. Empty if the counts above are.
-  std::optional<double> dollars;    ///< What a gateway says that it charged.
+  std::optional<Counts> top_level;       ///< Only where that may be another figure.
+  std::vector<ModelRun> runs;            ///< The whole bill. Empty if the counts above are.
+  std::optional<double> dollars;         ///< What a gateway says that it charged.
+  std::optional<double> output_dollars;  ///< The part of that which is for output.
   std::uint64_t web_searches = 0;
   std::string miss_reason;  ///< The provider's own word for why its cache missed.
 

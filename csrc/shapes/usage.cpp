@@ -178,6 +178,7 @@ Usage read_usage(const Value& logged) {
     usage.runs.back().counts.prompt_tokens = usage.prompt_tokens.value_or(0) + fetched;
   }
   usage.dollars = charged_dollars(logged);
+  usage.output_dollars = logged["cost_details"]["upstream_inference_completions_cost"].number();
   usage.web_searches = first_count(logged, {"servertooluse.websearchrequests"}).value_or(0);
   return usage;
 }

@@ -36,7 +36,7 @@ class Limit(Enum):
         "The log has no cache markers, so one is assumed at the end of each prompt"
     )
     IN_BATCH = "A batch has its own rates, and runs in an order that is not known"
-    ASSUMED_PRICES = "No price is listed for this platform, tier or date, so a like one was used"
+    ASSUMED_PRICES = "No price is listed for this model, platform, tier or date, so one is inferred"
     EXPANDED = "Requests were rebuilt from finished conversations, which show sizes and no breaks"
     LEFT_OUT = "Failed calls, embeddings and hits in a response cache are left out"
     WITH_LONE_SURROGATE = "Half a surrogate pair was counted as U+FFFD, which is an estimate"

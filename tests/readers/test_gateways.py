@@ -41,14 +41,14 @@ def figures(result):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_every_command_gives_what_it_does_on_the_bare_requests(shape, model, tmp_path):
     def results(log):
-        trace = tmp_path / "trace"
+        trace, options = tmp_path / "trace", {"model": model, "cache": "vllm"}
         pycontext.export(log, trace, salt="s", model=model, block_size=16)
         return (
-            figures(pycontext.analyze(log, model=model)),
-            pycontext.simulate(log, model=model).ceiling,
-            pycontext.compare(log, ["stable-first", "trim-tools"], model=model).variants,
+            figures(pycontext.analyze(log, **options)),
+            pycontext.simulate(log, **options).ceiling,
+            pycontext.compare(log, ["stable-first", "trim-tools"], **options).variants,
             pycontext.count(log[3], model=model).marginal,
-            pycontext.diff(log[3], log[4], model=model).lost_tokens,
+            pycontext.diff(log[3], log[4], **options).lost_tokens,
             [json.loads(line)["hash_ids"] for line in trace.read_text().splitlines()],
         )
 
@@ -83,7 +83,7 @@ def test_litellm_calls_that_no_model_ran_are_left_out():
         {"call_type": "aembedding"},
     ]
     result = pycontext.analyze([exports.litellm(0, LOG[0], **record) for record in [{}, *others]])
-    assert (result.requests, result.skipped) == (1, 0)
+    assert (result.requests, result.skipped, result.failed) == (1, 0, 1)
     assert [note.requests for note in result.notes if note.kind == "left_out"] == [4]
 
 
