@@ -5,7 +5,7 @@ import json
 import pytest
 
 import pycontext
-from tests.billed import CLAUDE, OPENAI, call, claude_bill, millionths, openai_bill
+from tests.billed import CLAUDE, OPENAI, TUESDAY, call, claude_bill, millionths, openai_bill
 
 GPT_5 = (1.25, 0.125, 10)
 
@@ -190,6 +190,45 @@ def test_a_declined_attempt_is_billed_as_anthropic_does(wrote, category, is_bill
     answer = {"model": "claude-sonnet-4-6", "content": content}
     record = call("claude-opus-5", run(None, 400, 10, iterations=iterations), answer=answer)
     assert millionths(record) == (1200 + 2500 * is_billed, 150 + 25 * wrote)
+
+
+def test_a_tier_in_a_spend_log_or_a_codex_rollout():
+    fast = {"usage_object": CLAUDE | {"speed": "fast"}}
+    row = {"call_type": "acompletion", "startTime": TUESDAY, "model": "claude-opus-5"}
+    assert millionths(row | {"metadata": json.dumps(fast)}) == claude_bill(5, 2)
+    counts = {"input_tokens": 2000, "cached_input_tokens": 1400, "output_tokens": 100}
+    settings = {"type": "thread_settings_applied", "thread_settings": {"service_tier": "priority"}}
+    lines = [
+        ("turn_context", {"model": "gpt-5"}),
+        ("event_msg", settings),
+        ("event_msg", {"type": "token_count", "info": {"last_token_usage": counts}}),
+    ]
+    rollout = [{"timestamp": TUESDAY, "type": kind, "payload": given} for kind, given in lines]
+    assert millionths(*rollout) == openai_bill(*GPT_5, 2)
+
+
+def test_tracers_that_count_reasoning_apart():
+    attributes = {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.request.model": "clerk",
+        "gen_ai.response.model": "gpt-5",
+        "gen_ai.usage.input_tokens": 2000,
+        "gen_ai.usage.cache_read.input_tokens": 1400,
+        "gen_ai.usage.output_tokens": 30,
+        "gen_ai.usage.total_tokens": 2100,
+    }
+    span = {"name": "chat", "span_id": "1", "start_time": TUESDAY, "attributes": attributes}
+    counts = {
+        "input": 600,
+        "input_cached_tokens": 1400,
+        "output": 30,
+        "output_reasoning_tokens": 70,
+    }
+    observation = {"traceId": "t", "type": "GENERATION", "startTime": TUESDAY, "model": "gpt-5"}
+    assert millionths(span) == openai_bill(*GPT_5)
+    assert millionths(observation | {"usageDetails": counts | {"total": 2100}}) == openai_bill(
+        *GPT_5
+    )
 
 
 def test_what_a_gateway_charged_beats_the_list():

@@ -18,7 +18,7 @@ from pycontext.logs import sources
 from pycontext.logs.opening import open_logs
 from pycontext.logs.scanning import Scanner
 from pycontext.variants.replay import Replayer
-from tests import core, dialects, planting, traffic
+from tests import dialects, planting, traffic
 from tests.policies.transcripts import agent
 from tests.readers import exports
 

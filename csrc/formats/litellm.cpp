@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "request/spelling.hpp"
-#include "shapes/response.hpp"
 #include "shapes/usage.hpp"
 
 namespace pycontext::litellm {
@@ -30,7 +29,7 @@ bool reached_a_model(const Value& record) {
                               [&](auto word) { return kind.find(word) != std::string_view::npos; });
 }
 
-void complete(Request& request, const Value& record, Arena& scratch) {
+void complete(Request& request, Response& response, const Value& record, Arena& scratch) {
   if (!request.usage.cached_tokens) {
     const Value metadata = unquote(find_field(record, "metadata").value, scratch);
     // Older spend logs have the counts in columns, and only the details here.
@@ -39,9 +38,9 @@ void complete(Request& request, const Value& record, Arena& scratch) {
         {Value::of_text("completion_tokens"), find_field(record, "completiontokens").value}};
     std::ranges::copy(metadata["additional_usage_values"].members(), std::back_inserter(parts));
     for (const Value& given : {metadata["usage_object"], Value::of_object(parts)}) {
-      const Usage usage = read_usage(given);
-      if (usage.prompt_tokens && !request.usage.cached_tokens) request.usage = usage;
+      if (!response.usage.cached_tokens) response.take_usage(given);
     }
+    request.usage = response.usage;
   }
   // LiteLLM mixes its own fields with the parameters, so an unknown one means nothing.
   request.unknown_parameter.clear();

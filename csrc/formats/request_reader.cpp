@@ -98,7 +98,7 @@ Request* RequestReader::build(const Value& whole, json::Place place,
     read_other_record(levels, place);
     return nullptr;
   }
-  const Response response = wrapper::response_of(record, scratch_);
+  Response response = wrapper::response_of(record, scratch_);
   const bool has_failed =
       wrapper::has_failed(record, response) || (is_litellm && litellm::has_failed(record));
   if ((has_failed && !reading_->keeps_failed) ||
@@ -118,7 +118,7 @@ Request* RequestReader::build(const Value& whole, json::Place place,
   const bool has_only_tools = request.messages.empty() && request.link.parent.empty() &&
                               request.tools && request.fields.is_one_string;
   if (lacks_prompt || has_only_tools) request.fidelity = Fidelity::Incomplete;
-  if (is_litellm) litellm::complete(request, record, scratch_);
+  if (is_litellm) litellm::complete(request, response, record, scratch_);
   annotate(request, annotations);
   if (const auto problem = problem_of(request); !problem.empty()) {
     reject(place, problem);

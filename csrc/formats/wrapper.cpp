@@ -49,13 +49,7 @@ bool has_only_usage(const Value& record) {
 Response response_of(const Value& record, Arena& scratch) {
   Response response = read_response(first_field(record, kResponseNames), scratch);
   for (const Value& beside : {record["usage"], record}) {
-    if (response.usage.prompt_tokens) break;
-    std::string miss_reason = std::move(response.usage.miss_reason);
-    response.usage = read_usage(beside);
-    response.usage.miss_reason = std::move(miss_reason);
-    if (!response.usage.prompt_tokens) continue;
-    if (response.tier.empty()) response.tier = tier_in(beside);
-    response.region = beside["inference_geo"].text();
+    if (!response.usage.prompt_tokens) response.take_usage(beside);
   }
   return response;
 }

@@ -105,6 +105,15 @@ struct Refusals {
 
 }  // namespace
 
+void Response::take_usage(const Value& logged) {
+  Usage found = read_usage(logged);
+  if (!found.prompt_tokens) return;
+  found.miss_reason = std::move(usage.miss_reason);
+  usage = std::move(found);
+  if (const auto named = tier_in(logged); !named.empty()) tier = named;
+  region = logged["inference_geo"].text();
+}
+
 std::uint64_t status_in(const Value& holder) {
   constexpr std::string_view kNames[] = {"statuscode", "httpstatus", "responsestatus", "status"};
   const std::uint64_t status = token_count(first_field(holder, kNames)).value_or(0);
@@ -182,12 +191,9 @@ Response read_response(Value logged, Arena& scratch) {
     read_chat_delta(streamed, choice["delta"]);
     read_anthropic_event(streamed, event);
   }
-  const Value counts = Value::of_object(usage);
-  response.usage = read_usage(counts);
+  response.take_usage(Value::of_object(usage));
   response.usage.miss_reason = miss_reason;
   refusals.waive(response.usage);
-  if (const auto tier = tier_in(counts); !tier.empty()) response.tier = tier;
-  response.region = counts["inference_geo"].text();
   if (auto message = to_json(streamed); response.messages.empty() && !message.empty())
     response.messages = {std::move(message)};
   return response;

@@ -22,6 +22,9 @@ struct Response {
   std::string_view region;
   bool has_error = false;
   std::uint64_t status = 0;  ///< HTTP's; 0 if the log lacks it.
+
+  /// Also the tier and region that it names. One without a prompt's count changes nothing.
+  void take_usage(const Value& logged);
 };
 
 /// The HTTP status among an object's fields, or 0.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from pycontext import _core
 
@@ -44,7 +44,9 @@ class Share:
     reported_hit_rate: float | None
 
     @staticmethod
-    def values_of(totals: _core.Totals) -> tuple[Any, ...]:
+    def values_of(
+        totals: _core.Totals,
+    ) -> tuple[int, int, int, float, int, float | None, float | None, float | None]:
         tokens, hit, checked = totals.tokens, totals.hit_tokens, totals.checked_tokens
         simulated = totals.requests, tokens, hit, hit / max(tokens, 1), totals.lost_tokens
         reported_rate = totals.reported_cached_tokens / checked if checked else None

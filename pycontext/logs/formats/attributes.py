@@ -14,6 +14,7 @@ OUTPUT = (
     "gen_ai.usage.completion_tokens",
     "llm.token_count.completion",
 )
+TOTAL = ("gen_ai.usage.total_tokens", "llm.usage.total_tokens", "llm.token_count.total")
 READ = (
     "gen_ai.usage.cache_read.input_tokens",
     "gen_ai.usage.cache_read_input_tokens",
@@ -55,7 +56,9 @@ def usage_of(attributes: Json) -> Json | None:
     # Such a producer leaves them out of its input count.
     if prompt is not None and cached > prompt:
         prompt += cached
-    return usage(prompt, read, written, output)
+    # The total shows the core whether cached tokens or reasoning were counted apart.
+    total = present({"total_tokens": count(first(attributes, *TOTAL))})
+    return (found := usage(prompt, read, written, output)) and found | total
 
 
 def service_of(attributes: Json) -> Json:

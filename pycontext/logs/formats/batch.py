@@ -19,18 +19,13 @@ def is_result(record: Json) -> bool:
 
 
 def result_of(record: Json) -> Json | None:
-    """Without its time, which is not when it was sent. None if it failed, or is an embedding."""
+    """Without its time, which is not when it was sent. None if it failed."""
     members = fields(record)
     outcome = fields(first(members, "response", "result"))
     body = fields(first(outcome, "body", "message"))
-    if (
-        not body
-        or "error" in body
-        or body.get("object") == "list"
-        or outcome.get("statuscode", 200) != 200
-    ):
+    if not body or "error" in body or outcome.get("statuscode", 200) != 200:
         return None
-    return {"model": body.get("model"), "usage": body.get("usage")}
+    return {key: body.get(key) for key in ("object", "model", "usage")}
 
 
 def joined(
@@ -91,8 +86,8 @@ class Batch(Reader):
         members, results = fields(record), self.log.related
         result = result_of(record) if is_result(record) else results.get(id_of(record), {})
         is_chat = not any(word in str(members.get("url")) for word in ("embed", "moderat", "image"))
-        if result is None or not is_chat:
-            yield LeftOut(has_failed=is_chat and "embed" not in str(members.get("response"))[:400])
+        if result is None or not is_chat or result.get("object") == "list":
+            yield LeftOut(has_failed=result is None)
         elif is_result(record):
             empty: Json = {"messages": []}
             yield Call(

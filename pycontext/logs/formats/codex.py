@@ -24,6 +24,7 @@ class Codex(TranscriptReader):
         self._family: Any = self.file
         """The thread whose lines a fork or a sub-agent may have copied."""
         self._model: Any = None
+        self._tier: Any = None
         self._history: list[StoredMessage] = []
         self._last_item: Json = {}
         self._sent: tuple[int, Any] | None = None
@@ -44,6 +45,8 @@ class Codex(TranscriptReader):
             self._start(payload)
         elif kind == "turn_context":
             self._model = payload.get("model") or self._model
+        elif payload.get("type") == "thread_settings_applied":
+            self._tier = (payload.get("thread_settings") or {}).get("service_tier", self._tier)
         elif kind == "response_item" and payload.get("type") != "ghost_snapshot":
             self._add(payload, record.get("timestamp"))
         elif kind == "compacted":
@@ -119,6 +122,7 @@ class Codex(TranscriptReader):
             self._counted,
             Fidelity.INCOMPLETE,
             provider=meta.get("model_provider"),
+            tier=self._tier,
             project=meta.get("cwd"),
             conversation=str(meta.get("id") or self.file),
             follows_compaction=is_compacted,

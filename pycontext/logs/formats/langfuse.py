@@ -70,6 +70,8 @@ def _span(line: int, members: Json, trace: Json) -> Span:
     used = sent if sent and (sent["prompt_tokens_details"] or not own) else own
     # For a call that failed, Langfuse counts the input itself.
     used = None if span.has_failed and not (used or {}).get("completion_tokens") else used
+    service = conventions.service_of(attributes)
+    service["tier"] = service["tier"] or fields(members.get("modelparameters")).get("servicetier")
     span.call = Call(
         line,
         (request or {"messages": []}) | {"model": model},
@@ -78,7 +80,7 @@ def _span(line: int, members: Json, trace: Json) -> Span:
         used,
         Fidelity.REFORMATTED if request else Fidelity.INCOMPLETE,
         id=members.get("id"),
-        **conventions.service_of(attributes),
+        **service,
         session=known.get("sessionid"),
         project=known.get("projectid"),
         labels=present(labels),
