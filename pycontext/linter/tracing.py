@@ -1,6 +1,6 @@
 """Finds the line of source that wrote a change which was seen in a log."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,8 @@ from pycontext.base.files import StrPath
 from pycontext.base.lazy_regex import regex
 from pycontext.findings.causes import VOLATILE_VALUES, Cause
 from pycontext.linter.discovery import Patterns, absolute, find_files, shown
-from pycontext.linter.prompt import Kind, Part, Prompt
+from pycontext.linter.matching import Match, Surroundings, Text
+from pycontext.linter.prompt import Kind, Prompt
 from pycontext.linter.reader import SUFFIXES, Reader, is_readable
 from pycontext.linter.result import SourceLine
 from pycontext.linter.rules import RULES
@@ -31,16 +32,13 @@ OTHER_LANGUAGES = (
     ".scala",
     ".erb",
 )
-WORD = regex(r"[^\W\d_]+")
-ESCAPE = regex(r"\\[nrt]")
-# Between fixed words and a value there is only punctuation, and then a way to put a value in.
-SLOT_AFTER = regex(
-    r"[^\w{$%]{0,24}?(\{[{%]?-? *[\w}:.]|\$[\w{]|%[\w(]|<%|[\"'`]\s*[+,]\s*[^\s\"'`])"
+# Files that may hold a prompt's text, but that the application does not send it from.
+ASIDE = regex(
+    r"(?i:(?:^|[/._-])(?:tests?|testdata|conftest|specs?|fixtures?|mocks?|snapshots?|cassettes"
+    r"|examples?|samples?|docs?|readme|changelog|logs|old|bak|backups?|copy|archived?|deprecated"
+    r"|legacy)(?:[/._-]|$))|(?:^|/)(?:build|dist|vendor|third_party)/| copy\b|[a-z]Tests?\.\w+$"
 )
-SLOT_BEFORE = regex(
-    r"(?:[\w)\]] *-?[}%]?}|\{}|\$\w+|%[sdv]|\)s|%>|[\w)]\s*[+,]\s*f?[\"'`])[^\w}]{0,24}$"
-)
-TEST_PATH = regex(r"(?:^|[/._])(?:tests?|spec|fixtures|examples?|docs)(?:[/._]|$)")
+LOGGED_CALL = regex(r'"role\\?"\s*:')
 
 WRITTEN_VALUES = (*VOLATILE_VALUES, Cause.CONTENT_ORDER, Cause.KEY_ORDER, Cause.UNKNOWN)
 EDITED_TEXT = (Cause.SYSTEM_EDIT, Cause.WHITESPACE, Cause.UNICODE, Cause.TOOL_CHANGE)
@@ -48,12 +46,8 @@ RULE_CAUSES: dict[str, Cause] = {
     Cause.TOOL_ORDER: Cause.KEY_ORDER,
     Cause.REASONING_DROPPED: Cause.HISTORY_EDITED,
 }
-# Scores count letters. The value's own start, such as a weekday, may be a few words.
-WORDS_OF_A_VALUE = 10
-WORDS_OF_CODE = 4
-FEWEST_LETTERS = 10
-MOST_LETTERS = 80
-NEARBY = 40
+MARGIN = 10
+"""The letters by which the best file must match better than any other."""
 
 
 class Change(NamedTuple):
@@ -61,34 +55,6 @@ class Change(NamedTuple):
     before: str
     after: str
     """The text from the first character that differs."""
-
-
-class _Match(NamedTuple):
-    score: int
-    path: Path
-    line: int
-
-
-def _words(text: str) -> list[str]:
-    return WORD.findall(ESCAPE.sub("  ", text))
-
-
-def _letters_shared(logged: Sequence[str], written: Sequence[str]) -> int:
-    """Counts the letters of matching words. After the first, a little code may come between."""
-    letters = at = 0
-    for word in logged:
-        window = written[at : at + (WORDS_OF_CODE if letters else 1)]
-        if word not in window or letters >= MOST_LETTERS:
-            break
-        at += window.index(word) + 1
-        letters += len(word)
-    return letters
-
-
-def _agreement(logged: Sequence[str], written: Sequence[str]) -> int:
-    """Scores two lists of words that lead away from the change, skipping any of the value."""
-    skips = range(min(WORDS_OF_A_VALUE, len(logged)))
-    return max((_letters_shared(logged[skip:], written) for skip in skips), default=0)
 
 
 class Tracer:
@@ -100,34 +66,59 @@ class Tracer:
         found = find_files(
             [folder], lambda name: name.lower().endswith(wanted), Patterns(Path(), ())
         )
+        self._root = absolute(folder) if Path(folder).is_dir() else absolute(folder).parent
         skipped = set(map(absolute, logs))
         self._paths = [path for path in found if path not in skipped]
 
     def trace(self, change: Change) -> SourceLine | None:
-        before, after = _words(change.before)[::-1], _words(change.after)
+        """None unless one file fits clearly better than any other."""
         flagged = self._flagged(RULE_CAUSES.get(change.cause, change.cause))
-        matches = []
-        if change.cause in (*WRITTEN_VALUES, *EDITED_TEXT):
-            is_value = change.cause in WRITTEN_VALUES
-            matches += [m for file in self._files for m in _in_text(file, change, before, after)]
-            matches += [
-                m for prompt in self._prompts for m in _in_prompt(prompt, before, after) if is_value
-            ]
+        if change.cause not in (*WRITTEN_VALUES, *EDITED_TEXT):
+            return self._by_rule(flagged)
+        matches = self._matches(change)
+        own = [match for match in matches if match.path not in self._aside]
+        best = max(own, key=lambda m: (m.letters, m.is_sure, m[:2] in flagged), default=None)
+        if best is None or not best.is_sure:
+            if change.cause in (Cause.KEY_ORDER, Cause.TOOL_CHANGE):
+                return self._by_rule(flagged)  # Tools are rarely written out as text.
+            return self._by_rule(flagged) if flagged <= {match[:2] for match in own} else None
+        same_prompt = {best.path}.union(*(m.text_files for m in own if m.path == best.path))
+        for other in matches:
+            lead = best.letters - other.letters
+            is_rival = other.path not in same_prompt and best.path not in other.text_files
+            if is_rival and lead < (-MARGIN if other.path in self._aside else MARGIN):
+                return None
+        return SourceLine(shown(best.path), best.line, "text")
 
-        def rank(match: _Match) -> tuple[bool, int]:
-            is_flagged = (match.path, match.line) in flagged
-            return not TEST_PATH.search(shown(match.path)), match.score + NEARBY * is_flagged
+    def _matches(self, change: Change) -> list[Match]:
+        is_edit = change.cause in EDITED_TEXT
+        logged = Surroundings(
+            change.before, change.after, is_volatile=change.cause in VOLATILE_VALUES
+        )
+        found = [m for text in self._texts for m in logged.in_text(text, may_be_edit=is_edit)]
+        return found + [match for prompt in self._prompts for match in logged.in_prompt(prompt)]
 
-        best_score = max((match.score for match in matches), default=0)
-        if good := [
-            match for match in matches if match.score >= max(FEWEST_LETTERS, best_score // 2)
-        ]:
-            best = max(good, key=rank)
-            return SourceLine(shown(best.path), best.line, "text")
-        if len(flagged) == 1:
-            ((path, line),) = flagged
-            return SourceLine(shown(path), line, "rule")
-        return None
+    def _by_rule(self, flagged: set[tuple[Path, int]]) -> SourceLine | None:
+        """With no words to go by, a finding is the one only if no other file sends a history."""
+        histories = {
+            part.span.file.path
+            for prompt in self._prompts
+            for part in prompt.parts
+            if part.kind is Kind.HISTORY
+        }
+        if len(flagged) != 1 or len(histories - self._aside) > 1:
+            return None
+        ((path, line),) = flagged
+        return SourceLine(shown(path), line, "rule")
+
+    @cached_property
+    def _aside(self) -> set[Path]:
+        return {
+            file.path
+            for file in self._files
+            if ASIDE.search(file.path.relative_to(self._root).as_posix())
+            or (file.path.suffix == ".json" and _is_log(file.text))
+        }
 
     @cached_property
     def _files(self) -> list[SourceFile]:
@@ -138,9 +129,15 @@ class Tracer:
         return files
 
     @cached_property
+    def _texts(self) -> list[Text]:
+        return list(map(Text, self._files))
+
+    @cached_property
     def _prompts(self) -> list[Prompt]:
         reader = Reader(Files(), LintSettings())
-        readable = (path for path in self._paths if is_readable(path.name))
+        readable = (
+            path for path in self._paths if is_readable(path.name) and path not in self._aside
+        )
         return [prompt for path in readable for prompt in reader.read(path).prompts]
 
     def _flagged(self, cause: str) -> set[tuple[Path, int]]:
@@ -149,53 +146,5 @@ class Tracer:
         return {fault.span.file_and_line for fault in faults}
 
 
-def _in_text(
-    file: SourceFile, change: Change, before: list[str], after: list[str]
-) -> Iterator[_Match]:
-    """Searches a file in any language, for the words with a placeholder beside them."""
-    near = {*before[:WORDS_OF_A_VALUE], *after[:WORDS_OF_A_VALUE]}
-    if sum(len(word) for word in near if word in file.text) < FEWEST_LETTERS // 2:
-        return
-    text = ESCAPE.sub("  ", file.text)
-    found = list(WORD.finditer(text))
-    words = [match[0] for match in found]
-    starts_a_line = (
-        not WORD.search(change.before.rpartition("\n")[2][:-1]) and change.after[:1].strip()
-    )
-    for at in (at for at, word in enumerate(words) if word in near):
-        start, end = found[at].span()
-        backwards, forwards = words[max(at - NEARBY, 0) : at + 1][::-1], words[at : at + NEARBY]
-        if change.cause in EDITED_TEXT:
-            # The change may be in the middle of a word.
-            letters = max(_letters_shared(before[skip:], backwards) for skip in (0, 1))
-            end = found[min(at + 1, len(found) - 1)].start() if starts_a_line else end
-        else:
-            slot = SLOT_AFTER.match(text, end)
-            letters, end = (_agreement(before, backwards), slot.start(1)) if slot else (0, end)
-            slot = SLOT_BEFORE.search(text, max(start - NEARBY, 0), start)
-            if slot is not None:
-                yield _Match(_agreement(after, forwards), file.path, file.line_at(slot.start()))
-        if letters:
-            letters_after = max(
-                _agreement(after, forwards[skip:]) for skip in range(1, NEARBY // 2)
-            )
-            yield _Match(letters + letters_after, file.path, file.line_at(end))
-
-
-def _in_prompt(prompt: Prompt, before: list[str], after: list[str]) -> Iterator[_Match]:
-    """The text on either side of a value may come from other files."""
-
-    def fixed(parts: Iterable[Part]) -> Iterator[list[str]]:
-        for part in parts:
-            if part.kind is not Kind.TEXT and not part.is_read:
-                return
-            yield _words(part.text)
-
-    for index, part in enumerate(prompt.parts):
-        if part.kind is Kind.VALUE:
-            words_before = [
-                word for words in fixed(prompt.parts[:index][::-1][:6]) for word in words[::-1]
-            ]
-            words_after = [word for words in fixed(prompt.parts[index + 1 :][:6]) for word in words]
-            score = _agreement(before, words_before) + _agreement(after, words_after)
-            yield _Match(score, part.span.file.path, part.span.line)
+def _is_log(text: str) -> bool:
+    return '"assistant' in text and bool(LOGGED_CALL.search(text))

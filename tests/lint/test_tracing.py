@@ -111,3 +111,63 @@ def test_the_command_shows_it_and_does_not_search_the_log(cli, tmp_path):
     assert "Written at a.py:1" in (tmp_path / "p.html").read_text()
     missing = cli("analyze", "log.json", "--source", "nowhere")
     assert (missing.returncode, "no folder nowhere" in missing.stderr) == (2, True)
+
+
+CLOCK = 's = f"You run the depot.\\nYard clock: {t}\\n{BOOK}"'
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "tests/a.py",
+        "a_test.go",
+        "DepotTest.java",
+        "docs/a.md",
+        "README.md",
+        "examples/a.py",
+        "build/lib/a.py",
+        "a_old.py",
+        "a copy.py",
+    ],
+)
+def test_a_file_that_is_not_run_is_never_named(traced, name):
+    assert traced(log(clock), {name: CLOCK}) is None
+    assert traced(log(clock), {"depot.py": CLOCK}) == ("depot.py", 1, "text")
+
+
+def test_only_folders_within_the_source_count(tmp_path):
+    (folder := tmp_path / "examples").mkdir()
+    (folder / "a.py").write_text(CLOCK)
+    assert pycontext.analyze(log(clock), source=folder).breaks[0].source.line == 1
+
+
+def test_two_files_with_the_same_text_give_neither(traced):
+    assert traced(log(clock), {"north.py": CLOCK, "south.py": CLOCK}) is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        's = f"You bake bread.\\nCurrent time: {t}\\nMind the oven."',
+        'label = f"Current time: {t}"',
+        'log.info(f"You run the depot.\\nCurrent time: {t}")',
+        '# s = f"You run the depot.\\nCurrent time: {t}"',
+        's = f"You run the depot.\\n{rest}"',
+        "from datetime import datetime\ndef f(h):\n"
+        '    s = f"You bake bread at {datetime.now()}. {RECIPES}"\n'
+        '    c.messages.create(model="m", system=s, messages=h)',
+    ],
+)
+def test_another_clock_is_not_named(traced, text):
+    requests = log(lambda turn: f"You run the depot.\nCurrent time: 10:0{turn}:11\n{HANDBOOK}")
+    assert traced(requests, {"other.py": text}) is None
+    own = 's = f"You run the depot.\\nCurrent time: {t}\\n{BOOK}"'
+    found = traced(requests, {"depot.py": own})
+    assert found == ("depot.py", 1, "text")
+
+
+def test_an_edit_is_not_traced_to_the_old_text_or_to_a_log(traced):
+    old, new = (f"You run the depot.\n{verb} visitors.\n{HANDBOOK}" for verb in ("Greet", "Count"))
+    requests = log(lambda turn: old if turn < 3 else new, turns=5)
+    assert traced(requests, {"v1.md": old, "calls.json": json.dumps(requests)}) is None
+    assert traced(requests, {"v2.md": new}) == ("v2.md", 2, "text")
