@@ -41,6 +41,7 @@ add_library(engine STATIC
   csrc/diagnosis/overlap.cpp
   csrc/diagnosis/passage_index.cpp
   csrc/diagnosis/prefix_tree.cpp
+  csrc/diagnosis/unread_entry.cpp
   csrc/diagnosis/usage_ledger.cpp
   csrc/diagnosis/verdict.cpp
   csrc/formats/litellm.cpp
@@ -70,6 +71,7 @@ add_library(engine STATIC
   csrc/request/history.cpp
   csrc/request/message.cpp
   csrc/request/message_store.cpp
+  csrc/request/parameter.cpp
   csrc/request/response_chains.cpp
   csrc/request/time.cpp
   csrc/shapes/anthropic.cpp

@@ -4,7 +4,8 @@ import pytest
 
 import pycontext
 from pycontext import InputError
-from tests.traffic import agent_log, system, user
+from tests.test_hosted import LONG, MARK, claude, gpt, text
+from tests.traffic import agent_log, assistant, system, user
 from tests.twins import counting
 from tests.twins.caches import common_prefix
 
@@ -71,3 +72,65 @@ def test_a_broken_request_is_not_taken_for_text(tmp_path):
         pycontext.diff(tmp_path / "a", agent_log()[0])
     with pytest.raises(InputError, match="plain text"):
         pycontext.diff(tmp_path / "b", agent_log()[0])
+
+
+MARKED = [text(LONG, **MARK)]
+NEXT_TURN = [user("Tide?"), assistant("Low."), user("Later?")]
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "cause", "hits"),
+    [
+        (claude(user("Tide?"), **MARK), claude(user("Wind?"), **MARK), "breakpoint", False),
+        (claude(user("Tide?"), **MARK), claude(*NEXT_TURN, **MARK), None, True),
+        (claude(user("Tide?")), claude(*NEXT_TURN), "breakpoint", False),
+        (claude(user("Tide?"), system=MARKED), claude(user("Wind?"), system=MARKED), None, True),
+        (
+            claude(user("Tide?"), **MARK),
+            claude(*NEXT_TURN, **MARK, speed="fast"),
+            "parameter-change",
+            False,
+        ),
+        (claude(user("Tide?"), **MARK), claude(*NEXT_TURN, **MARK, speed="standard"), None, True),
+        (gpt(user("Tide?")), gpt(user("Wind?")), "breakpoint", False),
+        (gpt(user("Tide?"), model="gpt-4o"), gpt(user("Wind?"), model="gpt-4o"), None, True),
+    ],
+)
+def test_it_agrees_with_analyze_on_hosted_caches(a, b, cause, hits):
+    result, log = pycontext.diff(a, b), pycontext.analyze([a, b], replay=False)
+    assert (result.reusable_tokens > 0, result.is_break) == (hits, cause is not None)
+    assert (result.reusable_tokens, result.lost_tokens) == (log.cache.hit_tokens, log.misses.break_)
+    assert (result.difference and result.difference.cause) == cause
+
+
+def test_nothing_is_reusable_below_the_minimum():
+    request = claude(user("Tide?"), model="claude-haiku-4-5", **MARK)
+    result = pycontext.diff(request, request)
+    assert (result.reusable_tokens, result.is_break) == (0, False)
+
+
+@pytest.mark.parametrize("field", ["prompt", "prompt_token_ids"])
+def test_completions_of_token_ids(tmp_path, field):
+    ids = list(range(1000, 1300))
+    for name, prompt in ("a", ids), ("b", [*ids[:100], 1101, *ids[101:]]):
+        (tmp_path / name).write_text(json.dumps({field: prompt}, indent=1))
+    result = pycontext.diff(tmp_path / "a", tmp_path / "b", block_size=16)
+    assert (result.exact, result.tokens_b, result.reusable_tokens) == (True, 300, 96)
+    assert (result.is_break, result.difference.token) == (True, 100)
+    assert result.difference.cause not in ("counter", "identifier")
+
+
+@pytest.mark.parametrize(("fields", "path"), [({}, None), ({"model": "m"}, "prompt")])
+def test_a_prompt_field_makes_a_request_only_in_a_call(tmp_path, fields, path):
+    for name in "ab":
+        (tmp_path / name).write_text(json.dumps({"prompt": f"{name}. {LONG}", **fields}))
+    found = pycontext.diff(tmp_path / "a", tmp_path / "b").difference
+    assert (found.path and found.path.partition(".")[0]) == path
+
+
+def test_text_files_need_no_marker(tmp_path):
+    (tmp_path / "a").write_text(LONG)
+    (tmp_path / "b").write_text(f"{LONG} More.")
+    result = pycontext.diff(tmp_path / "a", tmp_path / "b", cache="anthropic")
+    assert not result.is_break
+    assert result.reusable_tokens == pytest.approx(result.tokens_a, abs=10)

@@ -57,6 +57,7 @@ void register_analysis(py::module_& module) {
       .def_readonly("before", &Difference::before)
       .def_readonly("after", &Difference::after)
       .def_readonly("by_template", &Difference::by_template)
+      .def_readonly("situation", &Difference::situation)
       .def_readonly("cause", &Difference::cause);
   py::class_<Comparison>(module, "Comparison")
       .def(py::init([](const CallPtr& earlier, const Call& later, std::string_view rules,
@@ -64,7 +65,8 @@ void register_analysis(py::module_& module) {
         return compare(earlier, later, Rules(rules), name_change);
       }))
       .def_readonly("shared_tokens", &Comparison::shared_tokens)
-      .def_readonly("resent_tokens", &Comparison::resent_tokens)
+      .def_readonly("hit_tokens", &Comparison::hit_tokens)
+      .def_readonly("lost_tokens", &Comparison::lost_tokens)
       .def_readonly("section", &Comparison::section)
       .def_readonly("is_break", &Comparison::is_break)
       .def_readonly("difference", &Comparison::difference);
@@ -83,6 +85,7 @@ void register_analysis(py::module_& module) {
       .def_readonly("cause", &BreakGroup::cause)
       .def_readonly("path", &BreakGroup::path)
       .def_readonly("section", &BreakGroup::section)
+      .def_readonly("situation", &BreakGroup::situation)
       .def_readonly("paths", &BreakGroup::paths)
       .def_readonly("totals", &BreakGroup::totals)
       .def_readonly("location", &BreakGroup::location)

@@ -1,6 +1,7 @@
 #pragma once
 #include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "cache/rules.hpp"
 #include "cache/visit.hpp"
@@ -18,6 +19,12 @@ struct Served {
   std::size_t written_long = 0;  ///< Those of them with the longer lifetime.
 };
 
+/// Where a request asks for an entry.
+struct EntryEnd {
+  std::size_t tokens;
+  Section section;
+};
+
 class Cache {
  public:
   explicit Cache(Rules rules) : rules_(std::move(rules)) {}
@@ -28,6 +35,10 @@ class Cache {
   /// What the cache holds of the prompt. It changes nothing.
   [[nodiscard]] virtual Served look_up(const Visit& visit) const = 0;
   virtual Served serve(const Visit& visit) = 0;
+  /// The entries that serving the request stores, in any order. Only marker caches know them.
+  [[nodiscard]] virtual std::vector<EntryEnd> entries_of(const Visit& /*visit*/) const {
+    return {};
+  }
 
   [[nodiscard]] const Rules& rules() const { return rules_; }
 

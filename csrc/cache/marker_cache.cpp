@@ -40,21 +40,21 @@ class MarkerCache::Keys {
             ? chain_[whole + 1]
             : combine(chain_[whole],
                       hash(bytes_of(last.tokens().first(boundary.end - last.start))));
-    const Bucket bucket = boundary.part->bucket;
-    const Section section = bucket == Bucket::Tools    ? Section::Tools
-                            : bucket == Bucket::System ? Section::System
-                                                       : Section::Messages;
     return {prefix, combine(combine(prefix, visit_->scope),
-                            parameters_[static_cast<std::size_t>(section)])};
+                            parameters_[static_cast<std::size_t>(boundary.section)])};
   }
 
  private:
   void add(const Part& part, std::size_t end) {
     Boundary* last = boundaries_.empty() ? nullptr : &boundaries_.back();
     if (last != nullptr && last->part->owner == part.owner && last->part->block == part.block) {
-      *last = {&part, end, std::max(last->marker, part.marker)};
+      *last = {&part, end, std::max(last->marker, part.marker), last->section};
     } else {
-      boundaries_.push_back({&part, end, part.marker});
+      Section section = part.bucket == Bucket::System ? Section::System : Section::Messages;
+      if (part.bucket == Bucket::Tools) section = Section::Tools;
+      // Instructions and tools may also stand within the history.
+      if (last != nullptr) section = std::max(section, last->section);
+      boundaries_.push_back({&part, end, part.marker, section});
     }
   }
 
@@ -92,6 +92,18 @@ std::pair<Served, BlockKey> MarkerCache::read(const Visit& visit, const Keys& ke
 Served MarkerCache::look_up(const Visit& visit) const {
   const Keys keys(visit, rules());
   return read(visit, keys, plan(keys.boundaries(), *visit.request())).first;
+}
+
+std::vector<EntryEnd> MarkerCache::entries_of(const Visit& visit) const {
+  const Keys keys(visit, rules());
+  std::vector<EntryEnd> ends;
+  const Plan chosen = plan(keys.boundaries(), *visit.request());
+  for (const Plan::Write write : chosen.writes) {
+    const Boundary& boundary = keys.boundaries()[write.boundary];
+    if (visit.scaled(boundary.end) >= rules().minimum)
+      ends.push_back({boundary.end, boundary.section});
+  }
+  return ends;
 }
 
 Served MarkerCache::serve(const Visit& visit) {

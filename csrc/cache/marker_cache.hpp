@@ -12,6 +12,7 @@ struct Boundary {
   const Part* part;  ///< The last of the block.
   std::size_t end;
   Marker marker;
+  Section section;
 };
 
 /// Indices of boundaries, in any order.
@@ -31,6 +32,7 @@ class MarkerCache : public Cache {
 
   [[nodiscard]] Served look_up(const Visit& visit) const final;
   Served serve(const Visit& visit) final;
+  [[nodiscard]] std::vector<EntryEnd> entries_of(const Visit& visit) const final;
 
  protected:
   [[nodiscard]] virtual Plan plan(std::span<const Boundary> boundaries,

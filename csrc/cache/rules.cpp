@@ -5,7 +5,6 @@
 
 #include "base/hash.hpp"
 #include "json/parser.hpp"
-#include "json/writer.hpp"
 
 namespace pycontext {
 namespace {
@@ -40,14 +39,8 @@ Rules::Rules(std::string_view json) {
   markers = count(table["markers"], markers);
   markers_read = count(table["markers_read"], markers);
   lookback = count(table["lookback"], lookback);
-  for (const auto& [path, rule] : table["parameters"].members()) {
-    const auto from = rule["from"].text();
-    parameters.push_back({std::string(path.text()),
-                          from == "messages" ? Section::Messages
-                          : from == "system" ? Section::System
-                                             : Section::Tools,
-                          rule["default"].is_missing() ? "" : json::compact(rule["default"])});
-  }
+  for (const auto& [path, rule] : table["parameters"].members())
+    parameters.emplace_back(path.text(), rule);
   slots = count(table["slots"], slots);
   similarity = table["similarity"].number().value_or(0);
   context_window = count(table["context_window"], 0);

@@ -32,6 +32,9 @@ inline constexpr auto kCauseNames = std::to_array<std::string_view>(
      "tool-change", "system-edit", "content-order", "history-truncated", "history-edited",
      "reasoning-dropped", "parameter-change", "model-change", "template", "breakpoint", "unknown"});
 
+/// A value, a spelling or an order changed, and not what the text says. These are listed first.
+[[nodiscard]] inline bool is_accident(Cause cause) { return cause <= Cause::ToolOrder; }
+
 [[nodiscard]] inline std::string_view name_of(Cause cause) {
   return kCauseNames.at(static_cast<std::size_t>(cause));
 }

@@ -39,20 +39,32 @@ bool hides_shared_passage(const Call& later, const Overlap& overlap) {
          2 * shared.sum() >= later.prompt.size - overlap.prefix;
 }
 
-}  // namespace
-
-bool changes_sent_text(const Call& later, const Relation& relation) {
+bool changes_sent_text(const Call& later, const Relation& relation, std::size_t enough) {
   // What the server holds may be just what changed.
   if (!relation.predecessor || later.request.is_partial) return false;
   if (!relation.same_conversation) return hides_shared_passage(later, relation.overlap);
-  return changes_sent_text(*relation.predecessor, later, relation.overlap, kSharedPassage);
+  const Buckets buckets = shared_buckets(relation.overlap, later.prompt);
+  const std::uint64_t shared = buckets.sum() - buckets[Bucket::Template];
+  return shared >= enough ||
+         (shared > 0 && !starts_in_newest_message(*relation.predecessor, relation.overlap));
 }
 
-bool changes_sent_text(const Call& earlier, const Call& later, const Overlap& overlap,
-                       std::size_t enough) {
-  const Buckets buckets = shared_buckets(overlap, later.prompt);
-  const std::uint64_t shared = buckets.sum() - buckets[Bucket::Template];
-  return shared >= enough || (shared > 0 && !starts_in_newest_message(earlier, overlap));
+}  // namespace
+
+Change::Change(const Call& later, const Relation& relation, std::span<const Parameter> parameters,
+               std::size_t enough)
+    : later_(&later),
+      relation_(&relation),
+      parameters_(parameters),
+      is_in_text_(changes_sent_text(later, relation, enough)) {
+  if (relation.same_conversation)
+    setting_ = setting_difference(relation.predecessor->request, later.request, parameters);
+}
+
+Difference Change::locate() const {
+  if (setting_ && (!is_in_text_ || !relation_->same_scope)) return *setting_;
+  return locate_difference(*relation_->predecessor, *later_, relation_->overlap.prefix,
+                           parameters_);
 }
 
 }  // namespace pycontext

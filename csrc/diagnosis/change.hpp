@@ -1,15 +1,31 @@
 #pragma once
+#include <optional>
+#include <span>
+
+#include "diagnosis/difference.hpp"
 #include "diagnosis/lineage.hpp"
 
 namespace pycontext {
 
-/// Whether `later` changes something before text that its predecessor already sent.
+/// What a request changes before text that its predecessor already sent.
 /// Whether that costs anything is for the cache to say.
-[[nodiscard]] bool changes_sent_text(const Call& later, const Relation& relation);
+class Change {
+ public:
+  /// A change in a conversation's newest message counts only if `enough` shared tokens follow it.
+  Change(const Call& later, const Relation& relation, std::span<const Parameter> parameters,
+         std::size_t enough = kSharedPassage);
 
-/// The same for two versions of one prompt. A change in the newest message counts only if `enough`
-/// shared tokens follow it.
-[[nodiscard]] bool changes_sent_text(const Call& earlier, const Call& later, const Overlap& overlap,
-                                     std::size_t enough);
+  explicit operator bool() const { return is_in_text_ || setting_; }
+
+  /// The first difference. Requires that there is a change.
+  [[nodiscard]] Difference locate() const;
+
+ private:
+  const Call* later_;
+  const Relation* relation_;
+  std::span<const Parameter> parameters_;
+  bool is_in_text_;
+  std::optional<Difference> setting_;
+};
 
 }  // namespace pycontext

@@ -149,10 +149,17 @@ std::vector<Pair> pairs_with(const Message& message, const Request& own, const R
   return pairs;
 }
 
-std::optional<Difference> compare_settings(const Request& earlier, const Request& later) {
+/// Of the settings that a layout writes into the prompt.
+std::optional<Difference> compare_settings(const Request& earlier, const Request& later,
+                                           std::span<const Parameter> parameters) {
+  if (auto found = parameter_difference(earlier, later, parameters)) return found;
   for (const std::string name :
-       {"chat_template_kwargs", "documents", "response_format", "text", "output_config",
-        "output_format", "tool_choice", "thinking", "additionalModelRequestFields"}) {
+       {"chat_template_kwargs", "documents", "response_format", "text.format",
+        "output_config.format", "output_format", "tool_choice", "thinking",
+        "additionalModelRequestFields.thinking", "reasoning_effort"}) {
+    // A parameter may be spelt differently, and still be the same.
+    const auto is_it = [&](const Parameter& parameter) { return name.ends_with(parameter.path); };
+    if (std::ranges::any_of(parameters, is_it)) continue;
     const Value before = earlier.setting(name);
     const Value after = later.setting(name);
     if (auto found = compare_values(name, before, after)) {
@@ -194,7 +201,8 @@ std::string section_of(const Difference& difference, const Request& later) {
   return message != nullptr && message->role == Role::System ? "system" : "history";
 }
 
-Difference locate_difference(const Call& earlier, const Call& later, std::size_t shared_tokens) {
+Difference locate_difference(const Call& earlier, const Call& later, std::size_t shared_tokens,
+                             std::span<const Parameter> parameters) {
   const Request& before = earlier.request;
   const Request& after = later.request;
   for (const auto [part, request] : suspects(earlier, later, shared_tokens)) {
@@ -205,7 +213,7 @@ Difference locate_difference(const Call& earlier, const Call& later, std::size_t
       if (auto found = pair.compare(part)) return *found;
     }
   }
-  if (auto found = compare_settings(before, after)) return *found;
+  if (auto found = compare_settings(before, after, parameters)) return *found;
   if (auto found = !before.tools != !after.tools ? tools_difference(before, after) : std::nullopt)
     return *found;
 
@@ -242,6 +250,22 @@ std::optional<Difference> message_difference(std::size_t index, const Request& e
   return pair_at(index, earlier, later).compare(nullptr);
 }
 
+std::optional<Difference> parameter_difference(const Request& earlier, const Request& later,
+                                               std::span<const Parameter> parameters,
+                                               Section section) {
+  for (const Parameter& parameter : parameters) {
+    if (parameter.section > section) continue;
+    auto before = parameter.value_in(earlier);
+    auto after = parameter.value_in(later);
+    if (before == after) continue;
+    auto path = parameter.path_in(later);
+    if (path.empty()) path = parameter.path_in(earlier);
+    return Difference{path.empty() ? parameter.path : path, std::move(before), std::move(after),
+                      false, Cause::ParameterChange};
+  }
+  return std::nullopt;
+}
+
 std::optional<Difference> setting_difference(const Request& earlier, const Request& later,
                                              std::span<const Parameter> parameters) {
   if (earlier.model != later.model)
@@ -251,12 +275,7 @@ std::optional<Difference> setting_difference(const Request& earlier, const Reque
   // A salt is a secret, so its value is not quoted.
   if (earlier.cache_salt != later.cache_salt)
     return Difference{"cache_salt", "(one salt)", "(another salt)", false, Cause::ParameterChange};
-  for (const Parameter& parameter : parameters) {
-    Difference found{parameter.path, parameter.value_in(earlier), parameter.value_in(later), false,
-                     Cause::ParameterChange};
-    if (found.before != found.after) return found;
-  }
-  return std::nullopt;
+  return parameter_difference(earlier, later, parameters);
 }
 
 Difference missing_marker(const Call& call, std::size_t end) {

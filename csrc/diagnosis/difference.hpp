@@ -11,6 +11,10 @@
 
 namespace pycontext {
 
+// Situations that call for another fix than the usual one of their cause.
+inline constexpr std::string_view kMarkedTail = "marked-tail";
+inline constexpr std::string_view kReminder = "reminder";
+
 /// Where two requests, as they were logged, differ.
 struct Difference {
   std::string path;
@@ -25,6 +29,11 @@ struct Difference {
   std::optional<std::size_t> message{};
   const Part* old_part = nullptr;
   const Part* new_part = nullptr;
+  std::string_view situation{};
+  bool spoils_entry =
+      false;  ///< The cache goes by markers, so text ahead of the change is lost too.
+  /// Unless the change is of a kind that has a name, such as a timestamp, a marker is what lacks.
+  bool needs_name = false;
 };
 
 /// "system", "tools", "history", or empty for a setting.
@@ -32,7 +41,8 @@ struct Difference {
 
 /// The difference that makes two prompts part after `shared_tokens`.
 [[nodiscard]] Difference locate_difference(const Call& earlier, const Call& later,
-                                           std::size_t shared_tokens);
+                                           std::size_t shared_tokens,
+                                           std::span<const Parameter> parameters);
 
 // Of the requests alone, whether or not a template would show it.
 [[nodiscard]] std::optional<Difference> tools_difference(const Request& earlier,
@@ -40,6 +50,12 @@ struct Difference {
 [[nodiscard]] std::optional<Difference> message_difference(std::size_t index,
                                                            const Request& earlier,
                                                            const Request& later);
+
+/// The first of the parameters that differs, and that is part of the prefix by that section.
+[[nodiscard]] std::optional<Difference> parameter_difference(const Request& earlier,
+                                                             const Request& later,
+                                                             std::span<const Parameter> parameters,
+                                                             Section section = Section::Messages);
 
 /// The first difference that is not in the prompt: the model, the salt, or one of the parameters.
 [[nodiscard]] std::optional<Difference> setting_difference(const Request& earlier,

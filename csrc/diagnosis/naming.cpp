@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/utf8.hpp"
+#include "diagnosis/reminder.hpp"
 #include "json/writer.hpp"
 #include "tokens/common_prefix.hpp"
 
@@ -98,20 +99,31 @@ struct Namer {
     const bool is_same_message = old_rest.front()->fingerprint == new_rest.front()->fingerprint;
     if (is_reasoning(found.old_part) && found.new_part == nullptr && is_same_message)
       return Cause::ReasoningDropped;
-    if (relation.same_conversation && !is_same_message) {
-      if (auto cause = of_moved_messages(old_rest, new_rest, is_system)) {
-        found.path = after.path_of_message(index);
-        return *cause;
-      }
+    const auto moved = relation.same_conversation && !is_same_message
+                           ? of_moved_messages(old_rest, new_rest, is_system)
+                           : std::nullopt;
+    // Without markers, a message that is always sent last loses only its own tokens.
+    const bool is_only_late = moved == Cause::ContentOrder && !found.spoils_entry;
+    if (!is_only_late && is_in_newest_turn(index) && drops_reminder(before, after)) {
+      found.situation = kReminder;
+      return Cause::HistoryEdited;
+    }
+    if (moved) {
+      found.path = after.path_of_message(index);
+      return *moved;
     }
     if (auto cause = of_text()) return *cause;
     if (!relation.same_conversation)
       return is_system && !looks_per_request() ? Cause::SystemEdit : Cause::ContentOrder;
     const bool is_opening =
-        std::ranges::none_of(Messages(before.messages).first(index + 1),
-                             [](const auto& message) { return message->role == Role::Assistant; });
+        std::ranges::none_of(Messages(before.messages).first(index + 1), is_answer);
     if ((is_system || is_opening) && looks_per_request()) return Cause::ContentOrder;
     return is_system ? Cause::SystemEdit : Cause::HistoryEdited;
+  }
+
+  [[nodiscard]] bool is_in_newest_turn(std::size_t index) const {
+    return index >= before.instructions().size() &&
+           std::ranges::none_of(Messages(before.messages).subspan(index), is_answer);
   }
 
   static std::optional<Cause> of_moved_messages(Messages old_rest, Messages new_rest,
@@ -139,6 +151,7 @@ struct Namer {
   [[nodiscard]] std::optional<Cause> of_text() const {
     const Part* was = found.old_part;
     const Part* now = found.new_part;
+    if (!after.prompt_tokens.empty()) return {};  // The digits of token ids say nothing.
     if (was != nullptr && now != nullptr && was->kind == PartKind::ToolCall &&
         was->meaning == now->meaning &&
         json::compact(was->arguments) != json::compact(now->arguments)) {
@@ -193,7 +206,11 @@ std::optional<Difference> next_line_change(Difference difference) {
 
 void name_cause(Difference& difference, const Call& later, const Relation& relation,
                 const NameChange& name_change) {
-  if (!difference.cause) difference.cause = Namer{difference, later, relation, name_change}.name();
+  if (difference.cause) return;
+  const Cause cause = Namer{difference, later, relation, name_change}.name();
+  difference.cause = cause;
+  if (difference.needs_name && !is_accident(cause))
+    difference = missing_marker(later, relation.sent_prefix);
 }
 
 std::vector<Difference> later_differences(const Difference& first, const Call& later,

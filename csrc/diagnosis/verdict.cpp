@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "diagnosis/change.hpp"
+#include "diagnosis/unread_entry.hpp"
 
 namespace pycontext {
 namespace {
@@ -22,19 +22,15 @@ void complete_ledger(Verdict& verdict, Miss rest, const Visit& visit, const Cach
 struct Judge {
   const Visit& visit;
   const Relation& relation;
+  const Change& change;
   Cache& cache;
   const Call& call = *visit.call;
   const Rules& rules = cache.rules();
 
   Verdict run() {
     const std::size_t size = visit.prompt_size;
-    const bool text_changed = changes_sent_text(call, relation);
-    auto setting = relation.same_conversation ? setting_difference(relation.predecessor->request,
-                                                                   call.request, rules.parameters)
-                                              : std::nullopt;
-    const bool changed = text_changed || setting;
     // Asked before this request can evict it.
-    const auto dropped = changed ? dropped_of_predecessor() : std::nullopt;
+    const auto dropped = change ? dropped_of_predecessor() : std::nullopt;
 
     Verdict verdict;
     const Served& served = verdict.served = cache.serve(visit);
@@ -44,7 +40,7 @@ struct Judge {
     const std::size_t sent = std::max(kept, relation.sent_prefix);
     misses[Miss::NotStored] = sent - kept;
 
-    if (changed) {
+    if (change) {
       std::size_t resent = relation.overlap.shared_within({kept, size});
       misses[Miss::NotStored] -= relation.overlap.shared_within({kept, sent});
       const std::size_t gone =
@@ -53,11 +49,7 @@ struct Judge {
       resent -= gone;
       const bool is_break = would_serve(kept, resent);
       misses[is_break ? Miss::Break : Miss::NotStored] += resent;
-      const bool setting_is_first = setting && (!text_changed || !relation.same_scope);
-      if (is_break)
-        verdict.difference = setting_is_first ? std::move(*setting)
-                                              : locate_difference(*relation.predecessor, call,
-                                                                  relation.overlap.prefix);
+      if (is_break) verdict.difference = change.locate();
     } else if (const std::size_t unmarked = unmarked_tokens(served, kept); unmarked > 0) {
       // After a pause longer than the lifetime, a marker would not have helped.
       const bool is_stale = has_expired(relation.prefix_last_sent);
@@ -65,8 +57,10 @@ struct Judge {
       const bool is_known = !call.request.has_assumed_marker;
       const Miss reason = is_known ? Miss::Break : Miss::Unknown;
       misses[is_stale ? Miss::Expired : reason] += unmarked;
-      if (!is_stale && is_known) verdict.difference = missing_marker(call, sent);
+      if (!is_stale && is_known)
+        verdict.difference = why_unread(call, relation, cache, sent - unmarked);
     }
+    if (verdict.difference) verdict.difference->spoils_entry = needs_markers();
     complete_ledger(verdict, Miss::New, visit, cache);
     return verdict;
   }
@@ -97,9 +91,9 @@ struct Judge {
     const Visit again(earlier, rules.scope_of(earlier.request), visit.time);
     const Served held = cache.look_up(again);
     const std::size_t dropped = hit_without_drops(held, earlier.prompt.size, again) - held.hit;
-    const std::size_t change =
+    const std::size_t split =
         relation.same_scope ? std::min(relation.overlap.prefix, earlier.prompt.size / 2) : 0;
-    const bool is_gone = held.hit <= change && (dropped > 0 || needs_markers());
+    const bool is_gone = held.hit <= split && (dropped > 0 || needs_markers());
     return is_gone ? std::nullopt : std::optional(dropped);
   }
 
@@ -133,8 +127,8 @@ Verdict serve(const Visit& visit, Cache& cache) {
   return verdict;
 }
 
-Verdict judge(const Visit& visit, const Relation& relation, Cache& cache) {
-  return Judge{visit, relation, cache}.run();
+Verdict judge(const Visit& visit, const Relation& relation, const Change& change, Cache& cache) {
+  return Judge{visit, relation, change, cache}.run();
 }
 
 }  // namespace pycontext

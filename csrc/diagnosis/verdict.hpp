@@ -2,7 +2,7 @@
 #include <optional>
 
 #include "cache/cache.hpp"
-#include "diagnosis/difference.hpp"
+#include "diagnosis/change.hpp"
 #include "diagnosis/ledger.hpp"
 #include "diagnosis/lineage.hpp"
 
@@ -21,6 +21,10 @@ struct Verdict {
 [[nodiscard]] Verdict serve(const Visit& visit, Cache& cache);
 
 /// Serves the request from the cache, and gives each token that missed one reason.
-[[nodiscard]] Verdict judge(const Visit& visit, const Relation& relation, Cache& cache);
+[[nodiscard]] Verdict judge(const Visit& visit, const Relation& relation, const Change& change,
+                            Cache& cache);
+[[nodiscard]] inline Verdict judge(const Visit& visit, const Relation& relation, Cache& cache) {
+  return judge(visit, relation, Change(*visit.call, relation, cache.rules().parameters), cache);
+}
 
 }  // namespace pycontext

@@ -38,6 +38,11 @@ bool thinks(const Request& request) {
          request.setting("additionalModelRequestFields.thinking.type").text() == "enabled";
 }
 
+bool is_web_tool(const Part& tool) {
+  return tool.name.starts_with("web_") &&
+         tool.logged["type"].text().starts_with(std::string(tool.name) + "_2");
+}
+
 class Writer {
  public:
   Writer(const Conventions& conventions, std::vector<Value>& spans)
@@ -74,10 +79,13 @@ class Writer {
 
   void write_tools(const Message& tools) {
     start(header(Role::Catalogue), tools.is_chat_shaped ? rules_->chat_tools : rules_->other_tools);
-    for (const Part& tool : tools.parts) {
-      if (tool.is_deferred) continue;
-      start(kSchemaStart, rules_->tool);
-      add(tool.text, &tool);
+    // Anthropic keeps the other tools cached when its web tools are switched, so those go last.
+    for (const bool web_tools : {false, true}) {
+      for (const Part& tool : tools.parts) {
+        if (tool.is_deferred || is_web_tool(tool) != web_tools) continue;
+        start(kSchemaStart, rules_->tool);
+        add(tool.text, &tool);
+      }
     }
   }
 

@@ -1,8 +1,10 @@
 #pragma once
 #include <cstdint>
+#include <map>
 #include <string>
+#include <string_view>
+#include <vector>
 
-#include "json/writer.hpp"
 #include "request/request.hpp"
 
 namespace pycontext {
@@ -10,20 +12,26 @@ namespace pycontext {
 enum class Section : std::uint8_t { Tools, System, Messages };
 
 /// A setting of a request that a cache takes as part of the prefix.
-struct Parameter {
-  std::string path;                  ///< "images" stands for whether the request has any.
-  Section section = Section::Tools;  ///< Where the prefix starts to depend on it.
-  std::string default_json;          ///< Naming this value equals leaving the parameter out.
+class Parameter {
+ public:
+  /// `rule` is an entry of `parameters` in rules.toml. The paths "images" and "citations" stand for
+  /// whether the request has any.
+  Parameter(std::string_view dotted_path, const Value& rule);
 
-  /// As compact JSON; empty for the default.
-  [[nodiscard]] std::string value_in(const Request& request) const {
-    if (path == "images") return request.traits().image ? "true" : "";
-    const Value value = request.setting(path);
-    if (value.is_missing()) return {};
-    auto text =
-        json::write(value, {.item_separator = ",", .key_separator = ":", .sort_keys = true}).text;
-    return text == default_json ? std::string() : text;
-  }
+  std::string path;
+  Section section;  ///< Where the prefix starts to depend on it.
+
+  /// The value in force. All the ways to spell one value give the same text.
+  [[nodiscard]] std::string value_in(const Request& request) const;
+  /// Where the request names it; empty if it does not.
+  [[nodiscard]] std::string path_in(const Request& request) const;
+
+ private:
+  [[nodiscard]] std::string canonical(const Value& value) const;
+
+  std::vector<std::string> ignored_keys_;
+  std::map<std::string, std::string, std::less<>> aliases_;
+  std::string default_;
 };
 
 }  // namespace pycontext

@@ -36,7 +36,8 @@ constexpr std::string_view kSettings[] = {"additionalModelRequestFields",
                                           "text",
                                           "thinking",
                                           "tool_choice",
-                                          "verbosity"};
+                                          "verbosity",
+                                          "web_search_options"};
 
 /// Parameters that are read elsewhere, or that leave the prompt alone.
 constexpr std::string_view kHarmless[] = {"addgenerationprompt",

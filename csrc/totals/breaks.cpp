@@ -31,6 +31,7 @@ std::string Breaks::add(Difference difference, const Call& call, const Relation&
     group.cause = cause;
     group.path = difference.path;
     group.section = section;
+    group.situation = difference.situation;
     group.location = call.request.location;
     group.previous_location = earlier.location;
     group.excerpt = excerpt(difference.before, difference.after);

@@ -14,6 +14,7 @@ struct BreakGroup {
   Cause cause = Cause::Unknown;
   std::string path;
   std::string section;          ///< "system", "tools", "history", or empty for a setting.
+  std::string_view situation;   ///< As in `Difference`.
   std::set<std::string> paths;  ///< They differ only in their indices.
   Totals totals;
   Location location;

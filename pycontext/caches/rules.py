@@ -87,6 +87,10 @@ class RuleBook:
         natural = own.get("cache") or builtin.get("cache", "vllm")
         chosen = natural if settings.cache in ("auto", _public(natural)) else settings.cache
         values = _check_table("caches", table["caches"][chosen])
+        for ending, default in first_row(table["defaults"], name).items():
+            for path, parameter in values.get("parameters", {}).items():
+                if path.endswith(ending):
+                    parameter["default"] = default
         layers = [builtin if builtin.get("cache") == chosen else {}, self._caches.get(chosen, {})]
         for layer in [*layers, own if natural == chosen else {}]:
             parameters = values.get("parameters", {}) | layer.get("parameters", {})

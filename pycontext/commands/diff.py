@@ -20,9 +20,14 @@ from pycontext.logs.opening import open_sources
 from pycontext.logs.single import open_request, read_request, request_from, single_source
 from pycontext.logs.sources import Record, Source
 
-REQUEST_START = re.compile(
-    rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"(.*?")?(messages|contents|input)\\?"\s*:', re.DOTALL
+OBJECT_START = re.compile(rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"')
+REQUEST_FIELD = re.compile(
+    rb'"((messages|contents|input)\\?"\s*:|prompt(_token_ids)?\\?"\s*:\s*\[[\s\[]*\d)'
 )
+# Other JSON files have a `prompt` too, so one that is text needs a call's fields beside it.
+COMPLETION_FIELDS = [
+    re.compile(rb'"(%s)\\?"\s*:' % key) for key in (b"prompt", b"model|max_tokens")
+]
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class Diff:
     exact: bool
     is_break: bool
     difference: Difference | None
-    """None if B repeats A or only adds to it."""
+    """None if there is no break, and B repeats A or only adds to it."""
     tokens_a: int
     tokens_b: int
     block_size: int
@@ -81,12 +86,13 @@ def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -
                 f"{side.name} lacks some of its prompt, which may be just what differs"
             )
     rules = models.rules_of(later.request.model, later.request.provider)
+    if rules.needs_markers and not is_chat:
+        rules = rules.with_values(model="prefix", markers=0)  # A text file cannot hold a marker.
+    if settings.block_size and not rules.values.get("markers"):
+        rules = rules.with_values(block_size=settings.block_size)
     comparison = _core.Comparison(earlier, later, rules.as_json(), name_change)
 
-    block_size = settings.block_size or rules.values["block_size"]
-    size = sum(later.buckets)
-    shared = comparison.shared_tokens
-    reusable = min(shared, max(size - 1, 0)) // block_size * block_size
+    block_size, shared = rules.values["block_size"], comparison.shared_tokens
     found = comparison.difference
     difference = None
     texts = [side.text or "" for side in sides]
@@ -98,7 +104,7 @@ def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -
         place = (own.offset, shared, shared // block_size)
         section = comparison.section
         cause = (found.cause or None) if is_chat else name_change(own, False) or "system-edit"
-        fix = cause and Cause(cause).fix(section)
+        fix = cause and Cause(cause).fix(section, found.situation)
         texts_shown = quote(shown, mask=False)
         difference = Difference(
             path, *place, **vars(texts_shown), section=section, cause=cause, fix=fix
@@ -111,10 +117,10 @@ def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -
         is_break=is_break,
         difference=difference,
         tokens_a=sum(earlier.buckets),
-        tokens_b=size,
+        tokens_b=sum(later.buckets),
         block_size=block_size,
-        reusable_tokens=reusable,
-        lost_tokens=comparison.resent_tokens - reusable if is_break else 0,
+        reusable_tokens=comparison.hit_tokens,
+        lost_tokens=comparison.lost_tokens if is_break else 0,
         notes=notes,
     )
 
@@ -135,7 +141,7 @@ def _read(given: StrPath | Record, settings: Settings) -> _Side:
     if isinstance(given, Mapping):
         return _Side(source.name, read_request(open_request(given, settings)))
     content = _content(source)
-    if REQUEST_START.match(content):
+    if _is_request(content):
         in_memory = replace(source, open_raw=lambda: io.BytesIO(content), rereadable=True)
         return _Side(source.name, read_request(open_sources([in_memory], settings)[0]))
     try:
@@ -144,6 +150,13 @@ def _read(given: StrPath | Record, settings: Settings) -> _Side:
         raise InputError(f"{source.name}: the text is not UTF-8") from error
     as_request = {"messages": [{"role": "system", "content": text}]}
     return _Side(source.name, request_from(as_request), text)
+
+
+def _is_request(content: bytes) -> bool:
+    return bool(OBJECT_START.match(content)) and (
+        bool(REQUEST_FIELD.search(content))
+        or all(field.search(content) for field in COMPLETION_FIELDS)
+    )
 
 
 def _content(source: Source) -> bytes:

@@ -10,6 +10,8 @@ from typing import Self
 _MOVE = "Move it after the history; the end of the system prompt is not enough."
 _IN_HISTORY = "Write it once, when the message is added, and resend that message unchanged."
 _IN_TOOLS = "Take it out of the tool's definition, and put it in the newest message."
+_IN_MARKED_BLOCK = "Move it out of the marked block, to a block after the last cache marker."
+_REMINDER = "Keep the reminder in the history, or send it after the last cache marker."
 
 
 class Cause(StrEnum):
@@ -103,10 +105,20 @@ class Cause(StrEnum):
         "Keep this the same from call to call, or move it after the history.",
     )
 
-    def fix(self, section: str = "") -> str:
-        """What to do about it. `section` is the part of the prompt that has the change."""
-        if section == "tools" and self in (*VOLATILE_VALUES, Cause.CONTENT_ORDER):
+    def fix(self, section: str = "", situation: str = "") -> str:
+        """What to do about it. `section` is the part of the prompt that has the change.
+
+        The core gives a `situation` where the usual fix would not help.
+        """
+        is_movable = self in (*VOLATILE_VALUES, Cause.CONTENT_ORDER)
+        if situation == "reminder":
+            return _REMINDER
+        if section == "tools" and is_movable:
             return _IN_TOOLS
+        # In a system prompt, a volatile value after the marker would still break the history.
+        is_usual = section == "system" and self in VOLATILE_VALUES
+        if situation == "marked-tail" and is_movable and not is_usual:
+            return _IN_MARKED_BLOCK
         if section == "history" and self in VOLATILE_VALUES:
             return _IN_HISTORY
         return self._fix

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pycontext.base.characters import describe
 from pycontext.commands.diff import Diff
+from pycontext.findings.causes import Cause
 from pycontext.sections.blocks import Block, Line, Quote
 from pycontext.sections.notes import show_notes
 from pycontext.sections.numbers import Numbers
@@ -14,6 +15,10 @@ def show_diff(result: Diff) -> Iterator[Block]:
     if (found := result.difference) is None:
         same = result.tokens_a == result.tokens_b
         yield Line(f"No break: B {'repeats' if same else 'only adds to'} A.", "bold green")
+    elif found.cause == Cause.BREAKPOINT:
+        yield Line(
+            f"Break at {found.path}: the text is the same, but has no cache entry", "bold red"
+        )
     else:
         place = "" if found.path is None else f"{found.path}, "
         place += f"byte {found.offset:,} (token {tokens(found.token)}, block {tokens(found.block)})"
@@ -28,11 +33,9 @@ def show_diff(result: Diff) -> Iterator[Block]:
         ):
             yield f"  A has {describe(old)} where B has {describe(new)}"
     served = f"{tokens(result.reusable_tokens)} of B's {tokens(result.tokens_b)}"
-    yield (
-        f"After A ({tokens(result.tokens_a)} tokens), a cache serves {served}, "
-        f"in blocks of {result.block_size}."
-    )
-    if result.is_break:
+    blocks = f", in blocks of {result.block_size}" if result.block_size > 1 else ""
+    yield f"After A ({tokens(result.tokens_a)} tokens), a cache serves {served}{blocks}."
+    if result.lost_tokens:
         yield f"{tokens(result.lost_tokens)} tokens that A sent stop being reusable."
     if found is not None and found.cause is not None:
         yield Line(f"Cause: {found.cause}. {found.fix}", "cyan")

@@ -97,7 +97,7 @@ def _break(run: Run, group: _core.BreakGroup, rank: int) -> Break:
         requests=group.totals.requests,
         lost_tokens=group.totals.lost_tokens,
         lost_cost=group.totals.lost_cost,
-        fix=cause.fix(group.section),
+        fix=cause.fix(group.section, group.situation),
         example=example,
         hidden=[
             Hidden(Cause(name), models.shown(path)) for name, path in sorted(group.hidden.items())
