@@ -27,6 +27,7 @@ NOT_A_PROMPT = regex(
     r"\s*(?:(?:#|//).*[\"'`]|(?:assert|raise|throw)\b"
     r"|(?:self\.)?_?(?:(?i:log(?:ger|ging)?|console)\.\w+|(?:fmt\.)?[Pp]rint\w*!?)\()"
 )
+PROMPT_WORD = regex(r"(?i)prompt|system|instruction")
 WORD_OF_A_VALUE = regex(
     rf"(?i:{MONTH}|\w+day|mon|tue|wed|thu|fri|sat|sun|[a-f]+|at|of|ago|req|sess)|\w\w?|[A-Z]{{3,4}}"
 )
@@ -39,7 +40,7 @@ COMMON_WORD = regex(
 WORDS_OF_A_VALUE = 10
 WORDS_OF_CODE = 4
 NEARBY = 40
-PHRASE = 8
+PHRASE = 6
 # In letters: the least that counts, the most that does, and what convinces without more evidence.
 FEWEST, MOST, PLENTY = 8, 80, 30
 
@@ -151,6 +152,13 @@ class Surroundings:
         self.after = Side.of(trailing, END_OF_PHRASE.split(after)[0], is_volatile)
         # Whoever wrote the label wrote the value, and not whoever wrote the text after it.
         self._label = len(_words(before.rpartition("\n")[2])) - self.before.of_value
+        # A file that has one of these wrote more of the prompt than the line with the change.
+        other_lines = _words(before.rpartition("\n")[0]), _words(after.partition("\n")[2])
+        self._phrases = [
+            words[at : at + PHRASE]
+            for words in other_lines
+            for at in range(0, len(words) - PHRASE + 1, PHRASE)
+        ]
         self._near = {
             word for side in (self.before, self.after) for word in side.words[: side.of_value + 1]
         }
@@ -184,13 +192,16 @@ class Surroundings:
     def in_text(self, text: Text, *, may_be_edit: bool) -> Iterator[Match]:
         """The words with a placeholder beside them, in any language, or the edited text itself."""
         file = text.file
-        phrases = self.before.words[PHRASE:][:PHRASE][::-1], self.after.words[PHRASE:][:PHRASE]
-        has_more = any(len(words) == PHRASE and text.has(words) for words in phrases)
+        has_more = any(map(text.has, self._phrases))
         for at in (at for at, word in enumerate(text.words) if word in self._near):
             for offset, runs, is_contradicted in self._beside(text, at, may_be_edit):
                 line = file.line_at(offset)
-                if not NOT_A_PROMPT.match(file.lines[line - 1]):
-                    yield from self._match((file.path, line), runs, is_contradicted, has_more)
+                if NOT_A_PROMPT.match(file.lines[line - 1]):
+                    continue
+                is_prompt = has_more or bool(
+                    PROMPT_WORD.search(file.lines[line - 1] + file.path.name)
+                )
+                yield from self._match((file.path, line), runs, is_contradicted, is_prompt)
 
     def _match(
         self, place: tuple[Path, int], runs: Runs, is_contradicted: bool, is_prompt: bool

@@ -166,6 +166,18 @@ def test_another_clock_is_not_named(traced, text):
     assert found == ("depot.py", 1, "text")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'prompt += f"Current time: {t}"',
+        f's += f"Current time: {{t}}"\nif rules:\n    s = s + more(yard, "{HANDBOOK[:200]}")',
+    ],
+)
+def test_a_common_label_is_enough_in_a_file_that_writes_the_prompt(traced, text):
+    requests = log(lambda turn: f"You run the depot.\nCurrent time: 10:0{turn}:11\n{HANDBOOK}")
+    assert traced(requests, {"a.py": text}) == ("a.py", 1, "text")
+
+
 def test_an_edit_is_not_traced_to_the_old_text_or_to_a_log(traced):
     old, new = (f"You run the depot.\n{verb} visitors.\n{HANDBOOK}" for verb in ("Greet", "Count"))
     requests = log(lambda turn: old if turn < 3 else new, turns=5)
