@@ -11,7 +11,7 @@ from pycontext.base.files import StrPath
 from pycontext.base.lazy_regex import regex
 from pycontext.findings.causes import VOLATILE_VALUES, Cause
 from pycontext.linter.discovery import Patterns, absolute, find_files, shown
-from pycontext.linter.matching import Match, Surroundings, Text
+from pycontext.linter.matching import FEWEST, Match, Surroundings, Text
 from pycontext.linter.prompt import Kind, Prompt
 from pycontext.linter.reader import SUFFIXES, Reader, is_readable
 from pycontext.linter.result import SourceLine
@@ -83,7 +83,7 @@ class Tracer:
                 return self._by_rule(flagged)  # Tools are rarely written out as text.
             return self._by_rule(flagged) if flagged <= {match[:2] for match in own} else None
         same_prompt = {best.path}.union(*(m.text_files for m in own if m.path == best.path))
-        for other in matches:
+        for other in (match for match in matches if match.letters >= FEWEST):
             lead = best.letters - other.letters
             is_rival = other.path not in same_prompt and best.path not in other.text_files
             if is_rival and lead < (-MARGIN if other.path in self._aside else MARGIN):
