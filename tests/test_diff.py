@@ -98,9 +98,13 @@ NEXT_TURN = [user("Tide?"), assistant("Low."), user("Later?")]
 )
 def test_it_agrees_with_analyze_on_hosted_caches(a, b, cause, hits):
     result, log = pycontext.diff(a, b), pycontext.analyze([a, b], replay=False)
-    assert (result.reusable_tokens > 0, result.is_break) == (hits, cause is not None)
-    assert (result.reusable_tokens, result.lost_tokens) == (log.cache.hit_tokens, log.misses.break_)
-    assert (result.difference and result.difference.cause) == cause
+    assert (result.reusable_tokens, result.reusable_tokens > 0) == (log.cache.hit_tokens, hits)
+    assert [found.cause for found in log.breaks] == [cause] * bool(cause)
+    if cause == "breakpoint":
+        assert (result.is_break, result.notes[-1].kind) == (False, "lacks_marker")
+    else:
+        assert (result.is_break, result.lost_tokens) == (bool(cause), log.misses.break_)
+        assert (result.difference and result.difference.cause) == cause
 
 
 def test_nothing_is_reusable_below_the_minimum():

@@ -68,6 +68,7 @@ void register_analysis(py::module_& module) {
       .def_readonly("hit_tokens", &Comparison::hit_tokens)
       .def_readonly("lost_tokens", &Comparison::lost_tokens)
       .def_readonly("section", &Comparison::section)
+      .def_readonly("lacks_marker", &Comparison::lacks_marker)
       .def_readonly("is_break", &Comparison::is_break)
       .def_readonly("difference", &Comparison::difference);
 

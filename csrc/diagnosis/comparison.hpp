@@ -13,6 +13,7 @@ struct Comparison {
   std::size_t hit_tokens = 0;
   std::size_t lost_tokens = 0;
   bool is_break = false;
+  bool lacks_marker = false;
   std::string section;
   /// Nothing if there is no break, and the later request only repeats or extends the earlier.
   std::optional<Difference> difference;
@@ -44,9 +45,11 @@ struct Comparison {
   result.hit_tokens = verdict.served.hit / rules.step * rules.step;
   result.lost_tokens =
       rescale(verdict.ledger.misses[Miss::Break], visit.scaled_size, visit.prompt_size);
-  result.is_break = verdict.difference.has_value();
-  if (verdict.difference) {
-    name_cause(*verdict.difference, later, relation, name_change);
+  if (verdict.difference) name_cause(*verdict.difference, later, relation, name_change);
+  // Nothing changed between the two, so it is no break of B's making.
+  result.lacks_marker = verdict.difference && verdict.difference->cause == Cause::Breakpoint;
+  result.is_break = verdict.difference && !result.lacks_marker;
+  if (result.is_break) {
     result.difference = std::move(verdict.difference);
   } else if (relation.overlap.prefix < earlier.prompt.size) {
     result.difference = locate_difference(earlier, later, relation.overlap.prefix, {});

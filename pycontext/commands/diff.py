@@ -111,7 +111,8 @@ def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -
         )
     # A text file has the rest of a request after it, so any change to it is a break.
     is_break = comparison.is_break if is_chat else difference is not None
-    notes, is_exact = notes_for(_core.Notes([earlier, later]), {Limit.SCALED: 0})
+    limits = {Limit.SCALED: 0, Limit.LACKS_MARKER: int(comparison.lacks_marker)}
+    notes, is_exact = notes_for(_core.Notes([earlier, later]), limits)
     return Diff(
         exact=is_exact,
         is_break=is_break,

@@ -57,6 +57,9 @@ class Limit(Enum):
     NO_SUCH_FIELD = "No request has a field that --group-by names"
     SUBAGENTS_LEFT_OUT = "The trace's sub-agents are left out"
 
+    # Of `diff`.
+    LACKS_MARKER = "More would be served if a cache marker stood at the end of the shared text"
+
     # Of `compare`.
     NOT_REWRITTEN = "Only OpenAI chat and Anthropic bodies are rewritten"
     PARTLY_COMPARED = (

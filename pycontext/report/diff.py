@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from pycontext.base.characters import describe
 from pycontext.commands.diff import Diff
-from pycontext.findings.causes import Cause
 from pycontext.sections.blocks import Block, Line, Quote
 from pycontext.sections.notes import show_notes
 from pycontext.sections.numbers import Numbers
@@ -15,10 +14,6 @@ def show_diff(result: Diff) -> Iterator[Block]:
     if (found := result.difference) is None:
         same = result.tokens_a == result.tokens_b
         yield Line(f"No break: B {'repeats' if same else 'only adds to'} A.", "bold green")
-    elif found.cause == Cause.BREAKPOINT:
-        yield Line(
-            f"Break at {found.path}: the text is the same, but has no cache entry", "bold red"
-        )
     else:
         place = "" if found.path is None else f"{found.path}, "
         place += f"byte {found.offset:,} (token {tokens(found.token)}, block {tokens(found.block)})"
