@@ -68,10 +68,15 @@ struct Traits {
   bool tool_call = false;
   bool marker = false;
   bool lone_surrogate = false;
+  bool citations = false;  ///< A document or a search result that the model may cite.
 
   [[nodiscard]] Traits operator|(Traits other) const {
-    return {media || other.media, image || other.image, tool_call || other.tool_call,
-            marker || other.marker, lone_surrogate || other.lone_surrogate};
+    return {media || other.media,
+            image || other.image,
+            tool_call || other.tool_call,
+            marker || other.marker,
+            lone_surrogate || other.lone_surrogate,
+            citations || other.citations};
   }
 };
 

@@ -5,6 +5,7 @@ namespace pycontext {
 
 bool read_anthropic_block(PartList& parts, const std::string& path, const Value& block) {
   const auto type = block["type"].text();
+  parts.message().traits.citations |= block["citations"]["enabled"].is_true();
   if (type == "tool_use") {
     parts.add_call(path + ".input", block["input"], block["name"], block["id"]);
   } else if (type == "tool_result") {

@@ -4,6 +4,8 @@ namespace pycontext {
 
 bool read_converse_block(PartList& parts, const std::string& path, const Value& block) {
   constexpr std::string_view kThought = "reasoningContent.reasoningText.text";
+  for (const Member& named : block.members())
+    parts.message().traits.citations |= named.value["citations"]["enabled"].is_true();
   if (const Value use = block["toolUse"]; !use.is_missing()) {
     parts.add_call(path + ".toolUse.input", use["input"], use["name"], use["toolUseId"]);
   } else if (const Value result = block["toolResult"]; !result.is_missing()) {
