@@ -54,12 +54,14 @@ add_library(engine STATIC
   csrc/render/filters.cpp
   csrc/render/generic_layout.cpp
   csrc/render/globals.cpp
+  csrc/render/image_rule.cpp
   csrc/render/interpreter.cpp
   csrc/render/methods.cpp
   csrc/render/operators.cpp
   csrc/render/origin_search.cpp
   csrc/render/prepare.cpp
   csrc/render/program.cpp
+  csrc/render/server.cpp
   csrc/render/strings.cpp
   csrc/render/tests.cpp
   csrc/render/workspace.cpp
@@ -78,6 +80,8 @@ add_library(engine STATIC
   csrc/shapes/chat.cpp
   csrc/shapes/converse.cpp
   csrc/shapes/gemini.cpp
+  csrc/shapes/image_size.cpp
+  csrc/shapes/media.cpp
   csrc/shapes/part_list.cpp
   csrc/shapes/response.cpp
   csrc/shapes/responses.cpp

@@ -25,7 +25,8 @@ class Template:
 
     def __init__(self, source, constants=None, cuts=()):
         from pycontext.tokens.confinement import ConfinedTemplate
-        from pycontext.tokens.lowering import literals, lower
+        from pycontext.tokens.lowering import lower
+        from pycontext.tokens.template_needs import needs_of
 
         constants = constants or {}
         sandboxed = ConfinedTemplate(source, constants)
@@ -35,8 +36,8 @@ class Template:
             self.fallbacks += 1
             return sandboxed.render(variables, time)
 
-        knows_developer = "developer" in literals(sandboxed.tree)
-        lowered = _core.TemplateSource(lower(sandboxed.tree, constants), knows_developer, fall_back)
+        needs = needs_of(source, sandboxed.tree)
+        lowered = _core.TemplateSource(lower(sandboxed.tree, constants), needs, fall_back)
         layout = _core.Layout.chat_template([lowered], list(cuts))
         self._counter = _core.Counter(
             layout, _core.Encoder.estimator(numbers_of("generic")), True, 1 << 28

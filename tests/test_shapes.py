@@ -151,7 +151,8 @@ def test_the_native_reader_finds_the_same_calls_and_results(case):
 @pytest.mark.parametrize("api", APIS)
 def test_a_path_belongs_to_one_api(api):
     shape, _, path = APIS[api]
-    assert [other for other in SHAPES if re.search(f"(?:{other.endpoint})$", path)] == [shape]
+    endpoints = {other.endpoint for other in SHAPES if re.search(f"(?:{other.endpoint})$", path)}
+    assert endpoints == {shape.endpoint}
     assert CALLS.search(path)
 
 

@@ -1,5 +1,6 @@
 #pragma once
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <string_view>
 
@@ -46,6 +47,20 @@ inline char* encode(char32_t code, char* out) {
     *out++ = static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
   }
   return out;
+}
+
+[[nodiscard]] inline bool is_valid(std::string_view text) {
+  for (std::size_t at = 0; at < text.size();) {
+    const unsigned lead = byte(text[at]);
+    if (at + (lead < 0x80 ? 1 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4) > text.size()) return false;
+    const auto [code, size] = decode(text, at);
+    std::array<char, 4> again{};
+    if (code > 0x10FFFF || (code >= 0xD800 && code < 0xE000) ||
+        std::string_view(again.data(), encode(code, again.data())) != text.substr(at, size))
+      return false;
+    at += size;
+  }
+  return true;
 }
 
 /// The start of the character that holds byte `at`.

@@ -180,6 +180,15 @@ void register_logs(py::module_& module) {
       .def_property_readonly("has_system_field",
                              [](const Request& request) { return !request.fields.system.empty(); })
       .def_property_readonly("tools", &named_tools)
+      .def_property_readonly("added_tools",
+                             [](const Request& request) {
+                               std::vector<std::pair<std::string_view, std::string_view>> tools;
+                               for (const Part* tool : request.added_tools())
+                                 tools.emplace_back(tool->name, tool->text);
+                               return tools;
+                             })
+      .def_property_readonly("messages_field",
+                             [](const Request& request) { return request.fields.messages; })
       .def_property_readonly("settings",
                              [](const Request& request) { return raw_of(request.settings); });
   py::class_<ValueConverter>(module, "ValueConverter")

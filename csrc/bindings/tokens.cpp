@@ -1,4 +1,5 @@
 #include <pybind11/functional.h>
+#include <pybind11/native_enum.h>
 #include <pybind11/stl.h>
 
 #include <cstring>
@@ -65,9 +66,9 @@ class PythonEncoder final : public TokenizerEncoder {
 using PythonFallback = std::function<std::pair<std::optional<std::string>, std::string>(
     const std::string&, std::optional<Microseconds>)>;
 
-render::TemplateSource template_source(std::string lowered, bool knows_developer,
+render::TemplateSource template_source(std::string lowered, render::Needs needs,
                                        PythonFallback render) {
-  return {std::move(lowered), knows_developer,
+  return {std::move(lowered), needs,
           [render = std::move(render)](const std::string& variables, auto time) {
             auto [text, reason] = render(variables, time);
             if (!text) throw render::Rejected(reason);
@@ -87,11 +88,11 @@ render::Conventions conventions(const Table& table) {
           .tool = count("tool"),
           .forced_tool = count("forced_tool"),
           .thinking = count("thinking"),
+          .citations = count("citations"),
           .schema = count("schema"),
           .tool_call = count("tool_call"),
           .tool_result = count("tool_result"),
           .shows_schema = count("shows_schema") != 0,
-          .shows_attribution = count("shows_attribution") != 0,
           .drops_old_reasoning = count("drops_old_reasoning") != 0,
           .separates_parts = count("separates_parts") != 0};
 }
@@ -125,6 +126,26 @@ void register_tokens(py::module_& module) {
   py::register_exception<render::Rejected>(module, "Rejected");
   py::register_exception<render::Runaway>(
       module, "Runaway", py::module_::import("pycontext.base.errors").attr("InputError"));
+  py::class_<render::Needs>(module, "Needs")
+      .def(py::init<bool, bool, bool>(), py::arg("knows_developer"), py::arg("loops_over_content"),
+           py::arg("is_hosted"));
+  py::native_enum<render::BillingHeader>(module, "BillingHeader", "enum.Enum")
+      .value("KEPT", render::BillingHeader::Kept)
+      .value("DROPPED", render::BillingHeader::Dropped)
+      .value("DROPPED_FROM_SYSTEM", render::BillingHeader::DroppedFromSystem)
+      .value("MASKED", render::BillingHeader::Masked)
+      .finalize();
+  py::native_enum<render::Cover>(module, "Cover", "enum.Enum")
+      .value("LARGEST_FIT", render::Cover::LargestFit)
+      .value("WHOLE_PATCHES", render::Cover::WholePatches)
+      .value("TILES", render::Cover::Tiles)
+      .value("GRID", render::Cover::Grid)
+      .finalize();
+  py::class_<render::ImageCost>(module, "ImageCost")
+      .def(py::init<render::Cover, double, double, double, double, double, double>(),
+           py::arg("cover"), py::kw_only(), py::arg("square") = 1, py::arg("long_edge") = 0,
+           py::arg("short_edge") = 0, py::arg("budget") = 0, py::arg("each") = 1,
+           py::arg("base") = 0);
   py::class_<render::TemplateSource>(module, "TemplateSource").def(py::init(&template_source));
 
   py::classh<render::Layout>(module, "Layout")
@@ -166,6 +187,12 @@ void register_tokens(py::module_& module) {
       .def(py::init<std::shared_ptr<render::Layout>, std::shared_ptr<Encoder>, bool, std::size_t>())
       .def_readwrite("document_tags", &Counter::document_tags)
       .def_readwrite("completion_start", &Counter::completion_start)
+      .def("set_server",
+           [](Counter& counter, render::BillingHeader header,
+              const std::optional<render::ImageRule>& images) {
+             // An open model has an image processor of its own.
+             counter.server() = {header, counter.is_exact() ? std::nullopt : images};
+           })
       .def("text", &Counter::text, WithoutGil());
 
   py::classh<Call>(module, "Call")

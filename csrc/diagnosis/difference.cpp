@@ -150,9 +150,9 @@ std::vector<Pair> pairs_with(const Message& message, const Request& own, const R
 }
 
 std::optional<Difference> compare_settings(const Request& earlier, const Request& later) {
-  for (const std::string name :
-       {"chat_template_kwargs", "documents", "response_format", "text", "output_config",
-        "output_format", "tool_choice", "thinking", "additionalModelRequestFields"}) {
+  for (const std::string name : {"chat_template_kwargs", "documents", "response_format", "text",
+                                 "output_config", "output_format", "reasoning_effort", "reasoning",
+                                 "tool_choice", "thinking", "additionalModelRequestFields"}) {
     const Value before = earlier.setting(name);
     const Value after = later.setting(name);
     if (auto found = compare_values(name, before, after)) {

@@ -105,6 +105,9 @@ struct Namer {
       }
     }
     if (auto cause = of_text()) return *cause;
+    for (const Part* part : {found.old_part, found.new_part}) {
+      if (part != nullptr && part->kind == PartKind::Definition) return Cause::ToolChange;
+    }
     if (!relation.same_conversation)
       return is_system && !looks_per_request() ? Cause::SystemEdit : Cause::ContentOrder;
     const bool is_opening =

@@ -15,7 +15,7 @@ ChatTemplate::ChatTemplate(std::vector<TemplateSource> sources, std::vector<std:
   if (sources.empty()) throw std::invalid_argument("a chat template is needed");
   for (auto& source : sources) {
     Program program(source.lowered, cuts_);
-    Preparer preparer(space_, source.knows_developer);
+    Preparer preparer(space_, server, source.needs);
     variants_.push_back({std::move(source), std::move(program), std::move(preparer)});
   }
 }
@@ -23,7 +23,7 @@ ChatTemplate::ChatTemplate(std::vector<TemplateSource> sources, std::vector<std:
 void ChatTemplate::forget() {
   space_ = Workspace();
   for (Variant& variant : variants_)
-    variant.preparer = Preparer(space_, variant.source.knows_developer);
+    variant.preparer = Preparer(space_, server, variant.source.needs);
 }
 
 Provenance ChatTemplate::render(const Request& request, std::vector<Value>& spans) {
@@ -41,7 +41,8 @@ Provenance ChatTemplate::render_within_limits(const Request& request, std::vecto
   constexpr std::size_t kMostBytes = std::size_t{1} << 30;
   constexpr std::size_t kUsualMessage = 1024;  // An inherited one is not in the request's size.
   const std::size_t size = request.size + (kUsualMessage * request.inherited);
-  Variant& variant = request.tools ? variants_.back() : variants_.front();
+  Variant& variant =
+      request.tools || request.traits().added_tool ? variants_.back() : variants_.front();
   space_.start_render(
       {std::min(limits_.bytes + (32 * size), kMostBytes), limits_.work + (1024 * size)});
   auto variables = variant.preparer.variables(request);

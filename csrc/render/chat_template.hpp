@@ -24,7 +24,7 @@ struct Runaway : std::runtime_error {
 
 struct TemplateSource {
   std::string lowered;
-  bool knows_developer = false;
+  Needs needs;
   Fallback fallback;
 };
 

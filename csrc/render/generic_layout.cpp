@@ -1,8 +1,9 @@
 #include "render/generic_layout.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
+
+#include "request/detail.hpp"
 
 namespace pycontext::render {
 namespace {
@@ -10,11 +11,6 @@ namespace {
 // The estimate counts each control character as one token, like a model's special tokens.
 constexpr std::string_view kBlockMark = "\x06";
 constexpr std::string_view kSchemaStart(&kSchemaMark, 1);
-constexpr auto kHiddenText = [] {
-  std::array<char, 4096> text{};
-  text.fill('\x07');
-  return text;
-}();
 
 std::string_view header(Role role) {
   switch (role) {
@@ -40,10 +36,12 @@ bool thinks(const Request& request) {
 
 class Writer {
  public:
-  Writer(const Conventions& conventions, std::vector<Value>& spans)
-      : rules_(&conventions), spans_(&spans) {}
+  Writer(const Conventions& conventions, const Server& server, std::vector<Value>& spans)
+      : rules_(&conventions), server_(&server), spans_(&spans) {}
 
   void write(const Request& request) {
+    catalogue_ = request.tools.get();
+    detail_ = detail_of(request.setting("media_resolution").text());
     if (request.tools) write_tools(*request.tools);
     if (request.settings) write_settings(*request.settings);
     const auto last_question =
@@ -54,7 +52,8 @@ class Writer {
       // Here, a change of these parameters leaves the tools and the system prompt cached.
       if ((*message)->role != Role::System && !std::exchange(has_begun, true)) {
         const auto hidden = rules_->request + (forces_tool(request) ? rules_->forced_tool : 0) +
-                            (thinks(request) ? rules_->thinking : 0);
+                            (thinks(request) ? rules_->thinking : 0) +
+                            (request.traits().citations ? rules_->citations : 0);
         if (hidden > 0) start(kBlockMark, hidden - 1);
       }
       write_message(**message, rules_->drops_old_reasoning && message < last_question.base());
@@ -65,20 +64,37 @@ class Writer {
  private:
   void start(std::string_view mark, std::size_t hidden_tokens) {
     spans_->push_back(Value::of_text(mark).with(kStartsPiece));
-    add({kHiddenText.data(), std::min(hidden_tokens, kHiddenText.size())}, nullptr);
+    write_hidden(hidden_tokens, nullptr, *spans_);
   }
 
   void add(std::string_view text, const Part* origin) {
     if (!text.empty()) spans_->push_back(Value::of_text(text, origin));
   }
 
-  void write_tools(const Message& tools) {
+  void start_tools(const Message& tools) {
+    if (std::exchange(has_tools_, true)) return;
     start(header(Role::Catalogue), tools.is_chat_shaped ? rules_->chat_tools : rules_->other_tools);
+  }
+
+  void write_tools(const Message& tools) {
+    start_tools(tools);
     for (const Part& tool : tools.parts) {
-      if (tool.is_deferred) continue;
-      start(kSchemaStart, rules_->tool);
-      add(tool.text, &tool);
+      if (!tool.is_deferred) write_tool(tool);
     }
+  }
+
+  void write_tool(const Part& tool) {
+    start_tools(*tool.owner);
+    start(kSchemaStart, rules_->tool);
+    add(tool.text, &tool);
+  }
+
+  void load_deferred(std::string_view name) {
+    if (catalogue_ == nullptr) return;
+    const auto tool = std::ranges::find(catalogue_->parts, name, &Part::name);
+    if (tool == catalogue_->parts.end() || !tool->is_deferred) return;
+    write_tool(*tool);
+    start(kBlockMark, 0);
   }
 
   void write_settings(const Message& settings) {
@@ -99,11 +115,19 @@ class Writer {
     bool follows_header = !is_merged;
     const Part* previous = nullptr;
     for (const Part& part : message.parts) {
-      if (part.kind == PartKind::Attribution && !rules_->shows_attribution) continue;
+      if (server_->drops(part)) continue;
       if (part.kind == PartKind::Reasoning && drops_reasoning) continue;
-      write_separator(part, previous, std::exchange(follows_header, false));
+      if (part.kind == PartKind::Definition) {
+        if (!part.is_deferred) write_tool(part);
+        follows_header = false;
+        previous = nullptr;
+        continue;
+      }
+      if (previous == nullptr || !continues_header(part, *previous))
+        write_separator(part, previous, std::exchange(follows_header, false));
       if (part.kind == PartKind::ToolCall) add(part.name, &part);
-      add(part.text, &part);
+      if (part.is_reference) load_deferred(part.text);
+      server_->write(part, detail_, *spans_);
       previous = &part;
     }
   }
@@ -126,14 +150,18 @@ class Writer {
   }
 
   const Conventions* rules_;
+  const Server* server_;
   std::vector<Value>* spans_;
+  const Message* catalogue_ = nullptr;
+  Detail detail_ = Detail::Auto;
+  bool has_tools_ = false;
   std::string_view last_header_;
 };
 
 }  // namespace
 
 Provenance GenericLayout::render(const Request& request, std::vector<Value>& spans) {
-  Writer(conventions_, spans).write(request);
+  Writer(conventions_, server, spans).write(request);
   return Provenance::Traced;
 }
 

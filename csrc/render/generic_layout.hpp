@@ -19,12 +19,12 @@ struct Conventions {
   std::size_t tool = 0;
   std::size_t forced_tool = 0;
   std::size_t thinking = 0;
+  std::size_t citations = 0;
   std::size_t schema = 0;
   std::size_t tool_call = 0;
   std::size_t tool_result = 0;
 
   bool shows_schema = false;
-  bool shows_attribution = false;
   bool drops_old_reasoning = false;
   /// Text parts stay apart, since a cache entry can end between them.
   bool separates_parts = false;

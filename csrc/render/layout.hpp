@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "render/server.hpp"
 #include "request/request.hpp"
 
 namespace pycontext::render {
@@ -25,6 +26,8 @@ class Layout {
   virtual Provenance render(const Request& request, std::vector<Value>& spans) = 0;
   virtual void forget() {}
   [[nodiscard]] virtual std::size_t bytes() const { return 0; }
+
+  Server server;  ///< Set it before rendering.
 };
 
 }  // namespace pycontext::render

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/digest_map.hpp"
+#include "render/server.hpp"
 #include "render/workspace.hpp"
 #include "request/request.hpp"
 
@@ -11,32 +12,52 @@ namespace pycontext::render {
 /// Follows the final message through the template, to show where the prompt ends.
 inline constexpr std::string_view kContinueTag = "CONTINUE_FINAL_MESSAGE_TAG ";
 
-/// Makes the variables of a chat template as a server and transformers would, and gives each value
-/// its origin. Each distinct message is prepared once.
+/// What a chat template is to be given.
+struct Needs {
+  bool knows_developer = false;
+  bool loops_over_content = false;
+  /// It stands in for a hosted API, which does not rearrange a request as vLLM does.
+  bool is_hosted = false;
+};
+
+/// Makes the variables of a chat template as vLLM and transformers would, and gives each value its
+/// origin. Each distinct message is prepared once.
 class Preparer {
  public:
-  Preparer(Workspace& space, bool knows_developer)
-      : space_(&space), knows_developer_(knows_developer) {}
+  Preparer(Workspace& space, const Server& server, Needs needs)
+      : space_(&space), server_(&server), needs_(needs) {}
 
   [[nodiscard]] std::vector<Member> variables(const Request& request);
 
  private:
+  using Parts = std::span<const Part* const>;
+
   Value prepare(const MessagePtr& stored);
   Value turn(const MessagePtr& stored);
   Value messages(const Request& request);
+  void merge_system_messages(std::vector<Value>& messages);
+  Value with_continue_tag(const Value& message);
   /// Another API's message as a list of chat messages: one for each tool result, and one for the
   /// rest.
   Value convert(std::span<const MessagePtr> messages);
   Value convert_call(const Part& call);
-  Value convert_tool(const Part& tool);
-  Value content(std::span<const Part* const> parts, PartKind kind, const Part* origin);
+  Value role(const Message& message);
+  Value content(Parts parts, const Message& message);
+  Value joined(Parts parts, PartKind kind, const Part* origin);
+  /// The texts of the parts of this kind, each as one string.
+  std::vector<Value> texts(Parts parts, PartKind kind);
+  Value arguments(const Part& call);
   Value tool_calls(const Message& message, const Value& logged);
-  Value catalogue(const Message& message);
+  Value tools(const Request& request);
+  Value tool(const Part& definition);
+  /// Whether it is a tool that a message defines, and that the template gets among the others.
+  [[nodiscard]] bool joins_tools(const Part& part) const;
   Value with_origin(const Value& value, const Part* origin);
   Value with_member(const Value& object, std::string_view key, const Value& value);
 
   Workspace* space_;
-  bool knows_developer_;
+  const Server* server_;
+  Needs needs_;
   std::vector<Value> list_;
   DigestMap<Value> prepared_;
 };

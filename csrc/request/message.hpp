@@ -19,9 +19,9 @@ enum class PartKind : std::uint8_t {
   Text,
   Reasoning,
   ToolCall,
-  Media,  ///< Anything whose tokens cannot be counted from the log.
+  Media,  ///< Anything that the log does not hold as text.
   Definition,
-  Attribution,  ///< The billing header that Claude Code puts first, and most servers remove.
+  Attribution,  ///< The billing header that Claude Code puts first, and some servers remove.
   Envelope,     ///< The fields of a message that belong to no other part, such as its name.
 };
 
@@ -40,6 +40,15 @@ enum class Omission : std::uint8_t { None, Cut, Redacted };
 /// What the bytes of a value are known to be, from where they stand in the request.
 enum class Field : std::uint8_t { Message, System, Tools, Settings };
 
+/// How closely the model is asked to look at an image.
+enum class Detail : std::uint8_t { Auto, Low, Medium, High, Original };
+
+struct Image {
+  std::uint32_t width = 0;
+  std::uint32_t height = 0;
+  Detail detail = Detail::Auto;
+};
+
 struct Message;
 
 /// The unit that tokens are traced back to.
@@ -47,12 +56,14 @@ struct Part {
   PartKind kind = PartKind::Envelope;
   Bucket bucket = Bucket::Template;
   Marker marker = Marker::None;
-  bool is_deferred = false;  ///< A tool that stays out of the prompt until the model looks for it.
+  bool is_deferred = false;   ///< A tool that stays out of the prompt until the model looks for it.
+  bool is_reference = false;  ///< Its text names a deferred tool, which enters the prompt here.
   bool is_document = false;
   bool is_error = false;    ///< Of a tool result.
   std::uint32_t block = 0;  ///< The parts of one tool result share it.
   const Message* owner = nullptr;
-  std::string_view path{};  ///< Of `logged` within the message, such as ".content[1].text".
+  const Image* image = nullptr;  ///< Null unless it is an image of known size.
+  std::string_view path{};       ///< Of `logged` within the message, such as ".content[1].text".
   Value logged{};
   std::string_view text{};     ///< Compact JSON where `logged` is not a string.
   std::string_view name{};     ///< Of the tool that is called or defined.
@@ -63,8 +74,11 @@ struct Part {
 
 /// What a message holds that limits or changes how it is counted.
 struct Traits {
-  bool media = false;
+  bool media = false;  ///< Anything whose tokens cannot be counted from the log.
   bool image = false;
+  bool sized_image = false;  ///< It can be counted if the model's rule is known.
+  bool added_tool = false;   ///< A tool that a message defines.
+  bool compaction = false;   ///< The server's summary of the messages before it.
   bool tool_call = false;
   bool marker = false;
   bool lone_surrogate = false;
@@ -73,6 +87,9 @@ struct Traits {
   [[nodiscard]] Traits operator|(Traits other) const {
     return {media || other.media,
             image || other.image,
+            sized_image || other.sized_image,
+            added_tool || other.added_tool,
+            compaction || other.compaction,
             tool_call || other.tool_call,
             marker || other.marker,
             lone_surrogate || other.lone_surrogate,
@@ -99,6 +116,10 @@ struct Message : std::enable_shared_from_this<Message> {
 
   /// The logged value, with the message as its origin. It can stand in a record for its text.
   [[nodiscard]] Value as_value() const { return logged.from(&envelope); }
+
+  [[nodiscard]] bool is_developers() const {
+    return role == Role::System && logged["role"].text() == "developer";
+  }
 
   [[nodiscard]] std::size_t bytes() const {
     return sizeof(Message) + arena.bytes() + (parts.capacity() * sizeof(Part));

@@ -84,6 +84,7 @@ struct Request {
   Fields fields;
   Link link;
   std::size_t inherited = 0;  ///< The messages, after the system's, that came through `link`.
+  std::size_t compacted = 0;  ///< The messages, after the system's, that a summary replaced.
   bool is_partial = false;    ///< The server holds some of the prompt, and the log does not.
   Fidelity fidelity = Fidelity::Whole;
   bool has_assumed_marker = false;
@@ -135,7 +136,20 @@ struct Request {
     for (const auto& message : instructions()) all = all | message->traits;
     return all;
   }
+  /// The tools that the messages define.
+  [[nodiscard]] std::vector<const Part*> added_tools() const {
+    std::vector<const Part*> added;
+    if (!traits().added_tool) return added;
+    for (const auto& message : messages) {
+      if (!message->traits.added_tool) continue;
+      for (const Part& part : message->parts) {
+        if (part.kind == PartKind::Definition) added.push_back(&part);
+      }
+    }
+    return added;
+  }
   [[nodiscard]] std::string path_of_message(std::size_t index) const {
+    if (index >= instructions().size()) index += compacted;
     const std::size_t first = fields.system.empty() ? 0 : 1;
     if (index < first) return std::string(fields.system);
     if (index < first + inherited) return "previous_response_id";

@@ -30,6 +30,14 @@ bool read_converse_block(PartList& parts, const std::string& path, const Value& 
 
 /// Reads a string, or a list of blocks of any API.
 void read_blocks(PartList& parts, const std::string& path, const Value& content);
+/// Reads a block that no API's reader knows as text: an image, a file, or anything else.
+void read_media(PartList& parts, const std::string& path, const Value& block);
+/// Reads a document of Anthropic's or of Converse, with its title and context.
+void read_document(PartList& parts, const std::string& path, const Value& document);
+/// Reads the definition of one tool.
+void read_tool(PartList& parts, const std::string& path, const Value& tool);
+/// Reads the content of one block, such as a document, which may be a list of blocks itself.
+void read_nested(PartList& parts, const std::string& path, const Value& content);
 /// Reads a tool's result, and returns its first part.
 Part& read_result(PartList& parts, const std::string& path, const Value& content, const Value& id,
                   const Value& name = {});

@@ -21,6 +21,7 @@ constexpr std::string_view kSettings[] = {"additionalModelRequestFields",
                                           "cached_content",
                                           "chat_template_kwargs",
                                           "documents",
+                                          "media_resolution",
                                           "output_config",
                                           "output_format",
                                           "outputConfig",
@@ -141,22 +142,22 @@ void Body::read(const Value& object, MessageStore& store) {
     } else if (field == Field::Tools) {
       tools_ = store.intern(value, Field::Tools);
     } else if (!value.is(Kind::Object) || !has_more_fields(key)) {
-      add(key, value);
-    } else if (key == "toolConfig") {
-      read_tool_config(value, store);
+      add(key == "additional_model_request_fields" ? "additionalModelRequestFields" : key, value);
+    } else if (key != "model_parameters") {
+      read_tool_config(key, value, store);
     } else {
       read(value, store);
     }
   }
 }
 
-void Body::read_tool_config(const Value& config, MessageStore& store) {
+void Body::read_tool_config(std::string_view name, const Value& config, MessageStore& store) {
   for (const auto& [key, value] : config.members()) {
     if (key.text() == "tools") {
       tools_ = store.intern(value, Field::Tools);
-      fields_.tools = "toolConfig.tools";
+      fields_.tools = name == "toolConfig" ? "toolConfig.tools" : "tool_config.tools";
     } else {
-      add(key.text() == "toolChoice" ? "tool_choice" : "toolConfig", value);
+      add(is_spelling_of(key.text(), "toolchoice") ? "tool_choice" : "toolConfig", value);
     }
   }
 }
@@ -248,7 +249,8 @@ Request Body::to_request(MessageStore& store) {
   request.fields = fields_;
   request.tools = is_empty(tools_) ? nullptr : tools_;
   request.settings = settings(store);
-  request.model = field(field("model").is_missing() ? "modelId" : "model").text();
+  const Value model = field("model");
+  request.model = (model.is_missing() ? find_field(others(), "modelid").value : model).text();
   request.cache_salt = field("cache_salt").text();
   request.continue_final_message = field("continue_final_message").is_true();
   const Value generation = field("add_generation_prompt");
@@ -261,6 +263,7 @@ Request Body::to_request(MessageStore& store) {
   request.link.parent =
       request.link.id.empty() ? field("previous_response_id").text() : request.link.id;
   request.is_partial = (fields_.messages == "input" && field("prompt").is(Kind::Object)) ||
+                       field("thread")["type"].text() == "continue" ||
                        !find_field(others(), "cachedcontent").value.is_missing() ||
                        !find_field(config, "cachedcontent").value.is_missing();
   return request;
@@ -273,6 +276,11 @@ MessagePtr Body::settings(MessageStore& store) const {
       if (!member.value.is_missing() && !listed(kSettings, member.key.text()).empty())
         found.push_back(member);
     }
+  }
+  constexpr std::string_view kGeminiConfigs[] = {"generationconfig", "config"};
+  if (fields_.messages == "contents") {
+    const Value level = find_field(first_field(others(), kGeminiConfigs), "mediaresolution").value;
+    if (!level.is_missing()) found.push_back({Value::of_text("media_resolution"), level});
   }
   return found.empty() ? nullptr : store.intern(Value::of_object(found), Field::Settings);
 }

@@ -17,7 +17,8 @@ class Body {
   [[nodiscard]] static std::optional<Field> stored_field(std::string_view key);
   /// Whether the members of an object of this name count as the body's own.
   [[nodiscard]] static bool has_more_fields(std::string_view key) {
-    return key == "model_parameters" || key == "toolConfig";  // LiteLLM's, and Converse's.
+    return key == "model_parameters" || key == "toolConfig" ||
+           key == "tool_config";  // LiteLLM's, and Converse's.
   }
 
   /// The members that are not stored.
@@ -35,7 +36,7 @@ class Body {
 
  private:
   void read(const Value& object, MessageStore& store);
-  void read_tool_config(const Value& config, MessageStore& store);
+  void read_tool_config(std::string_view name, const Value& config, MessageStore& store);
   void add(std::string_view key, const Value& value) {
     others_.push_back({Value::of_text(key), value});
   }

@@ -1,18 +1,37 @@
 #include "request/spelling.hpp"
-#include "shapes/part_list.hpp"
+#include "shapes/apis.hpp"
 
 namespace pycontext {
 namespace {
 
-void add_tool(PartList& parts, const std::string& path, const Value& tool) {
+void read_entry(PartList& parts, const std::string& path, const Value& entry) {
+  if (!entry.is(Kind::Object)) {
+    parts.message().problem = "a tool is not an object";
+  } else if (const auto [key, list] = find_field(entry, "functiondeclarations");
+             list.is(Kind::List)) {
+    std::size_t index = 0;
+    for (const Value& tool : list.items())
+      read_tool(parts, indexed(dotted(path, key.text()), index++), tool);
+  } else if (find_field(entry, "cachepoint").value.is_missing()) {
+    read_tool(parts, path, entry);
+  }
+  parts.mark(entry);
+}
+
+}  // namespace
+
+void read_tool(PartList& parts, const std::string& path, const Value& tool) {
   Message& message = parts.message();
-  Value function = tool["function"].is(Kind::Object) ? tool["function"] : tool;
-  if (tool["toolSpec"].is(Kind::Object)) function = tool["toolSpec"];
+  constexpr std::string_view kWrappers[] = {"function", "toolspec", "custom"};
+  const Value wrapped = first_field(tool, kWrappers);
+  const Value function = wrapped["name"].is_missing() ? tool : wrapped;
   parts.next_block();
   Part& part = parts.add(PartKind::Definition, path, parts.without_marker(tool));
+  part.bucket = Bucket::Tools;
   part.name = function["name"].text();
   part.arguments = function;
   part.is_deferred = tool["defer_loading"].is_true();
+  message.traits.added_tool = message.role != Role::Catalogue;
   message.is_chat_shaped = message.is_chat_shaped && tool["function"].is(Kind::Object);
   // A provider's own tool stands for a definition that the log does not hold.
   const auto type = tool["type"].text();
@@ -22,22 +41,6 @@ void add_tool(PartList& parts, const std::string& path, const Value& tool) {
   if (part.name.empty())
     part.name = type.empty() && tool.size > 0 ? tool.members()[0].key.text() : type;
 }
-
-void read_entry(PartList& parts, const std::string& path, const Value& entry) {
-  if (!entry.is(Kind::Object)) {
-    parts.message().problem = "a tool is not an object";
-  } else if (const auto [key, list] = find_field(entry, "functiondeclarations");
-             list.is(Kind::List)) {
-    std::size_t index = 0;
-    for (const Value& tool : list.items())
-      add_tool(parts, indexed(dotted(path, key.text()), index++), tool);
-  } else if (entry["cachePoint"].is_missing()) {
-    add_tool(parts, path, entry);
-  }
-  parts.mark(entry);
-}
-
-}  // namespace
 
 void read_tools(PartList& parts) {
   const Value logged = parts.message().logged;

@@ -10,6 +10,9 @@ void read_chat_fields(PartList& parts, const Value& message) {
     break;
   }
   read_blocks(parts, ".content", message["content"]);
+  if (message["content"].size == 0) read_blocks(parts, ".refusal", message["refusal"]);
+  if (message["audio"].is(Kind::Object))
+    parts.add_unknown(".audio", message["audio"], message["audio"]["id"]);
   if (parts.message().role == Role::Tool)
     parts.mark_result(0, message["tool_call_id"], message["name"]);
   std::size_t index = 0;
@@ -18,8 +21,12 @@ void read_chat_fields(PartList& parts, const Value& message) {
     const bool wrapped = call["function"].is(Kind::Object);
     const Value function = wrapped ? call["function"] : call;
     parts.next_block();
-    parts.add_call(path + (wrapped ? ".function.arguments" : ".arguments"), function["arguments"],
-                   function["name"], call["id"]);
+    if (const Value custom = call["custom"]; custom.is(Kind::Object)) {
+      parts.add_call(path + ".custom.input", custom["input"], custom["name"], call["id"]);
+    } else {
+      parts.add_call(path + (wrapped ? ".function.arguments" : ".arguments"), function["arguments"],
+                     function["name"], call["id"]);
+    }
     parts.mark(call);
   }
   if (const Value call = message["function_call"]; call.is(Kind::Object)) {

@@ -10,8 +10,11 @@ bool read_gemini_block(PartList& parts, const std::string& path, const Value& bl
   }
   const auto [key, result] = find_field(block, "functionresponse");
   if (result.is_missing()) return false;
-  read_result(parts, dotted(path, key.text()) + ".response", result["response"], result["id"],
-              result["name"]);
+  const auto here = dotted(path, key.text());
+  const std::size_t first = parts.message().parts.size();
+  read_result(parts, here + ".response", result["response"], result["id"], result["name"]);
+  read_nested(parts, here + ".parts", result["parts"]);
+  parts.mark_result(first, result["id"], result["name"]);
   return true;
 }
 

@@ -11,8 +11,8 @@
 namespace pycontext {
 namespace {
 
-constexpr std::array<std::string_view, 3> kMarkerKeys = {"cache_control", "cachePoint",
-                                                         "prompt_cache_breakpoint"};
+constexpr std::array<std::string_view, 4> kMarkerKeys = {"cache_control", "cachePoint",
+                                                         "cache_point", "prompt_cache_breakpoint"};
 
 bool is_marker(const Member& member) {
   return std::ranges::find(kMarkerKeys, member.key.text()) != kMarkerKeys.end();
@@ -54,11 +54,48 @@ Part& PartList::add(PartKind kind, std::string_view path, const Value& logged) {
   if (kind == PartKind::Media) {
     // Stands in for the media, so that a prefix ends where two images differ.
     part.text = arena.copy("<media " + std::to_string(part.meaning % 1'000'000'000) + '>');
-    message_->traits.media = true;
   } else if (!logged.is_missing()) {
     part.text = logged.is(Kind::Text) ? logged.text() : arena.copy(json::compact(logged));
   }
   return message_->parts.emplace_back(part);
+}
+
+void PartList::add_text(std::string_view path, const Value& logged) {
+  const auto text = logged.text();
+  if (message_->role != Role::System || !text.starts_with("x-anthropic-billing-header")) {
+    add(PartKind::Text, path, logged);
+    return;
+  }
+  const std::size_t end = std::min(text.find('\n'), text.size() - 1) + 1;
+  add(PartKind::Attribution, path, Value::of_text(text.substr(0, end)));
+  if (end < text.size()) add(PartKind::Text, path, Value::of_text(text.substr(end)));
+}
+
+void PartList::add_unknown(const std::string& path, const Value& block, const Value& identity) {
+  message_->traits.media = true;
+  add(PartKind::Media, path, identity).logged = block;
+  add_readable(path, block, false);
+}
+
+void PartList::add_readable(const std::string& path, const Value& value, bool is_text) {
+  constexpr std::string_view kTexts[] = {"text",   "content", "title",  "context", "code",   "logs",
+                                         "output", "stdout",  "stderr", "query",   "queries"};
+  constexpr std::string_view kWholes[] = {"input", "args", "arguments", "response", "tools"};
+  // These repeat text that the model read elsewhere, or were written only for the user.
+  constexpr std::string_view kUnread[] = {"citations", "annotations", "summary"};
+  if (is_text && !value.text().empty()) add(PartKind::Text, path, value);
+  std::size_t index = 0;
+  for (const Value& item : value.items()) add_readable(indexed(path, index++), item, is_text);
+  for (const auto& [name, inner] : value.members()) {
+    const auto key = name.text();
+    if (inner.is_missing() || std::ranges::count(kUnread, key) > 0) continue;
+    const bool is_plain_source = key == "data" && value["type"].text() == "text";
+    if (is_plain_source || std::ranges::count(kWholes, key) > 0) {
+      add(PartKind::Text, dotted(path, key), inner);
+    } else {
+      add_readable(dotted(path, key), inner, std::ranges::count(kTexts, key) > 0);
+    }
+  }
 }
 
 void PartList::add_call(const std::string& path, const Value& arguments, const Value& name,

@@ -8,10 +8,11 @@ namespace {
 
 bool read_text(PartList& parts, const std::string& path, const Value& block) {
   if (block.is(Kind::Text)) {
-    parts.add(PartKind::Text, path, block);
+    parts.add_text(path, block);
+  } else if (block["text"].is(Kind::Text) && block["thought"].is_true()) {
+    parts.add(PartKind::Reasoning, path + ".text", block["text"]);
   } else if (block["text"].is(Kind::Text)) {
-    const auto kind = block["thought"].is_true() ? PartKind::Reasoning : PartKind::Text;
-    parts.add(kind, path + ".text", block["text"]);
+    parts.add_text(path + ".text", block["text"]);
   } else if (block["refusal"].is(Kind::Text)) {
     parts.add(PartKind::Text, path + ".refusal", block["refusal"]);
   } else {
@@ -29,11 +30,7 @@ void read_block(PartList& parts, const std::string& path, const Value& block) {
   const bool is_known = type.empty() ? read_gemini_block(parts, path, block) ||
                                            read_converse_block(parts, path, block)
                                      : read_anthropic_block(parts, path, block);
-  if (!is_known) {
-    parts.add(PartKind::Media, path, block);
-    message.traits.image |=
-        type.find("image") != std::string_view::npos || !block["image"].is_missing();
-  }
+  if (!is_known) read_media(parts, path, block);
   message.is_chat_shaped &=
       message.parts.size() == before + 1 && message.parts.back().kind == PartKind::Media;
 }
@@ -44,7 +41,11 @@ void read_blocks(PartList& parts, const std::string& path, const Value& content)
   if (content.is_missing() || (content.is(Kind::Text) && content.size == 0)) return;
   if (!content.is(Kind::List)) {
     parts.next_block();
-    parts.add(PartKind::Text, path, content);
+    if (content["type"].text() == "computer_screenshot") {
+      read_media(parts, path, content);
+    } else {
+      parts.add_text(path, content);
+    }
   }
   std::size_t index = 0;
   for (const Value& block : content.items()) {
@@ -54,12 +55,16 @@ void read_blocks(PartList& parts, const std::string& path, const Value& content)
   }
 }
 
+void read_nested(PartList& parts, const std::string& path, const Value& content) {
+  const bool was_nested = std::exchange(parts.is_nested, true);
+  read_blocks(parts, path, content);
+  parts.is_nested = was_nested;
+}
+
 Part& read_result(PartList& parts, const std::string& path, const Value& content, const Value& id,
                   const Value& name) {
   const std::size_t first = parts.message().parts.size();
-  const bool was_in_result = std::exchange(parts.is_in_result, true);
-  read_blocks(parts, path, content);
-  parts.is_in_result = was_in_result;
+  read_nested(parts, path, content);
   if (parts.message().parts.size() == first) parts.add(PartKind::Text, path, Value::of_text(""));
   parts.mark_result(first, id, name);
   return parts.message().parts[first];
@@ -70,7 +75,7 @@ void read_turn(PartList& parts) {
   const Value logged = message.logged;
   const auto role = logged["role"].text();
   const auto type = logged["type"].text();
-  if (role.empty() && !type.empty() && type != "message") {
+  if (type == "additional_tools" || (role.empty() && !type.empty() && type != "message")) {
     read_responses_item(parts, logged);
     return;
   }
@@ -92,19 +97,18 @@ void read_turn(PartList& parts) {
   if (has_parts || type == "message") message.is_chat_shaped = false;
   parts.mark(logged);
   const auto is_result = [](const Part& part) { return part.bucket == Bucket::ToolResults; };
-  if (std::ranges::any_of(message.parts, is_result)) message.role = Role::Tool;
+  // The results of tools that the provider ran are in the assistant's own message.
+  if (message.role != Role::Assistant && std::ranges::any_of(message.parts, is_result))
+    message.role = Role::Tool;
 }
 
 void read_system(PartList& parts) {
-  constexpr std::string_view kBillingHeader = "x-anthropic-billing-header:";
   Message& message = parts.message();
   const Value logged = message.logged;
   parts.start(Role::System, Bucket::System);
   message.is_chat_shaped = false;
   const bool has_parts = logged["parts"].is(Kind::List);
   read_blocks(parts, has_parts ? ".parts" : "", has_parts ? logged["parts"] : logged);
-  if (message.parts.size() > 1 && message.parts.front().text.starts_with(kBillingHeader))
-    message.parts.front().kind = PartKind::Attribution;
 }
 
 }  // namespace pycontext

@@ -48,6 +48,24 @@ bool is_mostly_missing(const Call& call) {
           std::ranges::any_of(request.messages, says_it_was_cut));
 }
 
+/// The model reads nothing between the instructions and the server's last summary.
+void drop_compacted(Request& request, HistoryTable& histories) {
+  if (!request.history->traits.compaction) return;
+  Messages& messages = request.messages;
+  const auto first = messages.end() - request.history->size;
+  const auto summary =
+      std::prev(std::find_if(messages.rbegin(), messages.rend(), [](const auto& message) {
+                  return message->traits.compaction;
+                }).base());
+  // What OpenAI's compact endpoint returns is to be read whole: the user's messages, then the item.
+  const auto is_answer = [](const MessagePtr& message) { return message->role == Role::Assistant; };
+  const bool is_item = (*summary)->logged["type"].text() == "compaction";
+  if (is_item && std::none_of(first, summary, is_answer)) return;
+  request.compacted += static_cast<std::size_t>(summary - first);
+  messages.erase(first, summary);
+  request.history = histories.intern(messages);
+}
+
 bool has_usable_reply(const Request& request) {
   return !request.reply.empty() && request.fidelity != Fidelity::Incomplete &&
          !request.fields.is_completion() && request.add_generation_prompt &&
@@ -62,6 +80,7 @@ RenderedBatch CallCounter::render(Batch& batch) {
   std::deque<Request> answered;
   for (Request& request : out.requests) {
     chains_.complete(request);
+    drop_compacted(request, compacted_histories_);
     const auto& [counter, wants_output] = find_or_make(
         choices_, request.served_by(), [&] { return choose_(request.model, request.provider); });
     if (request.counted) {
@@ -115,6 +134,7 @@ CallBatch CallCounter::encode(RenderedBatch& batch) {
     if (const auto& sampled = request.reply_tokens; !sampled.empty() && is_exact)
       counted.generated.emplace(sampled.begin(), sampled.end() - 1);
     counted.has_tokenizer = is_exact || !request.prompt_tokens.empty();
+    counted.has_image_rule = batch.shares[share].counter->server().images.has_value();
     auto call = pool::make_shared<Call>(Call{std::move(counted), std::move(request)});
     if (is_mostly_missing(*call)) call->request.fidelity = Fidelity::Incomplete;
     out.calls.push_back(std::move(call));

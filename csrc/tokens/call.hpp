@@ -18,7 +18,9 @@ struct Call : Counted {
 
   /// Some of the prompt is not in the log as text.
   [[nodiscard]] bool has_unseen() const {
-    return request.is_partial || is_incomplete() || request.traits().media;
+    const Traits traits = request.traits();
+    return request.is_partial || is_incomplete() || traits.media ||
+           (traits.sized_image && !has_image_rule);
   }
 
   /// The reported tokens that the log has no text for.
@@ -82,6 +84,7 @@ class CallCounter {
 
  private:
   Choose choose_;
+  HistoryTable compacted_histories_;
   ByModel<Choice> choices_;
   // Outside the memory budget, since a chain that it drops cannot be rebuilt.
   ResponseChains chains_{std::size_t{512} << 20};

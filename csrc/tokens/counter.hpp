@@ -21,6 +21,7 @@ struct Counted {
   /// What the model wrote, up to its last token. Unknown without a response in the log.
   std::optional<std::vector<Token>> generated;
   bool has_tokenizer = false;
+  bool has_image_rule = false;
   render::Provenance provenance = render::Provenance::Traced;
 };
 
@@ -54,6 +55,9 @@ class Counter {
   std::string text(const Request& request);
 
   [[nodiscard]] bool is_exact() const { return is_exact_; }
+
+  /// Set it before counting.
+  [[nodiscard]] render::Server& server() { return layout_->server; }
 
   /// Text between these tags counts as a document. Set them before counting.
   std::vector<std::string> document_tags;

@@ -21,8 +21,8 @@ void transfer(Stream& stream, Request& r) {
   stream(r.location, r.offset, r.size, r.time, r.model, r.cache_salt, r.messages, r.tools,
          r.settings, r.add_generation_prompt, r.continue_final_message, r.fields.system,
          r.fields.messages, r.fields.tools, r.fields.is_one_string, r.link.parent, r.link.id,
-         r.is_partial, r.fidelity, r.has_assumed_marker, r.follows_compaction, r.id, r.provider,
-         r.session, r.project, r.conversation, r.tariff, r.record, r.prompt_tokens,
+         r.compacted, r.is_partial, r.fidelity, r.has_assumed_marker, r.follows_compaction, r.id,
+         r.provider, r.session, r.project, r.conversation, r.tariff, r.record, r.prompt_tokens,
          r.unknown_parameter, r.labels, r.reply, r.reply_tokens, r.is_reply_cut, r.usage,
          r.counted);
 }
@@ -46,7 +46,8 @@ void transfer(Stream& stream, ModelRun& run) {
 template <class Stream>
 void transfer(Stream& stream, Counted& counted) {
   Prompt& prompt = counted.prompt;
-  stream(prompt.pieces, prompt.owner, counted.generated, counted.has_tokenizer, counted.provenance);
+  stream(prompt.pieces, prompt.owner, counted.generated, counted.has_tokenizer,
+         counted.has_image_rule, counted.provenance);
 }
 
 template <class Stream>

@@ -82,14 +82,19 @@ ToolUse& Composition::use_of(std::string_view name) {
 
 void Composition::add_definitions(const Visit& visit) {
   const Request& request = *visit.request();
-  if (!request.tools) return;
-  const auto& parts = request.tools->parts;
+  const auto added = request.added_tools();
+  if (!request.tools && added.empty()) return;
+  for (const Part* tool : added) ++use_of(tool->name).offered;
+  const auto parts = request.tools ? std::span(request.tools->parts) : std::span<const Part>();
   std::vector<std::size_t> sizes(parts.size());
   std::uint64_t left = visit.call->prompt.buckets[Bucket::Tools];
   visit.call->prompt.each_run(0, [&](const Run& run) {
     if (bucket_of(run.origin) != Bucket::Tools) return left > 0;
-    if (run.origin->kind == PartKind::Definition)
+    if (run.origin->kind == PartKind::Definition && run.origin->owner == request.tools.get()) {
       sizes[static_cast<std::size_t>(run.origin - parts.data())] += run.end - run.begin;
+    } else if (run.origin->kind == PartKind::Definition) {
+      use_of(run.origin->name).definition_tokens += visit.scaled(run.end - run.begin);
+    }
     return (left -= run.end - run.begin) > 0;
   });
   for (std::size_t i = 0; i < parts.size(); ++i) {
@@ -105,8 +110,10 @@ void Composition::add_calls(std::span<const MessagePtr> messages, const Request&
       if (part.kind != PartKind::ToolCall) continue;
       ToolUse& use = use_of(part.name);
       ++use.calls;
-      if (request.tools && std::ranges::find(request.tools->parts, part.name, &Part::name) ==
-                               request.tools->parts.end())
+      if (request.tools &&
+          std::ranges::find(request.tools->parts, part.name, &Part::name) ==
+              request.tools->parts.end() &&
+          std::ranges::count(request.added_tools(), part.name, &Part::name) == 0)
         ++use.calls_not_offered;
     }
   }

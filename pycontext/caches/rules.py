@@ -141,6 +141,10 @@ def _model(key: str, value: object) -> object:
     return units.choice(key, value, sorted(known))
 
 
+def _billing_header(key: str, value: object) -> object:
+    return units.choice(key, value, ["kept", "dropped", "dropped_from_system", "masked"])
+
+
 CHECKS: dict[str, Callable[[str, Any], object]] = {
     **dict.fromkeys(
         ("block_size", "step", "slots", "markers", "markers_read", "context_window"), units.count
@@ -154,6 +158,7 @@ CHECKS: dict[str, Callable[[str, Any], object]] = {
         units.flag,
     ),
     "model": _model,
+    "billing_header": _billing_header,
     "ttls": partial(_table_of, units.seconds),
     "parameters": partial(_table_of, _parameter),
 }

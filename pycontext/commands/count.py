@@ -110,6 +110,11 @@ def _without_results(message: Json) -> Json | None:
     return message
 
 
+def _adds_tools(message: Json) -> bool:
+    types = {str(block.get("type")) for block in (message, *CHAT.blocks(message.get("content")))}
+    return not types.isdisjoint(("additional_tools", "tool_addition"))
+
+
 class _Variants:
     """Counts the request with parts left out. None means that the template rejects it."""
 
@@ -121,9 +126,15 @@ class _Variants:
         if request.has_system_field:
             self._messages[0] = {"role": "system", FIELD: self._messages[0]}
         self._known: dict[str, int | None] = {}
-        self.system = list(filter(CHAT.is_system, self._messages))
-        self.tool_names = [name for name, _ in request.tools]
-        self.tools: list[Json] = [json.loads(tool) for _, tool in request.tools]
+        self.system = [
+            message
+            for message in self._messages
+            if CHAT.is_system(message) and not _adds_tools(message)
+        ]
+        self.tool_names = [name for name, _ in request.tools + request.added_tools]
+        self.tools: list[Json] = [
+            json.loads(tool) for _, tool in request.tools + request.added_tools
+        ]
 
     def system_cost(self) -> int | None:
         """The tokens of the system prompt alone."""
@@ -150,17 +161,19 @@ class _Variants:
         kept = list(filter(None, map(_without_results, self._messages)))
         emptied = [_without_results(old) or {**old, "content": ""} for old in self._messages]
         continues = self._request.continue_final_message
-        total = self._total(kept, self.tools, continues) if kept else None
-        return self._total(emptied, self.tools, continues) if total is None else total
+        listed = self.tools[: len(self._request.tools)]
+        total = self._total(kept, listed, continues) if kept else None
+        return self._total(emptied, listed, continues) if total is None else total
 
     def _total(
         self, messages: list[Json], tools: list[Json], continues: bool = False
     ) -> int | None:
+        field = "input" if self._request.messages_field == "input" else "messages"
         body = {
             "model": self._request.model,
             "timestamp": None if self._request.time is None else self._request.time / 1e6,
             "system": next((message[FIELD] for message in messages if FIELD in message), None),
-            "messages": [message for message in messages if FIELD not in message],
+            field: [message for message in messages if FIELD not in message],
             "tools": tools,
             "add_generation_prompt": self._request.add_generation_prompt,
             "continue_final_message": continues,

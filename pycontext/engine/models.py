@@ -34,6 +34,7 @@ class Models:
         rules = self.rules_of(name, provider)
         return self._counters.for_model(
             name,
+            rules.values.get("billing_header", "kept"),
             separates_parts=rules.needs_markers,
             drops_old_reasoning=rules.flag("drops_old_reasoning"),
         )

@@ -1,7 +1,7 @@
 """Reads and edits the request bodies of the five APIs, with one module for each."""
 
 from pycontext.shapes.anthropic import is_anthropic
-from pycontext.shapes.converse import CONVERSE
+from pycontext.shapes.converse import CONVERSE, SNAKE_CONVERSE
 from pycontext.shapes.gemini import GEMINI
 from pycontext.shapes.mixed import ANTHROPIC, CHAT
 from pycontext.shapes.responses import RESPONSES
@@ -9,7 +9,7 @@ from pycontext.shapes.shape import Block, Message, Request, Shape
 
 __all__ = ["ANTHROPIC", "CHAT", "SHAPES", "Block", "Message", "Request", "Shape", "shape_of"]
 
-SHAPES = (CHAT, ANTHROPIC, CONVERSE, RESPONSES, GEMINI)
+SHAPES = (CHAT, ANTHROPIC, SNAKE_CONVERSE, CONVERSE, RESPONSES, GEMINI)
 
 
 def shape_of(body: object) -> Shape | None:
@@ -18,4 +18,5 @@ def shape_of(body: object) -> Shape | None:
         return None
     if CHAT.matches(body):
         return ANTHROPIC if is_anthropic(body) else CHAT
-    return next((shape for shape in (CONVERSE, RESPONSES, GEMINI) if shape.matches(body)), None)
+    others = (SNAKE_CONVERSE, CONVERSE, RESPONSES, GEMINI)
+    return next((shape for shape in others if shape.matches(body)), None)

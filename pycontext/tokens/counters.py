@@ -13,6 +13,7 @@ from pycontext.logs.single import request_from
 from pycontext.logs.sources import Record
 from pycontext.tokens import openai_vocabulary
 from pycontext.tokens.families import family_of, numbers_of
+from pycontext.tokens.images import IMAGE_RULES, image_rule_name
 from pycontext.tokens.model_files import ModelFiles, load_model_files
 from pycontext.tokens.tokenizer import Tokenizer
 
@@ -34,14 +35,21 @@ class Counters:
         self._counters: dict[Hashable, _core.Counter] = {}
         self._windows: dict[str, int | None] = {}
 
-    def for_model(self, logged_name: str, **habits: bool) -> _core.Counter:
+    def for_model(
+        self, logged_name: str, billing_header: str = "dropped_from_system", **habits: bool
+    ) -> _core.Counter:
         """`habits` override those of the estimate's layout."""
         model = self._model_for(logged_name)
         family = family_of(logged_name)
-        key = (family, *habits.items()) if model is None else os.fspath(model)
+        images = image_rule_name(logged_name if model is None else os.fspath(model))
+        own = (family, *habits.items()) if model is None else os.fspath(model)
+        key = (own, billing_header, images)
         if key not in self._counters:
             self._counters[key] = (
                 self._estimate(family, habits) if model is None else self._load(os.fspath(model))
+            )
+            self._counters[key].set_server(
+                _core.BillingHeader[billing_header.upper()], IMAGE_RULES.get(images)
             )
             self._counters[key].document_tags = [
                 tag.strip("<>") for tag in self._settings.document_tags
@@ -66,7 +74,9 @@ class Counters:
         if openai_vocabulary.is_openai_model(model):
             if self._is_chat:
                 source = self._own_template() or [openai_vocabulary.template_for(model)]
-                layout = chat_layout(source, {}, lambda _: openai_vocabulary.MARKERS)
+                layout = chat_layout(
+                    source, {}, lambda _: openai_vocabulary.MARKERS, is_hosted=True
+                )
             vocabulary = openai_vocabulary.OpenAiVocabulary(model)
             return _core.Counter(
                 layout, _core.Encoder.tokenizer(vocabulary, None), not self._is_chat, self._bytes
@@ -114,22 +124,26 @@ def _templates(model: str, files: ModelFiles) -> list[str]:
 
 
 def chat_layout(
-    sources: list[str], constants: dict[str, str], cut_tokens: Callable[[Iterable[str]], list[str]]
+    sources: list[str],
+    constants: dict[str, str],
+    cut_tokens: Callable[[Iterable[str]], list[str]],
+    *,
+    is_hosted: bool = False,
 ) -> _core.Layout:
     """The second template, if there is one, is for requests with tools."""
     from pycontext.tokens.confinement import ConfinedTemplate
     from pycontext.tokens.lowering import literals, lower
+    from pycontext.tokens.template_needs import needs_of
 
     texts = list(constants.values())
     lowered = []
     for source in sources:
         template = ConfinedTemplate(source, constants)
-        own_texts = literals(template.tree)
-        knows_developer = "developer" in own_texts
+        needs = needs_of(source, template.tree, is_hosted=is_hosted)
         lowered.append(
-            _core.TemplateSource(lower(template.tree, constants), knows_developer, template.render)
+            _core.TemplateSource(lower(template.tree, constants), needs, template.render)
         )
-        texts += own_texts
+        texts += literals(template.tree)
     try:
         return _core.Layout.chat_template(lowered, cut_tokens(texts))
     except _core.JsonError as error:

@@ -48,9 +48,10 @@ def numbers_of(family: str) -> Numbers:
     """The estimator's weights, and the tokens and options of the provider's prompt format."""
     return {
         **GENERIC,
+        # The instructions on how to cite, as recorded calls show them.
+        "citations": 600 if family.startswith("claude") else 0,
         **load_fitted().get(family, {}),
         "shows_schema": family.startswith(("gpt", "claude")),
-        "shows_attribution": family.startswith(("gpt", "gemini", "deepseek")),
         "drops_old_reasoning": False,
         "separates_parts": False,
     }
