@@ -34,6 +34,11 @@ bool thinks(const Request& request) {
          request.setting("additionalModelRequestFields.thinking.type").text() == "enabled";
 }
 
+bool is_web_tool(const Part& tool) {
+  return tool.name.starts_with("web_") &&
+         tool.logged["type"].text().starts_with(std::string(tool.name) + "_2");
+}
+
 class Writer {
  public:
   Writer(const Conventions& conventions, const Server& server, std::vector<Value>& spans)
@@ -78,8 +83,11 @@ class Writer {
 
   void write_tools(const Message& tools) {
     start_tools(tools);
-    for (const Part& tool : tools.parts) {
-      if (!tool.is_deferred) write_tool(tool);
+    // Anthropic keeps the other tools cached when its web tools are switched, so those go last.
+    for (const bool web_tools : {false, true}) {
+      for (const Part& tool : tools.parts) {
+        if (!tool.is_deferred && is_web_tool(tool) == web_tools) write_tool(tool);
+      }
     }
   }
 
