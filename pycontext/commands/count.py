@@ -125,6 +125,10 @@ class _Variants:
         self._messages: list[Json] = [json.loads(message) for message in request.messages]
         if request.has_system_field:
             self._messages[0] = {"role": "system", FIELD: self._messages[0]}
+        self._settings: Json = json.loads(request.settings or "{}")
+        # The variants are chat requests, which have another field for the effort.
+        if request.messages_field == "input" and isinstance(self._settings.get("reasoning"), dict):
+            self._settings["reasoning_effort"] = self._settings["reasoning"].get("effort")
         self._known: dict[str, int | None] = {}
         self.system = [
             message
@@ -168,16 +172,15 @@ class _Variants:
     def _total(
         self, messages: list[Json], tools: list[Json], continues: bool = False
     ) -> int | None:
-        field = "input" if self._request.messages_field == "input" else "messages"
         body = {
             "model": self._request.model,
             "timestamp": None if self._request.time is None else self._request.time / 1e6,
             "system": next((message[FIELD] for message in messages if FIELD in message), None),
-            field: [message for message in messages if FIELD not in message],
+            "messages": [message for message in messages if FIELD not in message],
             "tools": tools,
             "add_generation_prompt": self._request.add_generation_prompt,
             "continue_final_message": continues,
-            **json.loads(self._request.settings or "{}"),
+            **self._settings,
         }
         key = json.dumps(body)
         if key not in self._known:
