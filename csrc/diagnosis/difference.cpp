@@ -156,7 +156,8 @@ std::optional<Difference> compare_settings(const Request& earlier, const Request
   for (const std::string name :
        {"chat_template_kwargs", "documents", "response_format", "text.format",
         "output_config.format", "output_format", "tool_choice", "thinking",
-        "additionalModelRequestFields.thinking", "reasoning_effort"}) {
+        "additionalModelRequestFields.thinking", "reasoning_effort", "reasoning.effort",
+        "output_config.effort", "media_resolution"}) {
     // A parameter may be spelt differently, and still be the same.
     const auto is_it = [&](const Parameter& parameter) { return name.ends_with(parameter.path); };
     if (std::ranges::any_of(parameters, is_it)) continue;
