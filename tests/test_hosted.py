@@ -101,7 +101,7 @@ def test_a_run_of_calls_or_results_is_one_position(last):
     ("model", "outcome"), [("claude-sonnet-4-5", "all"), ("claude-haiku-4-5-20251001", "none")]
 )
 def test_the_minimum_goes_by_model(last, model, outcome):
-    request = claude(user("a"), model=model, **MARK)
+    request = claude(user("a"), model=model, system=LONG[: len(LONG) // 2], **MARK)
     assert (last(request, request), analyze(request, request).breaks) == (outcome, [])
 
 

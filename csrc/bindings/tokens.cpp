@@ -96,7 +96,10 @@ render::Conventions conventions(const Table& table) {
           .separates_parts = count("separates_parts") != 0};
 }
 
-Weights weights(const Table& table) {
+Weights weights(const Table& table, const py::bytes& packed) {
+  auto ngrams = unpack<std::int16_t>(packed);
+  if (!ngrams.empty() && ngrams.size() != Ngrams::kSize)
+    throw py::value_error("not a table of n-grams");
   return {.word = table.at("word"),
           .fragment = table.at("fragment"),
           .digits = table.at("digits"),
@@ -104,7 +107,8 @@ Weights weights(const Table& table) {
           .space = table.at("space"),
           .foreign = table.at("foreign"),
           .schema_word = table.at("schema_word"),
-          .schema_other = table.at("schema_other")};
+          .schema_other = table.at("schema_other"),
+          .ngrams = {std::move(ngrams)}};
 }
 
 /// Sixteen bytes for each block of the prompt, a partial last one included.
@@ -151,11 +155,17 @@ void register_tokens(py::module_& module) {
         return std::make_unique<ByteLevel>(document, pattern, std::move(flags),
                                            is_normal.value_or(nullptr), threads);
       }));
+  py::class_<Ngrams>(module, "Ngrams")
+      .def_readonly_static("SIZE", &Ngrams::kSize)
+      .def_readonly_static("STEPS", &Ngrams::kSteps)
+      .def_static("indices", &Ngrams::indices);
   py::classh<Encoder>(module, "Encoder")
-      .def_static("estimator",
-                  [](const Table& table) -> std::shared_ptr<Encoder> {
-                    return std::make_shared<Estimator>(weights(table));
-                  })
+      .def_static(
+          "estimator",
+          [](const Table& table, const py::bytes& ngrams) -> std::shared_ptr<Encoder> {
+            return std::make_shared<Estimator>(weights(table, ngrams));
+          },
+          py::arg("numbers"), py::arg("ngrams") = py::bytes())
       .def_static(
           "tokenizer",
           [](py::object tokenizer,

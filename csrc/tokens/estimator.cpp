@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "base/utf8.hpp"
@@ -10,7 +11,7 @@
 namespace pycontext {
 namespace {
 
-enum class Class : std::uint8_t { Lower, Upper, Digit, Space, Newline, Symbol, Control, Wide, End };
+enum class Class : std::uint8_t { Lower, Upper, Digit, Space, Newline, Symbol, Control, Wide };
 
 constexpr std::size_t kWordLetters = 9;
 constexpr std::size_t kCapitals = 4;
@@ -18,6 +19,8 @@ constexpr std::size_t kDigits = 3;
 constexpr std::size_t kSymbols = 3;
 constexpr std::size_t kRepeats = 32;
 constexpr std::size_t kForeignLetters = 4;
+// So that no text, however odd, cancels the tokens of what follows it.
+constexpr double kMostOwed = 2;
 
 constexpr auto kClasses = [] {
   std::array<Class, 256> classes{};
@@ -36,10 +39,10 @@ constexpr auto kClasses = [] {
 
 class Splitter {
  public:
-  explicit Splitter(std::string_view text) : text_(text) {}
+  explicit Splitter(const std::string& text) : text_(text) {}
 
   /// The end of the token that starts at `at`.
-  [[nodiscard]] std::size_t token_end(std::size_t at) const {
+  [[nodiscard, gnu::always_inline]] std::size_t token_end(std::size_t at) const {
     const Class first = class_at(at);
     const Class second = class_at(at + 1);
     const bool word_follows = second == Class::Lower || second == Class::Upper;
@@ -60,8 +63,9 @@ class Splitter {
   }
 
  private:
+  /// The string's closing zero ends every run, which saves a check of the bounds for each byte.
   [[nodiscard]] Class class_at(std::size_t at) const {
-    return at < text_.size() ? kClasses[utf8::byte(text_[at])] : Class::End;
+    return kClasses[utf8::byte(*(text_.data() + at))];
   }
 
   [[nodiscard]] std::size_t run_end(std::size_t at, Class kind, std::size_t most) const {
@@ -87,7 +91,7 @@ class Splitter {
   [[nodiscard]] std::size_t spaces_end(std::size_t at) const {
     const std::size_t end = run_end(at, Class::Space, kRepeats);
     if (class_at(end) == Class::Newline) return run_end(end, Class::Newline, kRepeats);
-    return end > at + 1 && class_at(end) != Class::End ? end - 1 : end;
+    return end > at + 1 && end < text_.size() ? end - 1 : end;
   }
 
   /// Alphabets of two bytes a letter share tokens; ideographs and emoji get one each.
@@ -103,11 +107,9 @@ class Splitter {
   std::string_view text_;
 };
 
-Token id_of(std::string_view token) {
-  Token code = 2166136261;  // FNV-1a, which is quickest on a few bytes.
-  for (const char c : token) code = (code ^ utf8::byte(c)) * 16777619;
-  return code;
-}
+// FNV-1a, which is quickest on a few bytes.
+constexpr Token kEmptyId = 2166136261;
+Token extend_id(Token id, char c) { return (id ^ utf8::byte(c)) * 16777619; }
 
 double weight_of(std::string_view unit, const Weights& weights, bool is_schema) {
   const Class first = kClasses[utf8::byte(unit.front())];
@@ -122,45 +124,107 @@ double weight_of(std::string_view unit, const Weights& weights, bool is_schema) 
   return first == Class::Symbol || last == Class::Symbol ? weights.symbols : weights.space;
 }
 
+/// How many tokens a unit has is too irregular to branch on, so it always writes a few.
+class Writer {
+ public:
+  explicit Writer(Encoding& scratch)
+      : scratch_(&scratch), tokens_(scratch.tokens), starts_(scratch.starts) {}
+
+  /// The first of the tokens starts at `first`, and the others at `rest`.
+  void add(Token id, std::size_t count, std::size_t first, std::size_t rest) {
+    if (size_ + count + kAlwaysWritten > tokens_.size()) [[unlikely]]
+      grow(count);
+    const auto write = [&](std::size_t length) {
+      std::fill_n(&tokens_[size_], length, id);
+      std::fill_n(&starts_[size_], length, static_cast<std::uint32_t>(rest));
+    };
+    write(kAlwaysWritten);
+    if (count > kAlwaysWritten) write(count);
+    starts_[size_] = static_cast<std::uint32_t>(first);
+    size_ += count;
+  }
+
+  [[nodiscard]] Encoding written() const {
+    return {{tokens_.data(), tokens_.data() + size_}, {starts_.data(), starts_.data() + size_}};
+  }
+
+ private:
+  static constexpr std::size_t kAlwaysWritten = 4;
+
+  void grow(std::size_t count) {
+    const std::size_t room = 2 * (size_ + count + kAlwaysWritten);
+    scratch_->tokens.resize(room);
+    scratch_->starts.resize(room);
+    tokens_ = scratch_->tokens;
+    starts_ = scratch_->starts;
+  }
+
+  Encoding* scratch_;
+  std::span<Token> tokens_;
+  std::span<std::uint32_t> starts_;
+  std::size_t size_ = 0;
+};
+
 }  // namespace
 
 // A unit that weighs less than a token shares the next one, and a heavier unit gets several. The
 // fraction carried over starts afresh at places that the text itself picks, so that the tokens
 // after a change soon agree again.
-void Estimator::encode_one(std::string_view text, Encoding& encoding) const {
-  const Splitter splitter(text);
+template <bool kHasNgrams>
+Encoding Estimator::encode_one(const std::string& string, Encoding& scratch) const {
+  const Splitter splitter(string);
+  const std::string_view text = string;
   const bool is_schema = text.starts_with(render::kSchemaMark);
+  Ngrams::Window window;
   double carried = 0.5;
   std::size_t token_start = 0;
   Token previous = 0;
+  Token unfinished = 0;
+  Writer writer(scratch);
   for (std::size_t at = 0; at < text.size();) {
     const std::size_t end = splitter.token_end(at);
-    const auto unit = text.substr(at, end - at);
-    const Token id = id_of(unit);
+    const std::string_view unit(&text[at], end - at);
+    Token id = kEmptyId;
+    double weight = 0;
+    if (kHasNgrams && kClasses[utf8::byte(unit.front())] != Class::Control) {
+      int steps = 0;
+      for (const char c : unit) {
+        id = extend_id(id, c);
+        window.add(c);
+        steps += weights_.ngrams.weight_of(window);
+      }
+      weight = static_cast<double>(steps) / Ngrams::kSteps;
+      if (is_schema) weight += weight_of(unit, weights_, is_schema);
+    } else {
+      for (const char c : unit) id = extend_id(id, c);
+      weight = weight_of(unit, weights_, is_schema);
+    }
     const Token context = (id ^ (std::exchange(previous, id) >> 7)) * 0x9E3779B1;
     const bool is_one_in_eight = context >> 29 == 0;
-    if (is_one_in_eight || unit.back() == '\n') carried = ((context >> 8) & 0xFFFF) / 65536.0;
-    carried += weight_of(unit, weights_, is_schema);
-    if (end == text.size() && carried < 1) carried = 1;
-    const Token whole = token_start == at ? id : id_of(text.substr(token_start, end - token_start));
-    while (carried >= 1) {
-      carried -= 1;
-      encoding.tokens.push_back(whole);
-      encoding.starts.push_back(
-          static_cast<std::uint32_t>(std::min(std::exchange(token_start, end), at)));
+    if (is_one_in_eight || unit.back() == '\n') {
+      const double owed = carried < 0 ? std::max(std::floor(carried), -kMostOwed) : 0;
+      carried = owed + (((context >> 8) & 0xFFFF) / 65536.0);
     }
+    carried += weight;
+    if (end == text.size() && carried < 1) carried = 1;
+    const auto count = static_cast<std::uint32_t>(std::max(static_cast<int>(carried), 0));
+    carried -= count;
+    const Token whole = (unfinished * 0x9E3779B1) + id;
+    writer.add(whole, count, token_start, at);
+    const std::uint32_t is_unfinished = count == 0 ? ~0U : 0;  // A mask, to do without a branch.
+    unfinished = whole & is_unfinished;
+    token_start = (token_start & is_unfinished) | (end & ~is_unfinished);
     at = end;
   }
+  return writer.written();
 }
 
 std::vector<Encoding> Estimator::encode(std::span<const std::string> texts) {
   std::vector<Encoding> encodings;
-  Encoding working;
+  Encoding scratch;
   for (const std::string& text : texts) {
-    working.tokens.clear();
-    working.starts.clear();
-    encode_one(text, working);
-    encodings.push_back(working);
+    encodings.push_back(weights_.ngrams.steps.empty() ? encode_one<false>(text, scratch)
+                                                      : encode_one<true>(text, scratch));
   }
   return encodings;
 }

@@ -1,5 +1,8 @@
 #pragma once
+#include <utility>
+
 #include "tokens/encoder.hpp"
+#include "tokens/ngrams.hpp"
 
 namespace pycontext {
 
@@ -13,18 +16,20 @@ struct Weights {
   double foreign = 1;
   double schema_word = 1;
   double schema_other = 1;
+  Ngrams ngrams;  ///< Added to the rest, if there are any.
 };
 
 /// Splits text about where a large byte-pair vocabulary would. A token's id is a hash of its bytes,
 /// so prefixes match as their bytes do.
 class Estimator final : public Encoder {
  public:
-  explicit Estimator(const Weights& weights) : weights_(weights) {}
+  explicit Estimator(Weights weights) : weights_(std::move(weights)) {}
 
   std::vector<Encoding> encode(std::span<const std::string> texts) override;
 
  private:
-  void encode_one(std::string_view text, Encoding& encoding) const;
+  template <bool kHasNgrams>
+  Encoding encode_one(const std::string& string, Encoding& scratch) const;
 
   Weights weights_;
 };

@@ -3,6 +3,7 @@
 from functools import cache
 
 from pycontext.base.errors import InputError
+from pycontext.tokens.claude_vocabulary import is_claude_model
 from pycontext.tokens.model_files import load_model_config
 from pycontext.tokens.openai_vocabulary import is_openai_model
 
@@ -12,7 +13,7 @@ DTYPE_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "fp8": 1, "fp4": 0.5}
 @cache
 def bytes_per_token(model: str, dtype: str = "auto") -> float | None:
     """None if the model has no config."""
-    if is_openai_model(model) or not (outer := load_model_config(model)):
+    if is_openai_model(model) or is_claude_model(model) or not (outer := load_model_config(model)):
         return None
     config = outer | (outer.get("text_config") or {})
     if dtype != "auto" and dtype not in DTYPE_BYTES:

@@ -12,7 +12,8 @@ from pycontext.base.settings import Settings
 from pycontext.logs.single import request_from
 from pycontext.logs.sources import Record
 from pycontext.tokens import openai_vocabulary
-from pycontext.tokens.families import family_of, numbers_of
+from pycontext.tokens.claude_vocabulary import ClaudeVocabulary, is_claude_model
+from pycontext.tokens.families import estimator_of, family_of, numbers_of
 from pycontext.tokens.model_files import ModelFiles, load_model_files
 from pycontext.tokens.tokenizer import Tokenizer
 
@@ -37,11 +38,13 @@ class Counters:
     def for_model(self, logged_name: str, **habits: bool) -> _core.Counter:
         """`habits` override those of the estimate's layout."""
         model = self._model_for(logged_name)
-        family = family_of(logged_name)
-        key = (family, *habits.items()) if model is None else os.fspath(model)
+        name = logged_name if model is None else os.fspath(model)
+        family, uses_ctok = family_of(name), model is not None and is_claude_model(name)
+        is_estimate = model is None or uses_ctok
+        key = (family, uses_ctok, *habits.items()) if is_estimate else name
         if key not in self._counters:
             self._counters[key] = (
-                self._estimate(family, habits) if model is None else self._load(os.fspath(model))
+                self._estimate(family, uses_ctok, habits) if is_estimate else self._load(name)
             )
             self._counters[key].document_tags = [
                 tag.strip("<>") for tag in self._settings.document_tags
@@ -56,10 +59,16 @@ class Counters:
         mapped = (to for name, to in self._settings.models.items() if matches(logged_name, name))
         return self._settings.model or self._settings.models.get(logged_name) or next(mapped, None)
 
-    def _estimate(self, family: str, habits: dict[str, bool]) -> _core.Counter:
+    def _estimate(self, family: str, uses_ctok: bool, habits: dict[str, bool]) -> _core.Counter:
+        """With ctok too, since Anthropic does not publish how it lays out a prompt."""
         numbers = numbers_of(family) | habits
         layout = _core.Layout.generic(numbers) if self._is_chat else _core.Layout.plain()
-        return _core.Counter(layout, _core.Encoder.estimator(numbers), False, self._bytes)
+        encoder = (
+            _core.Encoder.tokenizer(ClaudeVocabulary(family), None)
+            if uses_ctok
+            else estimator_of(family, numbers)
+        )
+        return _core.Counter(layout, encoder, False, self._bytes)
 
     def _load(self, model: str) -> _core.Counter:
         layout = _core.Layout.plain()
