@@ -136,7 +136,7 @@ RESPONSES = {
     "server-sent events": "".join(f"event: x\ndata: {json.dumps(e)}\n\n" for e in ANTHROPIC_STREAM)
     + "data: [DONE]",
     "server tools": {
-        "usage": {"input_tokens": 5000, "iterations": [{"type": "message", **ANTHROPIC}]}
+        "usage": {**ANTHROPIC, "iterations": [{"type": "message", "input_tokens": 400}]}
     },
     "a gateway's two spellings": {"usage": {**ANTHROPIC, "prompt_tokens": 1000}},
     "responses": {"usage": OPENAI},

@@ -65,7 +65,7 @@ class Options(SharedOptions, total=False):
 @dataclass(frozen=True)
 class Settings:
     model: StrPath | None = None
-    """A hub id, a folder or an OpenAI model. It counts every request."""
+    """A hub id, a folder, or an OpenAI or Claude model. It counts every request."""
     models: Mapping[str, StrPath] = field(default_factory=dict)
     """Without `model`: the one for each model name in the log."""
     chat_template: StrPath | None = None
