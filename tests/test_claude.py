@@ -85,7 +85,7 @@ def test_without_ctok_it_says_what_to_install(monkeypatch, python, says):
     monkeypatch.setattr(
         "pycontext.tokens.claude_vocabulary.sys", SimpleNamespace(version_info=python)
     )
-    with pytest.raises(InputError, match=rf"needs {says}.*pip install '\.\[claude\]'"):
+    with pytest.raises(InputError, match=rf"needs {says}.*pip install 'pycontext-llm\[claude\]'"):
         pycontext.count(request("Hi"), model=MODEL)
     assert pycontext.count(request("Hi")).tokens.total == 8
 

@@ -13,7 +13,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 model = click.option(
     "--model",
     metavar="ID|DIR",
-    help="The tokenizer: a hub id, a folder or an OpenAI model. Without it, an estimate.",
+    help="The tokenizer: a hub id, a folder, a GPT or a Claude. Without it, an estimate.",
 )
 chat_template = click.option(
     "--chat-template", metavar="FILE", help="A Jinja template to use instead of the model's."

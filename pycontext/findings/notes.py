@@ -18,7 +18,9 @@ class Limit(Enum):
     A report lists them in this order.
     """
 
-    WITHOUT_TOKENIZER = "Counts are estimates; for exact ones pass --model, a hub id or folder"
+    WITHOUT_TOKENIZER = (
+        "Counts are estimates; exact ones need --model, an open model's id or folder"
+    )
     SCALED = "Estimates are scaled to the usage in the log"
     WITH_MEDIA = "Media, encrypted text and built-in tools cannot be counted: an estimate"
     PARTIAL = "The server holds a part of the prompt that the log lacks: an estimate"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from pycontext import _core
+from pycontext.prices.providers import UNNAMED
 from pycontext.sections.blocks import Table, short_name
 from pycontext.sections.figures import Share
 from pycontext.sections.section import Report, Run, Section
@@ -35,7 +36,10 @@ def measure(run: Run) -> dict[str, object]:
 
     models = [
         Model(
-            *Share.values_of(totals), shown(name), rules_of(name, provider).name, provider or None
+            *Share.values_of(totals),
+            shown(name),
+            rules_of(name, provider).name,
+            None if provider in ("", UNNAMED) else provider,
         )
         for (name, provider), totals in run.core.by_model.items()
     ]

@@ -9,6 +9,8 @@ from pycontext.sections.blocks import Block, Line
 from pycontext.sections.section import Report, Run, Section
 from pycontext.sections.usage import has_only_usage
 
+CACHE_NAMES = {"mixed": "each model's cache", "hosted": "a plain prefix cache"}
+
 
 @dataclass(frozen=True)
 class Cache:
@@ -63,7 +65,7 @@ def describe_hits(report: Report) -> tuple[str, str]:
         basis = "as reported" + "; or more, as some calls have no cache figures" * is_floor
         return f"{result.hit_rate:.1%}" if is_known else "unknown", basis
     blocks = f", blocks of {cache.block_size}" if (cache.block_size or 1) > 1 else ""
-    name = "each model's cache" if cache.name == "mixed" else cache.name + blocks
+    name = CACHE_NAMES.get(cache.name, cache.name + blocks)
     simulated = "at most " * cache.is_upper_bound + report.rate(cache.hit_rate)
     if not (checked := result.reported.with_cache_figures if result.reported else 0):
         is_floor = cache.is_floor and not cache.is_upper_bound

@@ -37,7 +37,7 @@ class ClaudeVocabulary:
         except ImportError as error:
             python = "Python 3.12 or later, and " if sys.version_info < (3, 12) else ""
             raise InputError(
-                f"Claude's tokenizer needs {python}ctok: pip install '.[claude]'. "
+                f"Claude's tokenizer needs {python}ctok: pip install 'pycontext-llm[claude]'. "
                 "Leave the model out for an estimate"
             ) from error
         self._tokenize = tokenize
