@@ -108,7 +108,7 @@ def test_it_agrees_with_analyze_on_hosted_caches(a, b, cause, hits):
 
 
 def test_nothing_is_reusable_below_the_minimum():
-    request = claude(user("Tide?"), model="claude-haiku-4-5", **MARK)
+    request = claude(user("Tide?"), model="claude-haiku-4-5", system=LONG[:6000], **MARK)
     result = pycontext.diff(request, request)
     assert (result.reusable_tokens, result.is_break) == (0, False)
 

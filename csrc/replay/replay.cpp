@@ -15,7 +15,7 @@ void add_reported(Totals& totals, const Usage& usage) {
   totals.reported_outputs = stated.output_tokens ? 1 : 0;
   totals.reported_output_tokens = stated.output_tokens.value_or(0);
   totals.web_searches = usage.web_searches;
-  if (!stated.cached_tokens || !usage.cached_tokens) return;
+  if (!stated.cached_tokens) return;
   const std::uint64_t hit = totals.ledger.hit;
   totals.checked_requests = 1;
   totals.checked_tokens = *stated.prompt_tokens;
@@ -24,9 +24,10 @@ void add_reported(Totals& totals, const Usage& usage) {
   totals.reported_cached_tokens = *stated.cached_tokens;
   totals.reported_written_tokens = stated.written_tokens;
   // Less than this is the error of an estimate, or a provider's rounding.
-  if (hit < *usage.cached_tokens + std::max<std::uint64_t>(kSharedPassage, hit / 10)) return;
+  const std::uint64_t cached = usage.cached_tokens.value_or(*stated.cached_tokens);
+  if (hit < cached + std::max<std::uint64_t>(kSharedPassage, hit / 10)) return;
   totals.shortfall_requests = 1;
-  totals.shortfall_tokens = hit - *usage.cached_tokens;
+  totals.shortfall_tokens = hit - cached;
 }
 
 }  // namespace
