@@ -231,6 +231,33 @@ def test_tracers_that_count_reasoning_apart():
     )
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"content": [{"type": "server_tool_use"}, {"type": "text"}, {"type": "server_tool_use"}]},
+        {"output": [{"type": "web_search_call"}, {"type": "image_generation_call"}]},
+        {"candidates": [{"groundingMetadata": {"webSearchQueries": ["tides", "ferries"]}}]},
+    ],
+)
+def test_calls_of_the_providers_own_tools_are_counted(answer):
+    assert pycontext.analyze(call("gpt-5", answer=answer)).reported.server_tool_calls == 2
+
+
+def test_a_loop_of_server_tools_is_no_long_prompt():
+    answer = {"content": [{"type": "server_tool_use"}] * 20}
+    record = call("claude-sonnet-4-5", run(None, 900_000, 0), answer=answer)
+    assert (millionths(record), pycontext.analyze(record).cost.exact) == ((900_000 * 3, 0), False)
+
+
+def test_groqs_stream_has_its_usage_apart():
+    events = [{"choices": [], "usage": None}, {"choices": [], "x_groq": {"usage": OPENAI}}]
+    assert pycontext.analyze(call("llama", response=events)).reported.output_tokens == 100
+
+
+def test_a_cloud_does_not_sell_an_open_model_at_its_makers_price():
+    assert pycontext.analyze(call("azure/deepseek-flash")).cost is None
+
+
 def test_what_a_gateway_charged_beats_the_list():
     usage = OPENAI | {"cost": 0.005, "cost_details": {}}
     assert pycontext.analyze(call("openrouter/openai/gpt-4.1", usage)).cost.total == pytest.approx(
@@ -284,7 +311,7 @@ def test_the_total_says_what_it_leaves_out(cli, rows_of):
     assert result.cost.total == result.cost.paid + result.cost.output
     assert [row["total_cost"] is None for row in rows_of(log)] == [False, True, True]
     shown = cli("analyze", "-", stdin="\n".join(map(json.dumps, log)).encode()).stdout
-    omissions = "1 request with no price (house-7); the output of 1 request; web search fees (3)"
+    omissions = "1 request with no price (house-7); the output of 1 request; any fees for 3 calls"
     assert omissions in " ".join(shown.split())
 
 

@@ -151,6 +151,16 @@ def test_a_break_costs_no_more_than_was_billed_as_uncached():
     assert result.breaks[0].lost_cost < 7 * 200 * 1.5 / 1e6
 
 
+def test_a_missing_marker_costs_what_adding_one_would_save():
+    result = pycontext.analyze(turns(2, model="claude-sonnet-4-6"))
+    assert result.breaks[0].lost_cost == pytest.approx(result.cost.avoidable)
+
+
+def test_the_advice_states_a_minimum_that_was_not_reached():
+    short = {"model": "claude-haiku-4-5", "messages": [user(LONG[:6000])], **MARK}
+    assert "under 4,096 tokens" in pycontext.analyze([short] * 4).advice[0].action
+
+
 def test_no_fix_is_called_useless_beside_a_fix():
     filler = [{"model": f"m{n}", "messages": [user(LONG * 3)]} for n in range(40)]
     result = pycontext.analyze([record["request"] for record in clocked(0)[:2]] + filler)

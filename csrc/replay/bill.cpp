@@ -79,8 +79,16 @@ void Bill::add(Row& row, const Replayed& replayed) {
   const bool from_usage =
       usage.prompt_tokens && (usage.cached_tokens || simulated.read + simulated.written == 0);
   const Charge paid = from_usage ? as_reported(usage, simulated) : simulated;
-  const auto price = price_of(row, row.request().tariff, paid.total);
+  auto price = price_of(row, row.request().tariff, paid.total);
   if (!price) return;
+  // A loop of server tools reports the sum of its runs. The rate for long prompts goes by each run.
+  if (price->above > 0 && usage.server_tool_calls > 0 && usage.runs.empty()) {
+    const std::uint64_t mean_run = paid.total / (usage.server_tool_calls + 1);
+    price = price_of(row, row.request().tariff,
+                     std::max<std::uint64_t>(mean_run, row.call->prompt.size))
+                .value_or(*price);
+    price->is_assumed = true;
+  }
   auto dollars = usage.runs.empty() ? price_run(paid, usage.output_tokens, {}, *price)
                                     : price_runs(row, simulated);
   if (!dollars) return;

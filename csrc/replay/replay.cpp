@@ -14,7 +14,7 @@ void add_reported(Totals& totals, const Usage& usage) {
   totals.reported_tokens = *stated.prompt_tokens;
   totals.reported_outputs = stated.output_tokens ? 1 : 0;
   totals.reported_output_tokens = stated.output_tokens.value_or(0);
-  totals.web_searches = usage.web_searches;
+  totals.server_tool_calls = usage.server_tool_calls;
   if (!stated.cached_tokens) return;
   const std::uint64_t hit = totals.ledger.hit;
   totals.checked_requests = 1;

@@ -68,8 +68,7 @@ struct Request {
 
   // Each of these is empty if the log does not say.
   std::string id;
-  std::string
-      provider;  ///< Whose cache it met: the model's maker, a cloud, a gateway or an engine.
+  std::string provider;  ///< Whose cache it met: a maker, a cloud, a gateway or an engine.
   std::string session;
   std::string project;
   std::string model;

@@ -36,8 +36,8 @@ struct Usage : Counts {
   std::vector<ModelRun> runs;            ///< The whole bill. Empty if the counts above are.
   std::optional<double> dollars;         ///< What a gateway says that it charged.
   std::optional<double> output_dollars;  ///< The part of that which is for output.
-  std::uint64_t web_searches = 0;
-  std::string miss_reason;  ///< The provider's own word for why its cache missed.
+  std::uint64_t server_tool_calls = 0;   ///< Of tools that the provider ran.
+  std::string miss_reason;               ///< The provider's own word for why its cache missed.
 
   [[nodiscard]] const Counts& stated() const { return top_level ? *top_level : *this; }
 };

@@ -76,6 +76,23 @@ std::string_view miss_reason_of(const Value& body) {
                                          : body["prompt_cache_diagnostics"]["reason"].text();
 }
 
+/// The calls of tools that the provider ran, in a whole response or in one event of a stream.
+std::uint64_t count_server_tools(const Value& body) {
+  const auto is_server_tool = [](const Value& item) {
+    constexpr std::string_view kTypes[] = {"server_tool_use", "web_search_call", "file_search_call",
+                                           "code_interpreter_call", "image_generation_call"};
+    return std::ranges::count(kTypes, item["type"].text()) > 0;
+  };
+  std::uint64_t calls = is_server_tool(body["content_block"]) ? 1 : 0;
+  for (const auto* const key : {"content", "output"})
+    calls += static_cast<std::uint64_t>(std::ranges::count_if(body[key].items(), is_server_tool));
+  for (const Value& candidate : body["candidates"].items()) {
+    const Value grounding = find_field(candidate, "groundingmetadata").value;
+    calls += find_field(grounding, "websearchqueries").value.items().size();
+  }
+  return calls;
+}
+
 /// Follows Claude's refusals. One that comes before any output is billed only in some categories.
 struct Refusals {
   bool has_any = false;
@@ -157,6 +174,7 @@ Response read_response(Value logged, Arena& scratch) {
   if (!logged["body"].is_missing()) logged = unquote(logged["body"], scratch);
   Refusals refusals;
   std::string_view miss_reason;
+  std::uint64_t server_tools = 0;
   StreamedMessage streamed;
   std::vector<Member> usage;
   for (const Value& event : logged.is(Kind::List) ? logged.items() : std::span(&logged, 1)) {
@@ -179,6 +197,8 @@ Response read_response(Value logged, Arena& scratch) {
     response.has_error = response.has_error || names_error(body);
     for (const Value& message : {body, event["delta"]}) refusals.read(message);
     refusals.read_block(event["content_block"]);
+    server_tools += count_server_tools(body);
+    overwrite(usage, event["x_groq"]["usage"]);
     // Gemini's chunks each look like a whole response.
     const bool is_chunk =
         logged.size > 1 && logged.is(Kind::List) && !body["candidates"].is_missing();
@@ -193,6 +213,7 @@ Response read_response(Value logged, Arena& scratch) {
   }
   response.take_usage(Value::of_object(usage));
   response.usage.miss_reason = miss_reason;
+  response.usage.server_tool_calls = std::max(response.usage.server_tool_calls, server_tools);
   refusals.waive(response.usage);
   if (auto message = to_json(streamed); response.messages.empty() && !message.empty())
     response.messages = {std::move(message)};

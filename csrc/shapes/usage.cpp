@@ -60,11 +60,12 @@ Counts gemini_counts(const Value& usage, std::uint64_t prompt) {
 /// The total shows what a provider counts apart, where OpenAI includes it.
 void add_what_the_total_shows(const Value& usage, Counts& counts) {
   const std::uint64_t cached = counts.cached_tokens.value_or(0) + counts.written_tokens;
-  const std::uint64_t known = *counts.prompt_tokens + counts.output_tokens.value_or(0);
+  const std::uint64_t prompt = counts.prompt_tokens.value_or(0);
+  const std::uint64_t known = prompt + counts.output_tokens.value_or(0);
   const std::uint64_t rest =
       std::max(first_count(usage, {"totaltokens"}).value_or(0), known) - known;
   if (counts.cached_tokens > counts.prompt_tokens || rest == cached) {
-    *counts.prompt_tokens += cached;
+    counts.prompt_tokens = prompt + cached;
   } else if (rest > 0 && counts.output_tokens) {
     const Count reasoning = first_count(
         usage, {"completiontokensdetails.reasoningtokens", "outputtokensdetails.reasoningtokens"});
@@ -179,7 +180,7 @@ Usage read_usage(const Value& logged) {
   }
   usage.dollars = charged_dollars(logged);
   usage.output_dollars = logged["cost_details"]["upstream_inference_completions_cost"].number();
-  usage.web_searches = first_count(logged, {"servertooluse.websearchrequests"}).value_or(0);
+  usage.server_tool_calls = first_count(logged, {"servertooluse.websearchrequests"}).value_or(0);
   return usage;
 }
 

@@ -35,7 +35,7 @@ void transfer(Stream& stream, Tariff& tariff) {
 template <class Stream>
 void transfer(Stream& stream, Usage& usage) {
   stream(static_cast<Counts&>(usage), usage.top_level, usage.runs, usage.dollars,
-         usage.output_dollars, usage.web_searches, usage.miss_reason);
+         usage.output_dollars, usage.server_tool_calls, usage.miss_reason);
 }
 
 template <class Stream>

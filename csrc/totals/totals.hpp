@@ -30,7 +30,7 @@ struct Totals {
   std::uint64_t reported_tokens = 0;
   std::uint64_t reported_outputs = 0;  ///< The requests whose usage has the output tokens.
   std::uint64_t reported_output_tokens = 0;
-  std::uint64_t web_searches = 0;
+  std::uint64_t server_tool_calls = 0;
   // Over those whose usage has the cached tokens.
   std::uint64_t checked_requests = 0;
   std::uint64_t checked_tokens = 0;
@@ -61,7 +61,7 @@ struct Totals {
     visit("reported_tokens", &Totals::reported_tokens);
     visit("reported_outputs", &Totals::reported_outputs);
     visit("reported_output_tokens", &Totals::reported_output_tokens);
-    visit("web_searches", &Totals::web_searches);
+    visit("server_tool_calls", &Totals::server_tool_calls);
     visit("checked_requests", &Totals::checked_requests);
     visit("checked_tokens", &Totals::checked_tokens);
     visit("checked_counted_tokens", &Totals::checked_counted_tokens);

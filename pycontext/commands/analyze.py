@@ -127,7 +127,7 @@ class AnalysisBranch(Branch[Analysis]):
             notes=notes,
             skipped_lines=self.skipped_lines,
         )
-        return replace(result, advice=advise(result, core))
+        return replace(result, advice=advise(result, run))
 
     @property
     def top_section(self) -> str:

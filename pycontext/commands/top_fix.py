@@ -32,7 +32,7 @@ def choose_variant(result: Analysis, section: str) -> str | None:
 def replay_variant(
     variant: str, logs: list[Log], models: Models, result: Analysis
 ) -> Replay | None:
-    """Replays the start of the logs. None where the policy changes nothing."""
+    """Replays the start of the logs. None where the policy saves nothing."""
     from pycontext.variants.recipes import AS_LOGGED, parse
     from pycontext.variants.replay import Replayer
 
@@ -43,7 +43,7 @@ def replay_variant(
         )
     except InputError:
         return None  # The analysis is still valid without a replay.
-    if not new.changed_requests or new.totals.requests != old.totals.requests:
+    if (new.change_from(old) or 0) >= 0:
         return None
     is_sample = sample.scanner.is_cut_short or any(log.source.is_start_cut for log in logs)
     # The replay may be of a sample, and has no usage. What it gains is set against the headline.

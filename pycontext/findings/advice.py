@@ -85,7 +85,7 @@ MISS_REMEDIES = {
     "lost to breaks": "remove the breaks, costliest first",
     "expired": "use the longer lifetime, or call again within it",
     "evicted": "give it more room; `simulate` says how much",
-    "not stored": "make the shared prefix longer than the minimum, or than a block",
+    "not stored": "it stores no shared prefix of under {shortest:,} tokens, so share more",
     "missed by the provider": "check routing and cache keys",
 }
 """How `FIX_CACHE` goes on, by the largest reason for a miss."""

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Self
 
 # Each fix fits one line of a terminal.
-_MOVE = "Move it after the history; the end of the system prompt is not enough."
+_MOVE = "Move it after the history, to the newest turn, and keep it there from then on."
 _IN_HISTORY = "Write it once, when the message is added, and resend that message unchanged."
 _IN_TOOLS = "Take it out of the tool's definition, and put it in the newest message."
 _IN_MARKED_BLOCK = "Move it out of the marked block, to a block after the last cache marker."
@@ -27,7 +27,11 @@ class Cause(StrEnum):
         return member
 
     TIMESTAMP = "timestamp", "A timestamp in", _MOVE
-    IDENTIFIER = "identifier", "An id in", "Send it as metadata, or move it after the history."
+    IDENTIFIER = (
+        "identifier",
+        "An id in",
+        "Send it as metadata, or move it after the history and keep it there.",
+    )
     COUNTER = "counter", "A counter in", _MOVE
     WHITESPACE = (
         "whitespace",
@@ -62,7 +66,7 @@ class Cause(StrEnum):
     CONTENT_ORDER = (
         "content-order",
         "Per-request text in",
-        "Put the shared text first, then any history, and this text last.",
+        "Put shared text first, then the history, then this text, and keep it there.",
     )
     HISTORY_TRUNCATED = (
         "history-truncated",

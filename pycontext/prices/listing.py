@@ -59,7 +59,8 @@ def _listed_by(provider_id: str, name: str) -> Any:
         spellings = tails[-1:] if BEDROCK_NAME.search(name) else []
     else:
         spellings = [*tails, bare_name(name), bare_name(name).replace(".", "-")]
-    providers = get_snapshot().providers
+    # A cloud sets its own price for open models, where the list would give it the maker's.
+    providers = [maker for maker in get_snapshot().providers if maker.id in CLOSED_MAKERS]
     found = (provider.find_model(spelling, all_providers=providers) for spelling in spellings)
     return next(filter(None, found), None)
 

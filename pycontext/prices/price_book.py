@@ -92,6 +92,7 @@ def _listed_prices(tariff: Tariff, moment: datetime, cache: Mapping[str, Any]) -
     if (model := listing.listed_model(tariff.provider, tariff.model)) is None:
         return []
     is_borrowed = bool(tariff.provider) and not listing.own_listing(tariff.provider, tariff.model)
+    is_borrowed |= tariff.model.endswith("-latest")  # The list lags behind where these point.
     standard = model.get_prices(moment)
     tiers = (tier for price in vars(standard).values() for tier in getattr(price, "tiers", ()))
     prices = []

@@ -35,7 +35,10 @@ HOSTS = {
     re.compile(r"bedrock[\w.-]*\.(amazonaws\.com|api\.aws)$"): "bedrock",
     re.compile(r"aiplatform[\w.]*\.googleapis\.com$"): "vertex",
     re.compile(r"(^|\.)api\.openai\.com$"): "openai",
+    re.compile(r"(^|\.)dashscope[\w-]*\.aliyuncs\.com$"): "dashscope",
+    re.compile(r"^router\.huggingface\.co$"): "huggingface",
 }
+PRIVATE_HOST = re.compile(r"\.(local|internal|lan|svc|corp|home|localhost|localdomain)$")
 PUBLIC_HOST = re.compile(r"(?:https?://)?(([a-z0-9-]+\.)+[a-z]+)(?:[:/].*)?$")
 MODEL_IN_URL = re.compile(r"/models/([^:]+)|/model/(.+)/[^/]*$|/deployments/([^/]+)")
 ONLY_COUNTS = re.compile(r"(count[-_]?tokens|input_tokens)/?$", re.IGNORECASE)
@@ -76,7 +79,7 @@ class Providers:
             provider or evidence.provider,
             asked if _any_matches(asked, settings.prices) else billed,
             "free" if ONLY_COUNTS.search(url) else _tier(evidence.tier),
-            _is_regional(billed, url, evidence.region),
+            _is_regional(billed, f"{url} {asked}", evidence.region),
         )
         return Service(model, platform or self._owner(model, provider, evidence), tariff)
 
@@ -91,7 +94,8 @@ class Providers:
         # Engines report no cache figures unless they are told to. The first call decides.
         reports_cache = self._reports_cache.setdefault(model, evidence.reports_cache)
         is_open = not model or "/" in model or matches(model, listing.OPEN_WEIGHTS)
-        return maker or (UNNAMED if reports_cache and not is_open else "")
+        may_be_hosted = not is_open or _public_host(evidence.url) is not None
+        return maker or (UNNAMED if reports_cache and may_be_hosted else "")
 
 
 def _any_matches(name: str, patterns: Iterable[str]) -> bool:
@@ -108,11 +112,20 @@ def _named(label: str) -> str:
     return next((name for spelt, name in spellings if matches(label, spelt)), "")
 
 
+def _public_host(url: str) -> re.Match[str] | None:
+    found = PUBLIC_HOST.match(url.lower())
+    return None if found is None or PRIVATE_HOST.search(found[1]) else found
+
+
 def _host_of(url: str) -> str:
-    if not (found := PUBLIC_HOST.match(url.lower())):
+    if not (found := _public_host(url)):
         return ""
     own = (provider for host, provider in HOSTS.items() if host.search(found[1]))
-    return next(own, "") or listing.provider_at("https://" + found[0].rpartition("://")[2])
+    listed = listing.provider_at("https://" + found[0].rpartition("://")[2])
+    by_name = _named(found[1].split(".")[-2]) if found[1].startswith("api.") else ""
+    if listed.startswith("huggingface_"):
+        return listed  # It names the provider behind the router.
+    return next(own, "") or listed or by_name
 
 
 def _platform(url: str, label: str, names: Iterable[str]) -> str:
@@ -125,6 +138,8 @@ def _platform(url: str, label: str, names: Iterable[str]) -> str:
             return platform
         if name.lower().endswith(".gguf"):
             return "llama.cpp"
+        if name.startswith("projects/") and "/locations/" in name:
+            return "vertex"
         if name.startswith("arn:aws") or listing.BEDROCK_NAME.search(name):
             return "bedrock"
     return ""

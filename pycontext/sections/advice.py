@@ -6,8 +6,9 @@ from pycontext import _core
 from pycontext.base.formatting import counted, rounded
 from pycontext.findings.advice import MISS_REMEDIES, Advice, AdviceKind
 from pycontext.sections.blocks import Block, Line
+from pycontext.sections.ledger import Misses
 from pycontext.sections.result import Analysis
-from pycontext.sections.section import Report, Section
+from pycontext.sections.section import Report, Run, Section
 from pycontext.sections.usage import is_gap_wide
 
 LOW_HIT_RATE = 0.7
@@ -18,11 +19,11 @@ MANY_UNUSED_DEFINITIONS = 0.04
 MANY_MISSES = 0.02
 
 
-def advise(result: Analysis, core: _core.Analysis) -> list[Advice]:
-    total = max(result.tokens.total, 1)
+def advise(result: Analysis, run: Run) -> list[Advice]:
+    total, core = max(result.tokens.total, 1), run.core
     return [
         *_advise_on_key(core.shortfalls),
-        *_advise_on_cache(result, total),
+        *_advise_on_cache(result, run, total),
         *_advise_on_size(result, core.composition, total),
         *_advise_on_tools(result, total),
         *_advise_on_deployments(result),
@@ -35,7 +36,7 @@ def _advise_on_key(shortfalls: _core.Shortfalls) -> Iterator[Advice]:
         yield AdviceKind.KEEP_CACHE_KEY.advice(requests=counted(changes, "request"))
 
 
-def _advise_on_cache(result: Analysis, total: int) -> Iterator[Advice]:
+def _advise_on_cache(result: Analysis, run: Run, total: int) -> Iterator[Advice]:
     if (rate := result.hit_rate) >= LOW_HIT_RATE:
         return
     misses = result.misses
@@ -49,11 +50,20 @@ def _advise_on_cache(result: Analysis, total: int) -> Iterator[Advice]:
     if result.from_usage and tokens < misses.unknown:
         return  # What would help depends on the text, which the log lacks.
     if tokens >= MANY_MISSES * total:
+        remedy = MISS_REMEDIES[reason].format(shortest=_shortest_stored(run))
         yield AdviceKind.FIX_CACHE.advice(
-            remedy=MISS_REMEDIES[reason], rate=rate, share=tokens / total, reason=reason
+            remedy=remedy, rate=rate, share=tokens / total, reason=reason
         )
     elif not result.breaks and not (result.reported and result.reported.missed_requests):
-        yield AdviceKind.LITTLE_REUSE.advice(rate=rate, share=misses.new / total)
+        yield AdviceKind.LITTLE_REUSE.advice(rate=rate, share=min(misses.new / total, 1 - rate))
+
+
+def _shortest_stored(run: Run) -> int:
+    """In tokens, for the model that left most unstored."""
+    by_model = run.core.by_model
+    served = max(by_model, key=lambda key: Misses(*by_model[key].misses).not_stored)
+    values = run.log.models.rules_of(*served).values
+    return int(max(values.get("minimum", 0), values["block_size"]))
 
 
 def _advise_on_size(

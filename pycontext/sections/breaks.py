@@ -11,6 +11,7 @@ from pycontext.findings.causes import Cause
 from pycontext.findings.privacy import quote
 from pycontext.linter.result import SourceLine
 from pycontext.sections.blocks import Block, Line, Quote
+from pycontext.sections.cost import cost_at_best
 from pycontext.sections.numbers import Numbers
 from pycontext.sections.section import Report, Run, Section
 from pycontext.sections.usage import has_only_usage
@@ -76,10 +77,13 @@ class Replay:
 
 def measure(run: Run) -> dict[str, object]:
     groups = sorted(run.core.breaks.values(), key=lambda group: -group.totals.lost_tokens)
-    return {"breaks": [_break(run, group, rank) for rank, group in enumerate(groups)]}
+    # A fix may have to pay for cache writes, so the breaks can cost more than it would save.
+    lost, avoidable = run.totals.paid_for_breaks, run.totals.paid - cost_at_best(run)
+    saved = min(avoidable / lost, 1) if lost > 0 else 1
+    return {"breaks": [_break(run, group, rank, saved) for rank, group in enumerate(groups)]}
 
 
-def _break(run: Run, group: _core.BreakGroup, rank: int) -> Break:
+def _break(run: Run, group: _core.BreakGroup, rank: int, saved: float) -> Break:
     models, cause, rewritten = run.log.models, Cause(group.cause), group.rewritten
     excerpt = group.excerpt if rewritten is None else models.compare_prompts(*rewritten)
     example = Example(
@@ -96,7 +100,7 @@ def _break(run: Run, group: _core.BreakGroup, rank: int) -> Break:
         places=len(group.paths),
         requests=group.totals.requests,
         lost_tokens=group.totals.lost_tokens,
-        lost_cost=group.totals.lost_cost,
+        lost_cost=(cost := group.totals.lost_cost) and cost * saved,
         fix=cause.fix(group.section, group.situation),
         example=example,
         hidden=[

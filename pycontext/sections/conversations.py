@@ -78,7 +78,7 @@ def _conversation(run: Run, found: _core.Conversation) -> Conversation:
 
 
 def describe_growth(found: Conversations) -> str:
-    billed = f"billed {found.amplification:.1f} times their last prompts"
+    billed = f"resending {found.amplification:.1f} times their final size"
     text = f"{counted(found.count, 'conversation')}, {billed}."
     if found.results_overtake_at is None:
         return text
@@ -100,7 +100,9 @@ def tabulate_costliest(report: Report) -> Table:
         ]
         for conversation in report.result.conversations.costliest
     ]
-    return Table(["Conversation", "turns", "tokens", "of last", "hit rate", "results lead"], rows)
+    return Table(
+        ["Conversation", "turns", "tokens", "of final size", "hit rate", "results > tools"], rows
+    )
 
 
 def show_conversations(report: Report) -> Iterator[Block]:

@@ -50,12 +50,15 @@ def measure(run: Run) -> dict[str, object]:
     return {"cost": _cost(run) if run.totals.priced_requests else None, "unpriced": unpriced}
 
 
-def _cost(run: Run) -> Cost:
-    totals = run.totals
-    at_best = sum(
+def cost_at_best(run: Run) -> float:
+    return sum(
         min(model.cost_at_best, model.paid, model.cost_without_caching)
         for model in run.core.by_model.values()
     )
+
+
+def _cost(run: Run) -> Cost:
+    totals, at_best = run.totals, cost_at_best(run)
     is_billed = totals.priced_from_usage == totals.priced_requests
     return Cost(
         requests=totals.priced_requests,
@@ -117,7 +120,7 @@ def describe_omissions(report: Report) -> str:
         return f"Cost unknown: no price for {name_unpriced(report)}; set [prices] in the config"
     unpriced = sum(entry.requests for entry in result.unpriced)
     unsized = result.requests - cost.requests - unpriced
-    searches = result.reported.web_searches if result.reported else 0
+    tool_calls = result.reported.server_tool_calls if result.reported else 0
     omissions = (
         (unpriced, f"{counted(unpriced, 'request')} with no price ({name_unpriced(report)})"),
         (unsized, f"{counted(unsized, 'request')} with no usage"),
@@ -125,7 +128,8 @@ def describe_omissions(report: Report) -> str:
             cost.without_output and cost.total is not None,
             f"the output of {counted(cost.without_output, 'request')}",
         ),
-        (searches, f"web search fees ({searches:,})"),
+        (cost.total is None, "output, whose length or price is not known"),
+        (tool_calls, f"any fees for {counted(tool_calls, 'call')} of the provider's own tools"),
     )
     listed = "; ".join(text for applies, text in omissions if applies)
     return listed and f"The cost leaves out {listed}"

@@ -39,7 +39,8 @@ class Reported:
     prompt_tokens: int
     output_tokens: int | None
     """Includes reasoning."""
-    web_searches: int
+    server_tool_calls: int
+    """Of tools that the provider ran, such as web search."""
     cached_tokens: int | None
     written_tokens: int | None
     hit_rate: float | None
@@ -115,7 +116,7 @@ def _reported(run: Run) -> Reported | None:
         with_cache_figures=totals.checked_requests,
         prompt_tokens=totals.reported_tokens,
         output_tokens=totals.reported_output_tokens if totals.reported_outputs else None,
-        web_searches=totals.web_searches,
+        server_tool_calls=totals.server_tool_calls,
         cached_tokens=totals.reported_cached_tokens if known else None,
         written_tokens=totals.reported_written_tokens if known else None,
         hit_rate=totals.reported_cached_tokens / known if known else None,

@@ -48,7 +48,7 @@ def test_what_the_user_sees(project, cli):
         "and comes before the whole history.",
         '  4 | It is {datetime.now()}. {RULES}"""',
         "    |        ^^^^^^^^^^^^^^",
-        "    fix: Move it after the history; the end of the system prompt is not enough.",
+        "    fix: Move it after the history, to the newest turn, and keep it there from then on.",
         "",
         "1 error in 1 file. `pycontext lint --explain RULE` says more.",
     ]

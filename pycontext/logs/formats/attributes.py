@@ -56,9 +56,7 @@ def usage_of(attributes: Json) -> Json | None:
     # Such a producer leaves them out of its input count.
     if prompt is not None and cached > prompt:
         prompt += cached
-    # The total shows the core whether cached tokens or reasoning were counted apart.
-    total = present({"total_tokens": count(first(attributes, *TOTAL))})
-    return (found := usage(prompt, read, written, output)) and found | total
+    return usage(prompt, read, written, output, count(first(attributes, *TOTAL)))
 
 
 def service_of(attributes: Json) -> Json:

@@ -142,9 +142,9 @@ def _usage(members: Json) -> Json | None:
     total = first(counts, "total", "totaltokens")
     has_details = bool(matching("promptdetails"))  # OpenInference's, which are never subtracted.
     is_inclusive = (has_details or total == plain + (output or 0)) and cached + media <= plain
-    if output is not None and not is_inclusive and total != plain + cached + media + output:
+    if output is not None and total is None:
         output += sum(matching("outputreasoning", "outputaudio", "outputimage").values())
-    found = usage(plain if is_inclusive else plain + cached + media, read, written, output)
+    found = usage(plain if is_inclusive else plain + cached + media, read, written, output, total)
     long = sum(tokens for key, tokens in by_lifetime.items() if "1h" in key)
     return found and found | (
         {"cache_creation": {"ephemeral_1h_input_tokens": long}} if by_lifetime else {}

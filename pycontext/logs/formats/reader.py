@@ -154,9 +154,13 @@ class TranscriptReader(Reader):
 
 
 def usage(
-    prompt: int | None, read: int | None, written: int | None, output: int | None
+    prompt: int | None,
+    read: int | None,
+    written: int | None,
+    output: int | None,
+    total: int | None = None,
 ) -> Json | None:
-    """`prompt` includes what was read and written."""
+    """`prompt` includes what was read and written. `total` shows any reasoning counted apart."""
     details = present({"cached_tokens": read, "cache_write_tokens": written})
-    counts = {"prompt_tokens": prompt, "completion_tokens": output}
+    counts = {"prompt_tokens": prompt, "completion_tokens": output, "total_tokens": total}
     return present(counts) | {"prompt_tokens_details": details} if prompt else None
