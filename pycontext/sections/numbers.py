@@ -24,7 +24,8 @@ class Numbers:
     def dollars(self, amount: float | None) -> str:
         if amount is None:
             return "unknown"
-        return f"{self._tilde}${amount:,.{2 if amount >= 0.1 or amount == 0 else 4}f}"
+        decimals = 2 if amount >= 0.1 or amount < 5e-7 else 4 if amount >= 0.001 else 6
+        return f"{self._tilde}${amount:,.{decimals}f}"
 
 
 def share(part: int, total: int) -> str:
