@@ -71,6 +71,15 @@ def test_a_pipe(race, log, model):
     race(f"{log.name}, piped", "analyze", "-", "--model", model, "--json", stdin=log)
 
 
+def test_a_hosted_model(race, log, tmp_path):
+    """Only a name like this one loads the price list."""
+    (path := tmp_path / "log").write_text(
+        log.read_text().replace('"model": "m"', '"model": "gpt-5"')
+    )
+    race(f"{log.name} for a hosted model", "analyze", path, "--json")
+    path.unlink()
+
+
 def test_long_conversations(race, model, tmp_path):
     with (path := tmp_path / "log").open("w") as file:
         file.writelines(logs.lines("agent", 10_000, stretch=10))
@@ -106,8 +115,11 @@ def test_simulate(race, trace):  # noqa: F811
     race("simulate", "simulate", trace, "--cache", "lru", "--json")
 
 
-def test_lint(race, tmp_path):
+def test_lint_a_commit(race):
     race("lint ten files", "lint", *sorted(CASES.glob("*.py"))[:10])
+
+
+def test_lint_a_tree(race, tmp_path):
     copy_python_files(STANDARD_LIBRARY, tmp_path)
     race("lint the standard library", "lint", tmp_path)
 

@@ -2,8 +2,11 @@ from datetime import UTC, datetime
 
 import pytest
 from genai_prices import Usage, calc_price
+from genai_prices.data import providers
 
 import pycontext
+from pycontext.base.model_names import matches
+from pycontext.prices import listing
 from tests.test_hosted import HOUR, LONG, MARK, claude, text, timed
 from tests.traffic import agent_log, user
 
@@ -101,3 +104,15 @@ def test_the_models_that_skip_the_price_list_are_not_in_it(name):
     with pytest.raises(LookupError):
         calc_price(Usage(input_tokens=1), name)
     assert pycontext.analyze({"model": name, "messages": [user("a")]}).cost is None
+
+
+def test_every_name_that_the_list_knows_without_a_provider_is_looked_up():
+    names = [
+        model.id
+        for provider in providers
+        for model in provider.models
+        if provider.model_match and provider.model_match.is_match(model.id.lower())
+    ]
+    known = " | ".join([listing.OTHER_MAKERS, *listing.CLOSED_MAKERS.values()])
+    assert len(names) > 300
+    assert [name for name in names if not matches(name, known)] == []

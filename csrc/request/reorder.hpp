@@ -50,6 +50,8 @@ class ReorderWindow {
     // make all of it new.
     constexpr std::uint64_t kBatchBytes = std::uint64_t{3} << 20;
     constexpr std::uint64_t kRepeatsForOneByte = 32;
+    constexpr std::size_t kUsualBatch = 1024;
+    batch.requests.reserve(std::min(waiting_.size(), kUsualBatch));
     while (batch.fresh_bytes < kBatchBytes) {
       if (waiting_.empty() || waiting_.begin()->first >= until) return false;
       auto node = waiting_.extract(waiting_.begin());

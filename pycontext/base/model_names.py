@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from fnmatch import translate
+from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from typing import Any
 
@@ -11,7 +11,11 @@ HOST_PREFIX = re.compile(r"^ft:|^([a-z-]+\.)?(anthropic|amazon|openai)\.")
 
 def matches(name: str, patterns: str) -> bool:
     """`patterns` are globs separated by "|". Case, dots and a host's prefix make no difference."""
-    return any(map(_compiled(patterns).match, _spellings(name)))
+    return any(
+        spelling.startswith(start) and fnmatchcase(spelling, glob)
+        for spelling in _spellings(name)
+        for start, glob in _globs(patterns)
+    )
 
 
 def bare_name(name: str) -> str:
@@ -24,9 +28,10 @@ def _spellings(name: str) -> set[str]:
 
 
 @cache
-def _compiled(patterns: str) -> re.Pattern[str]:
-    globs = patterns.lower().replace(".", "-").split("|")
-    return re.compile("|".join(translate(glob.strip()) for glob in globs))
+def _globs(patterns: str) -> list[tuple[str, str]]:
+    """Each with its literal start, which spares compiling most of them."""
+    globs = map(str.strip, patterns.lower().replace(".", "-").split("|"))
+    return [(re.split(r"[*?[]", glob)[0], glob) for glob in globs]
 
 
 def first_row(rows: Mapping[str, dict[str, Any]], name: str) -> dict[str, Any]:

@@ -45,6 +45,7 @@ def main() -> None:
             sys.exit(root(prog_name="pycontext", standalone_mode=False))
         finally:
             sys.stdout.flush()
+            gc.freeze()  # Spares the collections that Python makes as it exits.
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)

@@ -10,7 +10,17 @@ from pycontext.base.model_names import bare_name, matches
 # Anyone may run these, so a name alone does not say who did.
 OPEN_WEIGHTS = "qwen* | llama* | smollm* | gemma* | gpt-oss* | deepseek-ai/* | *distill* | *.gguf"
 # Others resell their models at the same price. Their SDKs and names also stand for other servers.
-CLOSED_MAKERS = ("anthropic", "openai", "google")
+CLOSED_MAKERS = {
+    "anthropic": "*claude*",
+    "openai": "gpt-* | o[134] | o[134]-* | chatgpt-* | codex-* | computer-use-*",
+    "google": "*gemini*",
+}
+# The list knows no other name without its provider, so no other needs it loaded.
+OTHER_MAKERS = (
+    "deepseek* | *grok* | *stral* | *xtral* | kimi* | moonshot* | glm-* | minimax-* | m2-her | "
+    "command-* | composer-* | databricks-* | system.ai.* | accounts/fireworks/* | @cf/* | "
+    "*cerebras* | muse-* | pplx-* | jev-* | genie-* | eleven_* | voyage-* | whisper-* | tts-*"
+)
 # Any other folder in a name is a hub account, whose model is self-hosted or priced by a reseller.
 MAKERS_FOLDERS = ("", "models", "gemini", "deepseek", "x-ai", "litellm_proxy", *CLOSED_MAKERS)
 ENGINES = ("vllm", "sglang", "llama.cpp")
@@ -39,11 +49,14 @@ def maker_of(name: str) -> str:
     """Whose own API serves a model of this name. Empty if nothing says that one does."""
     if not name or matches(name, OPEN_WEIGHTS):
         return ""
-    found = _provider(bare_name(name)) or _provider(name.lower())
-    maker = found.id if found else "openai" if _listed_by("openai", name) else ""
+    for maker, names in CLOSED_MAKERS.items():
+        if matches(name, names):
+            return maker
     folder = name.lower().rpartition("/")[0].rpartition("/")[2]
-    is_hosted = folder in MAKERS_FOLDERS and _listed_by(maker, name) is not None
-    return maker if maker in CLOSED_MAKERS or is_hosted else ""
+    if folder not in MAKERS_FOLDERS or not matches(name, OTHER_MAKERS):
+        return ""
+    found = _provider(bare_name(name)) or _provider(name.lower())
+    return found.id if found and _listed_by(found.id, name) else ""
 
 
 @cache

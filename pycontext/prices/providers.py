@@ -69,9 +69,7 @@ class Providers:
         names = (evidence.logged_model, asked, answered)
         platform = _platform(url, evidence.provider, names) or marked
         billed = _billed_model(platform, asked, (answered, evidence.logged_model))
-        is_alias = (listed := listing.listed_model(platform, billed)) and (
-            listed is listing.listed_model(platform, asked)
-        )
+        is_alias = billed == asked or _is_same_model(platform, billed, asked)
         is_configured = _any_matches(asked, [*settings.rules, *settings.models])
         model = asked if is_alias or is_configured else billed
         provider = platform or listing.maker_of(billed)
@@ -154,6 +152,11 @@ def _billed_model(platform: str, asked: str, others: Iterable[str]) -> str:
         if name and name != asked and (not asked or _is_known(platform, name)):
             return name
     return asked
+
+
+def _is_same_model(platform: str, one: str, other: str) -> bool:
+    listed = listing.listed_model(platform, one)
+    return listed is not None and listed is listing.listed_model(platform, other)
 
 
 def _is_known(platform: str, name: str) -> bool:
