@@ -56,7 +56,10 @@ bool may_have_lost_markers(const Request& request) {
 
 std::size_t RequestReader::read(std::string_view input, bool is_last, Batch& batch) {
   batch_ = &batch;
-  return splitter_.split(input, is_last, *this);
+  batch.requests.reserve(last_batch_size_ + (last_batch_size_ / 4));  // Requests are slow to move.
+  const std::size_t used = splitter_.split(input, is_last, *this);
+  last_batch_size_ = batch.requests.size();
+  return used;
 }
 
 void RequestReader::read(json::Parser& parser, json::Place place) {

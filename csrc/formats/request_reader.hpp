@@ -61,6 +61,7 @@ class RequestReader final : private json::RecordSink {
   std::uint32_t file_;
   json::RecordSplitter splitter_;
   Batch* batch_ = nullptr;
+  std::size_t last_batch_size_ = 0;
   Arena scratch_;
   std::uint64_t values_added_ = 0;
 };

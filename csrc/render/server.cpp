@@ -1,7 +1,6 @@
 #include "render/server.hpp"
 
 #include <algorithm>
-#include <array>
 
 namespace pycontext::render {
 namespace {
@@ -29,7 +28,7 @@ bool write_masked(const Part& header, std::vector<Value>& spans) {
 
 }  // namespace
 
-void Server::write(const Part& part, Detail usual, std::vector<Value>& spans) const {
+void Server::write_special(const Part& part, Detail usual, std::vector<Value>& spans) const {
   if (part.image != nullptr && images) {
     const Detail detail = part.image->detail == Detail::Auto ? usual : part.image->detail;
     write_image(part, images->at(static_cast<std::size_t>(detail)).tokens(*part.image), spans);
@@ -38,18 +37,6 @@ void Server::write(const Part& part, Detail usual, std::vector<Value>& spans) co
   const bool masks = part.kind == PartKind::Attribution && billing_header == BillingHeader::Masked;
   if (part.text.empty() || (masks && write_masked(part, spans))) return;
   spans.push_back(Value::of_text(part.text, &part));
-}
-
-void write_hidden(std::size_t tokens, const Part* origin, std::vector<Value>& spans) {
-  static constexpr auto kHidden = [] {
-    std::array<char, 4096> text{};
-    text.fill('\x07');
-    return text;
-  }();
-  while (tokens > 0) {
-    spans.push_back(Value::of_text({kHidden.data(), std::min(tokens, kHidden.size())}, origin));
-    tokens -= spans.back().size;
-  }
 }
 
 }  // namespace pycontext::render

@@ -1,4 +1,6 @@
 #pragma once
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -28,7 +30,14 @@ struct Server {
   }
 
   /// Appends the spans that stand for the part. `usual` is for an image that names no detail.
-  void write(const Part& part, Detail usual, std::vector<Value>& spans) const;
+  void write(const Part& part, Detail usual, std::vector<Value>& spans) const {
+    if (part.kind == PartKind::Media || part.kind == PartKind::Attribution) {
+      write_special(part, usual, spans);
+    } else if (!part.text.empty()) {
+      spans.push_back(Value::of_text(part.text, &part));
+    }
+  }
+  void write_special(const Part& part, Detail usual, std::vector<Value>& spans) const;
 };
 
 /// Whether `part` is the rest of the text that a billing header began.
@@ -37,6 +46,16 @@ struct Server {
 }
 
 /// Appends control characters, which count as one token each, like a model's special tokens.
-void write_hidden(std::size_t tokens, const Part* origin, std::vector<Value>& spans);
+inline void write_hidden(std::size_t tokens, const Part* origin, std::vector<Value>& spans) {
+  static constexpr auto kHidden = [] {
+    std::array<char, 4096> text{};
+    text.fill('\x07');
+    return text;
+  }();
+  while (tokens > 0) {
+    spans.push_back(Value::of_text({kHidden.data(), std::min(tokens, kHidden.size())}, origin));
+    tokens -= spans.back().size;
+  }
+}
 
 }  // namespace pycontext::render

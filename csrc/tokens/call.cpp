@@ -110,8 +110,7 @@ CallBatch CallCounter::encode(RenderedBatch& batch) {
   CallBatch out;
   for (std::size_t i = 0; i < batch.requests.size(); ++i) {
     if (const auto ahead = std::move(batch.requests[i].counted)) {
-      out.calls.push_back(
-          pool::make_shared<Call>(Call{std::move(*ahead), std::move(batch.requests[i])}));
+      out.calls.push_back(pool::make_shared<Call>(std::move(*ahead), std::move(batch.requests[i])));
       continue;
     }
     const auto [share, result, has_reply] = batch.places[i];
@@ -135,7 +134,7 @@ CallBatch CallCounter::encode(RenderedBatch& batch) {
       counted.generated.emplace(sampled.begin(), sampled.end() - 1);
     counted.has_tokenizer = is_exact || !request.prompt_tokens.empty();
     counted.has_image_rule = batch.shares[share].counter->server().images.has_value();
-    auto call = pool::make_shared<Call>(Call{std::move(counted), std::move(request)});
+    auto call = pool::make_shared<Call>(std::move(counted), std::move(request));
     if (is_mostly_missing(*call)) call->request.fidelity = Fidelity::Incomplete;
     out.calls.push_back(std::move(call));
   }

@@ -12,6 +12,10 @@ namespace pycontext {
 
 /// A request with its tokens.
 struct Call : Counted {
+  Call() = default;
+  Call(Counted&& counted, Request&& request)
+      : Counted(std::move(counted)), request(std::move(request)) {}
+
   Request request;
 
   [[nodiscard]] bool is_incomplete() const { return request.fidelity == Fidelity::Incomplete; }

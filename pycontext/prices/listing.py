@@ -1,10 +1,10 @@
 """Looks providers and models up in `genai-prices`, whose list takes 0.3 s to load."""
 
-import re
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from pycontext.base.lazy_regex import regex
 from pycontext.base.model_names import bare_name, matches
 
 # Anyone may run these, so a name alone does not say who did.
@@ -25,7 +25,7 @@ OTHER_MAKERS = (
 MAKERS_FOLDERS = ("", "models", "gemini", "deepseek", "x-ai", "litellm_proxy", *CLOSED_MAKERS)
 ENGINES = ("vllm", "sglang", "llama.cpp")
 IDS = {"bedrock": "aws", "vertex": "google"}
-BEDROCK_NAME = re.compile(
+BEDROCK_NAME = regex(
     r"(^|/)([a-z-]+\.)?(anthropic|amazon|openai|meta|mistral|cohere|ai21|deepseek|qwen|google|"
     r"moonshot(ai)?|minimax|nvidia|writer|zai|xai)\.[a-z]"
 )

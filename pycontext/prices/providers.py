@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from urllib.parse import unquote
 
 from pycontext._core import Evidence, Service, Tariff
+from pycontext.base.lazy_regex import regex
 from pycontext.base.model_names import matches
 from pycontext.base.settings import Settings
 from pycontext.prices import listing
@@ -32,23 +33,23 @@ UNNAMED = "hosted"
 """Stands for a provider that reports cache figures, and of which nothing else is known."""
 
 HOSTS = {
-    re.compile(r"bedrock[\w.-]*\.(amazonaws\.com|api\.aws)$"): "bedrock",
-    re.compile(r"aiplatform[\w.]*\.googleapis\.com$"): "vertex",
-    re.compile(r"(^|\.)api\.openai\.com$"): "openai",
-    re.compile(r"(^|\.)dashscope[\w-]*\.aliyuncs\.com$"): "dashscope",
-    re.compile(r"^router\.huggingface\.co$"): "huggingface",
+    regex(r"bedrock[\w.-]*\.(amazonaws\.com|api\.aws)$"): "bedrock",
+    regex(r"aiplatform[\w.]*\.googleapis\.com$"): "vertex",
+    regex(r"(^|\.)api\.openai\.com$"): "openai",
+    regex(r"(^|\.)dashscope[\w-]*\.aliyuncs\.com$"): "dashscope",
+    regex(r"^router\.huggingface\.co$"): "huggingface",
 }
-PRIVATE_HOST = re.compile(r"\.(local|internal|lan|svc|corp|home|localhost|localdomain)$")
-PUBLIC_HOST = re.compile(r"(?:https?://)?(([a-z0-9-]+\.)+[a-z]+)(?:[:/].*)?$")
-MODEL_IN_URL = re.compile(r"/models/([^:]+)|/model/(.+)/[^/]*$|/deployments/([^/]+)")
-ONLY_COUNTS = re.compile(r"(count[-_]?tokens|input_tokens)/?$", re.IGNORECASE)
+PRIVATE_HOST = regex(r"\.(local|internal|lan|svc|corp|home|localhost|localdomain)$")
+PUBLIC_HOST = regex(r"(?:https?://)?(([a-z0-9-]+\.)+[a-z]+)(?:[:/].*)?$")
+MODEL_IN_URL = regex(r"/models/([^:]+)|/model/(.+)/[^/]*$|/deployments/([^/]+)")
+ONLY_COUNTS = regex(r"(count[-_]?tokens|input_tokens)/?$", re.IGNORECASE)
 TIERS = ("batch", "flex", "priority", "fast", "ultrafast")
 
 # A regional endpoint costs more only for recent models.
 CLAUDE_BEFORE_4_5 = "claude-[23]* | claude-*-4 | claude-*-4-[01]* | claude-*-4[-@]2025*"
 GPT_FROM_5_4 = "gpt-5.[4-9]* | gpt-[6-9]*"
-VERTEX_REGION = re.compile(r"/locations/(?!global)[a-z0-9-]+/|[a-z0-9]-aiplatform\.|\.rep\.")
-OPENAI_REGION = re.compile(r"\w\.api\.openai\.com")
+VERTEX_REGION = regex(r"/locations/(?!global)[a-z0-9-]+/|[a-z0-9]-aiplatform\.|\.rep\.")
+OPENAI_REGION = regex(r"\w\.api\.openai\.com")
 
 
 class Providers:

@@ -10,14 +10,15 @@ from itertools import pairwise
 from pathlib import Path
 
 from pycontext.base.errors import InputError
+from pycontext.base.lazy_regex import regex
 from pycontext.tokens.families import VOCABULARIES, family_of
 
 # What the generic layout writes for each token of the provider's own.
-HIDDEN = re.compile("([\x01-\x07]+)")
-SCHEMA = re.compile("\x05\x07*({.*)", re.DOTALL)
-SEPARATOR = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|[:,] ?')
+HIDDEN = regex("([\x01-\x07]+)")
+SCHEMA = regex("\x05\x07*({.*)", re.DOTALL)
+SEPARATOR = regex(r'("(?:[^"\\]++|\\.)*+"?)|[:,] ?')
 # ctok spells word boundaries, case and stray bytes in angle brackets.
-NOTATION = re.compile("⟨(?:bow|eow|shift|caps|0x([0-9A-Fa-f]{2}))⟩")
+NOTATION = regex("⟨(?:bow|eow|shift|caps|0x([0-9A-Fa-f]{2}))⟩")
 # How many characters that ctok drops, such as escapes, may lie before a token.
 DROPPED = 2
 
