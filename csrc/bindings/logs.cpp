@@ -156,14 +156,14 @@ void register_logs(py::module_& module) {
       .def_readonly("offset", &Request::offset)
       .def_readonly("size", &Request::size)
       .def_readonly("id", &Request::id)
-      .def_readonly("provider", &Request::provider)
-      .def_readonly("tariff", &Request::tariff)
+      .def_property_readonly("provider", &Request::provider)
+      .def_property_readonly("tariff", &Request::tariff)
       .def_readonly("session", &Request::session)
       .def_readonly("project", &Request::project)
-      .def_readonly("model", &Request::model)
+      .def_property_readonly("model", &Request::model)
       .def_readonly("fidelity", &Request::fidelity)
       .def_readonly("time", &Request::time)
-      .def_property_readonly("usage", [](const Request& request) { return request.usage.stated(); })
+      .def_property_readonly("usage", [](const Request& request) { return request.stated_usage(); })
       .def_property_readonly("has_messages",
                              [](const Request& request) { return !request.messages.empty(); })
       .def_property_readonly("is_completion",

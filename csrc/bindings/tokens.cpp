@@ -114,7 +114,7 @@ Weights weights(const Table& table, const py::bytes& packed) {
 
 /// Sixteen bytes for each block of the prompt, a partial last one included.
 py::bytes block_keys(const Call& call, std::size_t block_size) {
-  const BlockKey seed{hash(call.request.model), hash(call.request.cache_salt)};
+  const BlockKey seed{hash(call.request.model()), hash(call.request.cache_salt)};
   pool::Vector<BlockKey> keys;
   BlockChain chain(block_size, seed, keys);
   for (const PlacedPiece& placed : call.prompt.pieces) chain.add(placed.tokens());

@@ -12,7 +12,7 @@ std::vector<Sighting> BlockSurvey::add(const Batch& batch) {
   for (const Request& request : batch.requests) {
     time_ = request.time.value_or(time_);
     const Rules& rules = find_or_make(rules_, request.served_by(),
-                                      [&] { return choose_(request.model, request.provider); });
+                                      [&] { return choose_(request.model(), request.provider()); });
     if (!keeps_every_block(rules)) continue;
     is_complete_ &= request.link.parent.empty();
     if (!request.counted || request.fidelity == Fidelity::Incomplete) continue;

@@ -66,7 +66,7 @@ std::uint64_t Rules::parameters_hash(const Request& request, Section section) co
 
 std::uint64_t Rules::scope_of(const Request& request) const {
   return combine(
-      combine(combine(hash(request.model), hash(request.provider)), hash(request.cache_salt)),
+      combine(combine(hash(request.model()), hash(request.provider())), hash(request.cache_salt)),
       parameters_hash(request, Section::Tools));
 }
 

@@ -269,10 +269,10 @@ std::optional<Difference> parameter_difference(const Request& earlier, const Req
 
 std::optional<Difference> setting_difference(const Request& earlier, const Request& later,
                                              std::span<const Parameter> parameters) {
-  if (earlier.model != later.model)
-    return Difference{"model", earlier.model, later.model, false, Cause::ModelChange};
-  if (earlier.provider != later.provider)
-    return Difference{"provider", earlier.provider, later.provider, false, Cause::ModelChange};
+  if (earlier.model() != later.model())
+    return Difference{"model", earlier.model(), later.model(), false, Cause::ModelChange};
+  if (earlier.provider() != later.provider())
+    return Difference{"provider", earlier.provider(), later.provider(), false, Cause::ModelChange};
   // A salt is a secret, so its value is not quoted.
   if (earlier.cache_salt != later.cache_salt)
     return Difference{"cache_salt", "(one salt)", "(another salt)", false, Cause::ParameterChange};

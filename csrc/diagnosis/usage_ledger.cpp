@@ -20,7 +20,7 @@ Verdict UsageLedger::add(const CallPtr& call, const Rules& rules, Lineage& linea
 
   const std::uint64_t key = request.thread();
   Latest alone;
-  Latest& latest = key == 0 ? alone : latest_[combine(key, hash(request.model))];
+  Latest& latest = key == 0 ? alone : latest_[combine(key, hash(request.model()))];
   if (latest.call) {
     relation.predecessor = latest.call;
     relation.same_conversation = true;
@@ -31,6 +31,7 @@ Verdict UsageLedger::add(const CallPtr& call, const Rules& rules, Lineage& linea
   // Only the reply is asked for later, and the history is most of a call's memory.
   Call kept;
   kept.request.time = request.time;
+  kept.request.service = request.service;
   kept.request.usage = request.usage;
   kept.request.reply = request.reply;
   latest.call = pool::make_shared<Call>(std::move(kept));
@@ -75,7 +76,7 @@ void UsageLedger::explain(Verdict& verdict, const Request& request, const Latest
       latest.lives_long && rules.long_lifetime ? rules.long_lifetime : rules.lifetime_for(&request);
   const bool has_expired = pause && lifetime && *pause > *lifetime;
   misses[has_expired ? Miss::Expired : Miss::Unknown] = verdict.cold = lost;
-  add_cold_call({request.location, lost, pause, has_expired, false, request.usage.miss_reason});
+  add_cold_call({request.location, lost, pause, has_expired, false, request.details().miss_reason});
 }
 
 void UsageLedger::add_cold_call(const ColdCall& cold) {

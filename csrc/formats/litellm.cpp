@@ -40,7 +40,7 @@ void complete(Request& request, Response& response, const Value& record, Arena& 
     for (const Value& given : {metadata["usage_object"], Value::of_object(parts)}) {
       if (!response.usage.cached_tokens) response.take_usage(given);
     }
-    request.usage = response.usage;
+    request.set_usage(response.usage);
   }
   // LiteLLM mixes its own fields with the parameters, so an unknown one means nothing.
   request.unknown_parameter.clear();

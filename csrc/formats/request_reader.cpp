@@ -127,9 +127,7 @@ Request* RequestReader::build(const Value& whole, json::Place place,
     reject(place, problem);
     return nullptr;
   }
-  const Service& service = reading_->services.of(wrapper::evidence_of(levels, response, request));
-  std::tie(request.model, request.provider, request.tariff) =
-      std::tie(service.model, service.provider, service.tariff);
+  request.service = reading_->services.of(wrapper::evidence_of(levels, *body, response));
   request.history = store.histories.intern(request.messages);
   if (had_time && !request.time) ++batch_->unreadable_times;
   if (may_have_lost_markers(request)) {

@@ -1,5 +1,6 @@
 #pragma once
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -22,12 +23,6 @@ struct Evidence {
   bool reports_cache = false;
 };
 
-struct Service {
-  std::string model;
-  std::string provider;
-  Tariff tariff;
-};
-
 /// Asks who served a call once for each distinct evidence. `pycontext/prices/providers.py` answers.
 class Services {
  public:
@@ -35,7 +30,7 @@ class Services {
     return Service{std::string(evidence.asked_model), {}, {}};
   };
 
-  const Service& of(const Evidence& e) {
+  const std::shared_ptr<Service>& of(const Evidence& e) {
     constexpr std::size_t kMostKept = 4096;
     key_.clear();
     for (const auto text : {e.asked_model, e.logged_model, e.answered_model, e.provider,
@@ -46,14 +41,14 @@ class Services {
     return find_or_make(known, key_, [&] {
       // A response may show what a name stands for.
       if (&known == &answered_) unanswered_.clear();
-      return identify(e);
+      return std::make_shared<Service>(identify(e));
     });
   }
 
  private:
   std::string key_;
-  std::unordered_map<std::string, Service> answered_;
-  std::unordered_map<std::string, Service> unanswered_;
+  std::unordered_map<std::string, std::shared_ptr<Service>> answered_;
+  std::unordered_map<std::string, std::shared_ptr<Service>> unanswered_;
 };
 
 }  // namespace pycontext

@@ -65,7 +65,7 @@ bool has_failed(const Value& record, const Response& response) {
 bool read(std::span<const Body> levels, bool is_stored, const Response& response,
           MessageStore& store, Request& request) {
   const Value outermost = levels.back().others();
-  request.usage = response.usage;
+  request.set_usage(response.usage);
   request.reply_tokens = response.tokens;
   request.is_reply_cut = response.is_cut;
   for (const auto& message : response.messages) {
@@ -89,16 +89,15 @@ bool read(std::span<const Body> levels, bool is_stored, const Response& response
   return names_a_time;
 }
 
-Evidence evidence_of(std::span<const Body> levels, const Response& response,
-                     const Request& request) {
+Evidence evidence_of(std::span<const Body> levels, const Body& body, const Response& response) {
   Evidence found;
-  found.asked_model = request.model;
+  found.asked_model = body.model();
   found.answered_model = response.model;
   found.provider = first_field(levels.back().others(), kProviderNames).text();
   found.marked_provider = response.provider;
   found.tier = response.tier;
   found.region = response.region;
-  found.reports_cache = request.usage.cached_tokens.has_value();
+  found.reports_cache = response.usage.cached_tokens.has_value();
   const auto fill = [](std::string_view& known, std::string_view text) {
     if (known.empty()) known = text;
   };
@@ -118,7 +117,7 @@ Evidence evidence_of(std::span<const Body> levels, const Response& response,
 
 std::optional<std::string> label(std::span<const Body> levels, const Value& labels,
                                  std::string_view path, const Request& request) {
-  if (path == "model" && !request.model.empty()) return request.model;
+  if (path == "model" && !request.model().empty()) return request.model();
   std::vector<Value> holders{labels};
   for (auto level = levels.rbegin(); level != levels.rend(); ++level)
     holders.push_back(level->others());

@@ -37,9 +37,9 @@ inline constexpr std::string_view kTimeNames[] = {
 bool read(std::span<const Body> levels, bool is_stored, const Response& response,
           MessageStore& store, Request& request);
 
-/// It points into the record and the request.
-[[nodiscard]] Evidence evidence_of(std::span<const Body> levels, const Response& response,
-                                   const Request& request);
+/// It points into the record.
+[[nodiscard]] Evidence evidence_of(std::span<const Body> levels, const Body& body,
+                                   const Response& response);
 
 /// The value of a field that the user groups by. `labels` are looked in first.
 [[nodiscard]] std::optional<std::string> label(std::span<const Body> levels, const Value& labels,

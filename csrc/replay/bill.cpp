@@ -71,7 +71,8 @@ void scale_to(double charged, Totals& dollars) {
 }  // namespace
 
 void Bill::add(Row& row, const Replayed& replayed) {
-  const Usage& usage = row.request().usage;
+  const Counts& usage = row.request().usage;
+  const Usage& details = row.request().details();
   const bool is_incomplete = row.call->is_incomplete();
   // Without usage, it is not known how long an incomplete prompt was.
   if (is_incomplete && !usage.prompt_tokens) return;
@@ -79,18 +80,18 @@ void Bill::add(Row& row, const Replayed& replayed) {
   const bool from_usage =
       usage.prompt_tokens && (usage.cached_tokens || simulated.read + simulated.written == 0);
   const Charge paid = from_usage ? as_reported(usage, simulated) : simulated;
-  auto price = price_of(row, row.request().tariff, paid.total);
+  auto price = price_of(row, row.request().tariff(), paid.total);
   if (!price) return;
   // A loop of server tools reports the sum of its runs. The rate for long prompts goes by each run.
-  if (price->above > 0 && usage.server_tool_calls > 0 && usage.runs.empty()) {
-    const std::uint64_t mean_run = paid.total / (usage.server_tool_calls + 1);
-    price = price_of(row, row.request().tariff,
+  if (price->above > 0 && details.server_tool_calls > 0 && details.runs.empty()) {
+    const std::uint64_t mean_run = paid.total / (details.server_tool_calls + 1);
+    price = price_of(row, row.request().tariff(),
                      std::max<std::uint64_t>(mean_run, row.call->prompt.size))
                 .value_or(*price);
     price->is_assumed = true;
   }
-  auto dollars = usage.runs.empty() ? price_run(paid, usage.output_tokens, {}, *price)
-                                    : price_runs(row, simulated);
+  auto dollars = details.runs.empty() ? price_run(paid, usage.output_tokens, {}, *price)
+                                      : price_runs(row, simulated);
   if (!dollars) return;
 
   const Ledger& ledger = row.totals.ledger;
@@ -105,14 +106,14 @@ void Bill::add(Row& row, const Replayed& replayed) {
   dollars->simulated_cost = simulated.cost(*price);
   dollars->cost_at_best = std::max(dollars->paid - avoidable, 0.0);
   dollars->paid_for_breaks = times(std::min(ledger.misses[Miss::Break], uncached), saving);
-  if (usage.dollars) scale_to(*usage.dollars, *dollars);
+  if (details.dollars) scale_to(*details.dollars, *dollars);
   row.totals += *dollars;
 }
 
 std::optional<Price> Bill::price_of(const Row& row, const Tariff& tariff,
                                     std::uint64_t prompt_tokens) {
   auto price = prices_.at(tariff, row.time, prompt_tokens);
-  if (!price) price = implied_price(row.request().usage);
+  if (!price) price = implied_price(row.request().details());
   if (!price) ++unpriced[tariff];
   return price;
 }
@@ -120,8 +121,8 @@ std::optional<Price> Bill::price_of(const Row& row, const Tariff& tariff,
 std::optional<Totals> Bill::price_runs(const Row& row, const Charge& simulated) {
   const Request& request = row.request();
   Totals sum;
-  for (const ModelRun& run : request.usage.runs) {
-    Tariff tariff = request.tariff;
+  for (const ModelRun& run : request.details().runs) {
+    Tariff tariff = request.tariff();
     // On Bedrock the request's name for a model also holds its routing.
     if (!run.model.empty() && tariff.model.find(run.model) == std::string::npos) {
       tariff.model = run.model;
@@ -133,7 +134,7 @@ std::optional<Totals> Bill::price_runs(const Row& row, const Charge& simulated) 
     sum += price_run(as_reported(counts, simulated), counts.output_tokens.value_or(0), run.media,
                      *price);
   }
-  sum.priced_outputs /= request.usage.runs.size();
+  sum.priced_outputs /= request.details().runs.size();
   sum.assumed_prices = std::min<std::uint64_t>(sum.assumed_prices, 1);
   return sum;
 }

@@ -7,14 +7,14 @@
 namespace pycontext {
 namespace {
 
-void add_reported(Totals& totals, const Usage& usage) {
-  const Counts& stated = usage.stated();
+void add_reported(Totals& totals, const Request& request) {
+  const Counts& stated = request.stated_usage();
   if (!stated.prompt_tokens) return;
   totals.reported_requests = 1;
   totals.reported_tokens = *stated.prompt_tokens;
   totals.reported_outputs = stated.output_tokens ? 1 : 0;
   totals.reported_output_tokens = stated.output_tokens.value_or(0);
-  totals.server_tool_calls = usage.server_tool_calls;
+  totals.server_tool_calls = request.details().server_tool_calls;
   if (!stated.cached_tokens) return;
   const std::uint64_t hit = totals.ledger.hit;
   totals.checked_requests = 1;
@@ -24,7 +24,7 @@ void add_reported(Totals& totals, const Usage& usage) {
   totals.reported_cached_tokens = *stated.cached_tokens;
   totals.reported_written_tokens = stated.written_tokens;
   // Less than this is the error of an estimate, or a provider's rounding.
-  const std::uint64_t cached = usage.cached_tokens.value_or(*stated.cached_tokens);
+  const std::uint64_t cached = request.usage.cached_tokens.value_or(*stated.cached_tokens);
   if (hit < cached + std::max<std::uint64_t>(kSharedPassage, hit / 10)) return;
   totals.shortfall_requests = 1;
   totals.shortfall_tokens = hit - cached;
@@ -40,7 +40,7 @@ Row Replay::add(const CallPtr& call) {
 
 Replay::Model& Replay::model_of(const Request& request) {
   return find_or_make(models_, request.served_by(), [&] {
-    const Rules rules(choose_(request.model, request.provider));
+    const Rules rules(choose_(request.model(), request.provider()));
     return Model{make_cache(rules), &by_model[request.served_by()]};
   });
 }
@@ -55,7 +55,7 @@ Visit Replay::visit_of(const Call& call, const Model& model) {
 Row Replay::account(const CallPtr& call, Model& model, const Visit& visit, const Verdict& verdict,
                     std::size_t first_resent) {
   const Rules& rules = model.cache->rules();
-  const Usage& usage = call->request.usage;
+  const Counts& usage = call->request.usage;
   const Served& served = verdict.served;
   const auto after_hit = [&](std::size_t tokens) {
     return visit.scaled(served.hit + tokens) - visit.scaled(served.hit);
@@ -73,7 +73,7 @@ Row Replay::account(const CallPtr& call, Model& model, const Visit& visit, const
       totals.tokens(), totals.ledger.hit, totals.written_tokens,
       is_incomplete ? usage.written_long_tokens.value_or(0) : after_hit(served.written_long)};
   bill.add(row, {simulated, rules.markers > 0 ? visit.scaled(first_resent) : 0, verdict.cold});
-  add_reported(totals, usage);
+  add_reported(totals, call->request);
   *model.totals += totals;
   return row;
 }

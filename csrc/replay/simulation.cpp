@@ -29,7 +29,7 @@ void Simulation::add(const CallBatch& batch) {
   for (const CallPtr& call : batch.calls) {
     const Request& request = call->request;
     const auto& [experiment, rules] = find_or_make(experiments_, request.served_by(), [&] {
-      return choose_(request.model, request.provider);
+      return choose_(request.model(), request.provider());
     });
     if (request.time) clock_ = request.time;
     const Visit visit(*call, rules.scope_of(request), clock_);

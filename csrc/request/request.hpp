@@ -28,6 +28,13 @@ struct Tariff {
   auto operator<=>(const Tariff&) const = default;
 };
 
+/// Who served a call. Many requests share one, and none changes it.
+struct Service {
+  std::string model;
+  std::string provider;  ///< Whose cache it met: a maker, a cloud, a gateway or an engine.
+  Tariff tariff;
+};
+
 /// The names under which the request was logged, for paths.
 struct Fields {
   std::string_view system;  ///< Empty unless the first message stands in a field of its own.
@@ -65,13 +72,12 @@ struct Request {
   std::uint64_t size = 0;
   std::uint64_t fresh_bytes = 0;  ///< The memory that it shares with no earlier request.
   std::optional<Microseconds> time;
+  std::shared_ptr<Service> service;  ///< The reader always sets it.
 
   // Each of these is empty if the log does not say.
   std::string id;
-  std::string provider;  ///< Whose cache it met: a maker, a cloud, a gateway or an engine.
   std::string session;
   std::string project;
-  std::string model;
   std::string cache_salt;
   Messages messages;
   HistoryPtr history = History::empty();  ///< The interned form of `messages`.
@@ -89,7 +95,6 @@ struct Request {
   bool has_assumed_marker = false;
   bool follows_compaction = false;
   std::uint64_t conversation = 0;  ///< The hash of the name that the log gives it; 0 without one.
-  Tariff tariff;
   std::vector<std::uint32_t> prompt_tokens;  ///< Of a completion that was sent as ids.
   std::string unknown_parameter;
   std::vector<std::optional<std::string>> labels;  ///< The fields that the user groups by.
@@ -98,12 +103,29 @@ struct Request {
   Messages reply;                           ///< Empty if the log has no response.
   std::vector<std::uint32_t> reply_tokens;  ///< As they were sampled, if the log has them.
   bool is_reply_cut = false;                ///< It ran into the limit, so it has no end marker.
-  Usage usage;
-  std::shared_ptr<Counted> counted;  ///< Set if another machine has counted its tokens.
+  Counts usage;
+  std::shared_ptr<Usage> whole_usage;  ///< Only if it has more than those counts.
+  std::shared_ptr<Counted> counted;    ///< Set if another machine has counted its tokens.
   /// How many of its blocks no earlier request sent. Only a run on Ray sets it.
   std::optional<std::uint32_t> new_blocks;
 
-  [[nodiscard]] auto served_by() const { return std::tie(model, provider); }
+  [[nodiscard]] const std::string& model() const { return service->model; }
+  [[nodiscard]] const std::string& provider() const { return service->provider; }
+  [[nodiscard]] const Tariff& tariff() const { return service->tariff; }
+  [[nodiscard]] auto served_by() const { return std::tie(model(), provider()); }
+  /// What the provider reported beside the counts.
+  [[nodiscard]] const Usage& details() const {
+    static const Usage none;
+    return whole_usage ? *whole_usage : none;
+  }
+  [[nodiscard]] const Counts& stated_usage() const {
+    const auto& top_level = details().top_level;
+    return top_level ? *top_level : usage;
+  }
+  void set_usage(const Usage& reported) {
+    usage = reported;
+    whole_usage = reported.has_details() ? std::make_shared<Usage>(reported) : nullptr;
+  }
   [[nodiscard]] Value setting(std::string_view dotted_path) const {
     return settings ? at_path(settings->logged, dotted_path) : Value();
   }

@@ -39,7 +39,9 @@ struct Usage : Counts {
   std::uint64_t server_tool_calls = 0;   ///< Of tools that the provider ran.
   std::string miss_reason;               ///< The provider's own word for why its cache missed.
 
-  [[nodiscard]] const Counts& stated() const { return top_level ? *top_level : *this; }
+  [[nodiscard]] bool has_details() const {
+    return !runs.empty() || dollars || server_tool_calls > 0 || !miss_reason.empty();
+  }
 };
 
 }  // namespace pycontext

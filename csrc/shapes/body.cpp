@@ -211,6 +211,11 @@ bool Body::is_request() const {
           field("contents").is(Kind::Text) || field("previous_response_id").is(Kind::Text));
 }
 
+std::string_view Body::model() const {
+  const Value model = field("model");
+  return (model.is_missing() ? find_field(others(), "modelid").value : model).text();
+}
+
 Request Body::to_request(MessageStore& store) {
   Request request;
   // Gemini's SDK keeps these under `config`.
@@ -250,8 +255,6 @@ Request Body::to_request(MessageStore& store) {
   request.fields = fields_;
   request.tools = is_empty(tools_) ? nullptr : tools_;
   request.settings = settings(store);
-  const Value model = field("model");
-  request.model = (model.is_missing() ? find_field(others(), "modelid").value : model).text();
   request.cache_salt = field("cache_salt").text();
   request.continue_final_message = field("continue_final_message").is_true();
   const Value generation = field("add_generation_prompt");

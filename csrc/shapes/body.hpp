@@ -27,6 +27,7 @@ class Body {
   [[nodiscard]] Value field(std::string_view key) const;
 
   [[nodiscard]] bool is_request() const;
+  [[nodiscard]] std::string_view model() const;
   /// Leaves the body without its messages.
   [[nodiscard]] Request to_request(MessageStore& store);
   [[nodiscard]] std::string_view unknown_parameter() const;

@@ -81,8 +81,9 @@ RenderedBatch CallCounter::render(Batch& batch) {
   for (Request& request : out.requests) {
     chains_.complete(request);
     drop_compacted(request, compacted_histories_);
-    const auto& [counter, wants_output] = find_or_make(
-        choices_, request.served_by(), [&] { return choose_(request.model, request.provider); });
+    const auto& [counter, wants_output] = find_or_make(choices_, request.served_by(), [&] {
+      return choose_(request.model(), request.provider());
+    });
     if (request.counted) {
       out.places.emplace_back();
       continue;

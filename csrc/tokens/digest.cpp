@@ -18,18 +18,19 @@ namespace {
 
 template <class Stream>
 void transfer(Stream& stream, Request& r) {
-  stream(r.location, r.offset, r.size, r.time, r.model, r.cache_salt, r.messages, r.tools,
+  stream(r.location, r.offset, r.size, r.time, r.service, r.cache_salt, r.messages, r.tools,
          r.settings, r.add_generation_prompt, r.continue_final_message, r.fields.system,
          r.fields.messages, r.fields.tools, r.fields.is_one_string, r.link.parent, r.link.id,
          r.compacted, r.is_partial, r.fidelity, r.has_assumed_marker, r.follows_compaction, r.id,
-         r.provider, r.session, r.project, r.conversation, r.tariff, r.record, r.prompt_tokens,
-         r.unknown_parameter, r.labels, r.reply, r.reply_tokens, r.is_reply_cut, r.usage,
-         r.counted);
+         r.session, r.project, r.conversation, r.record, r.prompt_tokens, r.unknown_parameter,
+         r.labels, r.reply, r.reply_tokens, r.is_reply_cut, r.usage, r.whole_usage, r.counted);
 }
 
 template <class Stream>
-void transfer(Stream& stream, Tariff& tariff) {
-  stream(tariff.provider, tariff.model, tariff.tier, tariff.is_regional);
+void transfer(Stream& stream, Service& service) {
+  Tariff& tariff = service.tariff;
+  stream(service.model, service.provider, tariff.provider, tariff.model, tariff.tier,
+         tariff.is_regional);
 }
 
 template <class Stream>

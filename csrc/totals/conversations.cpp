@@ -1,7 +1,6 @@
 #include "totals/conversations.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 namespace pycontext {
 
@@ -31,12 +30,13 @@ void Conversations::add(const Row& row) {
 }
 
 std::vector<Conversation> Conversations::costliest(std::size_t count) const {
-  std::vector<std::size_t> order(all_.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](std::size_t i) { return all_[i].totals.tokens(); });
+  // Negated, so that the largest come first, and the earliest among equals.
+  std::vector<std::pair<std::int64_t, std::size_t>> order(all_.size());
+  for (std::size_t i = 0; i < order.size(); ++i)
+    order[i] = {-static_cast<std::int64_t>(all_[i].totals.tokens()), i};
   std::vector<Conversation> chosen(std::min(count, order.size()));
-  for (std::size_t i = 0; i < chosen.size(); ++i) chosen[i] = all_[order[i]];
+  std::ranges::partial_sort(order, order.begin() + std::ssize(chosen));
+  for (std::size_t i = 0; i < chosen.size(); ++i) chosen[i] = all_[order[i].second];
   return chosen;
 }
 

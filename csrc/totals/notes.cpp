@@ -18,7 +18,7 @@ bool Notes::add(const Call& call, const Rules& rules) {
   }
   const bool is_reformatted = count(Note::Reformatted, request.fidelity == Fidelity::Reformatted);
   count(Note::WithAssumedMarker, request.has_assumed_marker && rules.markers > 0);
-  count(Note::InBatch, request.tariff.tier == "batch");
+  count(Note::InBatch, request.tariff().tier == "batch");
   const bool guessed = count(Note::WithoutTokenizer, !call.has_tokenizer);
   const bool has_unseen =
       count(Note::Partial, request.is_partial) || count(Note::WithMedia, call.has_unseen());

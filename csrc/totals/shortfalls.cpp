@@ -14,8 +14,8 @@ std::string_view likeliest_reason(const Request& request, const Relation& relati
                                   const Rules& rules) {
   constexpr Microseconds kFirstToken = 5'000'000;
   constexpr Microseconds kShortestLifetime = 300'000'000;
-  const Usage& usage = request.usage;
-  if (!usage.miss_reason.empty()) return "stated";
+  const Counts& usage = request.usage;
+  if (!request.details().miss_reason.empty()) return "stated";
   if (changes_key(request, relation)) return "cache-key";
   if (rules.model == "anthropic" && usage.cached_tokens == 0 && usage.written_tokens == 0)
     return "markers-ignored";
@@ -33,7 +33,7 @@ void Shortfalls::add(const Row& row, const Relation& relation, const Rules& rule
   constexpr std::size_t kMostReasons = 20;
   const Request& request = row.request();
   const Totals& totals = row.totals;
-  const std::string& stated = request.usage.miss_reason;
+  const std::string& stated = request.details().miss_reason;
   if (!stated.empty() &&
       (by_stated_reason.size() < kMostReasons || by_stated_reason.contains(stated)))
     by_stated_reason[stated] += totals;
