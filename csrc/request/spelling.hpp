@@ -1,4 +1,5 @@
 #pragma once
+#include <cstdint>
 #include <span>
 #include <string_view>
 
@@ -28,7 +29,15 @@ namespace pycontext {
 
 [[nodiscard]] inline Value first_field(const Value& object,
                                        std::span<const std::string_view> names) {
+  // Most names are absent, which their first letters mostly show. A key may start with a mark.
+  const auto bit = [](char letter) { return std::uint32_t{1} << (utf8::byte(letter) % 32); };
+  std::uint32_t initials = 0;
+  for (const Member& member : object.members()) {
+    const char first = member.key.size > 0 ? utf8::to_lower(member.key.text().front()) : '_';
+    initials |= first >= 'a' && first <= 'z' ? bit(first) : ~std::uint32_t{0};
+  }
   for (const auto name : names) {
+    if ((initials & bit(name.front())) == 0) continue;
     if (const Value value = find_field(object, name).value; !value.is_missing()) return value;
   }
   return {};

@@ -138,9 +138,10 @@ std::uint64_t status_in(const Value& holder) {
 }
 
 bool names_error(const Value& holder) {
-  constexpr std::string_view kNames[] = {"error", "exception"};
+  constexpr std::string_view kSigns[] = {"error", "exception", "status", "success"};
+  if (first_field(holder, kSigns).is_missing()) return false;
   const auto status = find_field(holder, "status").value.text();
-  const Value error = first_field(holder, kNames);
+  const Value error = first_field(holder, std::span(kSigns).first(2));
   const Value success = holder["success"];
   const auto spells = [](std::string_view text, std::initializer_list<std::string_view> words) {
     return std::ranges::any_of(words, [&](auto word) { return is_spelling_of(text, word); });

@@ -11,11 +11,15 @@ HOST_PREFIX = re.compile(r"^ft:|^([a-z-]+\.)?(anthropic|amazon|openai)\.")
 
 def matches(name: str, patterns: str) -> bool:
     """`patterns` are globs separated by "|". Case, dots and a host's prefix make no difference."""
-    return any(
-        spelling.startswith(start) and fnmatchcase(spelling, glob)
-        for spelling in _spellings(name)
-        for start, glob in _globs(patterns)
-    )
+    starts, globs = _globs(patterns)
+    for spelling in _spellings(name):
+        # The literal starts spare compiling and trying most globs.
+        if spelling.startswith(starts) and any(
+            spelling.startswith(start) and fnmatchcase(spelling, glob)
+            for start, glob in zip(starts, globs, strict=True)
+        ):
+            return True
+    return False
 
 
 def bare_name(name: str) -> str:
@@ -28,10 +32,9 @@ def _spellings(name: str) -> set[str]:
 
 
 @cache
-def _globs(patterns: str) -> list[tuple[str, str]]:
-    """Each with its literal start, which spares compiling most of them."""
-    globs = map(str.strip, patterns.lower().replace(".", "-").split("|"))
-    return [(re.split(r"[*?[]", glob)[0], glob) for glob in globs]
+def _globs(patterns: str) -> tuple[tuple[str, ...], list[str]]:
+    globs = [glob.strip() for glob in patterns.lower().replace(".", "-").split("|")]
+    return tuple(re.split(r"[*?[]", glob)[0] for glob in globs), globs
 
 
 def first_row(rows: Mapping[str, dict[str, Any]], name: str) -> dict[str, Any]:
