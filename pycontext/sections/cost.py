@@ -78,13 +78,8 @@ def _cost(run: Run) -> Cost:
 def describe_total(cost: Cost) -> tuple[str, str]:
     """The total, and what it is made of."""
     billed = Numbers(cost.exact)
-    if not cost.total:
-        return billed.dollars(cost.total), "the output's length or price is not known" * (
-            cost.total is None
-        )
-    parts = (
-        f"{cost.paid / cost.total:.0%} for prompts, and {billed.dollars(cost.output)} for output"
-    )
+    share = cost.paid / (cost.total or 1)
+    parts = f"{share:.0%} for prompts, and {billed.dollars(cost.output)} for output"
     return billed.dollars(cost.total), parts
 
 
@@ -148,10 +143,12 @@ def show_cost(report: Report) -> Iterator[Block]:
 PAGE = """
 {% if result.cost %}
 <div class="cards">
+{% if result.cost.total %}
 {% set total, parts = describe_total(result.cost) %}
-{% set paid, compared = describe_prompts(report, result.cost) %}
 <div class="card">Total cost \
 <strong>{{ total }}</strong><span class="quiet">{{ parts }}</span></div>
+{% endif %}
+{% set paid, compared = describe_prompts(report, result.cost) %}
 <div class="card">Cost of prompts \
 <strong>{{ paid }}</strong><span class="quiet">{{ compared }}</span></div>
 </div>
