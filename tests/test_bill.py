@@ -278,6 +278,7 @@ ERROR = {"error": {"type": "rate_limit_error", "message": "Slow down."}}
     [
         {"status": 429},
         {"status_code": "503"},
+        {"status": "4.29E+02"},
         {"status": "error"},
         {"error": "Connection reset"},
         {"response": ERROR},

@@ -1,9 +1,9 @@
 #include "shapes/usage.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <initializer_list>
 
+#include "json/parser.hpp"
 #include "request/spelling.hpp"
 
 namespace pycontext {
@@ -143,14 +143,11 @@ std::optional<double> charged_dollars(const Value& usage) {
 
 std::optional<std::uint64_t> token_count(const Value& value) {
   constexpr double kBeyondAnyPrompt = 1e12;
-  double count = value.number().value_or(-1);
-  // Exporters write 64-bit numbers as strings.
-  if (const auto text = value.text(); !text.empty()) {
-    const char* const end = std::to_address(text.end());
-    std::uint64_t digits = 0;
-    const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, digits);
-    if (error == std::errc() && stop == end) count = static_cast<double>(digits);
-  }
+  // Exporters write 64-bit numbers as strings, and a table has nothing else.
+  Arena scratch;
+  const auto text = value.text();
+  const bool is_numeral = !text.empty() && text.front() >= '0' && text.front() <= '9';
+  const double count = (is_numeral ? json::try_parse(text, scratch) : value).number().value_or(-1);
   if (!(count >= 0 && count < kBeyondAnyPrompt)) return std::nullopt;
   return static_cast<std::uint64_t>(count);
 }
