@@ -60,6 +60,7 @@ sanitize: $(VENV)/.test
 		$(BIN)/pytest -m "not full" --capture=sys --core build/sanitized/pycontext \
 		--ignore tests/test_cli.py --ignore tests/test_page.py --ignore tests/lint \
 		--ignore tests/policies --ignore tests/probes --ignore tests/readers/test_recorder.py \
+		--ignore tests/released --ignore tests/test_packaging.py \
 		-k "not outgrows_the_budget"
 
 races: $(VENV)/.test
