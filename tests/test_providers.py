@@ -161,6 +161,12 @@ def test_hosted_usage_is_not_simulated_as_an_engine(record, cache):
     assert result.cost is None or cache not in ("vllm", "llama.cpp")
 
 
+def test_a_gateways_alias_is_no_model_but_a_dated_snapshot_is():
+    assert millionths(call("claude-sonnet-4-6", CLAUDE, answer={"model": "my-claude"})) == SONNET
+    result = pycontext.analyze(call("gpt-4.1", answer={"model": "gpt-9-2031-05-06"}))
+    assert [entry.model for entry in result.unpriced] == ["gpt-9-2031-05-06"]
+
+
 def test_an_engine_that_the_user_sets_up_is_taken_at_their_word():
     assert pycontext.analyze(call("house-7"), capacity=4096).cache.name == "vllm"
 

@@ -43,6 +43,7 @@ PRIVATE_HOST = regex(r"\.(local|internal|lan|svc|corp|home|localhost|localdomain
 PUBLIC_HOST = regex(r"(?:https?://)?(([a-z0-9-]+\.)+[a-z]+)(?:[:/].*)?$")
 MODEL_IN_URL = regex(r"/models/([^:]+)|/model/(.+)/[^/]*$|/deployments/([^/]+)")
 ONLY_COUNTS = regex(r"(count[-_]?tokens|input_tokens)/?$", re.IGNORECASE)
+DATED = "*20[2-9][0-9]-[01][0-9]-[0-3][0-9] | *20[2-9][0-9][01][0-9][0-3][0-9]"
 TIERS = ("batch", "flex", "priority", "fast", "ultrafast")
 
 # A regional endpoint costs more only for recent models.
@@ -150,7 +151,7 @@ def _billed_model(platform: str, asked: str, others: Iterable[str]) -> str:
     if asked and (platform in listing.ENGINES or listing.BEDROCK_NAME.search(asked)):
         return asked
     for name in others:
-        if name and name != asked and (not asked or _is_known(platform, name)):
+        if name and name != asked and (not asked or _is_real(platform, name, asked)):
             return name
     return asked
 
@@ -160,9 +161,14 @@ def _is_same_model(platform: str, one: str, other: str) -> bool:
     return listed is not None and listed is listing.listed_model(platform, other)
 
 
-def _is_known(platform: str, name: str) -> bool:
+def _is_real(platform: str, name: str, asked: str) -> bool:
+    """A gateway may answer with an alias of its own, which can look like a model's name."""
     is_hosted_open = bool(platform) and matches(name, listing.OPEN_WEIGHTS)
-    return bool(is_hosted_open or listing.maker_of(name) or listing.listed_model(platform, name))
+    if is_hosted_open or listing.listed_model(platform, name):
+        return True
+    return bool(listing.maker_of(name)) and (
+        matches(name, DATED) or listing.listed_model(platform, asked) is None
+    )
 
 
 def _tier(logged: str) -> str:
