@@ -44,8 +44,13 @@ def of_format(pattern: str) -> Changes | None:
     return Changes.DAY if fields & set(daily) else Changes.DEPLOYMENT
 
 
-def precision(operation: str, arguments: list[Value]) -> Changes:
-    """How often the result of a method, filter or function changes, if it is given the time."""
+def after(value: Unknown, operation: str, arguments: list[Value]) -> Value:
+    """What a method, filter or function leaves of any clock in the value."""
+    is_time = any(cause.origin is Origin.CLOCK for cause in value.causes)
+    return coarsen_clock(value, _precision(operation, arguments)) if is_time else value
+
+
+def _precision(operation: str, arguments: list[Value]) -> Changes:
     name = words(operation)
     if FORMATS.fullmatch(name):
         for argument in arguments:

@@ -15,6 +15,7 @@ from pycontext.linter.code.containers import is_list
 from pycontext.linter.code.entering import arguments_of
 from pycontext.linter.code.evaluator import Evaluator
 from pycontext.linter.code.frames import Class, Function
+from pycontext.linter.code.index import Sought
 from pycontext.linter.code.modules import Module
 from pycontext.linter.code.project import Project
 from pycontext.linter.code.statements import Level, statements_on
@@ -74,7 +75,7 @@ def _loaders(template: Path, project: Project) -> Iterator[Module]:
         stem = template.name.partition(".")[0]
         quoted = re.compile(rf"[\"'`/]{re.escape(stem)}[.\"'`]")
         for language in dict.fromkeys(LANGUAGES.values()):
-            paths = project.index(template, language).files_with(stem, quoted.search)
+            paths = project.index(template, language).files_with(Sought(stem, quoted.search))
             for module in filter(None, map(project.unparsed, islice(paths, MOST_USERS))):
                 yield module
                 yield from _importers(module, module.file.path.stem, project)
@@ -83,7 +84,7 @@ def _loaders(template: Path, project: Project) -> Iterator[Module]:
 def _importers(module: Module, name: str, project: Project) -> Iterator[Module]:
     if name in ("", "default"):
         name = module.file.path.stem
-    return filter(None, map(project.unparsed, project.paths_with(name, module, bool, MOST_USERS)))
+    return filter(None, map(project.unparsed, project.paths_with(Sought(name), module, MOST_USERS)))
 
 
 def _statements(module: Module, words: Iterable[str]) -> list[tuple[Level, ...]]:

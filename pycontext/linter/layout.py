@@ -44,6 +44,8 @@ from pycontext.linter.values import (
 from pycontext.linter.walks import causes_of, walk
 
 MOST_PARTS = 3000
+FEW_PARTS = 4
+PLAIN = (Kind.TEXT, Kind.DOCUMENT, Kind.VALUE)
 MOST_SEARCHES = 400
 FARTHEST_CONDITION = 2
 DEEPEST_SEARCH = {"system": 6, "": 4, "tools": 4, "messages": 4, "whole": 2}
@@ -72,6 +74,7 @@ class Layout:
         self.parts: list[Part] = []
         self._searches_left = MOST_SEARCHES * searches
         self._searched: list[Thunk] = []
+        self._fixed: dict[tuple[Value, str], tuple[int, list[Part]]] = {}
         self._decided: set[Thunk] = set()
         self._branch: Branch = frozenset()
         self._repeats = False
@@ -85,8 +88,20 @@ class Layout:
         return Prompt(settled(self.parts, is_open=is_open), is_open, name)
 
     def add_text(self, value: Value, role: str) -> None:
-        if len(self.parts) >= MOST_PARTS:
+        start, key = len(self.parts), (value, role)
+        if start >= MOST_PARTS:
             return
+        # Alternatives repeat the same text many times. If nothing in it changes, its size will do.
+        depth, fixed = self._fixed.get(key, (0, None))
+        if fixed is not None and depth <= len(self._searched):
+            self.parts += [part._replace(branch=self._branch) for part in fixed]
+            return
+        self._add_text(value, role)
+        new = self.parts[start:]
+        if len(new) > FEW_PARTS and all(p.kind in PLAIN and not p.causes for p in new):
+            self._fixed[key] = len(self._searched), _condensed(new)
+
+    def _add_text(self, value: Value, role: str) -> None:
         match value:
             case Literal():
                 kind = Kind.DOCUMENT if value.is_file else Kind.TEXT
@@ -412,6 +427,15 @@ class Layout:
                 is_placed=is_choice,
             )
         )
+
+
+def _condensed(parts: list[Part]) -> list[Part]:
+    """One part for each kind, in place of them all."""
+    kinds: dict[tuple[Kind, str], list[Part]] = {}
+    for part in parts:
+        kinds.setdefault((part.kind, part.role), []).append(part)
+    texts = ((alike[0], dict.fromkeys(part.text for part in alike)) for alike in kinds.values())
+    return [first._replace(text="".join(text)) for first, text in texts]
 
 
 def _decided_by(test: Unknown, role: str) -> ValueCause | None:

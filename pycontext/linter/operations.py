@@ -87,7 +87,7 @@ def field(value: Value, name: str, span: Span, known: names.Names) -> Value:
         guesses = (named,) if named else (cause for cause in causes if cause.origin in kinds)
         causes = (*guesses, *(cause for cause in causes if cause.origin in LATENT))
     result = value.but(path=path, span=span, causes=causes, assigned={}, pieces=None)
-    return clocks.coarsen_clock(result, clocks.precision(name, []))
+    return clocks.after(result, name, [])
 
 
 def _named_field(holder: Unknown, name: str, span: Span, known: names.Names) -> ValueCause | None:
@@ -203,5 +203,5 @@ def _apply(value: Value, name: str, arguments: list[Value], span: Span) -> Value
     if isinstance(value, Unknown) and name.endswith("TimeString"):
         return value.but(path=TIME_OF_DAY)
     if isinstance(value, Unknown) and value.path != TIME_OF_DAY:
-        return clocks.coarsen_clock(value, clocks.precision(name, arguments))
+        return clocks.after(value, name, arguments)
     return value

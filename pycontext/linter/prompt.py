@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 from pycontext.linter.source import Span
@@ -176,11 +177,16 @@ class Prompt:
     def is_understood(self) -> bool:
         return any(part.kind in (Kind.TEXT, Kind.DOCUMENT) or part.causes for part in self.parts)
 
+    @cached_property
+    def _ways(self) -> Branch:
+        return Branch().union(*{part.branch for part in self.parts})
+
     def around(self, index: int) -> tuple[list[Part], list[Part]]:
         """The parts that can be sent before this one, and after it."""
-        branch = self.parts[index].branch
+        taken = dict(self.parts[index].branch)
+        rivals = {way for way in self._ways if taken.get(way[0], way[1]) != way[1]}
         before, after = (
-            [part for part in side if not branch or can_meet(branch, part.branch)]
+            [part for part in side if rivals.isdisjoint(part.branch)]
             for side in (self.parts[:index], self.parts[index + 1 :])
         )
         return before, after

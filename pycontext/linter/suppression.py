@@ -2,19 +2,25 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from pycontext.base.lazy_regex import regex
-from pycontext.linter.source import Span
+from pycontext.linter.source import SourceFile, Span
 
 DIRECTIVE = regex(r"pycontext: *ignore(-file)?(?![\w-])(?: *\[([^]\n]*)])?", re.IGNORECASE)
 OPENS_A_COMMENT = regex(r"\s*(?:#|//|/?\*|\{#-?|\{\{~?!(?:--)?|<!--)\s*")
 Statements = Callable[[Span], tuple[int, int]]
 
 
+@lru_cache(maxsize=64)
+def _directives(file: SourceFile) -> list[re.Match[str]]:
+    return list(DIRECTIVE.finditer(file.text))
+
+
 def is_suppressed(rule: str, span: Span, statement_of: Statements) -> bool:
     """A comment cannot be inside a string, so one on its statement or its key counts too."""
     file = span.file
-    for found in DIRECTIVE.finditer(file.text):
+    for found in _directives(file):
         if found[2] is not None and rule not in re.split(r"[\s,]+", found[2]):
             continue
         line = file.line_at(found.start())

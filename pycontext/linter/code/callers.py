@@ -1,14 +1,14 @@
 """Where a name is defined and where it is called, judged by the text of the project alone."""
 
 import ast
-import re
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
+from pycontext.linter.code.index import Sought
 from pycontext.linter.code.modules import LONG_LINE, Module
 from pycontext.linter.code.project import Project, per_project
 from pycontext.linter.code.statements import Level, statements_on
@@ -16,7 +16,6 @@ from pycontext.linter.languages.syntax import Definition, last_name, name_of
 
 MOST_CALLERS = 10
 MOST_FILES = 8
-NAME = "NAME_SOUGHT"
 OWN = ("self", "this", "cls", "super")
 RECEIVER = regex(r"(\w*)\W*\.$")
 SHORTEST_DISTINCT = 9
@@ -27,15 +26,17 @@ COMMON = regex(
     r"|(?:read|write)_(?:text|file\w*|to_string)|(?:starts|ends)_with|(?:find_|last_)?index(?:_of)?"
     r"|set_default|get_logger|for_each|flat_map|replace_all|trim_\w+|get_time"
 )
-DEFINES = (
-    r"\b(?:function\*?|class|type|const|var) +{0}\b"
-    r"|^\s*(?:(?:public|private|protected|static|async|override|get) +)*{0}(?:<.*>)?"
-    r"(?:\((?:[^()]*\)(?::[^=;]+)? *\{{)?\s*$| *= *(?:async )?\(.*=>)"
-)
-DEFINES_IN_PYTHON = r"\b(?:def|class) +{0}\b"
-DEFINES_IN_GO = r"\b(?:type|const|var|func(?: \([^)]*\))?) +{0}\b|^\t{0} += "
-DEFINES_IN_RUST = r"\b(?:fn|struct|enum|trait|type|const|static) +{0}\b"
-DEFINITIONS = {"python": DEFINES_IN_PYTHON, "go": DEFINES_IN_GO, "rust": DEFINES_IN_RUST}
+# Each starts with a fixed character, which makes a search several times as fast.
+DEFINITIONS = {
+    "python": r"\n[ \t]*+(?:async def|def|class) +(\w+)",
+    "go": r"\n(?:(?:\t*(?:type|const|var)|func(?: \([^)\n]*\))?) +|\t(?=\w+ += ))(\w+)",
+    "rust": r"\n[ \t]*+(?:(?:pub\S*|async|unsafe|const) )*"
+    r"(?:fn|struct|enum|trait|type|const|static) +(\w+)",
+    "javascript": r"\n[ \t]*+"
+    r"(?:(?:export|default|abstract|public|private|protected|static|async|override|get) +)*+"
+    r"(?:(?:function\*?|class|type|const|var) +|(?=\w++(?:<.*>)?"
+    r"(?:\((?:[^()\n]*\)(?::[^=;\n]+)? *\{)?\s*?\n| *= *(?:async )?\(.*=>)))(\w+)",
+}
 
 
 class CallSite(NamedTuple):
@@ -54,15 +55,7 @@ def is_distinct(name: str) -> bool:
 @per_project
 def paths_defining(project: Project, home: Module, name: str) -> list[Path]:
     """The other files that define a function, a type or a constant of that name."""
-    defines = _definition(home.language)
-    return project.paths_with(
-        name, home, lambda line: defines.search(line.replace(name, NAME)), MOST_FILES
-    )
-
-
-@cache
-def _definition(language: str) -> re.Pattern[str]:
-    return re.compile(DEFINITIONS.get(language, DEFINES).format(NAME))
+    return project.paths_with(Sought(name, setting=DEFINITIONS[home.language]), home, MOST_FILES)
 
 
 @per_project
@@ -79,7 +72,8 @@ def call_sites(project: Project, home: Module, node: ast.AST, outer: ast.AST) ->
     paths = []
     if not isinstance(outer, Definition) and name[0] != "#":
         beside = kinds if kinds and not is_distinct(name) else []
-        paths = project.paths_with(name, home, lambda line: _calls(line, name), MOST_FILES, beside)
+        sought = Sought(name, lambda line: _calls(line, name), beside=beside)
+        paths = project.paths_with(sought, home, MOST_FILES)
     modules = filter(None, chain([home], map(project.unparsed, paths)))
     found = (
         CallSite(module, levels, call)

@@ -108,7 +108,7 @@ class Place(NamedTuple):
         return self.frame.run.field(value, name, self, span)
 
     def call(self, callee: Value, arguments: "Arguments", cap: Changes | None = None) -> Value:
-        return self.frame.run.call(callee, arguments, self._replace(cap=cap or self.cap))
+        return self.frame.run.call(callee, arguments, self._replace(cap=cap) if cap else self)
 
     def ends(self, cut: ast.Slice) -> tuple[Value, Value]:
         start, stop = (
@@ -127,10 +127,11 @@ class Place(NamedTuple):
         return isinstance(flag := self.value(test), Const) and bool(flag.value) == bool(way)
 
     def can_take(self, arms: Sequence[Arm]) -> bool:
-        return not any(self.at(arm.step).rules_out(arm.test, arm.way) for arm in arms)
+        tests = (self.at(arm.step).rules_out(arm.test, arm.way) for arm in arms)
+        return not (arms and self.frame.caller and any(tests))
 
     def capped(self, cap: Changes) -> "Place":
-        return self._replace(cap=min(self.cap, cap))
+        return self if cap >= self.cap else Place(self.frame, self.step, cap, self.locals)
 
     def cause(self, origin: Origin, node: ast.AST) -> ValueCause:
         return ValueCause(origin, Changes.REQUEST, self.span(node)).at_most(self.cap)
@@ -148,7 +149,7 @@ class Place(NamedTuple):
         return Way(number, index, self.frame.tests[test], self.span(test))
 
     def ways(self, arms: Sequence[Arm]) -> tuple[Way, ...]:
-        return tuple(self.at(arm.step).way(arm.step.node, arm.way, arm.test) for arm in arms)
+        return tuple([self.at(arm.step).way(arm.step.node, arm.way, arm.test) for arm in arms])
 
 
 class Call(NamedTuple):

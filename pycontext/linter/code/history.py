@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names, operations
@@ -80,6 +81,7 @@ def depends_on_age(value: Value) -> bool:
     return isinstance(value, FromEnd) and _number(value.count) != 1
 
 
+@lru_cache(maxsize=4096)  # Alternatives share most of their insides.
 def has_history(value: Value) -> bool:
     if isinstance(value, Unknown):
         return value.is_grown or names.is_history(value.path)

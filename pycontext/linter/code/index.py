@@ -1,12 +1,14 @@
 """Finds a word in all of a project's source at once, so that few files need parsing."""
 
 import os
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter.discovery import GENERATED, NEVER_ENTERED
@@ -30,14 +32,21 @@ SPACED = bytes(
 )
 
 
-def _lines_with(word: bytes, text: bytes) -> Iterator[str]:
+Places = Mapping[str, Iterable[int]]
+"""A word's offsets in each file."""
+
+
+def _offsets_of(word: bytes, text: bytes) -> Iterator[int]:
     at = -1
     while (at := text.find(word, at + 1)) >= 0:
         end = at + len(word)
         if not (text[at - 1 : at] + text[end : end + 1]).translate(SPACED).strip():
-            before = text[max(at - LONGEST_LINE, 0) : at].rpartition(b"\n")[2]
-            after = text[at : at + LONGEST_LINE].partition(b"\n")[0]
-            yield (before + after).decode(errors="replace")
+            yield at
+
+
+def _line_at(at: int, text: bytes) -> str:
+    before = text[max(at - LONGEST_LINE, 0) : at].rpartition(b"\n")[2]
+    return (before + text[at : at + LONGEST_LINE].partition(b"\n")[0]).decode(errors="replace")
 
 
 def root_of(folder: Path) -> Path | None:
@@ -50,6 +59,17 @@ def root_of(folder: Path) -> Path | None:
     return None
 
 
+class Sought(NamedTuple):
+    """A whole word, on a line that `fits`."""
+
+    word: str
+    fits: Callable[[str], object] = bool
+    setting: str = ""
+    """A pattern that captures the word. One pass then finds every word in that setting."""
+    beside: Sequence[str] = ()
+    """If there are any, the file must have one of these words too."""
+
+
 class Index:
     """The files of one language in a folder, and below it if `is_deep`."""
 
@@ -58,18 +78,32 @@ class Index:
         self._suffixes = tuple(key for key, name in LANGUAGES.items() if name == language)
         self._is_deep = is_deep
         self._found: dict[str, set[str]] = {}
+        self._words_in = lru_cache(None)(self._words_in_setting)
 
-    def files_with(
-        self, word: str, fits: Callable[[str], object], near: str = "", beside: Sequence[str] = ()
-    ) -> Iterator[Path]:
-        """The files in which a line that fits has the whole word, nearest to a path first."""
-        paths = self._holding(word)
+    def files_with(self, sought: Sought, near: str = "") -> Iterator[Path]:
+        """The files that have what is sought, nearest to a path first."""
+        word, fits, setting, beside = sought
+        encoded, texts = word.encode(errors="replace"), self._sources
+        places: Places = (
+            self._words_in(setting).get(encoded, {})
+            if setting
+            else {path: _offsets_of(encoded, texts[path]) for path in self._holding(word)}
+        )
+        paths = places.keys() - {near}
         if paths and beside:
-            paths = paths & set().union(*map(self._holding, beside))
+            paths &= set().union(*map(self._holding, beside))
         above = [near[: at + 1] for at, character in enumerate(near) if character == os.sep]
-        for path in sorted(paths - {near}, key=lambda one: (-sum(map(one.startswith, above)), one)):
-            if any(map(fits, _lines_with(word.encode(errors="replace"), self._sources[path]))):
+        for path in sorted(paths, key=lambda one: (-sum(map(one.startswith, above)), one)):
+            if any(fits(_line_at(at, texts[path])) for at in places[path]):
                 yield Path(path)
+
+    def _words_in_setting(self, setting: str) -> dict[bytes, dict[str, list[int]]]:
+        places: dict[bytes, dict[str, list[int]]] = {}
+        find = re.compile(setting.encode()).finditer
+        for path, text in self._sources.items():
+            for found in find(b"\n" + text):
+                places.setdefault(found[1], {}).setdefault(path, []).append(found.start(1) - 1)
+        return places
 
     def _holding(self, word: str) -> set[str]:
         if word not in self._found:
@@ -79,7 +113,9 @@ class Index:
                 self._found[word] = set(self._words.get(sought, ()))
             else:
                 self._found[word] = {
-                    p for p, t in texts if word and sought in t and any(_lines_with(sought, t))
+                    path
+                    for path, text in texts
+                    if word and sought in text and next(_offsets_of(sought, text), -1) >= 0
                 }
         return self._found[word]
 

@@ -2,6 +2,7 @@
 
 import ast
 from enum import IntEnum, auto
+from functools import lru_cache
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
@@ -62,6 +63,7 @@ STARTS = regex(
 )
 
 
+@lru_cache(maxsize=8192)
 def is_start(function: ast.AST) -> bool:
     return STARTS.fullmatch(names.words(name_of(function))) is not None
 

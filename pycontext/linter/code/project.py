@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar, cast
 
-from pycontext.linter.code.index import Index, root_of
+from pycontext.linter.code.index import Index, Sought, root_of
 from pycontext.linter.code.modules import Module
 from pycontext.linter.languages.parsing import LANGUAGES
 from pycontext.linter.source import Files, ParseError
@@ -88,20 +88,10 @@ class Project:
         root = root_of(folder) or next(iter(named + packages[-1:]), None)
         return root or folder, root is not None
 
-    def paths_with(
-        self,
-        word: str,
-        home: Module,
-        fits: Callable[[str], object],
-        most: int,
-        beside: Sequence[str] = (),
-    ) -> list[Path]:
-        """The nearest other files of its project in which a line that fits has the word.
-
-        If words are given as `beside`, the file must have one of those too.
-        """
+    def paths_with(self, sought: Sought, home: Module, most: int) -> list[Path]:
+        """The nearest other files of its project that have what is sought."""
         path = home.file.path
-        return list(islice(self.index(path).files_with(word, fits, str(path), beside), most))
+        return list(islice(self.index(path).files_with(sought, str(path)), most))
 
     def _python_module(self, folder: Path, name: str, level: int) -> Path | None:
         """Finds a module's file. Any parent folder that is not a package may be on the path."""

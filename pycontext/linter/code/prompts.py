@@ -20,7 +20,7 @@ from pycontext.linter.settling import by_caller, settled
 from pycontext.linter.templates.dialects import Templates
 
 Line = tuple[Path, int]
-ONLY_RECORDS = regex(r"(?i)(?:logger|logging|telemetry|tracing)\.\w+$")
+ONLY_RECORDS = regex(r"(?i)(?:logger|logging|telemetry|tracing)(?:/\w+)?\.\w+$")
 
 
 class CodePrompts:
@@ -35,7 +35,7 @@ class CodePrompts:
         run = Evaluator(self._project, self._templates, reached)
         covered: set[Line] = set()
         numbers: Counter[str] = Counter()
-        if A_TEST.fullmatch(name := module.file.path.name) or ONLY_RECORDS.search(name):
+        if A_TEST.fullmatch(module.file.path.name) or ONLY_RECORDS.search(str(module.file.path)):
             return
         for site in sites.find_sites(self._project, module, self._sinks):
             if run.nodes_left < 0:  # What it has noted may be cut short.

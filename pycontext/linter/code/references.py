@@ -1,18 +1,19 @@
 """Who calls a function, and what a name is defined as, anywhere in the project."""
 
 import ast
-import re
 from collections.abc import Iterator
 
 from pycontext.linter.code import objects, routes, variables
 from pycontext.linter.code.callers import call_sites, paths_defining
 from pycontext.linter.code.frames import Call, Class, Function, Place
+from pycontext.linter.code.index import Sought
 from pycontext.linter.code.modules import Module
 from pycontext.linter.code.scope import Step
 from pycontext.linter.languages.syntax import SELF, dotted, name_of
 from pycontext.linter.values import Value, options_of
 
 MOST_DEFINITIONS = 3
+EXTENDS = r"\n(?:func \((?:\w+ )?\*?|impl(?:<.*?>)? (?:.* for )?|(?:pub\S* )?(?:type|struct) )(\w+)"
 
 
 def modules_defining(name: str, place: Place, folder: str = "") -> Iterator[Module]:
@@ -55,8 +56,7 @@ def other_halves(kind: Class) -> list[Class]:
     home, run, name = kind.frame.module, kind.frame.run, kind.node.name
     if home.language not in variables.PACKAGED:
         return []
-    adds = re.compile(rf"^func \([^)]*\b{name}\b|^impl\b.* {name}\b|(?:type|struct) {name}\b")
-    paths = run.project.paths_with(name, home, adds.search, 4 * MOST_DEFINITIONS)
+    paths = run.project.paths_with(Sought(name, setting=EXTENDS), home, 4 * MOST_DEFINITIONS)
     if home.language == "go":
         paths = [path for path in paths if path.parent == home.file.path.parent]
     tops = map(run.top, filter(None, map(run.project.imported, paths[: 2 * MOST_DEFINITIONS])))

@@ -3,7 +3,7 @@
 import ast
 from collections import defaultdict
 from collections.abc import Sequence
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import cached_property
 from typing import NamedTuple
 
@@ -48,13 +48,15 @@ class Step(NamedTuple):
 
     def arms_beyond(self, other: "Step") -> list[Arm] | None:
         """What else must hold for this to run, if `other` does. None if it cannot."""
+        if not self.arms or not other.arms:
+            return list(self.arms)
         ways = {arm.step.order: arm.way for arm in other.arms}
         if any(ways.get(arm.step.order, arm.way) != arm.way for arm in self.arms):
             return None
         return [arm for arm in self.arms if arm.step.order not in ways]
 
 
-class Action(Enum):
+class Action(IntEnum):
     ASSIGN = auto()
     ITERATE = auto()
     DEFINE = auto()
@@ -81,7 +83,7 @@ class Event(NamedTuple):
 
     @property
     def replaces(self) -> bool:
-        return not self.keys and self.action.value <= Action.IMPORT.value
+        return not self.keys and self.action <= Action.IMPORT
 
 
 def variable_of(node: ast.AST) -> tuple[str, tuple[Key, ...]] | None:

@@ -82,8 +82,8 @@ MODEL_KEYS = frozenset(
     ("model", "model_id", "llm", "tools", "max_tokens", "temperature", "anthropic_version")
 )
 SYSTEM_ROLE = regex(
-    r"[rR]ole[\"']?\s*[:=]\s*(?:[\"'](?:system|developer)[\"']|[\w.:]+?(?i:system|developer)\b)"
-    r"|[(\[]\s*[\"']system[\"'],|[.:](?:from_)?system(?:_message)?\(|System(?:Message|PromptPart)\(|PromptTemplate[.(]"
+    r"(?=[rR(\[.:SP])(?:[rR]ole[\"']?\s*[:=]\s*(?:[\"'](?:system|developer)[\"']|[\w.:]+?(?i:system|developer)\b)"
+    r"|[(\[]\s*[\"']system[\"'],|[.:](?:from_)?system(?:_message)?\(|System(?:Message|PromptPart)\(|PromptTemplate[.(])"
 )
 BUILDER_NAME = regex(
     r"(?:^|_)(?:sys(?:tem)?_?(?:prompt|instructions?|message|msg|blocks|content|text)|instructions)s?"

@@ -26,7 +26,7 @@ def of_call(path: str, arguments: Arguments, place: Place) -> Value | None:
         causes.append(ValueCause(Origin.UNORDERED, Changes.PROCESS, span))
     value = Unknown(f"{path}()", span, causes).but(is_packaged=is_packaged)
     if path.endswith("strftime"):
-        return clocks.coarsen_clock(value, clocks.precision("format", values))
+        return clocks.after(value, "format", values)
     return value
 
 

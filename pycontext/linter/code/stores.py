@@ -6,8 +6,8 @@ from itertools import chain
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
-from pycontext.linter.code.callers import NAME
 from pycontext.linter.code.frames import Place
+from pycontext.linter.code.index import Sought
 from pycontext.linter.code.modules import CHANGES, Module
 from pycontext.linter.code.pace import Pace, is_new, pace_of
 from pycontext.linter.code.project import Project, per_project
@@ -20,6 +20,8 @@ from pycontext.linter.walks import literals_in
 
 MOST_FILES = 6
 MOST_LINES = 8
+NAME = "NAME_SOUGHT"
+CHANGED_FIELD = rf"\.(\w++){CHANGES.pattern}"
 WRITES_A_FILE = regex(
     r"(?i)write_?(?:text|file|bytes)|append_?file|fs::write|OpenOptions|\.dump\("
     r"|open\([^\n]*[\"'][wa][b+]?[\"']"
@@ -87,9 +89,9 @@ def of_key(store: str, key: str, place: Place, span: Span) -> Value | None:
 
 def of_field(name: str, kind: str, place: Place) -> ValueCause | None:
     """The cause of a field that a tool sets from outside its class, through a fitting name."""
-    holders = "|".join({names.words(kind).rpartition("_")[2], "state", "deps", "context", "ctx"})
+    holders = f"{names.words(kind).rpartition('_')[2]}|state|deps|context|ctx"
     writes = rf"(?i:{holders})\??\.{NAME}\b{CHANGES.pattern}"
-    return _written(name, writes, place, least=Pace.TOOL)
+    return _written(name, writes, place, is_field=True)
 
 
 def _written(
@@ -97,11 +99,13 @@ def _written(
     line: str,
     place: Place,
     function: re.Pattern[str] | None = None,
-    least: Pace = Pace.TURN,
+    is_field: bool = False,
 ) -> ValueCause | None:
     """A write in a conversation: the word is in a line and a function that match the patterns."""
     project, home = place.frame.run.project, place.frame.module
-    span = _writer(project, home, word, line, function, least) if place.cap >= Changes.RUN else None
+    span = (
+        _writer(project, home, word, line, function, is_field) if place.cap >= Changes.RUN else None
+    )
     return span and ValueCause(Origin.STATE, place.cap, span)
 
 
@@ -112,15 +116,17 @@ def _writer(
     word: str,
     line: str,
     function: re.Pattern[str] | None,
-    least: Pace,
+    is_field: bool,
 ) -> Span | None:
     def fits(text: str) -> object:
         return re.search(line, text.replace(word, NAME))
 
-    paths = project.paths_with(word, home, fits, MOST_FILES)
+    paths = project.paths_with(Sought(word, fits, CHANGED_FIELD * is_field), home, MOST_FILES)
+    least = Pace.TOOL if is_field else Pace.TURN
     for module in filter(None, chain([home], map(project.unparsed, paths))):
-        lines = [at for at in module.lines_with(word) if fits(module.file.lines[at - 1])]
-        if lines and (function is None or function.search(module.file.text)):
+        near = module.lines_changing(f".{word}") if is_field else module.lines_with(word)
+        lines = [at for at in near if fits(module.file.lines[at - 1])]
+        if lines and (function is None or _mentions(project, module, function)):
             for levels, _ in statements_on(module, lines[:MOST_LINES]):
                 holder, step = levels[-1]
                 is_simple = isinstance(holder, Definition) and not hasattr(step.node, "body")
@@ -133,3 +139,8 @@ def _writer(
                 ):
                     return module.span_of(step.node)
     return None
+
+
+@per_project
+def _mentions(_: Project, module: Module, pattern: re.Pattern[str]) -> bool:
+    return pattern.search(module.file.text) is not None

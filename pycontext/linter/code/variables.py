@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
 
 from pycontext.base.lazy_regex import regex
@@ -140,14 +141,15 @@ class _Replay:
             is_before_loop = bool(self._turns) and not event.step.is_within(self._turns[0])
             if not is_before_loop:
                 value, past = self._after_past(value, past), []
-            if not event.replaces or _mentions(event.node, name):
+            if place.frame.scope.functions and (not event.replaces or _mentions(event.node, name)):
                 value = self._after_callbacks(value, event.step.order)
             if place.can_take(arms):
                 at = place.at(event.step).capped(
                     Changes.RUN if is_before_loop else _cap_of(name, event)
                 )
                 value = _after(value, name, event, at, arms, is_past=False)
-        return self._after_callbacks(self._after_past(value, past), LAST)
+        value = self._after_past(value, past)
+        return self._after_callbacks(value, LAST) if place.frame.scope.functions else value
 
     def _past(self, events: list[Event], start: Event | None) -> list[Event]:
         """What the calling loop did on its earlier turns. There, one append is as good as many."""
@@ -234,20 +236,26 @@ def _cap_of(name: str, event: Event, *, is_shared: bool = False) -> Changes:
         is_shared or name.startswith(f"{SELF}.") or event.keys
     ):
         return Changes.REQUEST
-    for arm in event.step.arms:
-        for test in (arm.test, *expressions(arm.test)) if arm.test is not None else ():
-            match test:
-                case ast.UnaryOp(op=ast.Not()):
-                    subjects, is_unset = [test.operand], arm.way == 0
-                case ast.Compare(ops=[ast.Is() | ast.Eq() | ast.NotIn()]):
-                    subjects, is_unset = [test.left, *test.comparators], arm.way == 0
-                case _:
-                    subjects, is_unset = [arm.test] if arm.test else [], arm.way == 1
-            if is_unset and any(dotted(subject).startswith(name) for subject in subjects):
-                return Changes.CONVERSATION
-    return Changes.REQUEST
+    is_first = any(_is_unset_in(arm.test, arm.way, name) for arm in event.step.arms if arm.test)
+    return Changes.CONVERSATION if is_first else Changes.REQUEST
 
 
+@lru_cache(maxsize=8192)
+def _is_unset_in(condition: ast.expr, way: int, name: str) -> bool:
+    for test in (condition, *expressions(condition)):
+        match test:
+            case ast.UnaryOp(op=ast.Not()):
+                subjects, is_unset = [test.operand], way == 0
+            case ast.Compare(ops=[ast.Is() | ast.Eq() | ast.NotIn()]):
+                subjects, is_unset = [test.left, *test.comparators], way == 0
+            case _:
+                subjects, is_unset = [condition], way == 1
+        if is_unset and any(dotted(subject).startswith(name) for subject in subjects):
+            return True
+    return False
+
+
+@lru_cache(maxsize=8192)
 def _mentions(node: ast.AST, name: str) -> bool:
     return any(dotted(inner) == name for inner in expressions(node))
 

@@ -5,6 +5,7 @@ from pycontext.linter.prompt import Changes, Kind, Part, Prompt, has_kind, size
 from pycontext.linter.rules.order import A_PARAGRAPH
 from pycontext.linter.rules.rule import Fault, Rule
 
+MOST_MARKERS = 16
 DOC = """\
 A cache marker is placed where its entry is never read, or in an order that the provider refuses.
 
@@ -30,9 +31,8 @@ client.messages.create(model=MODEL, system=system, messages=[{"role": "user", "c
 
 def check(prompt: Prompt) -> Iterator[Fault]:
     has_history = prompt.is_open or has_kind(prompt.parts, Kind.HISTORY)
-    for index, part in enumerate(prompt.parts):
-        if part.kind is not Kind.MARKER:
-            continue
+    markers = [(at, part) for at, part in enumerate(prompt.parts) if part.kind is Kind.MARKER]
+    for index, part in markers[:MOST_MARKERS]:
         before, _ = prompt.around(index)
         earlier = [other.text for other in before if other.kind is Kind.MARKER]
         if part.text == "1h" and "5m" in earlier:

@@ -236,9 +236,7 @@ class _Renderer:
         is_clock = path == "strftime_now"
         cause = ValueCause(*names.TIME, span) if is_clock else cause_of_call(path, arguments, span)
         if cause is not None:
-            return clocks.coarsen_clock(
-                Unknown(path, span, [cause]), clocks.precision("format", arguments)
-            )
+            return clocks.after(Unknown(path, span, [cause]), "format", arguments)
         if isinstance(node.node, nodes.Getattr):
             subject = self._value(node.node.node, scope)
             if (

@@ -31,5 +31,5 @@ def unbound(path: str, span: Span, known: names.Names) -> Value:
     name = path.lower() if path.isupper() else path
     cause = known.cause(name, span, is_placeholder=True)
     if cause is None and rest and (cause := known.cause(root, span)) is not None:
-        return clocks.coarsen_clock(Unknown(name, span, [cause]), clocks.precision(rest, []))
+        return clocks.after(Unknown(name, span, [cause]), rest, [])
     return Unknown(name, span, [cause] if cause else []).but(is_argument=True)
