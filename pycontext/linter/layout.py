@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import takewhile
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names, values
@@ -9,6 +10,7 @@ from pycontext.linter.messages import CONTENT_KEYS, content_of, has_messages, ro
 from pycontext.linter.prompt import (
     LATENT,
     Branch,
+    Changes,
     Join,
     Kind,
     Origin,
@@ -351,6 +353,8 @@ class Layout:
         elif not causes and self.parts and self.parts[-1].kind is Kind.TEXT:
             is_constant = value.path.rpartition(".")[2].isupper() or value.is_document
             label = None if is_constant else names.cause_from_label(self.parts[-1].text, value.span)
+            if not is_constant and role == "system" and _may_be_read_anew(value):
+                label = label or names.cause_from_heading(self._words_before(), value.span)
             causes = () if label is None else (label,)
         if is_history:
             windows = [cause for cause in causes if cause.origin is Origin.WINDOW]
@@ -362,6 +366,10 @@ class Layout:
             self._add(kind, role, value.span, value.path, causes)
             if value.is_argument and role == "user" and kind is Kind.VALUE:
                 self.parts[-1] = self.parts[-1]._replace(is_argument=True)
+
+    def _words_before(self) -> str:
+        recent = takewhile(lambda part: part.kind is Kind.TEXT, self.parts[: -FEW_PARTS - 1 : -1])
+        return "".join(reversed([part.text for part in recent]))
 
     def _add_options(self, either: Either, add: Callable[[Value], None], role: str = "") -> None:
         outer, is_picked = self._branch, self._is_picked
@@ -436,6 +444,12 @@ def _condensed(parts: list[Part]) -> list[Part]:
         kinds.setdefault((part.kind, part.role), []).append(part)
     texts = ((alike[0], dict.fromkeys(part.text for part in alike)) for alike in kinds.values())
     return [first._replace(text="".join(text)) for first, text in texts]
+
+
+def _may_be_read_anew(value: Unknown) -> bool:
+    is_named_fixed = names.is_fixed_text(value.path) or names.is_a_setting(value.path)
+    is_held = any(cause.changes < Changes.RUN for cause in value.causes)
+    return not (is_held or value.is_settled or value.is_packaged or is_named_fixed)
 
 
 def _decided_by(test: Unknown, role: str) -> ValueCause | None:

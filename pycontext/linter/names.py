@@ -48,7 +48,11 @@ MEANINGS: list[tuple[str, Meaning]] = [
         r"|todos|todo_list",
         LIVE,
     ),
-    (r"(?:current|effective|permission)_(?:\w+_)?mode", (Origin.STATE, Changes.REQUEST)),
+    (
+        r"(?:current|effective|permission)_(?:\w+_)?mode"
+        r"|(?:\w+_)?(?:(?:finish|stop)_reason|last_(?:\w+_)?error)",
+        (Origin.STATE, Changes.REQUEST),
+    ),
     (
         rf"(?:(?:{PERSON}|latest|last|new|current|incoming|human)_)?(?:question|query|utterance)"
         rf"|(?:{PERSON}|(?:latest|last)_user|latest|incoming|human)_(?:input|message|msg|text|request)",
@@ -77,6 +81,21 @@ LABELS: list[tuple[str, Meaning]] = [
     (volatile_values.DATE_LABEL, DATE),
     (volatile_values.REQUEST_ID_LABEL, RANDOM),
 ]
+# The last heading, tag or label of a text, with little after it.
+HEADING = r"(?:^|\n)\W*(?:your |\w+ )?(?:{})\b[^\n.]{{0,40}}(?:(?:\n.{{0,100}}){{0,2}}\n\W*)?\Z"
+TALLY = regex(
+    rf"\b(?:(?:{volatile_values.BUDGETS}|rounds) (?:{volatile_values.AMOUNTS}|completed)"
+    rf"|(?:remaining|used) (?:{volatile_values.BUDGETS}|rounds)"
+    rf"|current (?:{volatile_values.STEPS})(?: number)?)\W{{1,4}}\Z"
+)
+LIVE_HEADING = regex(
+    HEADING.format(
+        r"recent \w+|(?:relevant|retrieved|recalled|related) (?:memor|context|doc|know|past|fact)\w*"
+        r"|memor(?:y|ies)|git (?:status|changes)|to-?dos?|working set|scratchpad|learned \w+"
+        r"|current (?:state|status|plan|todos?|tasks|progress|file|page|tab|url)|open (?:files|tabs)"
+        r"|active (?:tasks|files?|plan|jobs)"
+    )
+)
 KEPT = regex(
     r"(?:^|_)(?:memor(?:y|ies)|mem|todos?|notes|notepad|scratch_?pad|recent|facts|learnings|lessons"
     r"|journal|plans?|progress|recall\w*|reminders|status|working_set|activity|retrieved|relevant"
@@ -129,7 +148,11 @@ def is_history(path: str) -> bool:
 @lru_cache(maxsize=8192)
 def may_be_kept(name: str) -> bool:
     """Whether it names something that agents write down as they go."""
-    return bool(KEPT.search(words(name))) and not NOT_ITS_CONTENT.search(words(name))
+    return bool(KEPT.search(words(name))) and not is_a_setting(name)
+
+
+def is_a_setting(name: str) -> bool:
+    return NOT_ITS_CONTENT.search(words(name)) is not None
 
 
 @lru_cache(maxsize=8192)
@@ -185,3 +208,10 @@ def cause_from_label(text_before: str, span: Span) -> ValueCause | None:
             if re.search(rf"\b(?:{pattern})(?: \(\w+\))?(?:(?: it)? is:?|\W*:|>)[\s*`\"]*$", tail):
                 return ValueCause(*meaning, span, is_guess=True)
     return None
+
+
+def cause_from_heading(text_before: str, span: Span) -> ValueCause | None:
+    """Guesses that a value changes from what it stands under, such as "## Recent activity"."""
+    tail = text_before[-200:].lower().replace("_", " ")
+    meaning = COUNTER if TALLY.search(tail) else LIVE if LIVE_HEADING.search(tail) else None
+    return meaning and ValueCause(*meaning, span, is_guess=True)

@@ -115,6 +115,8 @@ class Unknown(Value):
     is_flag = False
     """It is one of a few constants, between which the conversation switches."""
     is_import = False
+    is_settled = False
+    """It is worked out once for a conversation, or less often."""
     is_argument = False
     """It comes from a parameter whose callers were not analysed."""
     assigned: Mapping[str, Thunk] = MappingProxyType({})

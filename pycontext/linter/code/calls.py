@@ -64,6 +64,8 @@ def _evaluate_call(node: ast.Call, place: Place) -> Value:
         return methods.method(arguments.at(1), spelt, arguments, place)
     if (made := sdks.sdk_value(spelt, arguments, place)) is not None:
         return made
+    if (rendered := filling.named_template(node, arguments, place)) is not None:
+        return rendered
     if not isinstance(node.func, ast.Attribute):
         return call(place.value(node.func), arguments, place)
     name, owner = node.func.attr, place.frame.owner

@@ -113,9 +113,11 @@ class Evaluator:
             return Unknown("", place.span(node))
         self._depth += 1
         try:
-            return self._evaluate(node, place)
+            value = self._evaluate(node, place)
         finally:
             self._depth -= 1
+        is_settled = place.cap < Changes.RUN and isinstance(value, Unknown) and not value.is_settled
+        return value.but(is_settled=True) if is_settled else value
 
     def _evaluate(self, node: ast.AST, place: Place) -> Value:
         match node:

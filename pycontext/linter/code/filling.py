@@ -1,15 +1,20 @@
 """Templates that code fills."""
 
+import ast
 import re
 from collections.abc import Mapping
 from functools import partial
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
+from pycontext.linter.code import loading
 from pycontext.linter.code.frames import Arguments, Function, Place
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.templates.dialects import Dialect
 from pycontext.linter.values import Lazy, Literal, Template, Text, Thunk, Unknown, Value, joined
 from pycontext.linter.walks import bind, move_span, rewrite, walk
+
+TEMPLATE_FILE = regex(r"[\w./-]+\.(?:j2|jinja2?|hbs|njk)")
 
 
 def has_template(value: Value) -> bool:
@@ -51,6 +56,16 @@ def render_with(value: Value, arguments: Arguments, place: Place, dialect: Diale
     # The template's text is unknown, so the values are put where they would do the least harm.
     given = (move_span(thunk(), arguments.span) for thunk in (named or positional).values())
     return Text([value, *(Text([one]).but(joins_at=arguments.span) for one in given)])
+
+
+def named_template(call: ast.Call, arguments: Arguments, place: Place) -> Value | None:
+    """A call that is given a template's file and keywords fills it, however it goes about that."""
+    match call.args:
+        case [ast.Constant(value=str() as name)] if call.keywords and TEMPLATE_FILE.fullmatch(name):
+            text = loading.document([arguments.at(0)], place, arguments.span)
+            if isinstance(text, Literal):
+                return render_with(text, arguments._replace(positional=()), place, None)
+    return None
 
 
 def replace_text(subject: Value, old: Value, new: Value) -> Value:

@@ -39,7 +39,7 @@ COPIES = ("copy", "deepcopy", "clone", "freeze")
 def function(path: str, arguments: Arguments, place: Place, subject: Value = NOTHING) -> Value:
     name, span = path.rpartition(".")[2], arguments.span
     found = (
-        _container(name, arguments, place)
+        (_container(name, arguments, place) if _is_a_library(subject) else None)
         or _number(path, name, arguments)
         or _text(path, name, arguments, place, subject)
     )
@@ -62,6 +62,11 @@ def function(path: str, arguments: Arguments, place: Place, subject: Value = NOT
     if is_class and len(arguments.positional) == 1 and place.frame.module.language == "rust":
         return arguments.at(0)  # An enum's variant only wraps it.
     return _convert(name, arguments, place) or opaque.of_call(path, arguments, place, subject)
+
+
+def _is_a_library(subject: Value) -> bool:
+    """An object's `list` or `set` is not the built-in one."""
+    return not isinstance(subject, Unknown) or subject.is_import
 
 
 def _container(name: str, arguments: Arguments, place: Place) -> Value | None:

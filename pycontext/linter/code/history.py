@@ -64,6 +64,7 @@ class FromEnd(Unknown):
     """A position `count` short of a list's end, or a comparison with one."""
 
     count: Value = NOTHING
+    is_blank = False
 
 
 class Stride(Unknown):

@@ -5,7 +5,7 @@ from pycontext.linter import clocks, names, operations
 from pycontext.linter.code import containers, filling, history, loading
 from pycontext.linter.code.frames import Arguments, Function, Place
 from pycontext.linter.code.functions import function
-from pycontext.linter.prompt import Changes, Origin
+from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.values import (
     ITEM,
     TEST,
@@ -133,6 +133,9 @@ def _of_a_container(subject: Value, name: str, arguments: Arguments, place: Plac
             return containers.as_list(arguments.at(0) if is_static else subject, span)
         case _ if name in TESTS and history.is_older(subject):
             return history.from_end(Unknown("", span), span).but(path=TEST)
+        case "some" if isinstance(subject, Unknown) and history.has_history(subject):
+            said = ValueCause(Origin.STATE, Changes.REQUEST, span, is_guess=True)
+            return Unknown(TEST, span, [said.at_most(place.cap)])
         case _ if name in TESTS:
             plain = (value for value in arguments.values() if not isinstance(value, Function))
             return drop_causes(operations.derive(TEST, span, subject, *plain), Origin.UNORDERED)

@@ -11,6 +11,10 @@ from pycontext.linter.prompt import LATENT, Origin, guessed
 from pycontext.linter.values import (
     NOTHING,
     Lazy,
+    Literal,
+    Map,
+    Seq,
+    Spread,
     Text,
     Unknown,
     Value,
@@ -20,7 +24,7 @@ from pycontext.linter.values import (
 )
 from pycontext.linter.walks import causes_of, literals_in, move_span, of_an_item
 
-MOST_ARGUMENTS = 3
+MOST_ARGUMENTS = 6
 SEARCHES = 3
 FEWEST_WORDS = 4
 FILLS = regex(r"(?i)(?:render|prompt|template|interpolate)\w*\(\)$")
@@ -48,8 +52,10 @@ def _from_inputs(result: Unknown, arguments: Arguments, place: Place) -> Value:
     span, is_filling = result.span, FILLS.search(result.path) is not None
     values = [searched(thunk(), 2) for thunk in arguments.positional[:MOST_ARGUMENTS]]
     read = stores.of_call(result.path.removesuffix("()"), values, place, span)
-    if not read and not is_filling and (texts := list(filter(_is_prose, values))):
-        return Text(texts)
+    if not read and values and isinstance(values[0], Seq) and any(map(_is_prose, values[0].items)):
+        return values[0]
+    if not read and not is_filling and any(map(_is_prose, values)):
+        return Text(v for v in values if _is_prose(v) or isinstance(v, Literal | Spread))
     values += [thunk() for key, thunk in arguments.keywords.items() if key in ASKS or is_filling]
     if is_filling and not read:
         return Text([result, *(joined(move_span(v, span), span) for v in values if _changes(v))])
@@ -65,5 +71,7 @@ def _changes(value: Value) -> bool:
 
 
 def _is_prose(value: Value) -> bool:
+    if isinstance(value, Map) and "text" in value.entries:
+        return True
     is_text = any(isinstance(option, Text) for option in options_of(value))
     return is_text and any(text.text.count(" ") >= FEWEST_WORDS for text in literals_in(value))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
-from pycontext.linter.code import containers, filling, routes, sites, variables
+from pycontext.linter.code import containers, filling, pieces, routes, sites, variables
 from pycontext.linter.code.containers import is_list
 from pycontext.linter.code.entering import arguments_of
 from pycontext.linter.code.frames import Arguments, Function, Instance, Place
@@ -16,7 +16,7 @@ from pycontext.linter.code.sites import Site, Strength
 from pycontext.linter.code.statements import statements_on
 from pycontext.linter.languages.syntax import Definition, dotted, last_name, name_of
 from pycontext.linter.layout import Layout
-from pycontext.linter.messages import CONTENT_KEYS, has_messages, opens_with_system
+from pycontext.linter.messages import CONTENT_KEYS, has_messages, opens_with_system, role_of
 from pycontext.linter.prompt import Kind, Origin, has_kind
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
@@ -57,7 +57,7 @@ MAY_BE_SENT = regex(
 )
 NO_TEXT = regex(r"(?:^|_)(?:id|role|model|name|type|signal|ctx|key)$")
 NAMES_A_SYSTEM_MESSAGE = regex(
-    r"(?:(?:build|get|make|create|render|compose|construct|default|base)_)?system"
+    r"(?:(?:build|get|make|create|render|compose|construct|default|base|append)_)?system"
 )
 Fields = dict[str, Thunk]
 
@@ -71,6 +71,9 @@ class Reading(NamedTuple):
 
 def read(site: Site, place: Place) -> Reading | None:
     """None if the site turns out not to be a prompt."""
+    if site.strength is Strength.PIECE:
+        layout = pieces.read(site.node, place)
+        return layout and Reading(layout, True)
     return _built(site, place) if site.strength > Strength.REQUEST else _request(site, place)
 
 
@@ -126,7 +129,8 @@ def _texts_given(call: ast.Call, place: Place) -> Iterator[Value]:
         word = names.last_word(dotted(node))
         if not NO_TEXT.search(word) and word not in ("req", "request", "options", "opts"):
             text = place.piece(node)
-            if not (isinstance(text, Map | Instance) or has_messages(text) or has_history(text)):
+            is_record = isinstance(text, Map | Instance) or has_messages(text) or has_history(text)
+            if not is_record or role_of(text) == "system":
                 yield text
 
 
@@ -239,6 +243,7 @@ def _built(site: Site, place: Place) -> Reading | None:
     is_named = any(
         p.search(name) for p in (sites.BUILDER_NAME, sites.HOLDS_SECTIONS)
     ) or sites.is_builder(site.node)
+    is_named |= place.frame.module.has(sites.NAMES_A_SYSTEM_TEMPLATE, site.node)
     if sites.LISTS_TOOLS.search(name):
         # It is not known when the list is made, so only its order is judged.
         layout.add_text(containers.as_list(value), "tools")

@@ -13,8 +13,18 @@ from pycontext.linter.code.scope import YIELDED
 from pycontext.linter.languages.syntax import name_of
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.source import Span
-from pycontext.linter.values import Const, Unknown, Value, either, joined, one_of, options_of
-from pycontext.linter.walks import causes_of, move_span, with_cause
+from pycontext.linter.values import (
+    Const,
+    Seq,
+    Spread,
+    Unknown,
+    Value,
+    either,
+    joined,
+    one_of,
+    options_of,
+)
+from pycontext.linter.walks import causes_of, drop_causes, move_span, with_cause
 
 DEEPEST_CALL = 12
 # Each call gets half of its caller's share, so that one tangled section cannot hide the others.
@@ -50,7 +60,8 @@ def result_of(inside: Place) -> Value | None:
     """What a function returns, seen from its end. None if that is nothing."""
     frame = inside.frame
     if YIELDED in frame.scope.events:
-        return variables.replay(YIELDED, inside, None)
+        items = variables.replay(YIELDED, inside, None)
+        return _as_a_table(items) if frame.module.language == "go" else items
     options = [
         (
             (*inside.ways(step.arms), inside.way(frame.node, step.order, None)),
@@ -62,6 +73,13 @@ def result_of(inside: Place) -> Value | None:
     if len(options) == 1:  # A lone return needs nothing to tell it from the others.
         options = [(ways[:-1], value) for ways, value in options]
     return either(options) if options else None
+
+
+def _as_a_table(items: Value) -> Value:
+    """An iterator over a map is like the map: the order is fixed by whoever ranges over it."""
+    orders = (c for c in causes_of(items, into_maps=False) if c.origin is Origin.UNORDERED)
+    hashed = [cause._replace(origin=Origin.HASHED) for cause in orders]
+    return Seq([Spread(drop_causes(items, Origin.UNORDERED))], hashed)
 
 
 def _summary(function: Function, arguments: Arguments, place: Place) -> Value:

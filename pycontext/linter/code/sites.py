@@ -7,6 +7,7 @@ from enum import IntEnum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
+from pycontext.base import volatile_values
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code.frames import Call
@@ -27,7 +28,8 @@ from pycontext.linter.settings import Sinks
 
 # A statement is looked at only if it has one of these words, in the setting that goes with it.
 PROMPT_WORDS = {
-    "sys": rb"sys(?:tem)?_?(?:prompt|instruction|message|msg|blocks|content|text)"
+    "sys": rb"sys(?:tem)?_?(?:prompt|instruction|message|msg|blocks|conte[nx]t|text|suffix)"
+    rb"|system[\w/.-]*\.(?:j2|jinja|hbs|njk)"
     rb"|(?<![\w.])system(?: *[=:]|,| *}|\n)|(?<=[\"'])system[\"']"
     rb"|(?<=\.)system(?:\.push|\.append| \+=)|sys(?:tem)?_?(?:parts|sections)|(?<=\w)system\("
     rb"|(?:(?<=role\.)|(?<=role)|(?<=::)|(?<=message\.)|(?<=from_))system",
@@ -36,6 +38,9 @@ PROMPT_WORDS = {
     "agent(": rb"",
     ".override(": rb"",
     "tool": rb"(?:tools?_?(?:def|schema|spec|decl|info|param)\w*|(?:(?<=get)|(?<=get_))tools)\(",
+    "history": rb"history(?:_?(?:messages|for\w+))?(?:\(| = (?:async )?\()|(?<=[*.])history,?\s*]",
+    "_history": rb"_history,?\s*]",
+    "current ": rb"current (?:date(?: and |/| & | )?)?time",
     "defs(": rb"",
     "specs(": rb"",
     "schemas(": rb"",
@@ -43,7 +48,7 @@ PROMPT_WORDS = {
     "preamble": rb"preamble *[=:(]",
     "backstory": rb"backstory *[=:]",
     "you": rb"(?<=[\"'`\n])you(?: are|'re|r (?:task|job|role|goal))|(?<=[\"'`\n>. ] )you are",
-    "messages": rb"messages(?:[\"']? *[=:,})]"
+    "messages": rb"messages(?:[\"']? *[=:,})\]]|\("
     rb"|\.(?:create|stream|parse|tool_runner|insert|unshift))",
     "contents": rb"contents[\"']? *[=:]",
     "prompt": rb"prompt(?:_?template|_tmpl| \+=|[\"']? *[:=,})]|\()",
@@ -86,18 +91,29 @@ SYSTEM_ROLE = regex(
     r"|[(\[]\s*[\"']system[\"'],|[.:](?:from_)?system(?:_message)?\(|System(?:Message|PromptPart)\(|PromptTemplate[.(])"
 )
 BUILDER_NAME = regex(
-    r"(?:^|_)(?:sys(?:tem)?_?(?:prompt|instructions?|message|msg|blocks|content|text)|instructions)s?"
-    r"(?:_(?:text|str|string|template|content|blocks?|message|parts|sections|lines|body|base|v\d+|async|sync|(?:for|with|from)_\w+))?$"
+    r"(?:^|_)(?:sys(?:tem)?_?(?:prompt|instructions?|message|msg|blocks|conte[nx]t|text|suffix)|instructions)s?"
+    r"(?:_(?:text|str|string|template|content|blocks?|message|parts|sections?|lines|body|base|v\d+|async|sync"
+    r"|addition|addendum|suffix|prefix|(?:for|with|from)_\w+))?$"
 )
 HOLDS_SECTIONS = regex(r"(?:^|_)(?:system(?:_(?:prompts?|parts|sections|blocks))?|sys_parts)$")
 SETS_THE_SYSTEM = regex(
     r"(?:^|_)(?:(?:set|with|append|prepend|add|inject|update|extend)_(?:\w+_)?system"
-    r"(?:_(?:prompt|instructions?))?|\w+_(?:in)?to_system_\w+|preamble)$"
+    r"(?:_(?:prompt|instructions?))?|\w+_(?:in)?to_system(?:_\w+)?|preamble"
+    r"|(?:set|update|replace)_(?:\w+_)?system_message)$"
 )
 LISTS_TOOLS = regex(
     r"tools?_(?:def\w*s|schemas|specs|declarations|infos|params)$|_(?:openai|anthropic|provider|llm)_(?:tools|defs)$"
     r"|^(?:(?:get|build|collect)_(?:all_)?tools|(?:(?:get|list|all)_)*(?:definitions|specs|schemas))$"
 )
+SHAPES_A_HISTORY = regex(
+    r"(?:(?:get|build|load|prepare|trim|truncate|limit)_|(?=recent_))"
+    r"(?:(?:recent|chat|conversation|session|message|context|llm|model)_)*"
+    r"(?:history(?:_messages)?|messages)(?:_for_(?:llm|model|api|prompt|context))?"
+)
+MAY_CUT = regex(r"\[ ?-\w|[(,] ?-\w|\.take\(|\.length -|len\([\w.]*\) ?-|\w:]")
+TELLS_THE_TIME = regex(rf"(?i)\b(?:{volatile_values.TIME_LABEL})\b")
+MAKES_A_SECTION = regex(r"(?:^|_)(?:env|environment|time|datetime)(?:_|$)")
+NAMES_A_SYSTEM_TEMPLATE = regex(r"[\"'][\w/.-]*system[\w/.-]*\.(?:j2|jinja2?|hbs|njk)[\"']")
 MAY_BE_UNORDERED = regex(r"\brange |\.values\(\)|\.iter\(\)|\bset\(| in &")
 MAKES_THE_SYSTEM = regex(r"(?:build|compose|assemble|construct|render)_(?:\w+_)?system_prompt_")
 BUILDER_DECORATORS = (".system_prompt", ".instructions", "dynamic_prompt")
@@ -121,6 +137,7 @@ class Strength(IntEnum):
     RESULT = auto()
     VARIABLE = auto()
     CONSTANT = auto()
+    PIECE = auto()
 
 
 class Site(NamedTuple):
@@ -176,9 +193,15 @@ def find_sites(project: Project, module: Module, sinks: Sinks) -> list[Site]:
                     passed.update(getattr(node, "args", ())[:1])
                 elif callee and LOGS.search(callee):
                     passed.update(expressions(node))
-            elif isinstance(node, Definition) and _may_build(node, module):
-                end = module.scope_of(node).end
-                sites.append(Site(Strength.RESULT, (*levels, Level(node, end)), node))
+            elif isinstance(node, Definition):
+                sites += [
+                    Site(strength, (*levels, Level(node, module.scope_of(node).end)), node)
+                    for strength, fits in (
+                        (Strength.RESULT, _may_build),
+                        (Strength.PIECE, is_piece),
+                    )
+                    if fits(node, module)
+                ]
         for site in _variables(module, levels):
             variables.setdefault((levels[-1].node, site.variable), site)
     return sorted([*sites, *variables.values()], key=lambda site: site.strength)
@@ -264,6 +287,13 @@ def is_builder(node: ast.AST) -> bool:
     return is_marked or bool(BUILDER_NAME.search(name) or MAKES_THE_SYSTEM.match(name))
 
 
+def is_piece(function: ast.AST, module: Module) -> bool:
+    name = names.words(name_of(function))
+    if SHAPES_A_HISTORY.fullmatch(name):
+        return module.has(MAY_CUT, function)
+    return bool(MAKES_A_SECTION.search(name)) and module.has(TELLS_THE_TIME, function)
+
+
 def _may_build(node: Definition, module: Module) -> bool:
     match getattr(node, "returns", None):
         case ast.Constant(value=None) | ast.Name(id="bool" | "int" | "float"):
@@ -272,7 +302,8 @@ def _may_build(node: Definition, module: Module) -> bool:
         return False
     if LISTS_TOOLS.search(names.words(name_of(node))):
         return module.has(MAY_BE_UNORDERED, node) and module.has_any(["tool"])
-    return is_builder(node) or _has_instructions(node, module)
+    names_it = module.has(NAMES_A_SYSTEM_TEMPLATE, node)
+    return is_builder(node) or names_it or _has_instructions(node, module)
 
 
 def _has_instructions(node: ast.AST, module: Module) -> bool:
@@ -307,9 +338,15 @@ def _variables(module: Module, levels: tuple[Level, ...]) -> Iterator[Site]:
         BUILDER_NAME.search(word)
         or (HOLDS_SECTIONS.search(word) and isinstance(node, ast.Expr | ast.AugAssign))
         or _has_instructions(node, module)
+        or (names.is_history(name) and _is_a_list(node) and module.has(SYSTEM_ROLE, holder))
     )
     if name and not name.startswith(".") and (is_prompt or is_template):
         strength = Strength.VARIABLE if isinstance(holder, Definition) else Strength.CONSTANT
         yield Site(
             Strength.START if name_of(holder) == "__init__" else strength, levels, node, name
         )
+
+
+def _is_a_list(statement: ast.AST) -> bool:
+    value = getattr(statement, "value", None)
+    return isinstance(value, ast.List) and len(value.elts) > 1

@@ -121,7 +121,8 @@ class Expressions(trees.Statements, ABC):
             case "func_literal":
                 made = self.function(node)
                 made.is_inline = True
-                return made
+                is_iterator = [given.arg for given in made.args.args] == ["yield"]
+                return ast.Call(made, [], []) if is_iterator else made
         return annotation(node) or call("", *map(self.value, children(node)))
 
     def _composite(self, body: Node | None, kind: Node | None) -> ast.expr:
@@ -178,7 +179,10 @@ class Expressions(trees.Statements, ABC):
                 return method(items, "sort")
             case "slices.Sorted" | "slices.SortedFunc" | "slices.SortedStableFunc", _, [items, *_]:
                 return call("sorted", items)
-            case "slices.Clone" | "slices.Concat", _, _:
+            case "yield", _, [*_, item]:
+                self.write(node, ast.Expr(ast.Yield(item)))
+                return ast.Constant(True)
+            case "slices.Clone" | "slices.Concat" | "slices.AppendSeq", _, _:
                 return ast.List([ast.Starred(items) for items in values])
             case "maps.Clone", _, [items]:
                 return method(items, "copy")

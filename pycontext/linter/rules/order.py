@@ -55,8 +55,9 @@ def loss_of(prompt: Prompt, index: int, cause: ValueCause) -> Loss | None:
         # A counter in a template of unknown role may be meant for the newest message.
         is_certain &= bool(part.role) or cause.origin is not Origin.COUNTER
         return Loss("fixed text", is_certain and part.role != "user" and not is_snapshot)
+    is_each_time = cause.changes is Changes.REQUEST or cause.origin is Origin.UNORDERED
     is_likely = is_certain or (cause.origin is Origin.LIVE and part.role == "system")
-    if prompt.is_open and is_likely and part.role != "user" and cause.changes is Changes.REQUEST:
+    if prompt.is_open and is_likely and part.role != "user" and is_each_time:
         return Loss("any history that follows", False)
     is_time = cause.is_sure(Origin.CLOCK) and cause.changes is Changes.CONVERSATION
     if is_time and part.role == "system":

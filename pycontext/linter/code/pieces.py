@@ -1,0 +1,59 @@
+"""Functions that plainly make a piece of a prompt, but whose result is hard to follow to a call.
+
+Each is judged alone, so it can only warn. A request that is seen to hold it overrules that.
+"""
+
+import ast
+from collections.abc import Iterator
+
+from pycontext.base.lazy_regex import regex
+from pycontext.linter import names
+from pycontext.linter.code import history, returns
+from pycontext.linter.code.callers import call_sites
+from pycontext.linter.code.frames import Place
+from pycontext.linter.code.pace import Pace, pace
+from pycontext.linter.code.sites import MAY_CUT, SHAPES_A_HISTORY
+from pycontext.linter.languages.syntax import name_of
+from pycontext.linter.layout import Layout
+from pycontext.linter.prompt import Origin, ValueCause
+from pycontext.linter.values import NOTHING, Unknown, options_of
+
+SETS_ROLES = regex(r"role[\"']?: ")
+IN_A_PROMPT = regex(r"prompt|agent")
+FOR_A_TURN = regex(
+    r"(?:^|_)(?:user|messages?|turn|reminder|tools?|details|send|dynamic|runtime|volatile)(?:_|$)"
+)
+
+
+def read(function: ast.AST, place: Place) -> Layout | None:
+    layout = Layout()
+    if SHAPES_A_HISTORY.fullmatch(names.words(name_of(function))):
+        window = next(_windows(place), None)
+        if window is None or not (place.frame.mentions(SETS_ROLES) or pace(place) >= Pace.RUN):
+            return None
+        layout.add_messages(Unknown("history", window.span, [window]))
+    elif _is_for_instructions(function, place):
+        layout.add_text(returns.result_of(place) or NOTHING, "system")
+    return layout
+
+
+def _windows(place: Place) -> Iterator[ValueCause]:
+    """The cuts that the function makes in a history."""
+    module = place.frame.module
+    for step in place.frame.scope.steps:
+        node = step.node
+        is_cut = isinstance(node, ast.Assign | ast.Return) and module.has(MAY_CUT, node)
+        for option in options_of(place.at(step).value(node.value)) if is_cut and node.value else ():
+            if history.has_history(option):
+                yield from (c for c in option.causes if c.is_per_request(Origin.WINDOW))
+
+
+def _is_for_instructions(function: ast.AST, place: Place) -> bool:
+    """It is filed with prompts, and nothing that calls it is named for the newest message."""
+    module, outer = place.frame.module, (place.frame.outer or place).frame.node
+    where = names.words("/".join(module.file.path.parts[-3:]))
+    calls = call_sites(place.frame.run.project, module, function, outer)
+    named = [name_of(function), *(name_of(level.node) for call in calls for level in call.levels)]
+    return bool(IN_A_PROMPT.search(where)) and not FOR_A_TURN.search(
+        names.words(" ".join([module.file.path.parent.name, module.file.path.stem, *named]))
+    )
