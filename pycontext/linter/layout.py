@@ -83,6 +83,7 @@ class Layout:
         self._depth = 0
         self._joins = 0
         self._distance = 0
+        self._settled = 0
         self._is_picked = False
         """The current part is under a condition that may hold for few of a list's items."""
 
@@ -144,7 +145,9 @@ class Layout:
             or found.span.file is not value.span.file
         )
         self._distance += is_elsewhere
+        self._settled += value.is_settled
         add(found)
+        self._settled -= value.is_settled
         self._distance -= is_elsewhere
         self._searched.pop()
         known, new = set(value.causes), self.parts[start:]
@@ -353,7 +356,12 @@ class Layout:
         elif not causes and self.parts and self.parts[-1].kind is Kind.TEXT:
             is_constant = value.path.rpartition(".")[2].isupper() or value.is_document
             label = None if is_constant else names.cause_from_label(self.parts[-1].text, value.span)
-            if not is_constant and role == "system" and _may_be_read_anew(value):
+            if (
+                not is_constant
+                and role == "system"
+                and not self._settled
+                and _may_be_read_anew(value)
+            ):
                 label = label or names.cause_from_heading(self._words_before(), value.span)
             causes = () if label is None else (label,)
         if is_history:

@@ -4,7 +4,17 @@ import re
 from functools import lru_cache
 
 from pycontext.base.lazy_regex import regex
-from pycontext.linter.names import DATE, LIVE, RANDOM, TIME, Meaning, last_word, words
+from pycontext.linter.names import (
+    COUNTER,
+    DATE,
+    LIVE,
+    RANDOM,
+    TIME,
+    Meaning,
+    is_history,
+    last_word,
+    words,
+)
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.source import Span
 from pycontext.linter.values import Literal, Value
@@ -55,6 +65,7 @@ CALLS: list[tuple[str, Meaning]] = [
     (r"(?:.*\.)?(?:as_completed|imap_unordered)", (Origin.UNORDERED, Changes.REQUEST)),
     (r"os\.getpid", (Origin.RANDOM, Changes.PROCESS)),
 ]
+READS_A_CLOCK = regex(r"now\b|Date\(\)|\btime\.time\b")
 CALL_PATTERNS = [(regex(pattern), meaning) for pattern, meaning in CALLS]
 # With an argument, these only convert the time that they are given.
 CLOCKS_WITHOUT_ARGUMENTS = regex(
@@ -71,6 +82,7 @@ LIVE_COMMAND = regex(
     r"|^(?:kubectl get|docker ps)\b"
 )
 LOOKS_UP = regex(r"(?:^|_)a?(?:search|retrieve|recall|query|relevant|similar|rerank)(?:_|$)")
+COUNTS_TOKENS = regex(r"(?:count|estimate|num|total)_(?:\w+_)?tokens\w*|(?:get_)?token_count")
 STORES = regex(r"memor|vector|index|collection|store|retriev|knowledge|kb|rag|embed|docs|chunk")
 
 
@@ -88,6 +100,7 @@ def may_be_volatile(path: str) -> bool:
         or path == "time.strftime"
         or any(pattern.fullmatch(path) for pattern in patterns)
         or LOOKS_UP.search(last_word(path))
+        or COUNTS_TOKENS.fullmatch(last_word(path))
     )
 
 
@@ -106,6 +119,9 @@ def cause_of_call(path: str, arguments: list[Value], span: Span) -> ValueCause |
         if command.split()[:1] == ["date"]:
             return ValueCause(*TIME, span)
         return ValueCause(*LIVE, span) if LIVE_COMMAND.search(command) else None
+    if COUNTS_TOKENS.fullmatch(last_word(path)):
+        is_growing = arguments and is_history(getattr(arguments[0], "path", ""))
+        return ValueCause(*COUNTER, span, is_guess=True) if is_growing else None
     is_lookup = arguments and LOOKS_UP.search(last_word(path))
     if is_lookup and not path.startswith(("re.", "regex.")):
         asks = any(c.origin is Origin.INPUT for c in causes_of(*arguments, into_maps=False))

@@ -7,7 +7,9 @@ from pycontext.linter.code import (
     callers,
     filling,
     functions,
+    history,
     imports,
+    indirect,
     methods,
     objects,
     references,
@@ -28,6 +30,7 @@ from pycontext.linter.languages.syntax import (
 )
 from pycontext.linter.prompt import Origin
 from pycontext.linter.values import (
+    NOTHING,
     Either,
     Lazy,
     Literal,
@@ -60,10 +63,14 @@ def _evaluate_call(node: ast.Call, place: Place) -> Value:
         return Unknown("", span, [place.cause(Origin.REPLY, node)])
     if spelt == "require" and isinstance(source := arguments.at(0), Literal):
         return imports.from_script(source.text, "", place, span)
+    if (meant := indirect.stands_for(node, spelt, arguments, place)) is not None:
+        return meant
+    if spelt == "any" and history.has_history(_ranged_over(node, place)):
+        return history.test_of_content(place, span)
     if spelt in ("map", "filter") and place.frame.module.is_python:
         return methods.method(arguments.at(1), spelt, arguments, place)
-    if (made := sdks.sdk_value(spelt, arguments, place)) is not None:
-        return made
+    if (known := sdks.sdk_value(spelt, arguments, place)) is not None:
+        return known
     if (rendered := filling.named_template(node, arguments, place)) is not None:
         return rendered
     if not isinstance(node.func, ast.Attribute):
@@ -86,13 +93,20 @@ def _evaluate_call(node: ast.Call, place: Place) -> Value:
     return for_each_option(subject, lambda option: _method(option, name, spelt, arguments, place))
 
 
+def _ranged_over(call: ast.Call, place: Place) -> Value:
+    match call.args:
+        case [ast.GeneratorExp(generators=[loop, *_])]:
+            return place.value(loop.iter)
+    return NOTHING
+
+
 @followed
 def call(callee: Value, arguments: Arguments, place: Place, spelt: str = "") -> Value:
     match callee:
         case Either():
             return for_each_option(callee, lambda option: call(option, arguments, place, spelt))
         case Function():
-            return returns.of_call(callee, spelt, arguments, place)
+            return returns.of_call(callee, spelt, arguments.after(callee.bound), place)
         case Class():
             return Instance(callee, arguments, place.cap).but(path=callee.node.name)
         case Unknown(is_document=True):
@@ -110,6 +124,12 @@ def call(callee: Value, arguments: Arguments, place: Place, spelt: str = "") -> 
 @followed
 def _method(subject: Value, name: str, spelt: str, arguments: Arguments, place: Place) -> Value:
     span = arguments.span
+    if (
+        isinstance(subject, Instance)
+        and name in objects.DUMPS
+        and not objects.class_member(objects.lineage(subject.kind), name, place.cap)
+    ):
+        return objects.as_record(subject, place, span)
     is_package = imports.is_package(subject, place)
     if isinstance(subject, Instance | Class | Namespace) or is_package or subject.get(name):
         callee = place.field(subject, name, span)
@@ -125,7 +145,7 @@ def _method(subject: Value, name: str, spelt: str, arguments: Arguments, place: 
             return subject.after(name, arguments, place) if is_chained else result
         return result
     if isinstance(subject, Map) and subject.kind.endswith("DateTimeFormat"):
-        return methods.formatted_by_intl(subject, name, arguments)
+        return methods.formatted_by_intl(subject, name, arguments, place)
     if isinstance(subject, Map) and subject.kind:
         subject = Unknown(f"{subject.kind}()", span)
     if isinstance(subject, Unknown) and all(

@@ -4,7 +4,7 @@ import ast
 from functools import partial
 
 from pycontext.base.lazy_regex import regex
-from pycontext.linter import names
+from pycontext.linter import names, volatile
 from pycontext.linter.code import sites
 from pycontext.linter.code.containers import merge
 from pycontext.linter.code.frames import Arguments, Frame, Function, Instance, Place
@@ -172,10 +172,20 @@ def _passed(
     return run.summaries[key]
 
 
+def _is_a_source(default: Value) -> bool:
+    """A default such as `new Date()` or `datetime.now` is overridden only by tests."""
+    if isinstance(default, Function):
+        return default.outer.frame.module.has(volatile.READS_A_CLOCK, default.node)
+    is_function = isinstance(default, Unknown) and volatile.READS_A_CLOCK.search(default.path)
+    return bool(default.causes or is_function)
+
+
 def _unseen(parameter: ast.arg, default: ast.expr | None, place: Place) -> Value:
     name, span = parameter.arg, place.span(parameter)
-    if default and not place.frame.module.is_python and (usual := place.value(default)).causes:
-        return usual
+    if default is not None and not isinstance(default, ast.Constant):
+        usual = (place.frame.outer if place.frame.module.is_python else None) or place
+        if _is_a_source(value := usual.value(default)):
+            return value
     unknown = Unknown("" if name.startswith("$") else name, span).but(is_argument=True)
     value = named(unknown, name, place)
     # A parameter that is a whole user message is the request, whatever its name.

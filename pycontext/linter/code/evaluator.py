@@ -75,6 +75,7 @@ class Evaluator:
 
     # The modules that this one dispatches to reach each other through it.
     call = staticmethod(calls.call)
+    printed = staticmethod(objects.printed)
     imported = staticmethod(imports.imported)
     in_package = staticmethod(references.in_package)
     methods_named = staticmethod(references.methods_named)
@@ -199,7 +200,7 @@ def _attribute(node: ast.Attribute, place: Place) -> Value:
 def _piece(node: ast.expr, place: Place) -> Value:
     if not isinstance(node, ast.FormattedValue):
         return place.value(node)
-    value = place.value(node.value)
+    value = objects.printed(place.value(node.value), place, place.span(node))
     # A record is rarely printed whole. More likely it is not known which of its fields is meant.
     value = operations.serialise(value, is_guess=isinstance(value, Either))
     if node.format_spec is None:

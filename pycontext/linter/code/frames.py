@@ -171,6 +171,15 @@ class Arguments(NamedTuple):
             return self.positional[index]()
         return next((self.keywords[name]() for name in names if name in self.keywords), NOTHING)
 
+    def after(self, earlier: "Arguments | None") -> "Arguments":
+        if earlier is None:
+            return self
+        return self._replace(
+            positional=[*earlier.positional, *self.positional],
+            keywords={**earlier.keywords, **self.keywords},
+            spellings=(),
+        )
+
     def main(self, *names: str) -> Value:
         """The first argument, or the keyword or field that takes its place."""
         given = self.named()
@@ -187,10 +196,14 @@ class Arguments(NamedTuple):
     def named(self) -> dict[str, Thunk]:
         """The keywords, with the fields of an object that was passed in their place."""
         first = self.at(0)
-        return {**(first.entries if isinstance(first, Map) else {}), **self.keywords}
+        record = first.as_map()
+        return {**(record.entries if record else {}), **self.keywords}
 
 
 class Function(Value):
+    bound: Arguments | None = None
+    """What `functools.partial` has given it."""
+
     def __init__(self, node: Definition, outer: Place, owner: "Class | None" = None) -> None:
         self.node = node
         self.outer = outer

@@ -30,7 +30,7 @@ CONVERTS = regex(
     r"|copy|deepcopy|clone|p?format\w*|render\w*|dedent|cleandoc|strip\w*|indent|fill|wrap|trim\w*"
     r"|escape|sanitize\w*|normalize\w*|truncate\w*|shorten|serialize\w*|convert\w*|to_\w+|resolve"
     r"|freeze|from|from_text|values|keys|entries|outdent|one_line|encode|decode|bytes|hex|abs|ceil"
-    r"|all|dayjs|moment)$|^date$"
+    r"|dayjs|moment)$|^date$"
 )
 SERIALISES = ("dumps", "dump", "stringify", "str", "repr", "pformat", "marshal", "marshal_indent")
 COPIES = ("copy", "deepcopy", "clone", "freeze")
@@ -94,7 +94,9 @@ def _container(name: str, arguments: Arguments, place: Place) -> Value | None:
             return items if limit is NOTHING else operations.newest(items, limit, span)
         case "context!":
             return Text(thunk() for thunk in arguments.positional)
-        case "gather" | "chain" | "zip":
+        case "gather":
+            return Seq(thunk() for thunk in arguments.positional)
+        case "chain" | "zip":
             return Seq([Spread(thunk()) for thunk in arguments.positional])
     return None
 
@@ -152,7 +154,7 @@ def _text(path: str, name: str, arguments: Arguments, place: Place, subject: Val
 def _convert(name: str, arguments: Arguments, place: Place) -> Value | None:
     word = names.words(name)
     if word in SERIALISES:
-        return operations.serialise(arguments.at(0))
+        return operations.serialise(place.frame.run.printed(arguments.at(0), place, arguments.span))
     if not arguments.positional or not (CONVERTS.search(word) or operations.ORDERS.fullmatch(word)):
         return None
     subject, *others = arguments.values()

@@ -15,6 +15,7 @@ from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
     ITEM,
+    LENGTH,
     NOTHING,
     TEST,
     Const,
@@ -48,6 +49,8 @@ NEWEST_FIRST = regex(
     r"(?is)^(?=.*reverse ?= ?True|.*\bb\b[^;]* - [^;]*\ba\b)"
     r".*(?:seq|time|created|_at\b|date|histor|\bts\b)"
 )
+GOES_BACK = regex(r"reversed\(|\[::-1]|- ?1\b.*(?:--|-1\))|\.rev\(\)|[rR]everse\w*\(\)")
+STOPS_AT_A_BUDGET = regex(r" >=? [\w.]*(?i:budget|max|limit|available)\w*\W*break")
 OF_MESSAGES = regex("messag|histor|chat|conversation|turn", re.IGNORECASE)
 SENT_KEYS = (*CONTENT_KEYS, "output", "result", "reasoning_content")
 ORDERINGS = (ast.Gt, ast.GtE, ast.Lt, ast.LtE)
@@ -87,6 +90,12 @@ def has_history(value: Value) -> bool:
     if isinstance(value, Unknown):
         return value.is_grown or names.is_history(value.path)
     return any(map(has_history, [value.over] if isinstance(value, Each) else value.children()))
+
+
+def test_of_content(place: Place, span: Span) -> Value:
+    """Whether some message is of a kind. That may become true on any turn."""
+    said = ValueCause(Origin.STATE, Changes.REQUEST, span, is_guess=True)
+    return Unknown(TEST, span, [said.at_most(place.cap)])
 
 
 def is_plain_copy(over: Value, place: Place) -> bool:
@@ -166,12 +175,29 @@ def without_oldest(value: Value, count: Value, place: Place, span: Span) -> Valu
         return newest(value, count.count, place, span)
     if not 0 < (_number(count) or 0) <= ONE_TURN or _is_named_batched(place):
         return value
-    limits = _limits(place)
-    is_one = limits and all(
-        _is_near(limits[0], limit) and _is_near(limit, limits[0]) for limit in limits
+    return operations.newest(value, Unknown("", span), span) if _only_makes_room(place) else value
+
+
+def _only_makes_room(place: Place) -> bool:
+    """Whether it stops at the limit that set it off, so that the next turn sets it off again."""
+    limits = [limit for limit in _limits(place) if getattr(limit, "path", "") != LENGTH]
+    return (
+        bool(limits)
+        and not _is_a_backstop(limits[0])
+        and all(_is_near(limits[0], limit) and _is_near(limit, limits[0]) for limit in limits)
     )
-    slides = is_one and not _is_a_backstop(limits[0])
-    return operations.newest(value, Unknown("", span), span) if slides else value
+
+
+def newest_that_fit(loop: Step, place: Place) -> Value | None:
+    """What a loop collects, if it goes back through a history until a budget is spent."""
+    module, span = place.frame.module, place.span(loop.node)
+    header = module.file.lines[span.line - 1]
+    if not GOES_BACK.search(header) or not module.has(STOPS_AT_A_BUDGET, loop.node):
+        return None
+    if _is_named_batched(place) or place.cap < Changes.RUN or not OF_MESSAGES.search(header):
+        return None
+    # Few conversations may reach the budget, so this is only a guess.
+    return Unknown("history", span, [ValueCause(Origin.WINDOW, Changes.REQUEST, span, True)])
 
 
 @followed
@@ -188,6 +214,8 @@ def slice_value(value: Value, start: Value, stop: Value, place: Place, span: Spa
     if stop is not NOTHING and any(cause.origin is Origin.NEWEST_FIRST for cause in value.causes):
         return newest(drop_causes(value, Origin.NEWEST_FIRST), stop, place, span)
     first = int(_number(start) or 0)
+    if first and stop is NOTHING and _is_repeated(place) and has_history(value):
+        return without_oldest(value, start, place, span)
     if isinstance(value, Seq) and not any(
         isinstance(i, Spread | Each) for i in value.items[:first]
     ):
@@ -197,6 +225,12 @@ def slice_value(value: Value, start: Value, stop: Value, place: Place, span: Spa
     if (last := int(_number(stop) or 0)) in (1, 2):
         return Seq(list(value.children())[:last] or [Unknown(ITEM, span)])
     return value
+
+
+def _is_repeated(place: Place) -> bool:
+    """Whether it is in a `while` loop that makes no call."""
+    loops = place.step.loops[-1:]
+    return any(isinstance(loop.node, ast.While) and loop not in place.turns for loop in loops)
 
 
 def _as_older(value: Value, end: FromEnd) -> Value:
@@ -281,4 +315,5 @@ def mark_edited(value: Value, place: Place, node: ast.AST) -> Value:
     if _is_named_batched(place) or place.frame.mentions(MENTIONS_MARKERS):
         return value
     is_rare = any((_number(limit) or FEW_MESSAGES + 1) > FEW_MESSAGES for limit in _limits(place))
+    is_rare = is_rare and not (_is_repeated(place) and _only_makes_room(place))
     return value if is_rare else with_cause(value, place.cause(Origin.EDIT, node))

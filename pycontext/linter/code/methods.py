@@ -67,10 +67,13 @@ def method(subject: Value, name: str, arguments: Arguments, place: Place) -> Val
     return operations.apply(name, subject, plain, arguments.span)
 
 
-def formatted_by_intl(options: Map, name: str, arguments: Arguments) -> Value:
-    if name != "format" or not isinstance(moment := arguments.at(0), Unknown):
+def formatted_by_intl(options: Map, name: str, arguments: Arguments, place: Place) -> Value:
+    now = ValueCause(Origin.CLOCK, Changes.REQUEST, arguments.span).at_most(place.cap)
+    moment = arguments.at(0) if arguments.positional else Unknown("", arguments.span, [now])
+    if not name.startswith("format") or not isinstance(moment, Unknown):
         return Unknown("", arguments.span)
-    return clocks.coarsen_clock(moment, clocks.of_options(options) or Changes.DAY)
+    text = clocks.coarsen_clock(moment, clocks.of_options(options) or Changes.DAY)
+    return text if name == "format" else Seq([Map({"value": ready(text)}, arguments.span)])
 
 
 def _with_callback(subject: Value, name: str, arguments: Arguments, place: Place) -> Value | None:
@@ -134,8 +137,7 @@ def _of_a_container(subject: Value, name: str, arguments: Arguments, place: Plac
         case _ if name in TESTS and history.is_older(subject):
             return history.from_end(Unknown("", span), span).but(path=TEST)
         case "some" if isinstance(subject, Unknown) and history.has_history(subject):
-            said = ValueCause(Origin.STATE, Changes.REQUEST, span, is_guess=True)
-            return Unknown(TEST, span, [said.at_most(place.cap)])
+            return history.test_of_content(place, span)
         case _ if name in TESTS:
             plain = (value for value in arguments.values() if not isinstance(value, Function))
             return drop_causes(operations.derive(TEST, span, subject, *plain), Origin.UNORDERED)

@@ -12,6 +12,7 @@ from pycontext.linter.code.frames import Instance, Place
 from pycontext.linter.code.pace import Pace, is_sender, pace
 from pycontext.linter.code.scope import Action, Event, Key, Step
 from pycontext.linter.languages.syntax import SELF, key_of, last_name
+from pycontext.linter.messages import has_messages
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.values import (
     NOTHING,
@@ -101,6 +102,8 @@ class Mutation:
             return value
         if event.action is Action.DELETE and not rest:
             return history.without_oldest(value, Const(1), place, self._span)
+        if event.keys == (0, "content") and not (history.has_history(value) or has_messages(value)):
+            return value
         if index > 0:
             written = (
                 causes_of(place.value(event.node), searches=state.SEARCHES)
@@ -166,6 +169,11 @@ class Mutation:
 
     def _after_call(self, value: Value, call: ast.Call, name: str) -> Value:
         method, place, span = last_name(call.func), self._place, self._span
+        loops = self._event.step.loops[-1:] if method in (*APPENDS, "unshift", "insert") else ()
+        if fitting := next(
+            filter(None, (history.newest_that_fit(at, place) for at in loops)), None
+        ):
+            return Seq([*as_items(value).items, Spread(fitting)], value.causes)
         if method in APPENDS and not isinstance(value, Map):
             return self._after_append(value, call, name, is_many=method in ("extend", "writelines"))
 

@@ -20,6 +20,7 @@ from pycontext.linter.values import (
     Const,
     Lazy,
     Literal,
+    Map,
     Seq,
     Spread,
     Text,
@@ -35,6 +36,8 @@ from pycontext.linter.walks import move_span
 
 MOST_BASES = 10
 OFTEN_OVERRIDDEN = regex(r"(?i)prompt|instruction|section|context")
+PRINTERS = ("__str__", "toString", "String")
+DUMPS = ("model_dump", "dict", "_asdict")
 INITIALISERS = ("__init__", "__post_init__", "model_post_init")
 
 
@@ -81,6 +84,8 @@ def class_attribute(kind: Class, name: str, span: Span) -> Value:
 def attribute(instance: Instance, name: str, place: Place, span: Span) -> Value:
     if name in instance.assigned:
         return instance.assigned[name]()
+    if name == "__dict__":
+        return as_record(instance, place, span)
     if name not in instance.memo:
         own = class_member([instance.kind], name, instance.cap)
         member = own or class_member(lineage(instance.kind)[1:], name, instance.cap)
@@ -94,6 +99,22 @@ def attribute(instance: Instance, name: str, place: Place, span: Span) -> Value:
         instance.memo[name] = _field(instance, name, span)
     value = instance.memo[name]
     return _guessed(value, instance, name, place, span)
+
+
+def printed(value: Value, place: Place, span: Span) -> Value:
+    """An object's own way to become text, if it has one."""
+    kinds = lineage(value.kind) if isinstance(value, Instance) else []
+    for name in PRINTERS if kinds else ():
+        if isinstance(method := class_member(kinds, name, place.cap), Function):
+            return place.call(method.but(receiver=value), Arguments((), {}, span))
+    return value
+
+
+def as_record(instance: Instance, place: Place, span: Span) -> Map:
+    """The fields that its classes declare."""
+    nodes = (node for kind in lineage(instance.kind) for node in kind.node.body)
+    fields = (dotted(node.target) for node in nodes if isinstance(node, ast.AnnAssign))
+    return Map({f: Lazy(partial(attribute, instance, f, place, span)) for f in fields}, span)
 
 
 def is_also_a_field(instance: Value, name: str) -> bool:

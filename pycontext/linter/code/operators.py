@@ -6,7 +6,7 @@ from functools import partial
 
 from pycontext.linter import names, operations
 from pycontext.linter.code import containers, filling, history, variables
-from pycontext.linter.code.frames import Arguments, Place
+from pycontext.linter.code.frames import Arguments, Function, Instance, Place
 from pycontext.linter.code.history import FromEnd, Stride
 from pycontext.linter.code.loading import file_path, is_packaged
 from pycontext.linter.code.scope import picks_of
@@ -127,6 +127,8 @@ def logical(node: ast.BoolOp | ast.Compare | ast.UnaryOp, place: Place) -> Value
         return only_if((place.way(node, 0, node.values[0]),), sides[-1])
     if tests:
         return _test(TEST, tests, span)
+    if isinstance(sides[0], Map | Instance | Function) or getattr(sides[0], "text", ""):
+        return sides[0]
     # An id that is generated only as a fallback says little about the usual case.
     return one_of([sides[0], *(drop_causes(side, Origin.RANDOM) for side in sides[1:])])
 

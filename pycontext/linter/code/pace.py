@@ -37,6 +37,8 @@ HANDLES_A_TOOL = regex(
 )
 IS_A_TOOL = regex(r"(?:^|[._])tool(?:_plain)?$")
 SETS_UP = regex(r"(?:create|set_?up|new|load|configure|connect|ensure|start|restore|main)(?:_|$)")
+RECORDS = regex(r"(?:record|observe|track|remember|memori[sz]e|learn|note|touch)(?:_|$)")
+STORES = regex(r"(?:add|save|write|update|append|store|upsert)_")
 MAKES = regex(r"^(?:[A-Z]|_?(?:create|new|make|build))\w*\(\)$")
 CALLED = regex(r"\(")
 
@@ -66,6 +68,12 @@ STARTS = regex(
 @lru_cache(maxsize=8192)
 def is_start(function: ast.AST) -> bool:
     return STARTS.fullmatch(names.words(name_of(function))) is not None
+
+
+def is_a_recorder(function: ast.AST) -> bool:
+    """Whether its name says that it keeps what happens, as `record_touch` and `add_note` do."""
+    name = names.words(name_of(function))
+    return bool(RECORDS.match(name) or (STORES.match(name) and names.may_be_kept(name)))
 
 
 @per_project
@@ -107,7 +115,7 @@ def pace_of(
     if is_start(node) or BATCHED.search(name_of(node)) or isinstance(node, ast.ClassDef):
         return Pace.UNKNOWN
     is_function = len(levels) > 1
-    if is_function and _is_tool_handler(module, node, levels[-2].node):
+    if is_function and _is_tool_handler(module, node, levels[-2]):
         return Pace.TOOL
     if is_sender(project, module, node):
         lines = sending_lines(project, module)
@@ -139,13 +147,14 @@ def _of_callers(
     return max(paces, default=Pace.UNKNOWN)
 
 
-def _is_tool_handler(module: Module, node: ast.AST, outer: ast.AST) -> bool:
+def _is_tool_handler(module: Module, node: ast.AST, level: Level) -> bool:
     """Whether the function is one that the model calls."""
-    name = name_of(node)
+    name, outer = name_of(node), level.node
     if any(map(IS_A_TOOL.search, decorators_of(node))) or HANDLES_A_TOOL.match(name):
         return True
     kinds = [
         name_of(outer),
+        module.file.lines[lines_of(level.step.node)[0] - 1].partition("(")[0],
         *map(dotted, getattr(outer, "bases", ())),
         *module.file.path.parts[-3:],
     ]

@@ -1,4 +1,4 @@
-"""Functions that plainly make a piece of a prompt, but whose result is hard to follow to a call.
+"""Code that plainly makes a piece of a prompt, but whose result is hard to follow to a call.
 
 Each is judged alone, so it can only warn. A request that is seen to hold it overrules that.
 """
@@ -10,13 +10,14 @@ from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code import history, returns
 from pycontext.linter.code.callers import call_sites
+from pycontext.linter.code.entering import arguments_of
 from pycontext.linter.code.frames import Place
 from pycontext.linter.code.pace import Pace, pace
 from pycontext.linter.code.sites import MAY_CUT, SHAPES_A_HISTORY
-from pycontext.linter.languages.syntax import name_of
+from pycontext.linter.languages.syntax import dotted, name_of
 from pycontext.linter.layout import Layout
 from pycontext.linter.prompt import Origin, ValueCause
-from pycontext.linter.values import NOTHING, Unknown, options_of
+from pycontext.linter.values import NOTHING, Unknown, Value, options_of
 
 SETS_ROLES = regex(r"role[\"']?: ")
 IN_A_PROMPT = regex(r"prompt|agent")
@@ -32,9 +33,24 @@ def read(function: ast.AST, place: Place) -> Layout | None:
         if window is None or not (place.frame.mentions(SETS_ROLES) or pace(place) >= Pace.RUN):
             return None
         layout.add_messages(Unknown("history", window.span, [window]))
-    elif _is_for_instructions(function, place):
+    elif (description := _description(function, place)) is not None:
+        layout.add_text(description, "tools")
+        is_time = any(c.is_sure(Origin.CLOCK) for part in layout.parts for c in part.causes)
+        return layout if is_time else None
+    elif name_of(function) != "description" and _is_for_instructions(function, place):
         layout.add_text(returns.result_of(place) or NOTHING, "system")
     return layout
+
+
+def _description(node: ast.AST, place: Place) -> Value | None:
+    """What a tool tells the model of itself."""
+    if isinstance(node, ast.Call):
+        return arguments_of(node, place).main("description")
+    if isinstance(node, ast.Dict):
+        return place.value(node).get("description")
+    kind = place.frame.owner and place.frame.owner.node
+    is_tool = kind and "Tool" in " ".join([kind.name, *map(dotted, kind.bases)])
+    return returns.result_of(place) if is_tool and name_of(node) == "description" else None
 
 
 def _windows(place: Place) -> Iterator[ValueCause]:

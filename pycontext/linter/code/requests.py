@@ -17,9 +17,10 @@ from pycontext.linter.code.statements import statements_on
 from pycontext.linter.languages.syntax import Definition, dotted, last_name, name_of
 from pycontext.linter.layout import Layout
 from pycontext.linter.messages import CONTENT_KEYS, has_messages, opens_with_system, role_of
-from pycontext.linter.prompt import Kind, Origin, has_kind
+from pycontext.linter.prompt import Changes, Kind, Origin, ValueCause, has_kind
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
+    NOTHING,
     Lazy,
     Literal,
     Map,
@@ -45,6 +46,7 @@ MESSAGE_KEYS = (
     "prompt",
     "message",
 )
+STEP_HOOKS = ("prepare_step", "history_processors", "transform_context")
 NESTED_KEYS = ("config", "generation_config", "tool_config", "options")
 USES_A_MODEL = regex(
     r"openai|anthropic|langchain|litellm|genai|gemini|bedrock|ollama|llm|ai-sdk|agent|claude|gpt"
@@ -162,6 +164,7 @@ def _request(site: Site, place: Place) -> Reading | None:
     for key in NESTED_KEYS:
         if key in fields:
             fields = _by_word(fields[key](), span) | fields
+    fields = _after_hooks(fields, place, span)
     systems = [called(thunk()) for key, thunk in fields.items() if sites.SYSTEM_KEYS.fullmatch(key)]
     messages = {key: fields[key]() for key in MESSAGE_KEYS if key in fields}
     if site.strength is not Strength.API and not _is_for_a_model(
@@ -198,6 +201,24 @@ def _request(site: Site, place: Place) -> Reading | None:
     )
     hooks = (thunk() for key, thunk in fields.items() if sites.SYSTEM_KEYS.fullmatch(key))
     return Reading(layout, is_open, not is_open or any(isinstance(h, Function) for h in hooks))
+
+
+def _after_hooks(fields: Fields, place: Place, span: Span) -> Fields:
+    """The fields after the functions that an SDK calls before each step."""
+    history = fields.get("messages", ready(Unknown("messages", span)))
+    count = ready(Unknown("step", span, [ValueCause(Origin.COUNTER, Changes.REQUEST, span)]))
+    step = Map({"messages": history, "stepNumber": count}, span)
+    for key in filter(fields.__contains__, STEP_HOOKS):
+        hook, is_of_a_step = fields[key](), key == "prepare_step"
+        given = Arguments([ready(step) if is_of_a_step else history], {}, span, False)
+        for function in (inner for inner in walk(hook) if isinstance(inner, Function)):
+            result = place.call(function, given, cap=Changes.REQUEST)
+            new = _by_word(result, span) if is_of_a_step else {"messages": ready(result)}
+            new["tools"] = new.get("active_tools") or new.get(
+                "tools", fields.get("tools", ready(NOTHING))
+            )
+            fields = fields | {"messages": history} | new
+    return fields
 
 
 def _is_one_message(key: str, value: Value) -> bool:

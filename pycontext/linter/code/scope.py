@@ -23,6 +23,7 @@ Key = str | int | ast.Slice
 Pick = str | int
 YIELDED = "<yielded>"
 LAST = 1 << 30
+TEXT_KEYS = (("content",), ("text",), ("Content",))
 REMOVERS = ("pop", "popleft", "shift", "splice")
 
 
@@ -274,9 +275,26 @@ class Scope:
             return
         name, keys = variable
         self.events[name].append(Event(action, step, node, keys, picks))
-        if keys and action is not Action.CALL and (step.loops or "cache" in str(keys[-1])):
+        is_text = action in (Action.ASSIGN, Action.AUGMENT) and keys[-1:] in TEXT_KEYS
+        if is_text and self._is_the_system_message(name, step):
+            finds_it = [event.step for event in self.events[name] if event.action is Action.ITERATE]
+            once = step._replace(loops=tuple(loop for loop in step.loops if loop not in finds_it))
+            for holder in self._holders(name, 3):
+                self.events[holder].append(Event(action, once, node, (0, "content")))
+        elif keys and action is not Action.CALL and (step.loops or "cache" in str(keys[-1])):
             for holder in self._holders(name, 3):
                 self.events[holder].append(Event(Action.EDIT, step, target, keys))
+
+    def _is_the_system_message(self, name: str, step: Step) -> bool:
+        """By its name, by a test of its role, or since it is a list's first item."""
+        tests = (n for arm in step.arms if arm.test and not arm.way for n in expressions(arm.test))
+        words = (getattr(node, "value", "") for node in tests if isinstance(node, ast.Constant))
+        origins = (event.node for event in self.events.get(name, ()) if event.replaces)
+        return (
+            any("sys" in holder for holder in (name, *self._holders(name, 1)))
+            or "system" in words
+            or any(isinstance(node, ast.Subscript) and key_of(node.slice) == 0 for node in origins)
+        )
 
     def _holders(self, name: str, depth: int) -> set[str]:
         """The lists that the variable may be an item of."""

@@ -61,6 +61,11 @@ PROMPT_WORDS = {
     "stream": rb"stream(?:text|object)|(?<=[._])stream\(",
     "chat": rb"(?<=[._])chat\(|(?<=start)",
 }
+CLOCK_WORDS = ("now(", "date()", "today(")
+DESCRIBES = {
+    "description": rb"description(?:\((?:self)?\)|[\"']? *[:=] *\(?\s*(?:f[\"']|`[^`]*\$\{))"
+}
+SCHEMA_KEYS = frozenset(("parameters", "input_schema", "args_schema", "execute"))
 API = regex(
     r"(?:^|\.)(?:(?:completions|messages|responses|chats)\.(?:create|stream|parse|tool_runner)"
     r"|ChatCompletion\.a?create|generate_?[cC]ontent\w*|converse(?:_stream)?|Converse(?:Stream)?Command"
@@ -99,7 +104,7 @@ HOLDS_SECTIONS = regex(r"(?:^|_)(?:system(?:_(?:prompts?|parts|sections|blocks))
 SETS_THE_SYSTEM = regex(
     r"(?:^|_)(?:(?:set|with|append|prepend|add|inject|update|extend)_(?:\w+_)?system"
     r"(?:_(?:prompt|instructions?))?|\w+_(?:in)?to_system(?:_\w+)?|preamble"
-    r"|(?:set|update|replace)_(?:\w+_)?system_message)$"
+    r"|(?:set|update|replace)_(?:\w+_)?system_message|append_instructions)$"
 )
 LISTS_TOOLS = regex(
     r"tools?_(?:def\w*s|schemas|specs|declarations|infos|params)$|_(?:openai|anthropic|provider|llm)_(?:tools|defs)$"
@@ -167,6 +172,8 @@ def keys_of(node: ast.Call | ast.Dict) -> list[str]:
 def find_sites(project: Project, module: Module, sinks: Sinks) -> list[Site]:
     own_words = [max(re.split(r"[*?]", sink.lower().rpartition(".")[2]), key=len) for sink in sinks]
     lines = lines_with_prompt_words(project, module) + module.lines_with_words(own_words)
+    if module.has_any(CLOCK_WORDS) and module.has_any(["tool"]):
+        lines += module.lines_with_words(DESCRIBES)
     origins = _origins(module) if lines else {}
     aliases = [
         alias
@@ -191,6 +198,8 @@ def find_sites(project: Project, module: Module, sinks: Sinks) -> list[Site]:
                 ) is not None:
                     sites.append(Site(strength, levels, node))
                     passed.update(getattr(node, "args", ())[:1])
+                elif "description" in (keys := keys_of(node)) and not SCHEMA_KEYS.isdisjoint(keys):
+                    sites.append(Site(Strength.PIECE, levels, node))
                 elif callee and LOGS.search(callee):
                     passed.update(expressions(node))
             elif isinstance(node, Definition):
@@ -291,7 +300,11 @@ def is_piece(function: ast.AST, module: Module) -> bool:
     name = names.words(name_of(function))
     if SHAPES_A_HISTORY.fullmatch(name):
         return module.has(MAY_CUT, function)
-    return bool(MAKES_A_SECTION.search(name)) and module.has(TELLS_THE_TIME, function)
+    return (
+        name == "description"
+        or bool(MAKES_A_SECTION.search(name))
+        and module.has(TELLS_THE_TIME, function)
+    )
 
 
 def _may_build(node: Definition, module: Module) -> bool:

@@ -3,14 +3,18 @@
 import ast
 
 from pycontext.linter import clocks, volatile
-from pycontext.linter.code import loading
+from pycontext.linter.code import loading, stores
 from pycontext.linter.code.frames import Arguments, Place
 from pycontext.linter.languages.syntax import expressions
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.values import Unknown, Value
 
+WORKING_FOLDER = ("os.getcwd", "pathlib.Path.cwd", "process.cwd", "os.Getwd")
+
 
 def of_call(path: str, arguments: Arguments, place: Place) -> Value | None:
+    if path in WORKING_FOLDER:
+        return Unknown(f"{path}()", arguments.span, stores.of_the_working_folder(place))
     if not volatile.may_be_volatile(path):
         return None
     values = arguments.values()

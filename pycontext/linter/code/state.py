@@ -4,7 +4,7 @@ import ast
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter.code.frames import Instance, Place
-from pycontext.linter.code.pace import Pace, pace
+from pycontext.linter.code.pace import Pace, is_a_recorder, pace
 from pycontext.linter.code.scope import Event
 from pycontext.linter.languages.syntax import dotted, expressions, name_of
 from pycontext.linter.messages import has_messages
@@ -28,6 +28,13 @@ def of_write(written: Value, event: Event, place: Place) -> ValueCause | None:
     """The model changes state through a tool's handler, or through what is kept of its reply."""
     if place.cap < Changes.REQUEST or place.frame.module.has(A_CACHE, event.step.node):
         return None
+    cause = _of_a_turn(written, event, place)
+    if cause is None and is_a_recorder(place.frame.node):
+        return place.cause(Origin.LIVE, event.step.node)._replace(is_guess=True)
+    return cause
+
+
+def _of_a_turn(written: Value, event: Event, place: Place) -> ValueCause | None:
     # What is handed down from a tool soon has little to do with what the model chose.
     speed = pace(place) if is_label(written) else pace(place, NEAREST_CALLERS)
     if speed < Pace.TURN or name_of(place.frame.node).startswith("with"):

@@ -9,7 +9,7 @@ from pycontext.linter import names
 from pycontext.linter.code.frames import Place
 from pycontext.linter.code.index import Sought
 from pycontext.linter.code.modules import CHANGES, Module
-from pycontext.linter.code.pace import Pace, is_new, pace_of
+from pycontext.linter.code.pace import Pace, is_a_recorder, is_new, pace_of
 from pycontext.linter.code.project import Project, per_project
 from pycontext.linter.code.statements import statements_on
 from pycontext.linter.languages.syntax import Definition, dotted
@@ -33,6 +33,12 @@ QUERIES = regex(
     r"\.objects\.|(?:^|\.)(?:fetch_?(?:all|one)?|find_?(?:many|first|one|unique|all)|scalars|select|query"
     r"|h?get_?all|lrange|smembers)$|^(?:requests|httpx|axios)\.get$",
     re.IGNORECASE,
+)
+NAMES_A_TABLE = regex(
+    r"\b(?:query|select)\(([A-Z]\w+)\)|(\w+)\.(?:objects\.|findMany)|\)\.from\((\w+)\)"
+)
+WRITES_A_TABLE = (
+    rf"(?:add|insert|update|delete)\({NAME}\b|{NAME}\.(?:objects\.)?(?:create|update|upsert|delete)"
 )
 KEYED_STORE = regex(r"(?:^|_)(?:container|state|store|session|kv|redis|blackboard)$")
 SERVICE = regex(r"(?i)(?:manager|service|client|registry|config|logger)$")
@@ -70,7 +76,17 @@ def of_call(path: str, arguments: Sequence[Value], place: Place, span: Span) -> 
         if found := SELECTS.search(literal.text):
             writes = rf"(?i)(?:into|update|delete from)\s+[\"`]?{NAME}\b"
             return [_written(found[1], writes, place) or read(place, span)]
+    if found := NAMES_A_TABLE.search(span.text):
+        cause = _written(found[found.lastindex or 0], WRITES_A_TABLE, place, least=Pace.TOOL)
+        # The tool may write other rows or columns.
+        return [cause._replace(is_guess=True) if cause else read(place, span)]
     return [read(place, span)] if QUERIES.search(path) or names.may_be_kept(path) else []
+
+
+def of_the_working_folder(place: Place) -> list[ValueCause]:
+    word = "Chdir" if place.frame.module.language == "go" else "chdir"
+    cause = _written(word, rf"\.{NAME}\(", place, least=Pace.TOOL)
+    return [cause] if cause else []
 
 
 def of_key(store: str, key: str, place: Place, span: Span) -> Value | None:
@@ -91,7 +107,7 @@ def of_field(name: str, kind: str, place: Place) -> ValueCause | None:
     """The cause of a field that a tool sets from outside its class, through a fitting name."""
     holders = f"{names.words(kind).rpartition('_')[2]}|state|deps|context|ctx"
     writes = rf"(?i:{holders})\??\.{NAME}\b{CHANGES.pattern}"
-    return _written(name, writes, place, is_field=True)
+    return _written(name, writes, place, least=Pace.TOOL, setting=CHANGED_FIELD)
 
 
 def _written(
@@ -99,12 +115,15 @@ def _written(
     line: str,
     place: Place,
     function: re.Pattern[str] | None = None,
-    is_field: bool = False,
+    least: Pace = Pace.TURN,
+    setting: str = "",
 ) -> ValueCause | None:
     """A write in a conversation: the word is in a line and a function that match the patterns."""
     project, home = place.frame.run.project, place.frame.module
     span = (
-        _writer(project, home, word, line, function, is_field) if place.cap >= Changes.RUN else None
+        _writer(project, home, word, line, function, least, setting)
+        if place.cap >= Changes.RUN
+        else None
     )
     return span and ValueCause(Origin.STATE, place.cap, span)
 
@@ -116,15 +135,15 @@ def _writer(
     word: str,
     line: str,
     function: re.Pattern[str] | None,
-    is_field: bool,
+    least: Pace,
+    setting: str,
 ) -> Span | None:
     def fits(text: str) -> object:
         return re.search(line, text.replace(word, NAME))
 
-    paths = project.paths_with(Sought(word, fits, CHANGED_FIELD * is_field), home, MOST_FILES)
-    least = Pace.TOOL if is_field else Pace.TURN
+    paths = project.paths_with(Sought(word, fits, setting), home, MOST_FILES)
     for module in filter(None, chain([home], map(project.unparsed, paths))):
-        near = module.lines_changing(f".{word}") if is_field else module.lines_with(word)
+        near = module.lines_changing(f".{word}") if setting else module.lines_with(word)
         lines = [at for at in near if fits(module.file.lines[at - 1])]
         if lines and (function is None or _mentions(project, module, function)):
             for levels, _ in statements_on(module, lines[:MOST_LINES]):
@@ -135,7 +154,10 @@ def _writer(
                 if (
                     is_write
                     and not is_new(target, module, holder)
-                    and pace_of(project, module, levels) >= least
+                    and (
+                        pace_of(project, module, levels) >= least
+                        or (function and is_a_recorder(holder))
+                    )
                 ):
                     return module.span_of(step.node)
     return None

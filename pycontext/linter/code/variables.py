@@ -14,7 +14,7 @@ from pycontext.linter.code.entering import enter
 from pycontext.linter.code.frames import Arguments, Class, Function, Place
 from pycontext.linter.code.hints import named, typed
 from pycontext.linter.code.mutations import Mutation
-from pycontext.linter.code.pace import pace
+from pycontext.linter.code.pace import is_a_recorder, pace
 from pycontext.linter.code.scope import LAST, Action, Arm, Event, Pick
 from pycontext.linter.languages.syntax import (
     SELF,
@@ -220,7 +220,8 @@ def changed_by(
                 .capped(_cap_of(name, event, is_shared=True))
                 .with_locals({name: ready(value)})
             )
-            if event.action is Action.ASSIGN and not _mentions(event.node, name):
+            is_fresh = event.action is Action.ASSIGN and not _mentions(event.node, name)
+            if is_fresh and not is_a_recorder(function.node):
                 at = at.capped(pace(at).cap)
             arms = list(event.step.arms)
             value = _after(value, name, event, at, arms, is_past=is_past or event.replaces)

@@ -173,6 +173,18 @@ class Expressions(trees.Statements, ABC):
                 return self.add_text(node, owner, only)
             case "io.WriteString", _, [buffer, added]:
                 return self.add_text(node, buffer, added)
+            case "strings.Replace" | "strings.ReplaceAll", _, [whole, old, new, *_]:
+                return method(whole, "replace", old, new)
+            case _, ast.Attribute(ast.Call(ast.Attribute(_, "NewReplacer"), pairs)), [whole]:
+                for old, new in zip(pairs[::2], pairs[1::2], strict=False):
+                    whole = method(whole, "replace", old, new)
+                return whole
+            case _, ast.Attribute(_, "Parse"), [source] if name.startswith("template."):
+                return call("Template", source)
+            case _, ast.Attribute(template, "Execute"), [ast.Name() as buffer, data] if text(
+                given[0]
+            ).startswith("&"):
+                return self.add_text(node, buffer, at(node, method(template, "render", data)))
             case "strings.Join", _, [items, separator]:
                 return method(items, "join", separator)
             case _, _, [items, *_] if SORTS.fullmatch(name):

@@ -56,7 +56,7 @@ def _statement(node: Node) -> Iterable[ast.stmt]:
                     made = ast.Constant(None) if value is None else _expression(value)
                     if isinstance(made, trees.Function) and not made.name:
                         made.name = text(_field(declarator, "name"))
-                    yield at(declarator, Declaration([_target(_field(declarator, "name"))], made))
+                    yield from _declared(declarator, _field(declarator, "name"), made)
         case "internal_module" | "module":
             yield from _block(field("body"))
         case "expression_statement" if node.children[0].type == "internal_module":
@@ -107,6 +107,15 @@ def _statement(node: Node) -> Iterable[ast.stmt]:
             yield from _block(node)
         case "labeled_statement":
             yield from _block(field("body"))
+
+
+def _declared(node: Node, pattern: Node, value: ast.expr) -> Iterable[ast.stmt]:
+    yield at(node, Declaration([_target(pattern)], value))
+    for part in children(pattern):
+        if part.type == "object_assignment_pattern":
+            name, default = _target(part), _operand(part, "right")
+            if not isinstance(default, ast.Constant | ast.List | ast.Dict):
+                yield at(part, ast.Assign([name], trees.binary(name, "??", default)))
 
 
 def _switch(node: Node) -> list[ast.stmt]:
@@ -293,7 +302,7 @@ def _body(function: Node, parameters: list[tuple[str, Node, Node]]) -> list[ast.
     prologue: list[ast.stmt] = []
     for name, parameter, pattern in parameters:
         if name.startswith("$"):
-            prologue.append(at(parameter, Declaration([_target(pattern)], ast.Name(name))))
+            prologue += _declared(parameter, pattern, ast.Name(name))
         elif any(
             word.type in ("accessibility_modifier", "readonly") for word in parameter.children
         ):

@@ -38,7 +38,11 @@ def check(prompt: Prompt) -> Iterator[Fault]:
             if cause.is_per_request(Origin.WINDOW):
                 before, after = prompt.around(index)
                 if (severity := _severity(before, [part, *after])) is not None:
-                    yield Fault(cause.span, severity if prompt.is_sent else "warning", MESSAGE)
+                    yield Fault(
+                        cause.span,
+                        severity if prompt.is_sent and not cause.is_guess else "warning",
+                        MESSAGE,
+                    )
 
 
 def _severity(before: list[Part], rest: list[Part]) -> Severity | None:

@@ -12,7 +12,7 @@ from pycontext.linter.templates.handlebars import handlebars
 from pycontext.linter.values import Literal, Value
 from pycontext.linter.walks import rewrite
 
-Dialect = OneOf["jinja", "handlebars", "braces", "percents", "dollars"]
+Dialect = OneOf["jinja", "handlebars", "braces", "percents", "dollars", "dots"]
 
 ONLY_JINJA = regex(r"\{%|(?<!\{)\{#|\{\{-|\{\{[^{}\n]*[|(\[~+][^{}\n]*}}")
 ONLY_HANDLEBARS = regex(r"\{\{~?\s*[#/^>!&$]|\{\{\{\s*\w|\{\{\s*\w+ +[\w\"'(][^{}\n]*}}")
@@ -25,6 +25,8 @@ def guess(text: str) -> Dialect | None:
     """None if it has no placeholder."""
     if "{%" in text:
         return "jinja"
+    if format_strings.DOTTED.search(text):
+        return "dots"
     if ONLY_HANDLEBARS.search(text) and not re.search(r"\{\{[^{}\n]* (?:if|or) ", text):
         return "handlebars"
     if ONLY_JINJA.search(text) and not re.search(r"\{\{\s*\"", text):

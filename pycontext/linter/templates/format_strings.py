@@ -1,4 +1,4 @@
-"""`{name}`, `%(name)s` and `${name}`."""
+"""`{name}`, `%(name)s`, `${name}` and Go's `{{.Name}}`."""
 
 import re
 import string
@@ -12,6 +12,7 @@ from pycontext.linter.templates.placeholders import Bindings, look_up
 from pycontext.linter.values import Literal, Template, Text, Unknown, Value
 
 NAME = regex(r"[^\W\d][\w.-]*(?:\[[\w\"' ]*][\w.]*)*|\d*")
+DOTTED = regex(r'\{\{-? *(?:range )?\.([A-Za-z][\w.]*?)(?:\.Format "([^"]*)")? *(?:\|[^{}]*)?-?}}')
 PERCENT = regex(r"%(?:\((\w+)\))?[-#0 +]*\d*(?:\.\d+)?([sdrfi%])")
 
 
@@ -35,6 +36,12 @@ def dollar_fields(text: str) -> Iterator[Field]:
             yield Field(*found.span(), name)
 
 
+def dot_fields(text: str) -> Iterator[Field]:
+    """A range prints its list. Conditions are left as text."""
+    for found in DOTTED.finditer(text):
+        yield Field(*found.span(), found[1], found[2] or "")
+
+
 def brace_fields(text: str) -> Iterator[Field]:
     """Braces that `str.format` would refuse, as in a JSON example, are left as text."""
     for found in re.finditer(r"\{\{|}}|\{[^{}\n]*}", text):
@@ -46,7 +53,12 @@ def brace_fields(text: str) -> Iterator[Field]:
             yield Field(*found.span(), name, spec or "")
 
 
-FIELD_FINDERS = {"braces": brace_fields, "percents": percent_fields, "dollars": dollar_fields}
+FIELD_FINDERS = {
+    "braces": brace_fields,
+    "percents": percent_fields,
+    "dollars": dollar_fields,
+    "dots": dot_fields,
+}
 
 
 def format_string(literal: Literal, dialect: str, known: Names) -> Template:
