@@ -65,7 +65,7 @@ MARKER_HOLDERS = (
 )
 DECIDES = {
     "tools": (Origin.INPUT, Origin.COUNTER, Origin.LIVE, Origin.STATE, Origin.RANDOM),
-    "system": (Origin.STATE, Origin.RANDOM),
+    "system": (Origin.STATE, Origin.RANDOM, Origin.COUNTER, Origin.INPUT),
 }
 STRUCTURAL = (Origin.WINDOW, Origin.EDIT, Origin.UNORDERED, Origin.SELECTION)
 
@@ -466,7 +466,10 @@ def _decided_by(test: Unknown, role: str) -> ValueCause | None:
         return None
     for cause in test.causes:
         is_drawn = cause.origin is Origin.RANDOM
-        if cause.is_per_request(*DECIDES[role]) and not (is_drawn and cause.is_guess):
+        is_vague = cause.is_guess and (
+            is_drawn or (role == "system" and cause.origin is not Origin.STATE)
+        )
+        if cause.is_per_request(*DECIDES[role]) and not is_vague:
             return (
                 cause.as_selection()
                 if role == "tools"

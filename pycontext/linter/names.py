@@ -21,7 +21,7 @@ LIVE = (Origin.LIVE, Changes.REQUEST)
 CARRIER = regex(
     r"(?:(?:self|this|cls|ctx|context|state|inputs?|vars|variables|params|args|kwargs|options|opts"
     r"|props|data|env|environment|sys|system|runtime|req|request|body|json|payload|session|deps"
-    r"|meta|metadata|run|agent|info)_)*"
+    r"|meta|metadata|event|run|agent|info)_)*"
 )
 FORM = (
     r"(?:_(?:str|string|text|iso|utc|local|ms|fmt|formatted|block|section|list|json|info|value))*"
@@ -165,7 +165,9 @@ def is_fixed_text(path: str) -> bool:
 def _matcher(is_placeholder: bool) -> tuple[re.Pattern[str], list[Meaning]]:
     table = MEANINGS + PLACEHOLDER_MEANINGS * is_placeholder
     options = "|".join(f"({pattern})" for pattern, _ in table)
-    return re.compile(rf"{CARRIER.pattern}(?:get_)?(?:{options}){FORM}"), [m for _, m in table]
+    return re.compile(rf"{CARRIER.pattern}(?:get_|find_|extract_)?(?:{options}){FORM}"), [
+        m for _, m in table
+    ]
 
 
 class Names:

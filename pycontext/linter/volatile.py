@@ -63,6 +63,7 @@ CALLS: list[tuple[str, Meaning]] = [
     ),
     (r".*(?i:git)(?:\(\))?\.(?:status|diff|log)", LIVE),
     (r"(?:.*\.)?(?:as_completed|imap_unordered)", (Origin.UNORDERED, Changes.REQUEST)),
+    (r".*\.mkdtemp(?:Sync)?", (Origin.RANDOM, Changes.CONVERSATION)),
     (r"os\.getpid", (Origin.RANDOM, Changes.PROCESS)),
 ]
 READS_A_CLOCK = regex(r"now\b|Date\(\)|\btime\.time\b")
@@ -81,7 +82,7 @@ LIVE_COMMAND = regex(
     r"|^(?:\S*/)?(?:ls|tree|find|ps|df|free|uptime|top)\b"
     r"|^(?:kubectl get|docker ps)\b"
 )
-LOOKS_UP = regex(r"(?:^|_)a?(?:search|retrieve|recall|query|relevant|similar|rerank)(?:_|$)")
+LOOKS_UP = regex(r"(?:^|_)a?(?:search|lookup|retrieve|recall|query|relevant|similar|rerank)(?:_|$)")
 COUNTS_TOKENS = regex(r"(?:count|estimate|num|total)_(?:\w+_)?tokens\w*|(?:get_)?token_count")
 STORES = regex(r"memor|vector|index|collection|store|retriev|knowledge|kb|rag|embed|docs|chunk")
 

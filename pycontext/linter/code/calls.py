@@ -1,6 +1,7 @@
 """Evaluates calls: it follows the project's own functions, and models those of libraries."""
 
 import ast
+from collections.abc import Callable
 from functools import partial
 
 from pycontext.linter.code import (
@@ -61,12 +62,16 @@ def _evaluate_call(node: ast.Call, place: Place) -> Value:
         return Unknown(f"{spelt}()", span, [declared.at_most(place.cap)])
     if sites.calls_a_model(spelt):
         return Unknown("", span, [place.cause(Origin.REPLY, node)])
+    if _runs_git(node) and (state := sources.of_call("git", arguments, place)) is not None:
+        return state
     if spelt == "require" and isinstance(source := arguments.at(0), Literal):
         return imports.from_script(source.text, "", place, span)
     if (meant := indirect.stands_for(node, spelt, arguments, place)) is not None:
         return meant
     if spelt == "any" and history.has_history(_ranged_over(node, place)):
         return history.test_of_content(place, span)
+    if spelt == "next" and history.ends_with_newest(_ranged_over(node, place), spelt):
+        return history.newest_message(span, place)
     if spelt in ("map", "filter") and place.frame.module.is_python:
         return methods.method(arguments.at(1), spelt, arguments, place)
     if (known := sdks.sdk_value(spelt, arguments, place)) is not None:
@@ -93,9 +98,20 @@ def _evaluate_call(node: ast.Call, place: Place) -> Value:
     return for_each_option(subject, lambda option: _method(option, name, spelt, arguments, place))
 
 
+def _runs_git(call: ast.Call) -> bool:
+    match call.args:
+        case [
+            ast.Constant(value=str() as word)
+            | ast.List(elts=[ast.Constant(value=str() as word), *_]),
+            *_,
+        ]:
+            return word.partition(" ")[0] == "git"
+    return False
+
+
 def _ranged_over(call: ast.Call, place: Place) -> Value:
     match call.args:
-        case [ast.GeneratorExp(generators=[loop, *_])]:
+        case [ast.GeneratorExp(generators=[loop, *_]), *_]:
             return place.value(loop.iter)
     return NOTHING
 
@@ -131,15 +147,19 @@ def _method(subject: Value, name: str, spelt: str, arguments: Arguments, place: 
     ):
         return objects.as_record(subject, place, span)
     is_package = imports.is_package(subject, place)
+
+    def called(callee: Value) -> Value:
+        return call(callee, arguments, place, spelt)
+
     if isinstance(subject, Instance | Class | Namespace) or is_package or subject.get(name):
         callee = place.field(subject, name, span)
         if objects.is_also_a_field(subject, name):
             # With an argument, it is a builder's setter.
             given = {**getattr(subject, "assigned", {}), name: partial(arguments.at, 0)}
             return subject.but(assigned=given) if arguments.positional else callee
-        result = call(callee, arguments, place, spelt)
+        result = called(callee)
         if isinstance(callee, Unknown) and not is_package:
-            return _or_by_name(result, name, spelt, arguments, place)
+            return _or_own(result, subject, name, called, place)
         if isinstance(subject, Instance) and isinstance(result, Instance):
             is_chained = result.arguments is subject.arguments and result.kind is subject.kind
             return subject.after(name, arguments, place) if is_chained else result
@@ -156,15 +176,19 @@ def _method(subject: Value, name: str, spelt: str, arguments: Arguments, place: 
                 return value
     result = result_named(methods.method(subject, name, arguments, place), spelt, place)
     is_foreign = not isinstance(subject, Unknown) or subject.is_import
-    return result if is_foreign else _or_by_name(result, name, spelt, arguments, place)
+    return result if is_foreign else _or_own(result, subject, name, called, place)
 
 
-def _or_by_name(result: Value, name: str, spelt: str, arguments: Arguments, place: Place) -> Value:
-    """A method of an object of unknown type is the project's own, if its name is distinct."""
+def _or_own(
+    result: Value, subject: Value, name: str, called: Callable[[Value], Value], place: Place
+) -> Value:
+    """A method that was not found is a subclass's, or one of the project's if its name is distinct."""
 
     def own() -> Value:
-        found = references.methods_named(name, place)
-        return call(one_of(found), arguments, place, spelt) if found else result
+        found = objects.in_subclasses(subject, name) if isinstance(subject, Instance) else []
+        if not found and callers.is_distinct(name):
+            found = references.methods_named(name, place)
+        return called(one_of(found)) if found else result
 
-    is_open = isinstance(result, Unknown) and callers.is_distinct(name)
-    return result.but(deeper=Lazy(own)) if is_open else result
+    is_open = isinstance(subject, Instance) or callers.is_distinct(name)
+    return result.but(deeper=Lazy(own)) if is_open and isinstance(result, Unknown) else result

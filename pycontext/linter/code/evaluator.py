@@ -78,7 +78,7 @@ class Evaluator:
     printed = staticmethod(objects.printed)
     imported = staticmethod(imports.imported)
     in_package = staticmethod(references.in_package)
-    methods_named = staticmethod(references.methods_named)
+    subclasses = staticmethod(references.subclasses)
     other_halves = staticmethod(references.other_halves)
 
     @contextmanager
@@ -157,7 +157,7 @@ class Evaluator:
                 )
             case ast.BoolOp() | ast.Compare() | ast.UnaryOp():
                 return operators.logical(node, place)
-            case ast.Await() | ast.NamedExpr():
+            case ast.Await() | ast.NamedExpr() | ast.YieldFrom():
                 return place.value(node.value)
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
                 return operators.comprehension(node, node.generators, place)
@@ -172,7 +172,7 @@ class Evaluator:
             case Instance():
                 return objects.attribute(value, name, place, span)
             case Class():
-                return objects.class_attribute(value, name, span)
+                return objects.class_attribute(value, name, place, span)
             case Namespace():
                 return imports.exported(self.top(value.module), name, span)
             case Map() if name not in value.entries and name not in operations.MEASURES:

@@ -68,7 +68,7 @@ def named_template(call: ast.Call, arguments: Arguments, place: Place) -> Value 
     return None
 
 
-def replace_text(subject: Value, old: Value, new: Value) -> Value:
+def replace_text(subject: Value, old: Value, new: Value, place: Place) -> Value:
     pieces = [inner for inner in walk(old) if not isinstance(inner, Text)]
     texts = [piece.text for piece in pieces if isinstance(piece, Literal)]
     # Of a pattern that spans two marks, the first mark is enough to find the place.
@@ -93,4 +93,7 @@ def replace_text(subject: Value, old: Value, new: Value) -> Value:
     if any(map(has_slot, walk(subject))):
         return rewrite(subject, replace)
     is_unseen = any(isinstance(inner, Unknown) and not inner.changing for inner in walk(subject))
-    return Text([subject, new]) if is_unseen and not isinstance(new, Literal) else subject
+    if isinstance(new, Literal) or (slot and not is_unseen):
+        return subject
+    # If it is not known which placeholder is filled, their names have to tell.
+    return Text([subject, new]) if is_unseen else place.frame.run.templates.within(subject)

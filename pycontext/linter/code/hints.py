@@ -3,16 +3,19 @@
 import ast
 from collections.abc import Iterable
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code import containers
 from pycontext.linter.code.frames import Class, Instance, Place
 from pycontext.linter.languages.syntax import Definition, last_name
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.values import (
+    ITEM,
     TEST,
     Each,
     Either,
     Lazy,
+    Seq,
     Text,
     Unknown,
     Value,
@@ -24,6 +27,9 @@ from pycontext.linter.walks import causes_of, walk, with_cause
 
 FEWEST_METHODS = 3
 SEARCHES = 12
+GETS_THE_LAST = regex("get|[lL]ast|[lL]atest")
+GETS_A_WINDOW = regex(r"(?:get|load|fetch|list)_(?:recent|last|latest)_(?:messages|history|turns)$")
+CONTRIBUTES = regex(r"(?:Provider|Contributor|Section|Injector|Component)$")
 
 
 def is_service(value: Value) -> bool:
@@ -42,6 +48,9 @@ def typed(value: Value, annotation: ast.expr | None, place: Place) -> Value:
             annotation = annotation.left
         elif last_name(annotation.value) == "Optional":
             annotation = annotation.slice
+        elif CONTRIBUTES.search(last_name(annotation.slice)) and not value.causes:
+            item = typed(Unknown(ITEM, value.span), annotation.slice, place)
+            return Seq([Each(item, value)]) if isinstance(item, Instance) else value
         else:
             annotation = annotation.value
     if isinstance(annotation, ast.Constant) and str(annotation.value).isidentifier():
@@ -135,9 +144,12 @@ def _last_read(causes: Iterable[ValueCause], place: Place) -> Changes:
 @followed
 def result_named(value: Value, spelt: str, place: Place) -> Value:
     """Guesses the result of an unknown function from a name such as `get_current_time`."""
+    if GETS_A_WINDOW.search(names.words(spelt)) and not value.changing:
+        window = ValueCause(Origin.WINDOW, Changes.REQUEST, place.span(place.step.node), True)
+        return with_cause(value, window.at_most(place.cap)) if isinstance(value, Unknown) else value
     value = as_kept(value, spelt, place) or value
     if isinstance(value, Unknown) and not value.changing and value.path.endswith("()"):
         cause = place.frame.run.templates.known.cause(spelt.rpartition(".")[2], value.span)
-        if cause is not None and (cause.origin is not Origin.INPUT or "get" in spelt):
+        if cause is not None and (cause.origin is not Origin.INPUT or GETS_THE_LAST.search(spelt)):
             return value.but(causes=(cause.at_most(place.cap),))
     return value

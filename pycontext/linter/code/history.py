@@ -98,6 +98,16 @@ def test_of_content(place: Place, span: Span) -> Value:
     return Unknown(TEST, span, [said.at_most(place.cap)])
 
 
+def ends_with_newest(value: Value, search: str) -> bool:
+    """Whether a search of it comes to a history's newest messages first."""
+    is_reversed = any(cause.origin is Origin.NEWEST_FIRST for cause in value.causes)
+    return (is_reversed or search == "findLast") and has_history(value)
+
+
+def newest_message(span: Span, place: Place) -> Value:
+    return Unknown(ITEM, span, [ValueCause(Origin.INPUT, Changes.REQUEST, span).at_most(place.cap)])
+
+
 def is_plain_copy(over: Value, place: Place) -> bool:
     """Whether a loop over a history can only convert it, so that its body need not be read."""
     return has_history(over) and not is_older(over) and not place.frame.mentions(MAY_EDIT)

@@ -14,22 +14,22 @@ from pycontext.linter.walks import element_of, literals_in
 # By name, the position of the function that it runs on the arguments that follow.
 RUNNERS = {
     **dict.fromkeys(("to_thread", "run_sync", "run_in_threadpool", "spawn_blocking"), 0),
-    **dict.fromkeys(("useMemo", "computed"), 0),
+    **dict.fromkeys(("useMemo", "computed", "Effect.gen", "Effect.sync", "Effect.promise"), 0),
     "run_in_executor": 1,
 }
 HANDS_ON = regex(
     r"asyncio\.(?:run|wait_for|create_task|ensure_future|shield)|.*\.run_until_complete"
     r"|Promise\.all|useCallback|(?:database_)?sync_to_async|async_to_sync|template\.Must"
+    r"|Effect\.fn\(\)"
 )
 MOST_MEMBERS = 12
 
 
 def stands_for(node: ast.Call, spelt: str, arguments: Arguments, place: Place) -> Value | None:
     name, span = spelt.rpartition(".")[2], arguments.span
-    if name in RUNNERS:
-        rest = arguments.positional[RUNNERS[name] + 1 :]
-        given = arguments._replace(positional=rest, spellings=())
-        return place.call(arguments.at(RUNNERS[name]), given)
+    if (at := RUNNERS.get(name, RUNNERS.get(spelt))) is not None:
+        given = arguments._replace(positional=arguments.positional[at + 1 :], spellings=())
+        return place.call(arguments.at(at), given)
     if HANDS_ON.fullmatch(spelt):
         return arguments.at(0)
     match name, node.args:

@@ -123,6 +123,8 @@ def _of_a_container(subject: Value, name: str, arguments: Arguments, place: Plac
                 if history.depends_on_age(end)
                 else containers.nth(subject, -1, span)
             )
+        case "findLast" | "find" if history.ends_with_newest(subject, name):
+            return history.newest_message(span, place)
         case "slice":
             return history.slice_value(subject, arguments.at(0), arguments.at(1), place, span)
         case "get" if isinstance(key := arguments.at(0), Literal):
@@ -161,7 +163,7 @@ def _of_text(subject: Value, name: str, arguments: Arguments, place: Place) -> V
             new = arguments.at(1)
             if isinstance(new, Function):
                 new = place.call(new, Arguments((), {}, span, is_complete=False))
-            return filling.replace_text(subject, arguments.at(0), new)
+            return filling.replace_text(subject, arguments.at(0), new, place)
         case "read_text" | "read" | "text" if not isinstance(subject, Literal):
             is_read = unknown and (
                 unknown.is_document or (name != "read_text" and unknown.changing)

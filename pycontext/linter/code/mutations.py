@@ -202,6 +202,12 @@ class Mutation:
                 return value.but(rest=(*value.rest, self._grown(name)))
             case "update", _ if isinstance(value, Map):
                 return merge([value, *given(0), Map(place.keywords(call), span)], value.span)
+            case "setdefault", 2 if isinstance(value, Map) and isinstance(
+                key := call.args[0], ast.Constant
+            ):
+                return value.but(
+                    entries={str(key.value): place.later(call.args[1]), **value.entries}
+                )
             case "set" | "setdefault" | "insert", 2 if isinstance(value, Map):
                 return value.but(rest=(*value.rest, self._repeat(*given(1))))
         return value

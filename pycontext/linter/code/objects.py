@@ -72,8 +72,10 @@ def class_member(kinds: list[Class], name: str, cap: Changes) -> Value | None:
     return None
 
 
-def class_attribute(kind: Class, name: str, span: Span) -> Value:
+def class_attribute(kind: Class, name: str, place: Place, span: Span) -> Value:
     member = class_member(lineage(kind), name, Changes.PROCESS)
+    if isinstance(member, Function) and "property" in member.decorators:
+        return place.call(member, Arguments((), {}, span))
     if isinstance(member, Function) and (
         "classmethod" in member.decorators or not kind.frame.module.is_python
     ):
@@ -142,11 +144,13 @@ def _overrides(instance: Instance, method: Function) -> list[Function]:
     name, scope = name_of(method.node), method.outer.frame.module.scope_of(method.node)
     if instance.arguments is not None or (scope.returns and not OFTEN_OVERRIDDEN.search(name)):
         return []
-    return [
-        other
-        for other in method.outer.frame.run.methods_named(name, method.outer)
-        if other.owner and other.node is not method.node and instance.kind in lineage(other.owner)
-    ]
+    return in_subclasses(instance, name)
+
+
+def in_subclasses(instance: Instance, name: str) -> list[Function]:
+    kinds = instance.kind.frame.run.subclasses(instance.kind, name)
+    members = ((kind, class_member([kind], name, instance.cap)) for kind in kinds)
+    return [m.but(receiver=kind.any) for kind, m in members if isinstance(m, Function)]
 
 
 def _field(instance: Instance, name: str, span: Span) -> Value:

@@ -51,6 +51,8 @@ class Project:
         self.python_module = lru_cache(None)(self._python_module)
         self._search_path = lru_cache(None)(self._search_path_of)
         self._module_in = lru_cache(None)(self._module_in_root)
+        self._workspace = lru_cache(None)(self._workspace_in)
+        self.script = lru_cache(None)(self._script)
         self._aliases = lru_cache(None)(self._aliases_in)
 
     def _module(self, path: Path) -> Module:
@@ -109,7 +111,7 @@ class Project:
         paths = (base / "__init__.py", base.parent / f"{base.name}.py")[: 1 + bool(name)]
         return next(filter(self.files.exists, paths), None)
 
-    def script(self, folder: Path, specifier: str) -> Path | None:
+    def _script(self, folder: Path, specifier: str) -> Path | None:
         for base in self._script_bases(folder, specifier):
             stem = re.sub(r"\.[mc]?[jt]sx?$", "", os.path.normpath(base))
             for ending in (*SCRIPTS, *(f"/index{suffix}" for suffix in SCRIPTS[:3])):
@@ -130,6 +132,17 @@ class Project:
                     yield parent / target.replace("*", specifier[len(pattern) - 1 :])
         if specifier.startswith(("@/", "~/")):
             yield from (parent / inner / specifier[2:] for parent in above for inner in ("", "src"))
+        for name, home in (pair for parent in above for pair in self._workspace(parent)):
+            if f"{specifier}/".startswith(f"{name}/"):
+                yield from (home / inner / specifier[len(name) + 1 :] for inner in ("src", ""))
+
+    def _workspace_in(self, folder: Path) -> list[tuple[str, Path]]:
+        """The names and folders of a monorepo's packages."""
+        found = []
+        for manifest in sorted(folder.glob("packages/*/package.json")):
+            with suppress(ValueError, LookupError, TypeError):
+                found.append((json.loads(self.files.read(manifest).text)["name"], manifest.parent))
+        return found
 
     def _aliases_in(self, folder: Path) -> list[tuple[str, str]]:
         """The `paths` of a tsconfig.json."""

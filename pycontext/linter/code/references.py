@@ -1,18 +1,22 @@
 """Who calls a function, and what a name is defined as, anywhere in the project."""
 
 import ast
+import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from pycontext.linter.code import objects, routes, variables
 from pycontext.linter.code.callers import call_sites, paths_defining
 from pycontext.linter.code.frames import Call, Class, Function, Place
 from pycontext.linter.code.index import Sought
 from pycontext.linter.code.modules import Module
+from pycontext.linter.code.project import Project, per_project
 from pycontext.linter.code.scope import Step
-from pycontext.linter.languages.syntax import SELF, dotted, name_of
+from pycontext.linter.languages.syntax import SELF, dotted, last_name, name_of
 from pycontext.linter.values import Value, options_of
 
 MOST_DEFINITIONS = 3
+MOST_SUBCLASSES = 4
 EXTENDS = r"\n(?:func \((?:\w+ )?\*?|impl(?:<.*?>)? (?:.* for )?|(?:pub\S* )?(?:type|struct) )(\w+)"
 
 
@@ -40,6 +44,29 @@ def methods_named(name: str, place: Place) -> list[Function]:
                 if isinstance(member, Function):
                     found.append(member.but(receiver=kind.any))
     return found
+
+
+def subclasses(kind: Class, method: str) -> list[Class]:
+    """The nearest classes that extend or implement it, and that define the method."""
+    run, home, name = kind.frame.run, kind.frame.module, kind.node.name
+    paths = _paths_extending(run.project, home, name, method)
+    modules = filter(None, [home, *map(run.project.imported, paths)])
+    return [
+        run.kind(node, run.top(module))
+        for module in modules
+        for node in module.tree.body
+        if isinstance(node, ast.ClassDef) and node is not kind.node
+        if any(
+            last_name(base.value if isinstance(base, ast.Subscript) else base) == name
+            for base in node.bases
+        )
+    ]
+
+
+@per_project
+def _paths_extending(project: Project, home: Module, name: str, method: str) -> list[Path]:
+    extends = re.compile(rf"(?:class \w+\(.*|extends |implements .*|impl\b.*)\b{re.escape(name)}\b")
+    return project.paths_with(Sought(name, extends.search, beside=[method]), home, MOST_SUBCLASSES)
 
 
 def in_package(name: str, place: Place, folder: str) -> Value | None:

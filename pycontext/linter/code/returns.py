@@ -59,7 +59,8 @@ def of_call(function: Function, spelt: str, arguments: Arguments, place: Place) 
 def result_of(inside: Place) -> Value | None:
     """What a function returns, seen from its end. None if that is nothing."""
     frame = inside.frame
-    if YIELDED in frame.scope.events:
+    has_result = any(getattr(step.node, "value", None) for step in frame.scope.returns)
+    if YIELDED in frame.scope.events and not has_result:
         items = variables.replay(YIELDED, inside, None)
         return _as_a_table(items) if frame.module.language == "go" else items
     options = [

@@ -46,6 +46,7 @@ MOST_WRITERS = 8
 DEEPEST_HELPER = 8
 CHANGES_NOTHING = regex(r"log|print|console|append|push")
 TESTS_A_KEY = regex(r"[=!]==? *[\"']\w+| in [(\[{][\"'][^)\]}]*")
+FINDS_A_USER = regex(r"(?is)(?:user|human).{0,200}\b(?:return|break)\b")
 PACKAGED = ("go", "rust")
 Remember = Callable[[Value], None]
 
@@ -315,7 +316,12 @@ def item_of(over: ast.AST, picks: tuple[Pick, ...], place: Place, *, is_calling:
         return Unknown(ITEM, span, [place.cause(Origin.COUNTER, over)] if is_calling else [])
     if callee == "enumerate()" or (callee in ("items()", "entries()") and picks[:1] == (1,)):
         picks = picks[1:]
-    element = element_of(containers.as_list(_without_skipped(over, place)), span)
+    items = containers.as_list(_without_skipped(over, place))
+    if history.ends_with_newest(items, "") and place.frame.module.has(
+        FINDS_A_USER, place.step.node
+    ):
+        return history.newest_message(span, place)
+    element = element_of(items, span)
     element = pick_part(element, picks, place, span)
     if is_calling and isinstance(element, Unknown) and not element.changing:
         return element.but(path="")  # Guess from the variable's name, as for an argument.

@@ -7,7 +7,7 @@ from typing import Any
 from tree_sitter import Node
 
 from pycontext.linter.languages import trees, typescript
-from pycontext.linter.languages.syntax import SELF, Declaration
+from pycontext.linter.languages.syntax import SELF, Declaration, dotted, name_of
 from pycontext.linter.languages.trees import at, call, children, declaration, field_text, text
 from pycontext.linter.languages.typescript import annotation
 
@@ -58,7 +58,7 @@ def _statement(node: Node) -> Iterable[ast.stmt]:
                         made.name = text(_field(declarator, "name"))
                     yield from _declared(declarator, _field(declarator, "name"), made)
         case "internal_module" | "module":
-            yield from _block(field("body"))
+            yield from _namespace(node)
         case "expression_statement" if node.children[0].type == "internal_module":
             yield from _statement(node.children[0])
         case "expression_statement":
@@ -107,6 +107,25 @@ def _statement(node: Node) -> Iterable[ast.stmt]:
             yield from _block(node)
         case "labeled_statement":
             yield from _block(field("body"))
+
+
+def _namespace(node: Node) -> list[ast.stmt]:
+    """Its members are in scope in the whole file, and are fields of its name too."""
+    body = _block(node.child_by_field_name("body"))
+    declared = (
+        dotted(one.targets[0]) if isinstance(one, Declaration) else name_of(one) for one in body
+    )
+    members = list(filter(None, declared))
+    record = ast.Dict(
+        [ast.Constant(name) for name in members], [ast.Name(name) for name in members]
+    )
+    return [
+        *body,
+        at(
+            node.children[-1].children[-1] if body else node,
+            declaration(field_text(node, "name"), record),
+        ),
+    ]
 
 
 def _declared(node: Node, pattern: Node, value: ast.expr) -> Iterable[ast.stmt]:
@@ -381,7 +400,8 @@ def _operation(node: Node, kind: str) -> Any:
         case "spread_element":
             return ast.Starred(_expression(node.children[-1]))
         case "yield_expression":
-            return ast.Yield(_expression(node.children[-1]))
+            is_delegated = any(child.type == "*" for child in node.children)
+            return (ast.YieldFrom if is_delegated else ast.Yield)(_expression(node.children[-1]))
         case "ternary_expression":
             arms = ("condition", "consequence", "alternative")
             return ast.IfExp(*(_operand(node, arm) for arm in arms))
