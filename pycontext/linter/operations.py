@@ -127,7 +127,8 @@ def newest(value: Value, count: Value, span: Span) -> Value:
 def join_items(items: Value, separator: Value) -> Value:
     def join(value: Value) -> Value:
         if not isinstance(value, Seq):
-            return Text([value]) if isinstance(value, Each) else value
+            is_history = isinstance(value, Unknown) and names.is_history(value.path)
+            return Text([value]) if isinstance(value, Each) or is_history else value
         pieces = [piece for item in value.items for piece in (separator, item)][1:]
         return Text([Seq((), value.causes), *pieces] if value.causes else pieces)
 

@@ -17,7 +17,7 @@ from pycontext.linter.names import (
 )
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.source import Span
-from pycontext.linter.values import Literal, Value
+from pycontext.linter.values import Literal, Unknown, Value
 from pycontext.linter.walks import causes_of, literals_in
 
 LISTS_FILES = regex(
@@ -61,12 +61,13 @@ CALLS: list[tuple[str, Meaning]] = [
         r"|a?get_relevant_documents|getRelevantDocuments)|.*(?i:retriever)(?:\(\))?\.a?(?:invoke|retrieve|run)",
         LIVE,
     ),
-    (r".*(?i:git)(?:\(\))?\.(?:status|diff|log)", LIVE),
+    (r".*(?i:git|repo)(?:\(\))?\.(?:index\.)?(?:status|diff|log)|.*\.aria_?[sS]napshot", LIVE),
+    (r".*\.(?:(?:in|de)cr(?:by)?|fetch_(?:add|sub))|atomic\.Add\w+", COUNTER),
     (r"(?:.*\.)?(?:as_completed|imap_unordered)", (Origin.UNORDERED, Changes.REQUEST)),
     (r".*\.mkdtemp(?:Sync)?", (Origin.RANDOM, Changes.CONVERSATION)),
     (r"os\.getpid", (Origin.RANDOM, Changes.PROCESS)),
 ]
-READS_A_CLOCK = regex(r"now\b|Date\(\)|\btime\.time\b")
+READS_A_CLOCK = regex(r"\bnow\(|Date\(\)")
 CALL_PATTERNS = [(regex(pattern), meaning) for pattern, meaning in CALLS]
 # With an argument, these only convert the time that they are given.
 CLOCKS_WITHOUT_ARGUMENTS = regex(
@@ -84,7 +85,9 @@ LIVE_COMMAND = regex(
 )
 LOOKS_UP = regex(r"(?:^|_)a?(?:search|lookup|retrieve|recall|query|relevant|similar|rerank)(?:_|$)")
 COUNTS_TOKENS = regex(r"(?:count|estimate|num|total)_(?:\w+_)?tokens\w*|(?:get_)?token_count")
-STORES = regex(r"memor|vector|index|collection|store|retriev|knowledge|kb|rag|embed|docs|chunk")
+STORES = regex(
+    r"memor|\bmem0?\b|vector|index|collection|store|retriev|knowledge|kb|rag|embed|docs|chunk"
+)
 
 
 @lru_cache(maxsize=8192)
@@ -103,6 +106,10 @@ def may_be_volatile(path: str) -> bool:
         or LOOKS_UP.search(last_word(path))
         or COUNTS_TOKENS.fullmatch(last_word(path))
     )
+
+
+def is_a_clock(function: Value) -> bool:
+    return isinstance(function, Unknown) and _meaning(function.path) == TIME
 
 
 def cause_of_call(path: str, arguments: list[Value], span: Span) -> ValueCause | None:

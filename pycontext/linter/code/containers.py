@@ -125,7 +125,12 @@ def nth(value: Value, index: int, span: Span) -> Value:
 def item_by_key(collection: Value, key: Value, span: Span) -> Value:
     """The item under a computed key, which changes as often as the key does."""
     fresh = (cause for cause in key.causes if cause.changes is Changes.REQUEST)
-    chosen = [c for c in fresh if c.origin is Origin.INPUT or c.is_sure(Origin.RANDOM)]
-    if chosen or (isinstance(collection, Map) and not collection.entries):
+    chosen = [
+        c for c in fresh if c.origin is Origin.INPUT or c.is_sure(Origin.RANDOM, Origin.STATE)
+    ]
+    is_open = isinstance(collection, Map) and not collection.entries
+    if chosen or (
+        is_open and not any(isinstance(rest, Seq) and rest.items for rest in collection.rest)
+    ):
         return Unknown("", span, [*chosen, *of_an_item(collection)])
     return element_of(as_list(collection), span)

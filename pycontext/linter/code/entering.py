@@ -10,7 +10,7 @@ from pycontext.linter.code.containers import merge
 from pycontext.linter.code.frames import Arguments, Frame, Function, Instance, Place
 from pycontext.linter.code.hints import named, typed
 from pycontext.linter.code.pace import is_start
-from pycontext.linter.languages.syntax import dotted, expressions, lines_of, name_of
+from pycontext.linter.languages.syntax import decorators_of, dotted, expressions, lines_of, name_of
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
@@ -27,6 +27,7 @@ from pycontext.linter.values import (
     Way,
     either,
     joined,
+    one_of,
     ready,
 )
 
@@ -159,6 +160,8 @@ def _passed(
             is_unseen = is_blank or (is_empty and names.is_history(name))
             way = Way(-run.number_of(function.node), index)
             options.append(((way,), unseen if is_unseen else value))
+        if decorated := _decorated_by(function):
+            return one_of(decorated)
         if all(value in (unseen, NOTHING) for _, value in options):
             usual = function.outer.value(default) if isinstance(default, ast.Name) else NOTHING
             return usual if isinstance(usual, Literal | Text) else unseen
@@ -172,12 +175,21 @@ def _passed(
     return run.summaries[key]
 
 
+def _decorated_by(function: Function) -> list[Function]:
+    """The functions of its file that it is given as a decorator, or as a decorator's inside."""
+    frame = function.outer.frame
+    top, own = frame.run.top(frame.module), {name_of(function.node), name_of(frame.node)}
+    if len(function.node.args.args) != 1:
+        return []
+    defined = (node for _, node in top.frame.scope.functions)
+    return [Function(node, top) for node in defined if not own.isdisjoint(decorators_of(node))]
+
+
 def _is_a_source(default: Value) -> bool:
     """A default such as `new Date()` or `datetime.now` is overridden only by tests."""
     if isinstance(default, Function):
         return default.outer.frame.module.has(volatile.READS_A_CLOCK, default.node)
-    is_function = isinstance(default, Unknown) and volatile.READS_A_CLOCK.search(default.path)
-    return bool(default.causes or is_function)
+    return bool(default.causes) or volatile.is_a_clock(default)
 
 
 def _unseen(parameter: ast.arg, default: ast.expr | None, place: Place) -> Value:

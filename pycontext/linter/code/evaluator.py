@@ -1,7 +1,7 @@
 """Dispatches each expression to its module. Only what a prompt needs is evaluated."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from pycontext.linter.code import (
     objects,
     operators,
     references,
+    routes,
     stores,
     variables,
 )
@@ -28,6 +29,8 @@ from pycontext.linter.code.frames import (
 )
 from pycontext.linter.code.modules import Module
 from pycontext.linter.code.project import Project
+from pycontext.linter.code.statements import Level
+from pycontext.linter.languages import syntax
 from pycontext.linter.languages.syntax import SELF, dotted, key_of
 from pycontext.linter.prompt import Changes
 from pycontext.linter.source import Span
@@ -108,6 +111,9 @@ class Evaluator:
             self._tops[module.file.path] = Place(frame, frame.scope.end, Changes.PROCESS)
         return self._tops[module.file.path]
 
+    def place_of(self, module: Module, levels: Sequence[Level]) -> Place:
+        return routes.place_of(self.top(module), levels, is_anchor=False)
+
     def evaluate(self, node: ast.AST, place: Place) -> Value:
         self.nodes_left -= 1
         if self.nodes_left < 0 or self._depth > DEEPEST:
@@ -157,6 +163,8 @@ class Evaluator:
                 )
             case ast.BoolOp() | ast.Compare() | ast.UnaryOp():
                 return operators.logical(node, place)
+            case ast.NamedExpr(target=ast.Name(id=syntax.ONCE)):
+                return place.capped(Changes.CONVERSATION).value(node.value)
             case ast.Await() | ast.NamedExpr() | ast.YieldFrom():
                 return place.value(node.value)
             case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():

@@ -9,11 +9,14 @@ from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code import loading
 from pycontext.linter.code.frames import Arguments, Function, Place
+from pycontext.linter.code.statements import statements_on
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.templates.dialects import Dialect
 from pycontext.linter.values import Lazy, Literal, Template, Text, Thunk, Unknown, Value, joined
 from pycontext.linter.walks import bind, move_span, rewrite, walk
 
+GLOBALS = (".globals[", ".registerhelper(")
+HAS_GLOBALS = regex(r"\.(?:globals\[|registerHelper\()")
 TEMPLATE_FILE = regex(r"[\w./-]+\.(?:j2|jinja2?|hbs|njk)")
 
 
@@ -47,15 +50,31 @@ def _resolve(thunk: Thunk, place: Place) -> Value:
 
 
 def render_with(value: Value, arguments: Arguments, place: Place, dialect: Dialect | None) -> Value:
-    named = arguments.named()
+    named = _globals(place) | arguments.named()
     positional = {str(index): thunk for index, thunk in enumerate(arguments.positional)}
     if not has_template(value):
         value = place.frame.run.templates.within(value, dialect)
     if has_template(value) or not any(isinstance(inner, Unknown) for inner in walk(value)):
         return fill(value, {**positional, **named}, place)
     # The template's text is unknown, so the values are put where they would do the least harm.
-    given = (move_span(thunk(), arguments.span) for thunk in (named or positional).values())
+    given = (
+        move_span(thunk(), arguments.span) for thunk in (arguments.named() or positional).values()
+    )
     return Text([value, *(Text([one]).but(joins_at=arguments.span) for one in given)])
+
+
+def _globals(place: Place) -> dict[str, Thunk]:
+    """What the file gives to all of its templates: Jinja's globals and Handlebars' helpers."""
+    module, found = place.frame.module, {}
+    lines = module.lines_with_words(GLOBALS) if module.has(HAS_GLOBALS, module.tree) else []
+    for levels, _ in statements_on(module, lines):
+        match levels[-1].step.node:
+            case (
+                ast.Assign(targets=[ast.Subscript(slice=ast.Constant(value=name))], value=value)
+                | ast.Expr(value=ast.Call(args=[ast.Constant(value=name), value]))
+            ):
+                found[str(name)] = place.frame.run.place_of(module, levels).later(value)
+    return found
 
 
 def named_template(call: ast.Call, arguments: Arguments, place: Place) -> Value | None:

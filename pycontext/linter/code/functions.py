@@ -32,7 +32,17 @@ CONVERTS = regex(
     r"|freeze|from|from_text|values|keys|entries|outdent|one_line|encode|decode|bytes|hex|abs|ceil"
     r"|dayjs|moment)$|^date$"
 )
-SERIALISES = ("dumps", "dump", "stringify", "str", "repr", "pformat", "marshal", "marshal_indent")
+SERIALISES = (
+    "dumps",
+    "dump",
+    "safe_dump",
+    "stringify",
+    "str",
+    "repr",
+    "pformat",
+    "marshal",
+    "marshal_indent",
+)
 COPIES = ("copy", "deepcopy", "clone", "freeze")
 
 
@@ -85,7 +95,10 @@ def _container(name: str, arguments: Arguments, place: Place) -> Value | None:
             table = containers.merge([given], span) if isinstance(given, Map | Const) else given
             return containers.hashed(table, name, span)
         case "defaultdict" | "$sorted":
-            return Map({}, span)
+            is_made = isinstance(factory := arguments.at(0), Function)
+            return Map(
+                {}, span, [Seq([place.call(factory, Arguments((), {}, span))])] if is_made else ()
+            )
         case "deque":
             limit = arguments.at(1, "maxlen")
             items = Seq(

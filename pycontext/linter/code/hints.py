@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable
+from functools import partial
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
@@ -48,6 +49,9 @@ def typed(value: Value, annotation: ast.expr | None, place: Place) -> Value:
             annotation = annotation.left
         elif last_name(annotation.value) == "Optional":
             annotation = annotation.slice
+        elif last_name(annotation.value) in ("RunContext", "RunContextWrapper"):
+            held = Lazy(partial(typed, Unknown("deps", value.span), annotation.slice, place))
+            return value.but(assigned={"deps": held, "context": held})
         elif CONTRIBUTES.search(last_name(annotation.slice)) and not value.causes:
             item = typed(Unknown(ITEM, value.span), annotation.slice, place)
             return Seq([Each(item, value)]) if isinstance(item, Instance) else value

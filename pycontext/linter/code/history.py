@@ -31,7 +31,7 @@ from pycontext.linter.values import (
     for_each_option,
     options_of,
 )
-from pycontext.linter.walks import causes_of, drop_causes, walk, with_cause
+from pycontext.linter.walks import causes_of, drop_causes, literals_in, walk, with_cause
 
 BATCHED = regex(r"compact|summar|condens|compress|reset|recover|overflow|retry", re.IGNORECASE)
 ASKS_IF_FULL = regex("should|need|exceed|over|too")
@@ -50,7 +50,7 @@ NEWEST_FIRST = regex(
     r".*(?:seq|time|created|_at\b|date|histor|\bts\b)"
 )
 GOES_BACK = regex(r"reversed\(|\[::-1]|- ?1\b.*(?:--|-1\))|\.rev\(\)|[rR]everse\w*\(\)")
-STOPS_AT_A_BUDGET = regex(r" >=? [\w.]*(?i:budget|max|limit|available)\w*\W*break")
+STOPS_AT_A_BUDGET = regex(r"(?: >=? [\w.]*(?i:budget|max|limit|available)\w*| < 0)\W*break")
 OF_MESSAGES = regex("messag|histor|chat|conversation|turn", re.IGNORECASE)
 SENT_KEYS = (*CONTENT_KEYS, "output", "result", "reasoning_content")
 ORDERINGS = (ast.Gt, ast.GtE, ast.Lt, ast.LtE)
@@ -204,7 +204,7 @@ def newest_that_fit(loop: Step, place: Place) -> Value | None:
     header = module.file.lines[span.line - 1]
     if not GOES_BACK.search(header) or not module.has(STOPS_AT_A_BUDGET, loop.node):
         return None
-    if _is_named_batched(place) or place.cap < Changes.RUN or not OF_MESSAGES.search(header):
+    if _is_named_batched(place) or place.cap < Changes.RUN or not place.frame.mentions(OF_MESSAGES):
         return None
     # Few conversations may reach the budget, so this is only a guess.
     return Unknown("history", span, [ValueCause(Origin.WINDOW, Changes.REQUEST, span, True)])
@@ -314,7 +314,7 @@ def changed_in_loop(value: Value, event: Event, place: Place) -> Value:
     written = place.value(step.node.value) if isinstance(step.node, ast.Assign) else NOTHING
     clocks = (cause for cause in causes_of(written) if cause.is_sure(Origin.CLOCK))
     is_edit = (
-        (isinstance(written, Literal) and BLANKED.search(written.text))
+        any(BLANKED.search(literal.text) for literal in literals_in(written, into_maps=True))
         or any(clock not in causes_of(value) for clock in clocks)
         or any(depends_on_age(bound) or is_older(bound) for bound in bounds)
     )

@@ -7,6 +7,7 @@ from functools import partial
 from pycontext.base.lazy_regex import regex
 from pycontext.linter.code import objects, variables
 from pycontext.linter.code.frames import Arguments, Function, Instance, Place
+from pycontext.linter.prompt import Changes
 from pycontext.linter.source import Span
 from pycontext.linter.values import Lazy, Literal, Map, Text, Value, one_of
 from pycontext.linter.walks import element_of, literals_in
@@ -20,7 +21,7 @@ RUNNERS = {
 HANDS_ON = regex(
     r"asyncio\.(?:run|wait_for|create_task|ensure_future|shield)|.*\.run_until_complete"
     r"|Promise\.all|useCallback|(?:database_)?sync_to_async|async_to_sync|template\.Must"
-    r"|Effect\.fn\(\)"
+    r"|Effect\.fn\(\)|\w+\.With(?:Tools|Messages)"
 )
 MOST_MEMBERS = 12
 
@@ -37,6 +38,8 @@ def stands_for(node: ast.Call, spelt: str, arguments: Arguments, place: Place) -
             function = arguments.at(0)
             bound = arguments._replace(positional=arguments.positional[1:], spellings=())
             return function.but(bound=bound) if isinstance(function, Function) else None
+        case "Depends", [_]:
+            return place.call(arguments.at(0), Arguments((), {}, span, False), Changes.REQUEST)
         case "race", [_]:
             return element_of(arguments.at(0), span)
         case "getattr", [_, _, *_]:

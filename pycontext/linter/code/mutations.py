@@ -38,6 +38,7 @@ from pycontext.linter.values import (
 from pycontext.linter.walks import causes_of, with_cause
 
 GROWS_IN_USE = regex(r"(?:^|_)(?:notes|facts|todos?|memory|memories|observations|findings)$")
+REGISTRY = regex(r"(?:sections|contributors|injectors|fragments|(?:context|prompt)_\w+s)$")
 APPENDS = ("append", "push", "add", "write", "extend", "writelines")
 
 
@@ -67,6 +68,8 @@ class Mutation:
             value = history.changed_in_loop(value, event, place)
         changed = self._inside(value, event.keys, name)
         is_entry = is_by_variable and event.action is Action.ASSIGN and not isinstance(value, Seq)
+        if self._is_past and is_entry and isinstance(value, Map) and _is_a_registry(name):
+            return value.but(rest=(*value.rest, Seq([place.value(event.node)])))
         if self._is_past and is_entry and not names.is_history(name):
             cause = state.of_write(place.value(event.node), event, place)
             return changed if cause is None else with_cause(changed, cause)
@@ -277,7 +280,10 @@ class Mutation:
                 cause = state.of_write(place.value(added), self._event, place)
         if cause is None and GROWS_IN_USE.search(names.words(name)):
             cause = place.cause(Origin.LIVE, node)._replace(is_guess=True)
-        return Unknown(name, self._span, [cause] if cause else []).but(is_grown=is_local)
+        grown = Unknown(name, self._span, [cause] if cause else []).but(is_grown=is_local)
+        if not cause and isinstance(node, ast.Call) and node.args and _is_a_registry(name):
+            grown.deeper = Lazy(lambda: Seq([place.value(node.args[-1])]))
+        return grown
 
     def _append(self, value: Value, item: Value, name: str) -> Value:
         items = as_items(value)
@@ -299,6 +305,10 @@ class Mutation:
             at = min(index.value, next(spreads, at))
         guarded = map(self._repeat, new)
         return Seq([*items.items[:at], *guarded, *items.items[at:]], items.causes)
+
+
+def _is_a_registry(name: str) -> bool:
+    return REGISTRY.search(names.words(name)) is not None
 
 
 def _last_unknown(items: Seq) -> Unknown | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from pycontext.base.lazy_regex import regex
-from pycontext.linter import names
+from pycontext.linter import names, volatile
 from pycontext.linter.code import state, stores, variables
 from pycontext.linter.code.callers import call_sites
 from pycontext.linter.code.entering import arguments_of, enter
@@ -250,7 +250,7 @@ def _given_to_record(instance: Instance, name: str, default: Value) -> Value:
     if instance.arguments is not None:
         return among([instance.arguments])
     is_open = isinstance(default, Unknown | Const) and name in fields and not names.is_history(name)
-    if not is_open or default.changing:
+    if not is_open or default.changing or volatile.is_a_clock(default):
         return default
     return Unknown(f"{SELF}.{name}", kind.outer.span(kind.node)).but(deeper=Lazy(from_callers))
 

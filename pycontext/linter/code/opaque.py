@@ -20,6 +20,7 @@ from pycontext.linter.values import (
     Value,
     joined,
     options_of,
+    ready,
     searched,
 )
 from pycontext.linter.walks import causes_of, literals_in, move_span, of_an_item
@@ -28,12 +29,15 @@ MOST_ARGUMENTS = 6
 SEARCHES = 3
 FEWEST_WORDS = 4
 FILLS = regex(r"(?i)(?:render|prompt|template|interpolate)\w*\(\)$")
+NAMES_THE_ROLE = regex(r"(?i)(?:role|type)\.?system$")
 ASKS = ("query", "question", "text", "input", "message")
 
 
 def of_call(path: str, arguments: Arguments, place: Place, subject: Value = NOTHING) -> Value:
     """An unknown function keeps the text that it is given, and changes as its input does."""
     span, spelt = arguments.span, "".join(arguments.spellings[:1])
+    if len(arguments.positional) == 2 and (message := _message(arguments)) is not None:
+        return message
     first = arguments.at(0) if not spelt or names.is_history(spelt) else NOTHING
     if containers.is_list(first) and has_messages(first):
         return first
@@ -46,6 +50,19 @@ def of_call(path: str, arguments: Arguments, place: Place, subject: Value = NOTH
         is_packaged=loading.is_packaged(subject)
     )
     return result.but(deeper=Lazy(partial(_from_inputs, result, arguments, place)))
+
+
+def _message(arguments: Arguments) -> Value | None:
+    """A role and then a text make a message."""
+    spelt = "".join(arguments.spellings[:1])
+    role = arguments.at(0) if not spelt or "system" in spelt.lower() else NOTHING
+    is_system = getattr(role, "text", "") == "system" or NAMES_THE_ROLE.search(spelt)
+    label = ready(Literal("system", arguments.span))
+    return (
+        Map({"role": label, "content": arguments.positional[1]}, arguments.span)
+        if is_system
+        else None
+    )
 
 
 def _from_inputs(result: Unknown, arguments: Arguments, place: Place) -> Value:
@@ -62,7 +79,7 @@ def _from_inputs(result: Unknown, arguments: Arguments, place: Place) -> Value:
     causes = causes_of(*values, into_maps=False, searches=SEARCHES)
     kept = [c for c in causes if c.origin in (Origin.INPUT, Origin.REPLY, Origin.STORE)]
     # It may well ignore the time that it is given, or keep only the date.
-    kept += guessed(c for c in causes if c.origin in (Origin.CLOCK, Origin.LIVE))
+    kept += guessed(c for c in causes if c.origin in (Origin.CLOCK, Origin.LIVE, Origin.STATE))
     return result.but(causes=(*read, *kept, *result.causes))
 
 

@@ -20,7 +20,6 @@ from pycontext.linter.messages import CONTENT_KEYS, has_messages, opens_with_sys
 from pycontext.linter.prompt import Changes, Kind, Origin, ValueCause, has_kind
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
-    NOTHING,
     Lazy,
     Literal,
     Map,
@@ -42,11 +41,14 @@ MESSAGE_KEYS = (
     "history",
     "chat_history",
     "message_history",
+    "model_context",
+    "conversation_manager",
     *sites.MESSAGE_KEYS,
     "prompt",
     "message",
 )
-STEP_HOOKS = ("prepare_step", "history_processors", "transform_context")
+STEP_HOOKS = ("prepare_step", "history_processors", "transform_context", "pre_model_hook")
+HOOK_KEYS = {"active_tools": "tools", "llm_input_messages": "messages"}
 NESTED_KEYS = ("config", "generation_config", "tool_config", "options")
 USES_A_MODEL = regex(
     r"openai|anthropic|langchain|litellm|genai|gemini|bedrock|ollama|llm|ai-sdk|agent|claude|gpt"
@@ -206,18 +208,16 @@ def _request(site: Site, place: Place) -> Reading | None:
 def _after_hooks(fields: Fields, place: Place, span: Span) -> Fields:
     """The fields after the functions that an SDK calls before each step."""
     history = fields.get("messages", ready(Unknown("messages", span)))
-    count = ready(Unknown("step", span, [ValueCause(Origin.COUNTER, Changes.REQUEST, span)]))
-    step = Map({"messages": history, "stepNumber": count}, span)
-    for key in filter(fields.__contains__, STEP_HOOKS):
-        hook, is_of_a_step = fields[key](), key == "prepare_step"
-        given = Arguments([ready(step) if is_of_a_step else history], {}, span, False)
-        for function in (inner for inner in walk(hook) if isinstance(inner, Function)):
-            result = place.call(function, given, cap=Changes.REQUEST)
-            new = _by_word(result, span) if is_of_a_step else {"messages": ready(result)}
-            new["tools"] = new.get("active_tools") or new.get(
-                "tools", fields.get("tools", ready(NOTHING))
-            )
-            fields = fields | {"messages": history} | new
+    count = Unknown("step", span, [ValueCause(Origin.COUNTER, Changes.REQUEST, span)])
+    steps = Unknown("steps", span).but(is_grown=True)
+    # Some are given the messages, and some a record that holds them.
+    held = {"messages": history, "stepNumber": ready(count), "steps": ready(steps)}
+    given = Arguments([ready(Unknown("messages", span).but(assigned=held))], {}, span, False)
+    hooks = (inner for key in STEP_HOOKS if key in fields for inner in walk(fields[key]()))
+    for hook in [hook for hook in hooks if isinstance(hook, Function)]:
+        result = place.call(hook, given, cap=Changes.REQUEST)
+        new = _by_word(result, span) or {"messages": ready(result)}
+        fields = fields | {"messages": history} | {HOOK_KEYS.get(k, k): v for k, v in new.items()}
     return fields
 
 

@@ -14,13 +14,16 @@ from pycontext.linter.values import Lazy, Literal, Map, Seq, Thunk, Unknown, Val
 from pycontext.linter.walks import rewrite
 
 MESSAGE = regex(
-    r"(?:^|_)(system|developer|human|user|ai|assistant|tool)_(?:message|prompt_part|content)(?:_param)?$"
+    r"(?:^|_)(system|developer|human|user|ai|assistant|tool)_(?:message|prompt_part|content)(?:_param|_args_default_content)?$"
     r"|messages?_(?:from_)?(system|user|assistant)(?:_message)?$"
 )
 MESSAGE_TEMPLATE = regex(r"(system|human|ai)_message_prompt_template(?:_from_template)?$")
 PROMPT_TEMPLATE = regex(r"prompt_template(?:_from_(?:messages|template))?$")
-WINDOW = regex(r"(?:^|_)(?:trim_messages|take_right|get_last_n_messages)$|buffer_window_memory$")
-OF_A_CLASS = regex(r"(?:^|\.)[A-Z]\w*(?:\.\w+)?$")
+WINDOW = regex(
+    r"(?:^|_)(?:trim_messages|take_right|get_last_n_messages|buffer_window_memory"
+    r"|buffered_chat_completion_context|sliding_window_conversation_manager)$"
+)
+OF_A_CLASS = regex(r"(?:^|\.)[A-Z]\w*(?:\.default\(\))?(?:\.\w+)?$")
 DIALECTS: dict[str, Dialect] = {"jinja2": "jinja", "mustache": "handlebars"}
 
 

@@ -92,8 +92,8 @@ MODEL_KEYS = frozenset(
     ("model", "model_id", "llm", "tools", "max_tokens", "temperature", "anthropic_version")
 )
 SYSTEM_ROLE = regex(
-    r"(?=[rR(\[.:SP])(?:[rR]ole[\"']?\s*[:=]\s*(?:[\"'](?:system|developer)[\"']|[\w.:]+?(?i:system|developer)\b)"
-    r"|[(\[]\s*[\"']system[\"'],|[.:](?:from_)?system(?:_message)?\(|System(?:Message|PromptPart)\(|PromptTemplate[.(])"
+    r"(?=[rR(\[.:STP])(?:TypeSystem\b|[rR]ole[\"']?\s*[:=]\s*(?:[\"'](?:system|developer)[\"']|[\w.:]+?(?i:system|developer)\b)"
+    r"|[(\[]\s*[\"']system[\"'],|[.:](?:from_)?system(?:_message)?\(|System(?:Message(?:Args::|\()|PromptPart\()|PromptTemplate[.(])"
 )
 BUILDER_NAME = regex(
     r"(?:^|_)(?:sys(?:tem)?_?(?:prompt|instructions?|message|msg|blocks|conte[nx]t|text|suffix)|instructions)s?"
@@ -270,6 +270,7 @@ def _request_strength(
         or (AGENT.search(callee) and "role" in keys)
         or (callee.endswith(".override") and keys & {"tools", "system_message"})
         or {"system", "messages"} <= keys
+        or (not callee and keys & {"messages", "prompt"} and module.has(SYSTEM_ROLE, node))
         or (isinstance(node, ast.Call) and _takes_messages(node, callee, module, function))
     )
     return Strength.REQUEST if is_request else None

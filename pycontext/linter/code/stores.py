@@ -27,7 +27,7 @@ WRITES_A_FILE = regex(
     r"|open\([^\n]*[\"'][wa][b+]?[\"']"
 )
 NAMES_A_FILE = regex(r"[\w-]+\.\w{2,5}")
-PATH_VARIABLE = regex(r"\b(?:\w+_(?:path|file)|[a-z]\w+(?:Path|File)|[A-Z][A-Z_]{3,})\b(?!\()")
+PATH_VARIABLE = regex(r"\b(?:\w+_(?:path|file)|[a-z]\w+(?:Path|File)|[A-Z][A-Z_]{2,})\b(?!\()")
 SELECTS = regex(r"(?is)\bselect\b.*?\bfrom\s+[\"`]?(\w+)")
 QUERIES = regex(
     r"\.objects\.|(?:^|\.)(?:fetch_?(?:all|one)?|find_?(?:many|first|one|unique|all)|scalars|select|query"
@@ -35,7 +35,7 @@ QUERIES = regex(
     re.IGNORECASE,
 )
 NAMES_A_TABLE = regex(
-    r"\b(?:query|select)\(([A-Z]\w+)\)|(\w+)\.(?:objects\.|findMany)|\)\.from\((\w+)\)"
+    r"\b(?:query|select)\(([A-Z]\w+)[).]|(\w+)\.(?:objects\.|findMany)|\)\.from\((\w+)\)"
 )
 WRITES_A_TABLE = (
     rf"(?:add|insert|update|delete)\({NAME}\b|{NAME}\.(?:objects\.)?(?:create|update|upsert|delete)"

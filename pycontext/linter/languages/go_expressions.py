@@ -196,6 +196,8 @@ class Expressions(trees.Statements, ABC):
                 return ast.Constant(True)
             case "slices.Clone" | "slices.Concat" | "slices.AppendSeq", _, _:
                 return ast.List([ast.Starred(items) for items in values])
+            case "slices.Delete", _, [items, _, end]:
+                return ast.Subscript(items, ast.Slice(end, None, None))
             case "maps.Clone", _, [items]:
                 return method(items, "copy")
             case "maps.Keys" | "maps.Values", _, [items]:

@@ -7,7 +7,7 @@ from typing import Any
 from tree_sitter import Node
 
 from pycontext.linter.languages import trees, typescript
-from pycontext.linter.languages.syntax import SELF, Declaration, dotted, name_of
+from pycontext.linter.languages.syntax import ONCE, SELF, Declaration, dotted, name_of
 from pycontext.linter.languages.trees import at, call, children, declaration, field_text, text
 from pycontext.linter.languages.typescript import annotation
 
@@ -414,7 +414,8 @@ def _operation(node: Node, kind: str) -> Any:
             sign = field_text(node, "operator")
             return trees.binary(_operand(node, "left"), sign, _operand(node, "right"))
         case "assignment_expression" | "augmented_assignment_expression":
-            return ast.NamedExpr(ast.Name("_"), _operand(node, "right"))
+            is_once = field_text(node, "operator") in ("??=", "||=")
+            return ast.NamedExpr(ast.Name(ONCE if is_once else "_"), _operand(node, "right"))
     inner = [_expression(child) for child in children(node) if not child.type.endswith("_text")]
     return call("", *inner)
 
@@ -441,6 +442,8 @@ def _object(node: Node) -> ast.Dict:
         made.values.append(value := _expression(_field_or_self(member, "value")))
         if isinstance(value, trees.Function) and not value.name:
             value.name = text(key)
+        if member.type == "method_definition" and member.children[0].type == "get":
+            made.values[-1] = at(member, ast.Call(value, [], []))
     return made
 
 

@@ -13,6 +13,8 @@ HASHED = "$hashed"
 """A map or set whose order differs in each process."""
 SORTED = "$sorted"
 """A map or set in the order of its keys, however it was filled."""
+ONCE = "$once"
+"""The target of an assignment within an expression that only fills an unset value."""
 BUFFER = "$buffer"
 """The type of text that `+=` changes in place, so that a caller sees it."""
 
