@@ -51,7 +51,7 @@ PLAIN = (Kind.TEXT, Kind.DOCUMENT, Kind.VALUE)
 MOST_SEARCHES = 400
 FARTHEST_CONDITION = 2
 DEEPEST_SEARCH = {"system": 6, "": 4, "tools": 4, "messages": 4, "whole": 2}
-WORDS = regex(r"\w\w[ :=]")
+WORDS = regex(r"\w\w[ :=\n]")
 DEEPEST_FIELD = 8
 MARKER_KEY = regex(r"cache_?control|cache_?point|prompt_?cache_?breakpoint", re.IGNORECASE)
 MARKER_HOLDERS = (

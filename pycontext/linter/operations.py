@@ -37,7 +37,7 @@ USAGE = ("usage", "token_usage", "tokenUsage", "total_tokens", "totalTokens")
 TIME_OF_DAY = "time()"
 HOLE = "\0"
 ORDERS = regex(r"(?:to_|dict)?sort(?:ed)?(?:_\w+)?|order_by|sort\w+")
-MEASURES = frozenset(("len", "length", "size", "count", "sum", "min", "max", "any", "all"))
+MEASURES = frozenset(("len", "length", "size", "count", "sum", "min", "max", "any"))
 TRIMS: dict[str, Callable[[str], str]] = {
     "strip": str.strip,
     "trim": str.strip,

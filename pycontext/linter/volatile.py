@@ -47,7 +47,10 @@ CALLS: list[tuple[str, Meaning]] = [
         r"uuid\.v[1467]|(?:.*\.)?(?:nanoid|ulid|ULID|cuid)|shortuuid\.uuid|os\.urandom|Math\.random",
         RANDOM,
     ),
-    (r"(?:ai\.generateId|.*cuid2\.createId)|secrets\.(?:token_\w+|choice|rand\w+)", RANDOM),
+    (
+        r"(?:ai\.generateId|nanoid\.customAlphabet\(\)|.*cuid2\.createId)|secrets\.(?:token_\w+|choice|rand\w+)",
+        RANDOM,
+    ),
     (r"(?:numpy\.)?random\.(?:rand\w*|choices?|sample|uniform|permutation|getrandbits)", RANDOM),
     (r"(?:lodash[\w-]*|_)[./](?:sample|sampleSize|shuffle|random|uniqueId)", RANDOM),
     (r"uuid\.New\w*|.*\bUuid\.n\w+_v[47]|rand\.(?:random|Int\w*|Float\w*|Perm)|ulid\.Make", RANDOM),

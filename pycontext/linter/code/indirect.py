@@ -30,7 +30,8 @@ def stands_for(node: ast.Call, spelt: str, arguments: Arguments, place: Place) -
     name, span = spelt.rpartition(".")[2], arguments.span
     if (at := RUNNERS.get(name, RUNNERS.get(spelt))) is not None:
         given = arguments._replace(positional=arguments.positional[at + 1 :], spellings=())
-        return place.call(arguments.at(at), given)
+        # An effect runs when it is used, and not where it is written.
+        return place.call(arguments.at(at), given, Changes.REQUEST if "Effect." in spelt else None)
     if HANDS_ON.fullmatch(spelt):
         return arguments.at(0)
     match name, node.args:

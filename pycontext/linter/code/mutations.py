@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names, operations
 from pycontext.linter.code import history, markers, state
-from pycontext.linter.code.containers import as_items, as_list, concatenate, is_list, merge
+from pycontext.linter.code.containers import (
+    as_items,
+    as_list,
+    concatenate,
+    is_list,
+    item_by_key,
+    merge,
+)
 from pycontext.linter.code.entering import arguments_of
 from pycontext.linter.code.frames import Instance, Place
 from pycontext.linter.code.pace import Pace, is_sender, pace
@@ -88,9 +95,10 @@ class Mutation:
 
         def changed() -> Value:
             is_new = isinstance(value, Map) and not rest and self._event.action is Action.ASSIGN
-            old = value.get(key) or (
-                NOTHING if is_new else self._place.field(value, key, self._span)
-            )
+            old = value.get(key) or (NOTHING if is_new else None)
+            if old is None and isinstance(value, Map) and key.startswith("["):
+                old = item_by_key(value, NOTHING, self._span)
+            old = old or self._place.field(value, key, self._span)
             return self._inside(old, rest, key)
 
         if isinstance(value, Map):

@@ -9,6 +9,7 @@ from pycontext.linter.code import filling, history
 from pycontext.linter.code.containers import is_list
 from pycontext.linter.code.frames import Arguments, Place
 from pycontext.linter.messages import ROLES, role_of
+from pycontext.linter.prompt import Changes
 from pycontext.linter.templates.dialects import Dialect
 from pycontext.linter.values import Lazy, Literal, Map, Seq, Thunk, Unknown, Value, ready
 from pycontext.linter.walks import rewrite
@@ -40,6 +41,8 @@ def sdk_value(path: str, arguments: Arguments, place: Place) -> Value | None:
         subject = arguments.at(0, "messages")
         if not is_list(subject) and not isinstance(subject, Unknown):
             subject = Unknown("history", span)
+        if OF_A_CLASS.search(path):  # It cuts on each call, wherever it is made.
+            place = place._replace(cap=Changes.REQUEST)
         return history.newest(subject, Unknown("", span), place, span)
     if not OF_A_CLASS.search(path):
         return None

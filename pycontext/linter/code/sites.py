@@ -68,7 +68,7 @@ DESCRIBES = {
 SCHEMA_KEYS = frozenset(("parameters", "input_schema", "args_schema", "execute"))
 API = regex(
     r"(?:^|\.)(?:(?:completions|messages|responses|chats)\.(?:create|stream|parse|tool_runner)"
-    r"|ChatCompletion\.a?create|generate_?[cC]ontent\w*|converse(?:_stream)?|Converse(?:Stream)?Command"
+    r"|ChatCompletion\.a?create|[gG]enerate_?[cC]ontent\w*|converse(?:_stream)?|Converse(?:Stream)?Command"
     r"|(?:generate|stream)(?:Text|Object)|(?:getGenerative|Generative)Model|start_?[cC]hat|a?completion)$"
 )
 MODEL_METHOD = regex(

@@ -1,5 +1,6 @@
 """Files, tables and keyed stores. What is read from one changes if a conversation writes to it."""
 
+import ast
 import re
 from collections.abc import Sequence
 from itertools import chain
@@ -148,7 +149,10 @@ def _writer(
         if lines and (function is None or _mentions(project, module, function)):
             for levels, _ in statements_on(module, lines[:MOST_LINES]):
                 holder, step = levels[-1]
-                is_simple = isinstance(holder, Definition) and not hasattr(step.node, "body")
+                is_block = hasattr(step.node, "body") and not isinstance(
+                    step.node, ast.With | ast.AsyncWith
+                )
+                is_simple = isinstance(holder, Definition) and not is_block
                 is_write = is_simple and (function is None or module.has(function, holder))
                 target = dotted(getattr(step.node, "targets", [step.node])[0])
                 if (

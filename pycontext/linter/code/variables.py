@@ -311,7 +311,8 @@ def _bound(event: Event, place: Place) -> Value:
 def item_of(over: ast.AST, picks: tuple[Pick, ...], place: Place, *, is_calling: bool) -> Value:
     """A loop's variable. If the loop makes the calls, its number is a counter."""
     span = place.span(over)
-    callee = last_name(over)
+    is_reordered = last_name(over) in ("sorted()", "list()") and getattr(over, "args", None)
+    callee = last_name(over.args[0] if is_reordered and isinstance(over, ast.Call) else over)
     if callee in ("range()", "count()") or (callee == "enumerate()" and picks[:1] == (0,)):
         return Unknown(ITEM, span, [place.cause(Origin.COUNTER, over)] if is_calling else [])
     if callee == "enumerate()" or (callee in ("items()", "entries()") and picks[:1] == (1,)):

@@ -246,7 +246,7 @@ class _Renderer:
                 or names.is_history(subject.path)
             ):
                 return operations.apply(name, subject, arguments, span)
-        named = unbound(path, span, self._known)
+        named = scope[path]() if path in scope else unbound(path, span, self._known)
         changing = [value for value in (named, *arguments) if value.causes]
         return operations.apply(name, changing[0], arguments, span) if changing else named
 
