@@ -194,7 +194,10 @@ def _request(site: Site, place: Place) -> Reading | None:
             layout.add_messages(value)
     if "cache_control" in fields:
         layout.add_marker_of(Map({"cache_control": fields["cache_control"]}, span), "user")
-    is_open = not messages or all(part.role in ("system", "tools") for part in layout.parts)
+    is_whole = _is_sent(site) and any(map(has_messages, messages.values()))
+    is_open = not messages or (
+        not is_whole and all(part.role in ("system", "tools") for part in layout.parts)
+    )
     # An agent that is given tools and one message keeps the history itself.
     is_open |= (
         site.strength is not Strength.API

@@ -68,7 +68,7 @@ DESCRIBES = {
 SCHEMA_KEYS = frozenset(("parameters", "input_schema", "args_schema", "execute"))
 API = regex(
     r"(?:^|\.)(?:(?:completions|messages|responses|chats)\.(?:create|stream|parse|tool_runner)"
-    r"|ChatCompletion\.a?create|[gG]enerate_?[cC]ontent\w*|converse(?:_stream)?|Converse(?:Stream)?Command"
+    r"|ChatCompletion\.a?create|generate_?[cC]ontent\w*|GenerateContent|converse(?:_stream)?|Converse(?:Stream)?Command"
     r"|(?:generate|stream)(?:Text|Object)|(?:getGenerative|Generative)Model|start_?[cC]hat|a?completion)$"
 )
 MODEL_METHOD = regex(
@@ -95,6 +95,7 @@ SYSTEM_ROLE = regex(
     r"(?=[rR(\[.:STP])(?:TypeSystem\b|[rR]ole[\"']?\s*[:=]\s*(?:[\"'](?:system|developer)[\"']|[\w.:]+?(?i:system|developer)\b)"
     r"|[(\[]\s*[\"']system[\"'],|[.:](?:from_)?system(?:_message)?\(|System(?:Message(?:Args::|\()|PromptPart\()|PromptTemplate[.(])"
 )
+PREPENDS_A_SYSTEM = regex(r"""(?s)\[\s*\{\s*["']?role["']?: ["']system.*(?:\.\.\.|\*)\w""")
 BUILDER_NAME = regex(
     r"(?:^|_)(?:sys(?:tem)?_?(?:prompt|instructions?|message|msg|blocks|conte[nx]t|text|suffix)|instructions)s?"
     r"(?:_(?:text|str|string|template|content|blocks?|message|parts|sections?|lines|body|base|v\d+|async|sync"
@@ -270,7 +271,7 @@ def _request_strength(
         or (AGENT.search(callee) and "role" in keys)
         or (callee.endswith(".override") and keys & {"tools", "system_message"})
         or {"system", "messages"} <= keys
-        or (not callee and keys & {"messages", "prompt"} and module.has(SYSTEM_ROLE, node))
+        or (not callee and has_prompt and module.has(PREPENDS_A_SYSTEM, node))
         or (isinstance(node, ast.Call) and _takes_messages(node, callee, module, function))
     )
     return Strength.REQUEST if is_request else None

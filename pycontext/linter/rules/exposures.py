@@ -132,6 +132,10 @@ def _is_doubtful(prompt: Prompt, part: Part, cause: ValueCause) -> bool:
     is_live = cause.origin in (Origin.LIVE, Origin.STATE)
     if cause.is_declared or (is_live and part.role == "system"):
         return cause.origin is Origin.STATE and part.distance > NEAR
+    # What tasks gather far from the prompt is more likely new results than the same in a new order.
+    is_arrival = cause.origin is Origin.UNORDERED and cause.changes is Changes.REQUEST
+    if is_arrival and part.role != "tools" and cause.span.file.path.suffix != ".go":
+        return prompt.site is not None and cause.span.file is not prompt.site.file
     if cause.changes is Changes.CONVERSATION and part.role not in INSTRUCTIONS:
         return True
     # A value that stands among no words is more likely a record's field than a piece of text.

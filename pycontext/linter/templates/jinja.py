@@ -30,7 +30,7 @@ from pycontext.linter.values import (
     ready,
 )
 from pycontext.linter.volatile import cause_of_call
-from pycontext.linter.walks import element_of
+from pycontext.linter.walks import element_of, move_span
 
 DEEPEST_INCLUDE = 4
 MOST_NODES = 20_000
@@ -246,7 +246,9 @@ class _Renderer:
                 or names.is_history(subject.path)
             ):
                 return operations.apply(name, subject, arguments, span)
-        named = scope[path]() if path in scope else unbound(path, span, self._known)
+        named = (
+            move_span(scope[path](), span) if path in scope else unbound(path, span, self._known)
+        )
         changing = [value for value in (named, *arguments) if value.causes]
         return operations.apply(name, changing[0], arguments, span) if changing else named
 
