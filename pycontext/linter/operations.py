@@ -113,14 +113,14 @@ def measure(value: Value, span: Span) -> Value:
     return Unknown(LENGTH, span, kept)
 
 
-def newest(value: Value, count: Value, span: Span) -> Value:
+def newest(value: Value, count: Value, span: Span, *, is_guess: bool = False) -> Value:
     """The last `count` items."""
     size = count.value if isinstance(count, Const) else SHORTEST_WINDOW
     if not isinstance(size, int) or size < SHORTEST_WINDOW:
         return Seq([Unknown(ITEM, span)])
     if isinstance(value, Literal | Text):
         return value
-    return with_cause(value, ValueCause(Origin.WINDOW, Changes.REQUEST, span))
+    return with_cause(value, ValueCause(Origin.WINDOW, Changes.REQUEST, span, is_guess))
 
 
 @followed

@@ -1,6 +1,7 @@
 """Where a name is defined and where it is called, judged by the text of the project alone."""
 
 import ast
+import re
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
@@ -26,6 +27,25 @@ COMMON = regex(
     r"|(?:read|write)_(?:text|file\w*|to_string)|(?:starts|ends)_with|(?:find_|last_)?index(?:_of)?"
     r"|set_default|get_logger|for_each|flat_map|replace_all|trim_\w+|get_time"
 )
+OF_LIBRARIES = frozenset(
+    {name.lower() for kind in (str, list, dict, set, Path) for name in dir(kind)}
+    | {"push", "map", "filter", "has", "set", "delete", "then", "on", "emit", "log", "info", "run"}
+    | {"create", "read", "write", "load", "save", "close", "start", "stop", "send", "put", "next"}
+    | {
+        "call",
+        "execute",
+        "query",
+        "parse",
+        "build",
+        "new",
+        "len",
+        "string",
+        "error",
+        "wait",
+        "list",
+    }
+)
+A_MODEL = regex(r"(?i)llm|model|provider")
 # Each starts with a fixed character, which makes a search several times as fast.
 DEFINITIONS = {
     "python": r"\n[ \t]*+(?:async def|def|class) +(\w+)",
@@ -67,11 +87,13 @@ def call_sites(project: Project, home: Module, node: ast.AST, outer: ast.AST) ->
     if not name or name.startswith("__"):
         return []
     if isinstance(outer, ast.ClassDef):
-        is_unique = is_distinct(name) and len(paths_defining(project, home, name)) <= 1
+        others = paths_defining(project, home, name)
+        is_unique = len(others) <= 1 if is_distinct(name) else _is_only(name, home, others)
         kinds = [] if is_unique else [outer.name, *filter(None, map(last_name, outer.bases))]
     paths = []
     if not isinstance(outer, Definition) and name[0] != "#":
-        beside = kinds if kinds and not is_distinct(name) else []
+        is_rare = is_distinct(name) or A_MODEL.search(" ".join(kinds or ()))
+        beside = kinds if kinds and not is_rare else []
         sought = Sought(name, lambda line: _calls(line, name), beside=beside)
         paths = project.paths_with(sought, home, MOST_FILES)
     modules = filter(None, chain([home], map(project.unparsed, paths)))
@@ -90,6 +112,14 @@ def call_sites(project: Project, home: Module, node: ast.AST, outer: ast.AST) ->
     return list(islice(found, MOST_CALLERS))
 
 
+def _is_only(name: str, home: Module, others: list[Path]) -> bool:
+    """Whether nothing else, in the project or in a common library, has a method of that name."""
+    if others or name.lower() in OF_LIBRARIES or COMMON.fullmatch(names.words(name)):
+        return False
+    defined = re.findall(DEFINITIONS[home.language], home.file.text)
+    return defined.count(name) == 1
+
+
 def _calls(line: str, name: str) -> bool:
     before, _, after = line.partition(name)
     return not before.endswith(("def ", "fn ", "class ", "function ")) and bool(CALLED.match(after))
@@ -101,6 +131,8 @@ def _may_call(module: Module, line: int, name: str, kinds: list[str] | None) -> 
     receiver = found[1] if (found := RECEIVER.search(before)) else ""
     if not kinds or not receiver or receiver in OWN:
         return kinds is not None or receiver not in OWN
+    if A_MODEL.search(receiver) and A_MODEL.search(" ".join(kinds)):
+        return True
     if any(names.words(kind).endswith(names.words(receiver).rpartition("_")[2]) for kind in kinds):
         return True
     declarations = (module.file.lines[at - 1] for at in module.lines_with(receiver))

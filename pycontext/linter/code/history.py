@@ -51,6 +51,7 @@ NEWEST_FIRST = regex(
 )
 GOES_BACK = regex(r"reversed\(|\[::-1]|- ?1\b.*(?:--|-1\))|\.rev\(\)|[rR]everse\w*\(\)")
 STOPS_AT_A_BUDGET = regex(r"(?: >=? [\w.]*(?i:budget|max|limit|available)\w*| < 0)\W*break")
+A_COMMAND = regex(r"(?:^|_)(?:command|cmd|slash|undo|rewind)(?:_|$)")
 OF_MESSAGES = regex("messag|histor|chat|conversation|turn", re.IGNORECASE)
 SENT_KEYS = (*CONTENT_KEYS, "output", "result", "reasoning_content")
 ORDERINGS = (ast.Gt, ast.GtE, ast.Lt, ast.LtE)
@@ -105,7 +106,9 @@ def ends_with_newest(value: Value, search: str) -> bool:
 
 
 def newest_message(span: Span, place: Place) -> Value:
-    return Unknown(ITEM, span, [ValueCause(Origin.INPUT, Changes.REQUEST, span).at_most(place.cap)])
+    """The newest of a kind, which is the same for the steps of one turn."""
+    asked = ValueCause(Origin.INPUT, Changes.REQUEST, span, is_occasional=True)
+    return Unknown(ITEM, span, [asked.at_most(place.cap)])
 
 
 def is_plain_copy(over: Value, place: Place) -> bool:
@@ -157,7 +160,15 @@ def _is_a_backstop(limit: Value) -> bool:
 def newest(value: Value, count: Value, place: Place, span: Span) -> Value:
     is_batched = _is_named_batched(place) or not all(_is_near(at, count) for at in _limits(place))
     is_batched = is_batched or _is_a_backstop(count)
-    return value if is_batched or place.cap < Changes.RUN else operations.newest(value, count, span)
+    if is_batched or place.cap < Changes.RUN:
+        return value
+    return operations.newest(value, count, span, is_guess=_may_be_rare(place))
+
+
+def _may_be_rare(place: Place) -> bool:
+    """Whether it runs on a command of the user's, and so not on every turn."""
+    name = names.words(" ".join(name_of(caller.frame.node) for caller in place.callers()))
+    return A_COMMAND.search(name) is not None
 
 
 def sorted_by(value: Value, span: Span, place: Place) -> Value:

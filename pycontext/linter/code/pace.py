@@ -36,6 +36,7 @@ HANDLES_A_TOOL = regex(
     r"(?i)_?(?:a?(?:execute|handle|run|call|dispatch|process|invoke|on)_?\w*tool)"
 )
 IS_A_TOOL = regex(r"(?:^|[._])tool(?:_plain)?$")
+HAS_A_SCHEMA = regex(r"input_?[sS]chema|args_schema|\"function\"")
 SETS_UP = regex(r"(?:create|set_?up|new|load|configure|connect|ensure|start|restore|main)(?:_|$)")
 RECORDS = regex(r"(?:record|observe|track|remember|memori[sz]e|learn|note|touch)(?:_|$)")
 STORES = regex(r"(?:add|save|write|update|append|store|upsert)_")
@@ -158,7 +159,10 @@ def _is_tool_handler(module: Module, node: ast.AST, level: Level) -> bool:
         *map(dotted, getattr(outer, "bases", ())),
         *module.file.path.parts[-3:],
     ]
-    return bool(HANDLES.fullmatch(name)) and any("tool" in word.lower() for word in kinds)
+    if not HANDLES.fullmatch(name):
+        return False
+    holder = outer if isinstance(outer, ast.ClassDef) else level.step.node
+    return any("tool" in word.lower() for word in kinds) or module.has(HAS_A_SCHEMA, holder)
 
 
 def is_new(member: str, module: Module, function: ast.AST) -> bool:

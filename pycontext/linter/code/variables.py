@@ -47,6 +47,7 @@ DEEPEST_HELPER = 8
 CHANGES_NOTHING = regex(r"log|print|console|append|push")
 TESTS_A_KEY = regex(r"[=!]==? *[\"']\w+| in [(\[{][\"'][^)\]}]*")
 FINDS_A_USER = regex(r"(?is)(?:user|human).{0,200}\b(?:return|break)\b")
+STORINGS = (("] = ", "\n"), ("] = ", ";"), (", ", ");"))
 PACKAGED = ("go", "rust")
 Remember = Callable[[Value], None]
 
@@ -146,7 +147,9 @@ class _Replay:
                 value = self._after_callbacks(value, event.step.order)
             if place.can_take(arms):
                 at = place.at(event.step).capped(
-                    Changes.RUN if is_before_loop else _cap_of(name, event)
+                    Changes.RUN
+                    if is_before_loop
+                    else _cap_of(name, event, is_shared=_is_stored(event, name, place))
                 )
                 value = _after(value, name, event, at, arms, is_past=False)
         value = self._after_past(value, past)
@@ -240,6 +243,14 @@ def _cap_of(name: str, event: Event, *, is_shared: bool = False) -> Changes:
         return Changes.REQUEST
     is_first = any(_is_unset_in(arm.test, arm.way, name) for arm in event.step.arms if arm.test)
     return Changes.CONVERSATION if is_first else Changes.REQUEST
+
+
+def _is_stored(event: Event, name: str, place: Place) -> bool:
+    """Whether the branch that sets a local variable also puts it in a table, for the next time."""
+    if not event.step.arms or event.action is not Action.ASSIGN:
+        return False
+    branch = place.frame.module.text_of(event.step.arms[-1].step.node)
+    return any(f"{way}{name}{end}" in branch for way, end in STORINGS)
 
 
 @lru_cache(maxsize=8192)
