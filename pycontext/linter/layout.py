@@ -52,6 +52,7 @@ MOST_SEARCHES = 400
 FARTHEST_CONDITION = 2
 DEEPEST_SEARCH = {"system": 6, "": 4, "tools": 4, "messages": 4, "whole": 2}
 WORDS = regex(r"\w\w[ :=\n]")
+ATTACHED = regex(r"^has_(?:media|images?|files)$|(?:^|_)attachments?$")
 DEEPEST_FIELD = 8
 MARKER_KEY = regex(r"cache_?control|cache_?point|prompt_?cache_?breakpoint", re.IGNORECASE)
 MARKER_HOLDERS = (
@@ -461,6 +462,8 @@ def _may_be_read_anew(value: Unknown) -> bool:
 
 
 def _decided_by(test: Unknown, role: str) -> ValueCause | None:
+    if role == "tools" and ATTACHED.search(names.last_word(test.path)):
+        return ValueCause(Origin.SELECTION, Changes.REQUEST, test.span, is_guess=True)
     # Whether a clock or a listing is there at all does not change as it does.
     if not (test.path.endswith(TEST) or test.is_flag or (test.is_test and role == "tools")):
         return None

@@ -112,9 +112,22 @@ def call_sites(project: Project, home: Module, node: ast.AST, outer: ast.AST) ->
     return list(islice(found, MOST_CALLERS))
 
 
+@per_project
+def is_telling(project: Project, home: Module, name: str) -> bool:
+    """Whether a call of that name on an object of unknown type is of the project's own method."""
+    if is_distinct(name) or is_of_libraries(name):
+        return is_distinct(name)
+    return len(paths_defining(project, home, name)) <= 1
+
+
+@lru_cache(maxsize=8192)
+def is_of_libraries(name: str) -> bool:
+    return name.lower() in OF_LIBRARIES or COMMON.fullmatch(names.words(name)) is not None
+
+
 def _is_only(name: str, home: Module, others: list[Path]) -> bool:
     """Whether nothing else, in the project or in a common library, has a method of that name."""
-    if others or name.lower() in OF_LIBRARIES or COMMON.fullmatch(names.words(name)):
+    if others or is_of_libraries(name):
         return False
     defined = re.findall(DEFINITIONS[home.language], home.file.text)
     return defined.count(name) == 1
@@ -133,7 +146,8 @@ def _may_call(module: Module, line: int, name: str, kinds: list[str] | None) -> 
         return kinds is not None or receiver not in OWN
     if A_MODEL.search(receiver) and A_MODEL.search(" ".join(kinds)):
         return True
-    if any(names.words(kind).endswith(names.words(receiver).rpartition("_")[2]) for kind in kinds):
+    stem = names.words(receiver).rpartition("_")[2].removesuffix("s")
+    if any(stem in (word.removesuffix("s") for word in names.words(k).split("_")) for k in kinds):
         return True
     declarations = (module.file.lines[at - 1] for at in module.lines_with(receiver))
     return any(kind in text for text in declarations for kind in kinds)

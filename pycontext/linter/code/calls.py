@@ -186,9 +186,9 @@ def _or_own(
 
     def own() -> Value:
         found = objects.in_subclasses(subject, name) if isinstance(subject, Instance) else []
-        if not found and callers.is_distinct(name):
+        if not found and callers.is_telling(place.frame.run.project, place.frame.module, name):
             found = references.methods_named(name, place)
         return called(one_of(found)) if found else result
 
-    is_open = isinstance(subject, Instance) or callers.is_distinct(name)
+    is_open = isinstance(subject, Instance) or not callers.is_of_libraries(name)
     return result.but(deeper=Lazy(own)) if is_open and isinstance(result, Unknown) else result

@@ -16,7 +16,7 @@ WORD_END = regex(r"\b")
 CHANGES = regex(
     r"(?:\[[^\n]*?])*(?:(?:, self\.\w+)*\s*(?::[^=\n]+)?(?:[-+|]|\?\?|\|\|)?=(?![=>])|\+\+|\[[^\n]*:[^\n]*]"
     r"|\.(?:append|push|extend|add|set|update|insert|unshift|pop|popleft|shift|splice|sort"
-    r"|push_str|WriteString|remove|delete|discard|clear)\b)"
+    r"|push_str|WriteString|remove|delete|discard|clear)\b|\.slice\(0, -)"
 )
 
 

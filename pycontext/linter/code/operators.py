@@ -93,7 +93,7 @@ def _arithmetic(node: ast.BinOp, left: Value, right: Value, span: Span) -> Value
         or isinstance(left, Stride)
         or isinstance(right, Stride)
     ):
-        return Stride("", span, causes)
+        return Stride("", span, causes).but(deeper=operations.derive("", span, left, right).deeper)
     if is_sum and isinstance(ends := right if isinstance(right, FromEnd) else left, FromEnd):
         return ends
     if isinstance(left, FromEnd):

@@ -27,7 +27,7 @@ from pycontext.linter.prompt import Changes
 DEEPEST_CALLER = 3
 VERBS = (
     *("create(", "stream", "invoke(", "chat", "complet", "generate", "converse", "call", "send"),
-    *(".new(", "ask(", "query(", "prompt(", "predict(", "run"),
+    *(".new(", "ask(", "query(", "prompt(", "predict(", "run", ".reply(", ".respond(", ".request("),
 )
 HANDLES = regex(
     r"(?i)_?a?(?:execute|run|call|invoke|forward|handler?)(?:_?(?:async|impl))?|__call__"
@@ -37,6 +37,7 @@ HANDLES_A_TOOL = regex(
 )
 IS_A_TOOL = regex(r"(?:^|[._])tool(?:_plain)?$")
 HAS_A_SCHEMA = regex(r"input_?[sS]chema|args_schema|\"function\"")
+OVER_TOOL_CALLS = regex(r"(?i)\b(?:in|of|range) .*tool_?(?:calls|uses?\b)")
 SETS_UP = regex(r"(?:create|set_?up|new|load|configure|connect|ensure|start|restore|main)(?:_|$)")
 RECORDS = regex(r"(?:record|observe|track|remember|memori[sz]e|learn|note|touch)(?:_|$)")
 STORES = regex(r"(?:add|save|write|update|append|store|upsert)_")
@@ -116,7 +117,9 @@ def pace_of(
     if is_start(node) or BATCHED.search(name_of(node)) or isinstance(node, ast.ClassDef):
         return Pace.UNKNOWN
     is_function = len(levels) > 1
-    if is_function and _is_tool_handler(module, node, levels[-2]):
+    headers = (module.file.lines[lines_of(loop.node)[0] - 1] for loop in step.loops)
+    is_dispatch = any(map(OVER_TOOL_CALLS.search, headers))
+    if is_function and (is_dispatch or _is_tool_handler(module, node, levels[-2])):
         return Pace.TOOL
     if is_sender(project, module, node):
         lines = sending_lines(project, module)
@@ -127,9 +130,12 @@ def pace_of(
         if any(map(step.is_in, turns)) or (not turns and is_function):
             return Pace.TURN
         return Pace.RUN if is_function else Pace.UNKNOWN
-    if not is_function or SETS_UP.match(names.words(name_of(node))):
+    if not is_function:
         return Pace.UNKNOWN
     outer = levels[-2].node
+    if SETS_UP.match(names.words(name_of(node))):  # A tool may start a job, or load a skill.
+        is_asked = depth and _of_callers(project, module, node, outer, 1) is Pace.TOOL
+        return Pace.TOOL if is_asked else Pace.UNKNOWN
     if isinstance(outer, Definition) and not call_sites(project, module, node, outer):
         return pace_of(project, module, levels[:-1], depth)  # A callback runs with its giver.
     return _of_callers(project, module, node, outer, depth) if depth else Pace.UNKNOWN

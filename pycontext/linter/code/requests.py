@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
-from pycontext.linter.code import containers, filling, pieces, routes, sites, variables
+from pycontext.linter.code import containers, filling, pieces, references, routes, sites, variables
 from pycontext.linter.code.containers import is_list
 from pycontext.linter.code.entering import arguments_of
 from pycontext.linter.code.frames import Arguments, Function, Instance, Place
@@ -107,6 +107,10 @@ def _fields(site: Site, place: Place) -> Fields:
             return {"messages": ready(filling.render_with(chain, arguments, place, None))}
     fields = {names.words(key): thunk for key, thunk in arguments.keywords.items()}
     takes_text = _is_sent(site)
+    declared = _parameters(node, place) if takes_text and len(node.args) > 1 else []
+    if any(map(names.is_history, declared)):
+        keys = ("messages" if names.is_history(name) else names.words(name) for name in declared)
+        return dict(zip(keys, arguments.positional, strict=False)) | fields
     for thunk, argument in zip(arguments.positional, node.args[:4], strict=False):
         is_plain = isinstance(argument, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
         if NO_TEXT.search(names.last_word(dotted(argument))):
@@ -119,6 +123,15 @@ def _fields(site: Site, place: Place) -> Fields:
         own = [fields.pop(key) for key in ("role", "goal", "prompt") if key in fields]
         fields = {"system": Lazy(lambda: Text(text() for text in own))} | fields if own else fields
     return fields
+
+
+def _parameters(call: ast.Call, place: Place) -> list[str]:
+    """What the project's own methods of that name call their arguments, if they agree."""
+    is_own = isinstance(call.func, ast.Attribute) and not sites.API.search(dotted(call.func))
+    methods = references.methods_named(last_name(call.func), place) if is_own else []
+    listed = [[given.arg for given in method.node.args.args[1:]] for method in methods]
+    fitting = {tuple(one[: len(call.args)]) for one in listed if len(one) >= len(call.args)}
+    return list(fitting.pop()) if len(fitting) == 1 else []
 
 
 def _is_sent(site: Site) -> bool:

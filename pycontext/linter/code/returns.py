@@ -5,7 +5,7 @@ import re
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
-from pycontext.linter.code import opaque, sources, variables
+from pycontext.linter.code import history, opaque, sources, variables
 from pycontext.linter.code.entering import enter
 from pycontext.linter.code.frames import Arguments, Function, Instance, Place
 from pycontext.linter.code.hints import as_kept, is_service, result_named, typed
@@ -66,7 +66,8 @@ def result_of(inside: Place) -> Value | None:
     options = [
         (
             (*inside.ways(step.arms), inside.way(frame.node, step.order, None)),
-            inside.at(step).value(step.node.value),
+            history.newest_rows(step.node.value, inside.at(step))
+            or inside.at(step).value(step.node.value),
         )
         for step in frame.scope.returns
         if isinstance(step.node, ast.Return) and step.node.value and inside.can_take(step.arms)

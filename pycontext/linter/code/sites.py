@@ -79,7 +79,7 @@ MODEL_CALL = (
     rf"(?:{API.pattern[8:-1]}|(?i:messages|completions|responses)\.New\w*|CreateChatCompletion\w*"
     r"|(?i:(?:llm|model|provider|chain|agent|client)\w*(?:\(\))?\??\._?a?"
     r"(?:invoke|chat|complet|generate|stream|predict|ask|prompt|create_?message)\w*"
-    r"|(?:llm|model)\w*\.a?(?:call|query|run|send)\w*|_?a?(?:call|query|ask)_?(?:llm|model|ai|agent)\w*))"
+    r"|(?:llm|model)\w*\.a?(?:call|query|run|send|re(?:ply|spond|quest)|create)\w*|_?a?(?:call|query|ask)_?(?:llm|model|ai|agent)\w*))"
 )
 CALLS_A_MODEL = regex(rf"(?:^|\.|(?<=_)){MODEL_CALL}$")
 HAS_A_MODEL_CALL = regex(rf"(?<!def )(?<!function )(?<!fn )\b\w*?{MODEL_CALL}\(")

@@ -5,7 +5,7 @@ import ast
 from pycontext.base.lazy_regex import regex
 from pycontext.linter.code.frames import Instance, Place
 from pycontext.linter.code.pace import Pace, is_a_recorder, pace
-from pycontext.linter.code.scope import Event
+from pycontext.linter.code.scope import Action, Event
 from pycontext.linter.languages.syntax import dotted, expressions, name_of
 from pycontext.linter.messages import has_messages
 from pycontext.linter.prompt import Changes, Origin, ValueCause
@@ -15,6 +15,7 @@ from pycontext.linter.walks import causes_of, walk, with_cause
 LONGEST_LABEL = 40
 SEARCHES = 6
 NEAREST_CALLERS = 2
+ON_A_CHANGE = regex(r"on_?\w*(?i:change|move|update|switch)")
 A_CACHE = regex(r"^[^=(]*(?i:cache|memo\b|loaded|initiali[sz]ed|registry)")
 
 
@@ -45,6 +46,10 @@ def _of_a_turn(written: Value, event: Event, place: Place) -> ValueCause | None:
     is_chosen = speed is Pace.TOOL and (
         is_label(written) or _is_from_an_argument(written, event, place)
     )
+    is_added = speed is Pace.TOOL and (event.keys or event.action is Action.CALL)
+    is_reported = ON_A_CHANGE.match(name_of(place.frame.node)) and not is_label(written)
+    if not is_chosen and (is_added or is_reported):
+        return place.cause(Origin.STATE, event.step.node)._replace(is_guess=True)
     causes = () if is_chosen else causes_of(*sources, searches=SEARCHES)
     if is_chosen or any(cause.origin is Origin.REPLY for cause in causes):
         cause = place.cause(Origin.STATE, event.step.node)

@@ -225,7 +225,8 @@ def changed_by(
                 .with_locals({name: ready(value)})
             )
             is_fresh = event.action is Action.ASSIGN and not _mentions(event.node, name)
-            if is_fresh and not is_a_recorder(function.node):
+            is_kept = is_a_recorder(function.node) or ".usage" in dotted(event.node)
+            if is_fresh and not is_kept:
                 at = at.capped(pace(at).cap)
             arms = list(event.step.arms)
             value = _after(value, name, event, at, arms, is_past=is_past or event.replaces)
