@@ -90,10 +90,10 @@ TALLY = regex(
 )
 LIVE_HEADING = regex(
     HEADING.format(
-        r"recent \w+|(?:relevant|retrieved|recalled|related) (?:memor|context|doc|know|past|fact)\w*"
+        r"(?:relevant|retrieved|recalled|related) (?:memor|context|doc|know|past|fact)\w*"
         r"|memor(?:y|ies)|git (?:status|changes)|to-?dos?|working set|scratchpad|learned \w+"
-        r"|current (?:state|status|plan|todos?|tasks|progress|file|page|tab|url)|open (?:files|tabs)"
-        r"|active (?:tasks|files?|plan|jobs)"
+        r"|current (?:state|status|plan|todos?|tasks|progress|file|page|tab|url)"
+        r"|recent \w+|open (?:files|tabs)|active (?:tasks|files?|plan|jobs)"
     )
 )
 KEPT = regex(

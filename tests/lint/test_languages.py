@@ -222,6 +222,7 @@ a = require("x"); b = "R&D: import('x').T[]"
 if mode == "a" or mode == "b": f()
 else: g()
 class E: A = "a"
+N = {"E": E}
 """
 PAIRS = [
     (*source.split("\n", 1), python)

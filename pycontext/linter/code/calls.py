@@ -182,7 +182,7 @@ def _method(subject: Value, name: str, spelt: str, arguments: Arguments, place: 
 def _or_own(
     result: Value, subject: Value, name: str, called: Callable[[Value], Value], place: Place
 ) -> Value:
-    """A method that was not found is a subclass's, or one of the project's if its name is distinct."""
+    """A method that was not found is a subclass's, or any of the project's with so rare a name."""
 
     def own() -> Value:
         found = objects.in_subclasses(subject, name) if isinstance(subject, Instance) else []

@@ -128,9 +128,11 @@ def item_by_key(collection: Value, key: Value, span: Span) -> Value:
     chosen = [
         c for c in fresh if c.origin is Origin.INPUT or c.is_sure(Origin.RANDOM, Origin.STATE)
     ]
-    is_open = isinstance(collection, Map) and not collection.entries
-    if chosen or (
-        is_open and not any(isinstance(rest, Seq) and rest.items for rest in collection.rest)
-    ):
+    is_open = (
+        isinstance(collection, Map)
+        and not collection.entries
+        and not any(isinstance(rest, Seq) and rest.items for rest in collection.rest)
+    )
+    if chosen or is_open:
         return Unknown("", span, [*chosen, *of_an_item(collection)])
     return element_of(as_list(collection), span)

@@ -14,7 +14,8 @@ from pycontext.linter.source import SourceFile, Span
 LONG_LINE = 300
 WORD_END = regex(r"\b")
 CHANGES = regex(
-    r"(?:\[[^\n]*?])*(?:(?:, self\.\w+)*\s*(?::[^=\n]+)?(?:[-+|]|\?\?|\|\|)?=(?![=>])|\+\+|\[[^\n]*:[^\n]*]"
+    r"(?:\[[^\n]*?])*(?:(?:, self\.\w+)*\s*(?::[^=\n]+)?(?:[-+|]|\?\?|\|\|)?=(?![=>])"
+    r"|\+\+|\[[^\n]*:[^\n]*]"
     r"|\.(?:append|push|extend|add|set|update|insert|unshift|pop|popleft|shift|splice|sort"
     r"|push_str|WriteString|remove|delete|discard|clear)\b|\.slice\(0, -)"
 )

@@ -127,7 +127,7 @@ def logical(node: ast.BoolOp | ast.Compare | ast.UnaryOp, place: Place) -> Value
         return only_if((place.way(node, 0, node.values[0]),), sides[-1])
     if tests:
         return _test(TEST, tests, span)
-    if isinstance(sides[0], Map | Instance | Function) or getattr(sides[0], "text", ""):
+    if isinstance(sides[0], Map | Instance | Function) or bool(getattr(sides[0], "text", "")):
         return sides[0]
     # An id that is generated only as a fallback says little about the usual case.
     return one_of([sides[0], *(drop_causes(side, Origin.RANDOM) for side in sides[1:])])

@@ -58,8 +58,9 @@ def _windows(place: Place) -> Iterator[ValueCause]:
     module = place.frame.module
     for step in place.frame.scope.steps:
         node = step.node
-        is_cut = isinstance(node, ast.Assign | ast.Return) and module.has(MAY_CUT, node)
-        for option in options_of(place.at(step).value(node.value)) if is_cut and node.value else ():
+        if not (isinstance(node, ast.Assign | ast.Return) and module.has(MAY_CUT, node)):
+            continue
+        for option in options_of(place.at(step).value(node.value)) if node.value else ():
             if history.has_history(option):
                 yield from (c for c in option.causes if c.is_per_request(Origin.WINDOW))
 

@@ -77,7 +77,7 @@ def read(site: Site, place: Place) -> Reading | None:
     """None if the site turns out not to be a prompt."""
     if site.strength is Strength.PIECE:
         layout = pieces.read(site.node, place)
-        return layout and Reading(layout, True)
+        return Reading(layout, True) if layout else None
     return _built(site, place) if site.strength > Strength.REQUEST else _request(site, place)
 
 

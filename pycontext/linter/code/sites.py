@@ -302,11 +302,9 @@ def is_piece(function: ast.AST, module: Module) -> bool:
     name = names.words(name_of(function))
     if SHAPES_A_HISTORY.fullmatch(name):
         return module.has(MAY_CUT, function)
-    return (
-        name == "description"
-        or bool(MAKES_A_SECTION.search(name))
-        and module.has(TELLS_THE_TIME, function)
-    )
+    if name == "description":
+        return True
+    return bool(MAKES_A_SECTION.search(name)) and module.has(TELLS_THE_TIME, function)
 
 
 def _may_build(node: Definition, module: Module) -> bool:

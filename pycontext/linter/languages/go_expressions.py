@@ -3,7 +3,7 @@
 import ast
 import re
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, cast
 
 from tree_sitter import Node
 
@@ -122,7 +122,7 @@ class Expressions(trees.Statements, ABC):
                 made = self.function(node)
                 made.is_inline = True
                 is_iterator = [given.arg for given in made.args.args] == ["yield"]
-                return ast.Call(made, [], []) if is_iterator else made
+                return ast.Call(cast(ast.expr, made), [], []) if is_iterator else made
         return annotation(node) or call("", *map(self.value, children(node)))
 
     def _composite(self, body: Node | None, kind: Node | None) -> ast.expr:
