@@ -53,6 +53,7 @@ FARTHEST_CONDITION = 2
 DEEPEST_SEARCH = {"system": 6, "": 4, "tools": 4, "messages": 4, "whole": 2}
 WORDS = regex(r"\w\w[ :=\n]")
 ATTACHED = regex(r"^has_(?:media|images?|files)$|(?:^|_)attachments?$")
+AN_ID = regex(r"(?i)id|hex|token")
 DEEPEST_FIELD = 8
 MARKER_KEY = regex(r"cache_?control|cache_?point|prompt_?cache_?breakpoint", re.IGNORECASE)
 MARKER_HOLDERS = (
@@ -290,7 +291,10 @@ class Layout:
             for cause in part.causes:
                 is_fresh = cause.is_per_request(Origin.CLOCK, Origin.RANDOM) and not cause.is_guess
                 if is_fresh and cause not in causes_of(loop.over):
-                    self._add_causes([ValueCause(Origin.EDIT, cause.changes, part.span)], "user")
+                    # Under a condition, it may only stand in for what a message lacks.
+                    is_guess = not part.is_placed and bool(part.branch)
+                    edit = ValueCause(Origin.EDIT, cause.changes, part.span, is_guess)
+                    self._add_causes([edit], "user")
         self.add_messages(loop.over)
         self.parts += [part for part in inner.parts if part.kind is Kind.MARKER][:1]
 
@@ -469,9 +473,9 @@ def _decided_by(test: Unknown, role: str) -> ValueCause | None:
         return None
     for cause in test.causes:
         is_drawn = cause.origin is Origin.RANDOM
-        is_vague = cause.is_guess and (
-            is_drawn or (role == "system" and cause.origin is not Origin.STATE)
-        )
+        if is_drawn and (cause.is_guess or AN_ID.search(cause.span.text)):
+            continue  # A test of an id, unlike a toss of a coin, goes the same way each time.
+        is_vague = cause.is_guess and role == "system" and cause.origin is not Origin.STATE
         if cause.is_per_request(*DECIDES[role]) and not is_vague:
             return (
                 cause.as_selection()

@@ -24,7 +24,8 @@ CARRIER = regex(
     r"|meta|metadata|event|run|agent|info)_)*"
 )
 FORM = (
-    r"(?:_(?:str|string|text|iso|utc|local|ms|fmt|formatted|block|section|list|json|info|value))*"
+    r"(?:_(?:str|string|text|iso|utc|local|ms|fmt|formatted|block|section|list|json|xml|md|info"
+    r"|value))*"
 )
 PERSON = (
     r"(?:current_)?(?:user|customer|client|member|patient|student|caller|visitor|employee|guest)"

@@ -6,6 +6,7 @@ from pycontext.base.lazy_regex import regex
 from pycontext.linter import names, operations
 from pycontext.linter.code import containers, filling, history, loading, opaque
 from pycontext.linter.code.frames import Arguments, Function, Place
+from pycontext.linter.languages.syntax import LOCAL_COUNT
 from pycontext.linter.prompt import Changes, Origin, ValueCause, guessed
 from pycontext.linter.templates.dialects import Dialect
 from pycontext.linter.values import (
@@ -50,7 +51,7 @@ def function(path: str, arguments: Arguments, place: Place, subject: Value = NOT
     name, span = path.rpartition(".")[2], arguments.span
     found = (
         (_container(name, arguments, place) if _is_a_library(subject) else None)
-        or _number(path, name, arguments)
+        or _number(path, name, arguments, place)
         or _text(path, name, arguments, place, subject)
     )
     if found is not None:
@@ -114,7 +115,7 @@ def _container(name: str, arguments: Arguments, place: Place) -> Value | None:
     return None
 
 
-def _number(path: str, name: str, arguments: Arguments) -> Value | None:
+def _number(path: str, name: str, arguments: Arguments, place: Place) -> Value | None:
     span = arguments.span
     match name:
         case "len" | "sum":
@@ -134,7 +135,9 @@ def _number(path: str, name: str, arguments: Arguments) -> Value | None:
             is_stride = not number.changing or isinstance(number, history.Stride)
             ages = guessed(cause for cause in number.causes if cause.origin is Origin.CLOCK)
             return history.Stride("", span, ages) if is_stride else None
-        case "count" if path == "itertools.count":
+        case _ if path == LOCAL_COUNT and not place.turns:
+            return Unknown("", span)
+        case _ if path in ("itertools.count", LOCAL_COUNT):
             return Unknown("", span, [ValueCause(Origin.COUNTER, Changes.REQUEST, span)])
     return None
 

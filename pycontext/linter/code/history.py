@@ -38,6 +38,8 @@ ASKS_IF_FULL = regex("should|need|exceed|over|too")
 MENTIONS_MARKERS = regex(r"cache_?(?:control|point|breakpoint)", re.IGNORECASE)
 COUNTS_BACK = regex(r"(?:len\([\w.]+\)|\.length) *-")
 LEAVES_THE_LAST = regex(rf"{COUNTS_BACK.pattern}|\[: ?-|slice\(0, -")
+PICKS_THE_OLDER = regex(r"\[\w* ?: ?[-\w]|slice\(\w+, ")
+SHORTENS = regex(r"(?i:trunc|shorten|clip)\w*\(|(?:slice|substring)\(0, \w|\[: ?\w")
 MAY_EDIT = regex(rf"{COUNTS_BACK.pattern}|ache_?[cC]ontrol|cachePoint|now\(|Date\(\)|time\(\)|uuid")
 BLANKED = regex("clear|remov|omit|prun|elid|trunc|hidden", re.IGNORECASE)
 MAY_CHANGE_OLD = regex(rf": ?-|, -|now\(|Date\(|time\(|old|{BLANKED.pattern}", re.IGNORECASE)
@@ -278,7 +280,9 @@ def map_items(element: Value, over: Value, place: Place, node: ast.AST) -> Each:
     inside = walk(element, into_maps=True) if place.frame.mentions(COUNTS_BACK) else ()
     options = (option for inner in inside if isinstance(inner, Either) for option in inner.options)
     tests = (way.test() for ways, _ in options for way in ways if way.test is not None)
-    if is_older(over) or any(map(depends_on_age, tests)):
+    # Older messages that another function picked are only being converted here.
+    is_picked = is_older(over) and place.frame.mentions(PICKS_THE_OLDER)
+    if is_picked or any(map(depends_on_age, tests)):
         over = mark_edited(over, place, node)
     return Each(element, over)
 
@@ -324,17 +328,22 @@ def changed_in_loop(value: Value, event: Event, place: Place) -> Value:
     )
     written = place.value(step.node.value) if isinstance(step.node, ast.Assign) else NOTHING
     clocks = (cause for cause in causes_of(written) if cause.is_sure(Origin.CLOCK))
-    is_edit = (
-        any(BLANKED.search(literal.text) for literal in literals_in(written, into_maps=True))
-        or any(clock not in causes_of(value) for clock in clocks)
-        or any(depends_on_age(bound) or is_older(bound) for bound in bounds)
+    if any(clock not in causes_of(value) for clock in clocks) or any(
+        depends_on_age(bound) or is_older(bound) for bound in bounds
+    ):
+        return mark_edited(value, place, step.node)
+    # A limit on every message's size treats each alike from the first time that it is sent.
+    is_blanked = not frame.module.has(SHORTENS, step.node) and any(
+        BLANKED.search(literal.text) for literal in literals_in(written, into_maps=True)
     )
-    return mark_edited(value, place, step.node) if is_edit else value
+    is_guess = is_blanked and not _is_repeated(place)
+    return mark_edited(value, place, step.node, is_guess=is_guess) if is_blanked else value
 
 
-def mark_edited(value: Value, place: Place, node: ast.AST) -> Value:
+def mark_edited(value: Value, place: Place, node: ast.AST, *, is_guess: bool = False) -> Value:
     if _is_named_batched(place) or place.frame.mentions(MENTIONS_MARKERS):
         return value
     is_rare = any((_number(limit) or FEW_MESSAGES + 1) > FEW_MESSAGES for limit in _limits(place))
     is_rare = is_rare and not (_is_repeated(place) and _only_makes_room(place))
-    return value if is_rare else with_cause(value, place.cause(Origin.EDIT, node))
+    cause = place.cause(Origin.EDIT, node)._replace(is_guess=is_guess)
+    return value if is_rare else with_cause(value, cause)

@@ -121,8 +121,11 @@ class Mutation:
                 if event.action is Action.ASSIGN
                 else ()
             )
-            is_fresh = any(c.changes is Changes.REQUEST and not c.is_guess for c in written)
-            return history.mark_edited(value, place, event.step.node) if is_fresh else value
+            fresh = [c for c in written if c.changes is Changes.REQUEST and not c.is_guess]
+            is_rare = all(c.is_occasional or c.origin is Origin.STATE for c in fresh)
+            is_guess = is_rare and place.frame.anchor is None
+            edited = history.mark_edited(value, place, event.step.node, is_guess=is_guess)
+            return edited if fresh else value
         items = list(as_items(value).items)
         if not items or isinstance(items[0], Spread | Each):
             # Assume that the first message of an unknown history is its system prompt.

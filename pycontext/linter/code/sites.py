@@ -84,9 +84,10 @@ MODEL_CALL = (
 CALLS_A_MODEL = regex(rf"(?:^|\.|(?<=_)){MODEL_CALL}$")
 HAS_A_MODEL_CALL = regex(rf"(?<!def )(?<!function )(?<!fn )\b\w*?{MODEL_CALL}\(")
 SYSTEM_KEYS = regex(
-    r"(?:(?:default|base|custom)_)?sys(?:tem)?_(?:prompts?|instructions?|message)|system|instructions?|preamble|backstory"
+    r"(?:(?:default|base|custom)_)?sys(?:tem)?_(?:prompts?|instructions?|message)"
+    r"|system|instructions?|preamble|backstory|\w+pend_system_context"
 )
-CLEAR_KEYS = regex(r"\w*sys(?:tem)?_(?:prompts?|instructions?)")
+CLEAR_KEYS = regex(r"\w*sys(?:tem)?_(?:prompts?|instructions?)|\w+pend_system_context")
 MESSAGE_KEYS = ("messages", "contents", "input")
 MODEL_KEYS = frozenset(
     ("model", "model_id", "llm", "tools", "max_tokens", "temperature", "anthropic_version")

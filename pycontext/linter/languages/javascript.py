@@ -1,13 +1,14 @@
 """JavaScript and TypeScript, translated to Python's `ast`."""
 
 import ast
+import re
 from collections.abc import Iterable
 from typing import Any
 
 from tree_sitter import Node
 
 from pycontext.linter.languages import trees, typescript
-from pycontext.linter.languages.syntax import ONCE, SELF, Declaration, dotted, name_of
+from pycontext.linter.languages.syntax import LOCAL_COUNT, ONCE, SELF, Declaration, dotted, name_of
 from pycontext.linter.languages.trees import at, call, children, declaration, field_text, text
 from pycontext.linter.languages.typescript import annotation
 
@@ -409,7 +410,7 @@ def _operation(node: Node, kind: str) -> Any:
             operator = ast.USub() if node.children[0].type == "-" else ast.Not()
             return ast.UnaryOp(operator, _expression(node.children[-1]))
         case "update_expression":
-            return call("itertools.count")
+            return call(LOCAL_COUNT if _is_local(_field(node, "argument")) else "itertools.count")
         case "binary_expression":
             sign = field_text(node, "operator")
             return trees.binary(_operand(node, "left"), sign, _operand(node, "right"))
@@ -418,6 +419,13 @@ def _operation(node: Node, kind: str) -> Any:
             return ast.NamedExpr(ast.Name(ONCE if is_once else "_"), _operand(node, "right"))
     inner = [_expression(child) for child in children(node) if not child.type.endswith("_text")]
     return call("", *inner)
+
+
+def _is_local(variable: Node) -> bool:
+    declares, block = re.compile(rf"\b(?:let|var) {re.escape(text(variable))}\b"), variable.parent
+    while block and not (block.type == "statement_block" and declares.search(text(block))):
+        block = block.parent
+    return block is not None
 
 
 def _call(node: Node) -> ast.expr:

@@ -17,6 +17,8 @@ ONCE = "$once"
 """The target of an assignment within an expression that only fills an unset value."""
 BUFFER = "$buffer"
 """The type of text that `+=` changes in place, so that a caller sees it."""
+LOCAL_COUNT = "$count"
+"""A `++` that starts again with each call of its function, as the numbers of a list do."""
 
 
 class Declaration(ast.Assign):

@@ -98,12 +98,10 @@ def exposures(prompt: Prompt, *origins: Origin) -> list[Exposure]:
         is_moot = _is_doubtful(prompt, part, cause) or _is_lost_anyway(prompt, index, cause)
         if is_moot or (loss := loss_of(prompt, index, cause)) is None:
             continue
-        is_seen = (prompt.is_sent or prompt.site is None) and max(
-            part.distance, cause.crossings
-        ) <= NEAR
-        if not is_seen and not cause.is_declared:
+        trail = _trail(prompt, part, cause)
+        if not (cause.is_declared or _is_seen(prompt, part, cause, trail)):
             loss = loss._replace(is_certain=False)
-        found = Exposure(part, cause, loss, _trail(prompt, part, cause))
+        found = Exposure(part, cause, loss, trail)
         twin = next((at for at, other in enumerate(kept) if found.is_one_with(other)), None)
         if twin is None:
             kept.append(found)
@@ -112,6 +110,17 @@ def exposures(prompt: Prompt, *origins: Origin) -> list[Exposure]:
         if cause.changes is not Changes.REQUEST and not part.branch:
             shadow = cause.changes  # Moving the fixed text up fixes the later ones too.
     return kept
+
+
+def _is_seen(prompt: Prompt, part: Part, cause: ValueCause, trail: list[Span]) -> bool:
+    """Whether the way from the source to a call is short and plain enough for an error."""
+    if prompt.site is None:
+        return True
+    files = {span.file.path for span in (cause.span, *trail, prompt.site)}
+    is_plain = cause.origin is Origin.CLOCK or len(files) <= NEAR + 2
+    is_bare_id = cause.origin is Origin.RANDOM and not part.is_placed and part.role != "system"
+    is_near = max(part.distance, cause.crossings) <= NEAR
+    return prompt.is_sent and is_near and is_plain and not is_bare_id
 
 
 def _trail(prompt: Prompt, part: Part, cause: ValueCause) -> list[Span]:
@@ -154,7 +163,8 @@ def _is_lost_anyway(prompt: Prompt, index: int, cause: ValueCause) -> bool:
     """In a lone message only the first change counts: moving the fixed text up fixes them all."""
     part = prompt.parts[index]
     is_reused = (other.kind in (Kind.HISTORY, Kind.MARKER) for other in prompt.parts)
-    if part.role in INSTRUCTIONS and (prompt.is_open or any(is_reused)):
+    is_ahead = part.role in INSTRUCTIONS or (cause.is_sure(Origin.CLOCK) and part.role != "user")
+    if is_ahead and (prompt.is_open or any(is_reused)):
         return False
     # A guess hides only a guess that is as vague, unless the message is the user's own.
     is_vague = part.role == "user" or (cause.is_guess and cause.origin is not Origin.CLOCK)

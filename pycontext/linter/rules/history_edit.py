@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from pycontext.findings.causes import Cause
 from pycontext.linter.prompt import Kind, Origin, Prompt, has_kind
+from pycontext.linter.rules.exposures import NEAR
 from pycontext.linter.rules.rule import Fault, Rule
 
 DOC = """\
@@ -35,9 +36,10 @@ MESSAGE = "This changes messages that were already sent, and all after them is p
 
 def check(prompt: Prompt) -> Iterator[Fault]:
     if has_kind(prompt.parts, Kind.HISTORY):
-        for cause in (cause for part in prompt.parts for cause in part.causes):
+        for part, cause in ((part, cause) for part in prompt.parts for cause in part.causes):
             if cause.is_per_request(Origin.EDIT):
-                yield Fault(cause.span, "error" if prompt.is_sent else "warning", MESSAGE)
+                is_certain = prompt.is_sent and not cause.is_guess and part.distance <= NEAR
+                yield Fault(cause.span, "error" if is_certain else "warning", MESSAGE)
 
 
 RULE = Rule("history-edit", Cause.HISTORY_EDITED, DOC, check)

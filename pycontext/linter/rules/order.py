@@ -30,7 +30,8 @@ def longest_run(parts: list[Part]) -> int:
 def loss_of(prompt: Prompt, index: int, cause: ValueCause) -> Loss | None:
     part = prompt.parts[index]
     before, after = prompt.around(index)
-    if has_kind(before, Kind.HISTORY):
+    # What a system prompt says of the history is not the history.
+    if has_kind(before, Kind.HISTORY) and not (part.role == "system" and _is_listed(after)):
         return None
     is_marked = has_kind(after, Kind.MARKER)
     if is_marked:
@@ -45,8 +46,7 @@ def loss_of(prompt: Prompt, index: int, cause: ValueCause) -> Loss | None:
     if part.role == "tools":
         return Loss("the rest of the prompt", is_certain) if is_frequent else None
     if is_frequent and has_history(after) and _changes_in_conversation(part, cause, after):
-        is_listed = any(other.kind is Kind.HISTORY and not other.is_text for other in after)
-        return Loss("the whole history", is_listed)
+        return Loss("the whole history", _is_listed(after))
     if is_marked and _spoils_marker(part, cause, before, after):
         return Loss("a cache marker, whose entry is never read", True, AFTER_MARKER)
     if _precedes_fixed_text(part, before, after, is_certain=is_certain, is_frequent=is_frequent):
@@ -63,6 +63,10 @@ def loss_of(prompt: Prompt, index: int, cause: ValueCause) -> Loss | None:
     if is_time and part.role == "system":
         return Loss("the end of the system prompt, which is then never shared whole", False)
     return None
+
+
+def _is_listed(parts: list[Part]) -> bool:
+    return any(part.kind is Kind.HISTORY and not part.is_text for part in parts)
 
 
 def has_history(parts: list[Part]) -> bool:
