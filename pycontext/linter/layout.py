@@ -291,8 +291,9 @@ class Layout:
             for cause in part.causes:
                 is_fresh = cause.is_per_request(Origin.CLOCK, Origin.RANDOM) and not cause.is_guess
                 if is_fresh and cause not in causes_of(loop.over):
-                    # Under a condition, it may only stand in for what a message lacks.
-                    is_guess = not part.is_placed and bool(part.branch)
+                    # It may stand in for what a message lacks, or the messages may be new ones.
+                    is_history = names.is_history(getattr(loop.over, "path", ""))
+                    is_guess = not is_history or (bool(part.branch) and not part.is_placed)
                     edit = ValueCause(Origin.EDIT, cause.changes, part.span, is_guess)
                     self._add_causes([edit], "user")
         self.add_messages(loop.over)

@@ -122,8 +122,7 @@ class Mutation:
                 else ()
             )
             fresh = [c for c in written if c.changes is Changes.REQUEST and not c.is_guess]
-            is_rare = all(c.is_occasional or c.origin is Origin.STATE for c in fresh)
-            is_guess = is_rare and place.frame.anchor is None
+            is_guess = all(c.is_occasional or c.origin is Origin.STATE for c in fresh)
             edited = history.mark_edited(value, place, event.step.node, is_guess=is_guess)
             return edited if fresh else value
         items = list(as_items(value).items)

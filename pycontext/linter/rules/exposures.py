@@ -117,10 +117,14 @@ def _is_seen(prompt: Prompt, part: Part, cause: ValueCause, trail: list[Span]) -
     if prompt.site is None:
         return True
     files = {span.file.path for span in (cause.span, *trail, prompt.site)}
-    is_plain = cause.origin is Origin.CLOCK or len(files) <= NEAR + 2
-    is_bare_id = cause.origin is Origin.RANDOM and not part.is_placed and part.role != "system"
+    is_plain = cause.origin is Origin.CLOCK or len(files) <= NEAR + 1
+    # Among no words, an id or a value from afar may be a field that is never sent.
+    is_far = cause.span.file is not part.span.file
+    is_bare = (
+        not part.is_placed and part.role != "system" and (is_far or cause.is_sure(Origin.RANDOM))
+    )
     is_near = max(part.distance, cause.crossings) <= NEAR
-    return prompt.is_sent and is_near and is_plain and not is_bare_id
+    return prompt.is_sent and is_near and is_plain and not is_bare
 
 
 def _trail(prompt: Prompt, part: Part, cause: ValueCause) -> list[Span]:

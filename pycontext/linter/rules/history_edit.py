@@ -35,8 +35,8 @@ MESSAGE = "This changes messages that were already sent, and all after them is p
 
 
 def check(prompt: Prompt) -> Iterator[Fault]:
-    if has_kind(prompt.parts, Kind.HISTORY):
-        for part, cause in ((part, cause) for part in prompt.parts for cause in part.causes):
+    for part in prompt.parts if has_kind(prompt.parts, Kind.HISTORY) else ():
+        for cause in part.causes:
             if cause.is_per_request(Origin.EDIT):
                 is_certain = prompt.is_sent and not cause.is_guess and part.distance <= NEAR
                 yield Fault(cause.span, "error" if is_certain else "warning", MESSAGE)
