@@ -48,6 +48,9 @@ SOURCE_WORDS = (
     *("listdir", "glob(", "readdir", "iterdir", " set(", "[-", "slice(-", "search(", "git "),
     *("map[", "hashmap", "promise.all", "tools.filter(", " in tools if"),
 )
+CUTS_A_HISTORY = tuple(
+    name + cut for name in ("messages", "history") for cut in (".pop(", ".shift(", "[-", ".slice(-")
+)
 RETURNS_TEXT = ('return f"', "return f'", "${", '".join(', ".format(", "sprintf(", "format!(")
 OF_A_PROMPT = regex(r"(?i)prompt|section|context|header|preamble|system|instruction|persona|tool")
 # A function of another declared type builds no text, and no list of messages or tools.
@@ -97,6 +100,9 @@ def _users(module: Module, run: Evaluator) -> Iterator[Module]:
     sources = _statements(module, SOURCE_WORDS)
     for levels in sources:
         yield from _users_of_value(module, levels, run)
+    for levels in _statements(module, CUTS_A_HISTORY):
+        if isinstance(owner := levels[min(1, len(levels) - 1)].node, ast.ClassDef):
+            yield from _importers(module, owner.name, run.project)
     for levels in sources + _statements(module, RETURNS_TEXT):
         names_it = OF_A_PROMPT.search(f"{module.file.path.stem} {name_of(levels[-1].node)}")
         if (

@@ -54,7 +54,8 @@ NEWEST_FIRST = regex(
 GOES_BACK = regex(r"reversed\(|\[::-1]|- ?1\b.*(?:--|-1\))|\.rev\(\)|[rR]everse\w*\(\)")
 STOPS_AT_A_BUDGET = regex(r"(?: >=? [\w.]*(?i:budget|max|limit|available)\w*| < 0)\W*break")
 A_COMMAND = regex(r"(?:^|_)(?:command|cmd|slash|undo|rewind)(?:_|$)")
-OF_MESSAGES = regex("messag|histor|chat|conversation|turn", re.IGNORECASE)
+OF_MESSAGES = regex(r"(?i)messag|histor|(?:chat|conversation|(?<!re)turn)(?!_?id)")
+OF_ONE_LENGTH = regex(r"(?:len\([\w.]+\)|\.length) ===? \d")
 SENT_KEYS = (*CONTENT_KEYS, "output", "result", "reasoning_content")
 ORDERINGS = (ast.Gt, ast.GtE, ast.Lt, ast.LtE)
 # Dropping this many messages, or keeping this share of the limit, only makes room for one turn.
@@ -196,7 +197,8 @@ def without_oldest(value: Value, count: Value, place: Place, span: Span) -> Valu
     """Drops old messages. The window slides if it is cut to a limit, or a few at a time."""
     if isinstance(count, FromEnd):
         return newest(value, count.count, place, span)
-    if not 0 < (_number(count) or 0) <= ONE_TURN or _is_named_batched(place):
+    is_edge = any(place.frame.module.has(OF_ONE_LENGTH, test) for _, test in _tests(place.step))
+    if not 0 < (_number(count) or 0) <= ONE_TURN or is_edge or _is_named_batched(place):
         return value
     return operations.newest(value, Unknown("", span), span) if _only_makes_room(place) else value
 

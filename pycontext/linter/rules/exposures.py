@@ -150,7 +150,7 @@ def _is_doubtful(prompt: Prompt, part: Part, cause: ValueCause) -> bool:
     if is_arrival and part.role != "tools" and cause.span.file.path.suffix != ".go":
         return prompt.site is not None and cause.span.file is not prompt.site.file
     if cause.changes is Changes.CONVERSATION and part.role not in INSTRUCTIONS:
-        return True
+        return not (cause.is_sure(Origin.CLOCK) and part.is_placed)
     # A value that stands among no words is more likely a record's field than a piece of text.
     is_stamp = cause.origin in (Origin.CLOCK, Origin.RANDOM) and part.span[:2] == cause.span[:2]
     if is_stamp and not part.is_placed and not prompt.is_request and prompt.site is not None:

@@ -8,7 +8,7 @@ import jinja2.parser
 from jinja2 import nodes
 
 from pycontext.linter import clocks, names, operations
-from pycontext.linter.prompt import ValueCause
+from pycontext.linter.prompt import Origin, ValueCause
 from pycontext.linter.source import Files, ParseError, Span
 from pycontext.linter.templates.placeholders import look_up, unbound
 from pycontext.linter.values import (
@@ -30,7 +30,7 @@ from pycontext.linter.values import (
     ready,
 )
 from pycontext.linter.volatile import cause_of_call
-from pycontext.linter.walks import element_of, move_span
+from pycontext.linter.walks import drop_causes, element_of, move_span
 
 DEEPEST_INCLUDE = 4
 MOST_NODES = 20_000
@@ -206,6 +206,8 @@ class _Renderer:
             case nodes.Call():
                 return self._call(node, scope)
         operands = [self._value(child, scope) for child in node.iter_child_nodes()]
+        if isinstance(node, nodes.Compare):  # Whether a set holds something has no order.
+            operands = [drop_causes(value, Origin.UNORDERED, Origin.HASHED) for value in operands]
         changing = [value for value in operands if isinstance(value, Unknown) and value.causes]
         return changing[0] if changing else operations.derive("", self._span(node, ""), *operands)
 
