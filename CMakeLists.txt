@@ -56,6 +56,7 @@ add_library(engine STATIC
   csrc/formats/litellm.cpp
   csrc/formats/request_reader.cpp
   csrc/formats/start_time.cpp
+  csrc/formats/survey.cpp
   csrc/formats/trace.cpp
   csrc/formats/wrapper.cpp
   csrc/json/parser.cpp
@@ -107,12 +108,12 @@ add_library(engine STATIC
   csrc/shapes/turn.cpp
   csrc/shapes/usage.cpp
   csrc/tokens/ascii_words.cpp
-  csrc/tokens/byte_level.cpp
   csrc/tokens/byte_pairs.cpp
   csrc/tokens/call.cpp
   csrc/tokens/counter.cpp
   csrc/tokens/digest.cpp
   csrc/tokens/estimator.cpp
+  csrc/tokens/own_tokenizer.cpp
   csrc/tokens/tokenizer_encoder.cpp
   csrc/tokens/words.cpp
   csrc/totals/breaks.cpp
@@ -126,6 +127,10 @@ add_library(engine STATIC
   csrc/totals/shortfalls.cpp
   csrc/totals/subject.cpp
   csrc/totals/timeline.cpp
+  csrc/transcripts/claude_code.cpp
+  csrc/transcripts/claude_signs.cpp
+  csrc/transcripts/signs.cpp
+  csrc/transcripts/turn.cpp
 )
 target_include_directories(engine PUBLIC csrc)
 
@@ -148,12 +153,16 @@ pybind11_add_module(_core NO_EXTRAS
   csrc/bindings/module.cpp
   csrc/bindings/outline.cpp
   csrc/bindings/shards.cpp
+  csrc/bindings/shared_values.cpp
   csrc/bindings/tokens.cpp
+  csrc/bindings/transcripts.cpp
   csrc/bindings/values.cpp
 )
 # The bindings handle whole batches, so their speed matters less than their time to compile.
 target_compile_options(_core PRIVATE $<IF:$<CONFIG:Debug>,-O0,-O1>)
-# This one runs on every call of a wrapped client.
-set_source_files_properties(csrc/bindings/outline.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
+# These run on every call of a wrapped client, or on every value of a log.
+set_source_files_properties(
+  csrc/bindings/outline.cpp csrc/bindings/shared_values.cpp csrc/bindings/values.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
 target_link_libraries(_core PRIVATE engine)
 install(TARGETS _core DESTINATION pycontext)

@@ -15,6 +15,7 @@ from tokenizers import (
     trainers,
 )
 
+from pycontext.tokens import word_patterns
 from tests.traffic import ODD_TEXTS, make_tools, prose
 
 TEMPLATE = Path(__file__).with_name("chat_template.jinja").read_text()
@@ -27,12 +28,33 @@ PATTERNS = {
     "bytes-nfc": WORDS_PATTERN,
     "bytes-qwen": CONTRACTIONS + WORDS_PATTERN.replace("{1,3}", ""),
     "bytes-llama": CONTRACTIONS + WORDS_PATTERN,
+    "bytes-marks": word_patterns.QWEN35,
+    "bytes-o200k": word_patterns.GPT4O,
+    "bytes-tekken": word_patterns.cased_words(
+        word_patterns.NOT_SMALL, word_patterns.NOT_CAPITAL, word_patterns.DIGIT, ending=""
+    ),
+    "bytes-deepseek": word_patterns.DEEPSEEK,
     "bytes-cased": r"\p{Lu}+\p{Ll}*|" + WORDS_PATTERN,
 }
-OWN_KINDS = ["bytes", "bytes-nfc", "bytes-digits", "bytes-qwen", "bytes-llama"]
+COMPOSING = ("bytes-nfc", "bytes-qwen", "bytes-cased")
+# In SentencePiece's style, each with its normalizers and its pre-tokenizer.
+MARK_SPACES = normalizers.Replace(" ", "▁")
+SPACINGS = {
+    "pieces-llama": ([normalizers.Prepend("▁"), MARK_SPACES], None),
+    "pieces-gemma": ([MARK_SPACES], pre_tokenizers.Split(" ", "merged_with_previous")),
+    "pieces-mistral": ([], pre_tokenizers.Metaspace(prepend_scheme="first", split=False)),
+    "pieces-split": ([], pre_tokenizers.Metaspace(prepend_scheme="always")),
+}
+OWN_KINDS = [
+    "bytes",
+    "bytes-digits",
+    *(kind for kind in PATTERNS if kind != "bytes-cased"),
+    *SPACINGS,
+]
 FAST_KINDS = [*OWN_KINDS, "bytes-cased"]
 KINDS = [
-    *FAST_KINDS,
+    *("bytes", "bytes-nfc", "bytes-digits", "bytes-qwen", "bytes-llama", "bytes-cased"),
+    "pieces-llama",
     "stripping",
     "overlapping",
     "prefix-space",
@@ -52,6 +74,13 @@ def write_model(folder, kind="bytes-nfc", template=TEMPLATE):
         tokenizer.normalizer = normalizers.BertNormalizer()
         tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
         trainer = trainers.WordPieceTrainer(special_tokens=["[UNK]"], **options)
+    elif kind in SPACINGS:
+        tokenizer = Tokenizer(models.BPE(unk_token="<unk>", byte_fallback=True, fuse_unk=True))
+        steps, tokenizer.pre_tokenizer = SPACINGS[kind]
+        tokenizer.normalizer = normalizers.Sequence(steps)
+        corpus = [text[at : at + 40] for text in corpus for at in range(0, len(text), 40)]
+        fallbacks = [f"<0x{byte:02X}>" for byte in range(256)]
+        trainer = trainers.BpeTrainer(special_tokens=["<unk>", *fallbacks], **options)
     elif kind in ("metaspace", "prepend"):
         tokenizer = Tokenizer(models.BPE(unk_token="<unk>"))
         if kind == "prepend":
@@ -65,15 +94,20 @@ def write_model(folder, kind="bytes-nfc", template=TEMPLATE):
         tokenizer = Tokenizer(models.BPE(ignore_merges=kind == "bytes-llama"))
         steps = [byte_level]
         if kind in PATTERNS:
-            tokenizer.normalizer = None if kind == "bytes-llama" else normalizers.NFC()
-            split = pre_tokenizers.Split(Regex(PATTERNS[kind]), "isolated")
-            steps = [split, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)]
+            tokenizer.normalizer = normalizers.NFC() if kind in COMPOSING else None
+            patterns = PATTERNS[kind] if kind == "bytes-deepseek" else [PATTERNS[kind]]
+            splits = [pre_tokenizers.Split(Regex(one), "isolated") for one in patterns]
+            steps = [*splits, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)]
         elif kind == "bytes-digits":
             steps.insert(0, pre_tokenizers.Digits(individual_digits=True))
         tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
         tokenizer.decoder = decoders.ByteLevel()
         trainer = trainers.BpeTrainer(initial_alphabet=byte_level.alphabet(), **options)
     tokenizer.train_from_iterator(corpus, trainer)
+    if kind in SPACINGS:  # The trainer has made added tokens of the bytes too.
+        tokenizer = Tokenizer.from_str(
+            json.dumps(json.loads(tokenizer.to_str()) | {"added_tokens": []})
+        )
     tokenizer.add_special_tokens(_added_tokens(kind))
     folder.mkdir(parents=True, exist_ok=True)
     tokenizer.save(str(folder / "tokenizer.json"))
@@ -91,6 +125,8 @@ def _added_tokens(kind):
         flags["<call>"] = {"single_word": True}
     elif kind == "overlapping":
         flags |= {"\n<|start|>": {}, ".<|": {}, "</call><|end|>": {}}
+    elif kind == "pieces-gemma":
+        flags |= {"\n": {}, "\n\n": {}, "▁▁": {}}
     elif kind == "prepend":
         flags["<|end|>"] = {"normalized": True}
     return [AddedToken(text, **{"normalized": False, **own}) for text, own in flags.items()]

@@ -10,10 +10,12 @@ from pycontext.base.settings import Settings
 from pycontext.tokens.counters import Counters
 from pycontext.tokens.tokenizer import Tokenizer
 from tests import core
-from tests.models import FAST_KINDS, OWN_KINDS, write_model
+from tests.models import FAST_KINDS, OWN_KINDS, PATTERNS, write_model
 from tests.traffic import ODD_TEXTS, prose, system, user
 
 PLANES = [range(0x80), range(0x250), range(0x300, 0x3100), range(0x1F300, 0x1FB00)]
+# Small, capital, title case and caseless letters, a mark, a space, signs, a number and a joiner.
+OTHER_CLASSES = "\u00e9\u017f\u00c9\u01c5\u02b0\u4e2d\u30a2\u0301\u00a0\u30fb\u20ac\u00b2\u200d"
 EDGES = ["  ", "\n", " \n ", "\r\n", "'s", "'LL", "'\u017f", "'", "12", "\u00b2", "\x1c", "\x85"]
 
 
@@ -34,7 +36,7 @@ def assert_equals_the_reference(folder, requests):
 
     fast = counted()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Tokenizer, "_is_byte_level", False)
+        patch.setattr(Tokenizer, "_is_plain", False)
         assert fast == counted()
 
 
@@ -46,18 +48,14 @@ def test_scrambled_text(tmp_path, kind):
     assert_equals_the_reference(tmp_path, scrambled(1000))
 
 
-@pytest.mark.parametrize("kind", ["bytes-nfc", "bytes-qwen", "bytes-llama"])
+@pytest.mark.parametrize("kind", [kind for kind in PATTERNS if kind in OWN_KINDS])
 def test_ascii_is_cut_alike_wherever_a_window_ends(tmp_path, kind):
     """Every word is one token here, so that a wrong cut always shows."""
     rng = random.Random(0)
     letters = [*"aaZsStrevlLd''    \t\n\n\r\x0b\x0c\x00\x1f11290.,@[`{/:", "'ll", "   ", "12345"]
     texts = [
-        "".join(
-            rng.choices(
-                rng.sample([*letters, "\u00e9", "\u017f", "\u00a0"], 9), k=rng.randrange(200)
-            )
-        )
-        for _ in range(3000)
+        "".join(rng.choices(rng.sample([*letters, *OTHER_CLASSES], 9), k=rng.randrange(200)))
+        for _ in range(1500)
     ]
     path = write_model(tmp_path, kind, "{{ messages[0].content }}") / "tokenizer.json"
     cut = Reference.from_file(str(path)).pre_tokenizer.pre_tokenize_str
@@ -87,7 +85,7 @@ def test_long_runs_and_more_words_than_are_remembered(model):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("kind", ["bytes-digits", "bytes-qwen"])
+@pytest.mark.parametrize("kind", ["bytes-digits", "bytes-qwen", "bytes-o200k", "bytes-deepseek"])
 def test_every_assigned_plane(tmp_path, kind):
     codes = [*range(0xD800), *range(0xE000, 0x20100), *range(0xE0000, 0xE0200)]
     texts = [

@@ -23,6 +23,7 @@ namespace pycontext {
 struct Part;
 struct Member;
 
+/// Their numbers enter fingerprints and estimates, so a new one goes last.
 enum class Kind : std::uint8_t {
   Undefined,
   Null,
@@ -33,7 +34,7 @@ enum class Kind : std::uint8_t {
   Text,
   List,
   Object,
-  // Only a running template makes the rest.
+  // Only a running template makes those down to `Method`.
   Rope,  ///< A string made of several `Text` spans.
   Generator,
   Namespace,
@@ -41,6 +42,7 @@ enum class Kind : std::uint8_t {
   Macro,
   Function,
   Method,
+  Spelt,  ///< JSON that is kept as it was written, such as a long string in an outline.
 };
 
 enum Flag : std::uint8_t {
@@ -118,7 +120,7 @@ struct Value {
 
   // Each accessor gives an empty result for another kind, so logs can be read without checks.
   [[nodiscard]] std::string_view text() const {
-    if (!is(Kind::Text) && !is(Kind::BigInt)) return {};
+    if (!is(Kind::Text) && !is(Kind::BigInt) && !is(Kind::Spelt)) return {};
     return {static_cast<const char*>(pointer), size};
   }
   [[nodiscard]] std::optional<double> number() const {

@@ -7,6 +7,7 @@ namespace pycontext::bindings {
 
 // In the order of the calls. A class comes before its uses, so that the stub for mypy can name it.
 void register_logs(pybind11::module_& module);
+void register_transcripts(pybind11::module_& module);
 void register_tokens(pybind11::module_& module);
 void register_shards(pybind11::module_& module);
 void register_breakdowns(pybind11::module_& module);

@@ -23,7 +23,7 @@ void register_journal(py::module_& module) {
       .def_readonly("simulated", &Amounts::simulated)
       .def_readonly("priced", &Amounts::priced)
       .def_readonly("priced_outputs", &Amounts::priced_outputs);
-  py::class_<Turn>(module, "Turn")
+  py::class_<Turn>(module, "JournalTurn")
       .def_readonly("row", &Turn::row)
       .def_readonly("conversation", &Turn::conversation)
       .def_readonly("location", &Turn::location)

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 
+#include "base/parallel.hpp"
 #include "bindings/areas.hpp"
+#include "bindings/shared_values.hpp"
 #include "bindings/values.hpp"
 #include "formats/request_reader.hpp"
 #include "formats/start_time.hpp"
+#include "formats/survey.hpp"
 #include "formats/wrapper.hpp"
 #include "json/writer.hpp"
 #include "request/error_text.hpp"
@@ -46,15 +49,7 @@ std::string rewrite_json(Bytes document, bool for_output) {
 class RecordList final : public json::RecordSink {
  public:
   void read(json::Parser& parser, json::Place place) override {
-    const char* start = parser.rest().data();
-    const Value value = parser.value();
-    // Python's own parser keeps a lone surrogate, so that the report can still tell of it.
-    const py::object record =
-        parser.replaced_surrogate()
-            ? py::module_::import("json").attr("loads")(py::str(start, parser.position()),
-                                                        py::arg("strict") = false)
-            : ValueConverter().to_python(value);
-    records.append(py::make_tuple(place.line, record));
+    records.append(py::make_tuple(place.line, SharedValues::of_process().parse(parser, false)));
   }
   void reject(json::Place place, std::string_view reason) override {
     records.append(py::make_tuple(place.line, reason));
@@ -89,9 +84,11 @@ std::optional<std::string_view> raw_of(const MessagePtr& message) {
 }
 
 void add_record(RequestReader& reader, Batch& batch, std::uint64_t line, const py::dict& record,
-                const ValueConverter& converter, Fidelity fidelity, std::string conversation,
+                std::optional<const ValueConverter*> given, Fidelity fidelity, std::string conversation,
                 const py::object& signs, const py::object& labels, const py::object& usage_time) {
-  Arena arena;
+  Arena arena(std::size_t{1} << 12);
+  const ValueConverter own(reader.store());
+  const ValueConverter& converter = given ? **given : own;
   Annotations annotations{fidelity,
                           std::move(conversation),
                           {},
@@ -108,6 +105,27 @@ void add_record(RequestReader& reader, Batch& batch, std::uint64_t line, const p
 StoredMessage store_message(Reading& reading, const py::object& message) {
   Arena arena;
   return {reading.store.intern(ValueConverter().from_python(message, arena), Field::Message)};
+}
+
+using Surveyed = std::pair<std::uint64_t, std::optional<Microseconds>>;
+
+std::vector<Surveyed> survey_files(const std::vector<std::pair<Bytes, std::size_t>>& files,
+                                   std::size_t threads) {
+  std::vector<Surveyed> found(files.size());
+  in_parallel(files.size(), threads, [&](std::size_t i, std::size_t /*worker*/) {
+    const auto [skeleton, time] = survey(std::string(files[i].first), files[i].second);
+    found[i] = {skeleton, time};
+  });
+  return found;
+}
+
+/// False, with nothing added, if the file cannot be read to that size.
+bool read_file(RequestReader& reader, Bytes path, std::size_t size, Batch& batch) {
+  thread_local std::string text;
+  if (!read_start(std::string(path), size, text)) return false;
+  reader.read({text.data(), size}, true, batch);
+  reader.finish(batch);
+  return true;
 }
 
 py::frozenset names(std::span<const std::string_view> table) {
@@ -143,12 +161,19 @@ void register_logs(py::module_& module) {
   module.def("looks_like_error", [](Bytes result) { return looks_like_error(result); });
   module.def("trim_memory", &pool::trim, WithoutGil());
   module.def("exchange_table_bytes", [](std::size_t size) { return table_bytes.exchange(size); });
-  using Numbers = SpillingMap<std::int64_t>;
-  py::class_<Numbers>(module, "SpillingMap")
-      .def(py::init<>())
-      .def("setdefault", [](Numbers& numbers, std::int64_t key, std::int64_t value) {
-        return numbers.find_or_add(digest(bytes_in(key)), value);
-      });
+  module.def("decode", [](std::string_view text) {
+    Arena arena;
+    json::Parser parser(text, arena);
+    py::object value = SharedValues::of_process().parse(parser, true);
+    if (!utf8::trim(parser.rest()).empty()) throw py::value_error("text follows the JSON value");
+    return value;
+  });
+  module.def("each", [](const py::object& make, const py::list& items) {
+    return SharedValues::of_process().each(make, items);
+  });
+  module.def("size_of", [](py::handle value) { return SharedValues::of_process().size_of(value); });
+  module.def("forget_shared", [] { SharedValues::of_process().forget(); });
+  module.def("survey", &survey_files, WithoutGil());
   module.def("rewrite_json", &rewrite_json, py::arg("document"), py::arg("for_output") = false,
              WithoutGil());
 
@@ -158,6 +183,7 @@ void register_logs(py::module_& module) {
       .value("INCOMPLETE", Fidelity::Incomplete)
       .finalize();
   const py::class_<StoredMessage> stored(module, "StoredMessage");
+  const py::class_<StoredMessages> stored_list(module, "StoredMessages");
   py::class_<Counts>(module, "Usage")
       .def_readonly("prompt_tokens", &Counts::prompt_tokens)
       .def_readonly("cached_tokens", &Counts::cached_tokens)
@@ -242,6 +268,12 @@ void register_logs(py::module_& module) {
       .def_property_readonly("skipped", [](const Batch& batch) { return batch.skipped; })
       .def_readonly("unreadable_times", &Batch::unreadable_times)
       .def_readonly("unreadable_time", &Batch::unreadable_time)
+      .def_property_readonly("is_clean",
+                             [](const Batch& batch) {
+                               return batch.skipped.empty() &&
+                                      batch.left_out + batch.summaries + batch.unreadable_times == 0;
+                             })
+      .def_readonly("records", &Batch::records)
       .def_readonly("left_out", &Batch::left_out)
       .def_readonly("summaries", &Batch::summaries)
       .def_readonly("failed", &Batch::failed)
@@ -275,6 +307,7 @@ void register_logs(py::module_& module) {
              reading.services.identify = std::move(identify);
            })
       .def("store", &store_message);
+  const py::classh<RecordFormat> format(module, "RecordFormat");
   py::class_<RequestReader>(module, "RequestReader")
       .def(py::init([](std::shared_ptr<Reading> reading, std::uint32_t file, std::uint64_t line,
                        std::uint64_t offset) {
@@ -284,6 +317,9 @@ void register_logs(py::module_& module) {
            py::arg("reading"), py::arg("file"), py::arg("line") = 1, py::arg("offset") = 0)
       .def_property_readonly("line", &RequestReader::line)
       .def_readwrite("ignored_times", &RequestReader::ignored_times)
+      .def_readwrite("format", &RequestReader::format)
+      .def("read_file", &read_file, WithoutGil())
+      .def("finish", &RequestReader::finish, WithoutGil())
       .def("add", &add_record, py::arg("batch"), py::arg("line"), py::arg("record"),
            py::arg("converter"), py::arg("fidelity"), py::arg("conversation") = "",
            py::arg("signs") = py::none(), py::arg("labels") = py::none(),

@@ -2,6 +2,7 @@
 
 PYBIND11_MODULE(_core, module) {
   pycontext::bindings::register_logs(module);
+  pycontext::bindings::register_transcripts(module);
   pycontext::bindings::register_tokens(module);
   pycontext::bindings::register_shards(module);
   pycontext::bindings::register_breakdowns(module);

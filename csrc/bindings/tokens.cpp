@@ -29,7 +29,7 @@ std::vector<T> unpack(const py::handle& packed) {
 /// Calls a `pycontext.tokens.tokenizer.Tokenizer`.
 class PythonEncoder final : public TokenizerEncoder {
  public:
-  PythonEncoder(py::object tokenizer, std::shared_ptr<ByteLevel> own)
+  PythonEncoder(py::object tokenizer, std::shared_ptr<OwnTokenizer> own)
       : TokenizerEncoder(std::move(own)),
         tokenizer_(new py::object(std::move(tokenizer)), [](const py::object* object) {
           const py::gil_scoped_acquire gil;
@@ -136,6 +136,54 @@ py::bytes block_keys(const Call& call, std::size_t block_size) {
   return bytes_of(keys);
 }
 
+OwnTokenizer::Listed listed(const py::dict& ids) {
+  OwnTokenizer::Listed tokens;
+  tokens.reserve(ids.size());
+  for (const auto [text, id] : ids)
+    tokens.emplace_back(py::reinterpret_borrow<py::bytes>(text), id.cast<Token>());
+  return tokens;
+}
+
+void register_own_tokenizer(py::module_& module) {
+  using Options = OwnTokenizer::Options;
+  py::native_enum<WordPattern::Family>(module, "WordFamily", "enum.Enum")
+      .value("GPT2", WordPattern::Family::Gpt2)
+      .value("GPT4", WordPattern::Family::Gpt4)
+      .value("CASED", WordPattern::Family::Cased)
+      .value("DEEPSEEK", WordPattern::Family::DeepSeek)
+      .finalize();
+  py::native_enum<Spacing::Prefix>(module, "SpacePrefix", "enum.Enum")
+      .value("NEVER", Spacing::Prefix::Never)
+      .value("FIRST", Spacing::Prefix::First)
+      .value("ALWAYS", Spacing::Prefix::Each)
+      .value("EVEN_IF_SPACED", Spacing::Prefix::EachEvenIfSpaced)
+      .finalize();
+  py::class_<WordPattern>(module, "WordPattern")
+      .def(py::init<WordPattern::Family, bool, std::size_t, bool>());
+  py::class_<Spacing>(module, "Spacing").def(py::init<Spacing::Prefix, bool>());
+  py::class_<Options>(module, "OwnOptions")
+      .def(py::init<>())
+      .def_readwrite("pattern", &Options::pattern)
+      .def_readwrite("spacing", &Options::spacing)
+      .def_readwrite("seam", &Options::seam)
+      .def_readwrite("refused", &Options::refused)
+      .def_readwrite("threads", &Options::threads)
+      .def("classify_with",
+           [](Options& options, const py::function& ask,
+              const std::optional<decltype(Options::is_normal)>& is_normal) {
+             options.ask = ask.cast<Characters::Ask>();
+             options.is_normal = is_normal.value_or(nullptr);
+           });
+  py::classh<OwnTokenizer>(module, "OwnTokenizer")
+      .def(py::init([](Bytes document, const Options& options) {
+        const py::gil_scoped_release others_may_run;
+        return std::make_unique<OwnTokenizer>(document, options);
+      }))
+      .def(py::init([](const py::dict& ranks, const py::dict& added, const Options& options) {
+        return std::make_unique<OwnTokenizer>(listed(ranks), listed(added), options);
+      }));
+}
+
 }  // namespace
 
 void register_tokens(py::module_& module) {
@@ -179,15 +227,7 @@ void register_tokens(py::module_& module) {
                     return std::make_shared<render::ChatTemplate>(
                         std::move(sources), std::move(cuts), render::Limits{}, kUnicode);
                   });
-  py::class_<WordPattern>(module, "WordPattern").def(py::init<bool, bool, std::size_t, bool>());
-  py::classh<ByteLevel>(module, "ByteLevel")
-      .def(py::init([](Bytes document, WordPattern pattern, const py::function& ask,
-                       const std::optional<ByteLevel::IsNormal>& is_normal, std::size_t threads) {
-        auto flags = ask.cast<Characters::Ask>();
-        const py::gil_scoped_release others_may_run;
-        return std::make_unique<ByteLevel>(document, pattern, std::move(flags),
-                                           is_normal.value_or(nullptr), threads);
-      }));
+  register_own_tokenizer(module);
   py::class_<Ngrams>(module, "Ngrams")
       .def_readonly_static("SIZE", &Ngrams::kSize)
       .def_readonly_static("STEPS", &Ngrams::kSteps)
@@ -195,14 +235,14 @@ void register_tokens(py::module_& module) {
   py::classh<Encoder>(module, "Encoder")
       .def_static(
           "estimator",
-          [](const Table& table, const py::bytes& ngrams) -> std::shared_ptr<Encoder> {
-            return std::make_shared<Estimator>(weights(table, ngrams));
+          [](const Table& table, const py::bytes& ngrams, std::size_t threads) -> std::shared_ptr<Encoder> {
+            return std::make_shared<Estimator>(weights(table, ngrams), threads);
           },
-          py::arg("numbers"), py::arg("ngrams") = py::bytes())
+          py::arg("numbers"), py::arg("ngrams") = py::bytes(), py::arg("threads") = 1)
       .def_static(
           "tokenizer",
           [](py::object tokenizer,
-             const std::optional<std::shared_ptr<ByteLevel>>& own) -> std::shared_ptr<Encoder> {
+             const std::optional<std::shared_ptr<OwnTokenizer>>& own) -> std::shared_ptr<Encoder> {
             return std::make_shared<PythonEncoder>(std::move(tokenizer), own.value_or(nullptr));
           });
   py::classh<Counter>(module, "Counter")

@@ -74,6 +74,7 @@ void CallArchive::add(const CallPtr& call, Serial previous_turn) {
     bytes_ -= taken;
     bytes += taken;
   }
+  allowance_.add(call->request.fresh_bytes + call->fresh_bytes + private_bytes(*call));
   places_.push_back(0);
   admit(static_cast<Serial>(places_.size() - 1), call, bytes);
 }
@@ -84,7 +85,7 @@ void CallArchive::drop(Serial serial) {
 
 void CallArchive::admit(Serial serial, const CallPtr& call, std::size_t bytes) {
   bytes += private_bytes(*call);
-  while (bytes_ + bytes > budget_bytes_ && !oldest_first_.empty()) {
+  while (bytes_ + bytes > allowance_.bytes() && !oldest_first_.empty()) {
     const Serial oldest = oldest_first_.front();
     oldest_first_.pop_front();
     const auto found = residents_.find(oldest);
@@ -141,9 +142,10 @@ CallPtr CallArchive::get(Serial serial) {
   }
   call->prompt.owner = owner;
   call->prompt.place_pieces();
-  admit(serial, call,
-        messages_.take_new_bytes() + (call->prompt.size * sizeof(Token)) +
-            (listed.size() * sizeof(Piece)));
+  const std::size_t bytes = messages_.take_new_bytes() + (call->prompt.size * sizeof(Token)) +
+                            (listed.size() * sizeof(Piece));
+  allowance_.miss(bytes);
+  admit(serial, call, bytes);
   return call;
 }
 

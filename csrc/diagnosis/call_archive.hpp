@@ -5,6 +5,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "base/allowance.hpp"
 #include "base/spilling.hpp"
 #include "request/message_archive.hpp"
 #include "tokens/call.hpp"
@@ -19,7 +20,7 @@ using Serial = std::uint32_t;
 class CallArchive {
  public:
   explicit CallArchive(std::size_t budget_bytes)
-      : budget_bytes_(budget_bytes), spool_(std::min(budget_bytes, Spool::kBufferBytes)) {}
+      : allowance_(budget_bytes), spool_(std::min(budget_bytes, Spool::kBufferBytes)) {}
 
   /// Gives it the next serial. `previous_turn` has memory in common with it.
   void add(const CallPtr& call, Serial previous_turn);
@@ -50,7 +51,7 @@ class CallArchive {
   Spool::Place put(const Call& call);
   Spool::Place put(const Piece& piece);
 
-  std::size_t budget_bytes_;
+  Allowance allowance_;
   std::size_t bytes_ = 0;
   std::unordered_map<Serial, Resident, std::hash<Serial>, std::equal_to<>,
                      pool::Allocator<std::pair<const Serial, Resident>>>

@@ -119,7 +119,7 @@ class Lineage::Keys {
   std::size_t own_count_ = 0;
 };
 
-Relation Lineage::add(const CallPtr& call, std::uint64_t scope) {
+Relation Lineage::add(const CallPtr& call, std::uint64_t scope, bool needs_markers) {
   const auto serial = static_cast<Serial>(remembered_.size());
   const Keys keys(call->request, scope);
   for (const Key& key : keys.own_keys()) newest_.prefetch({&key.code, 1});
@@ -141,7 +141,11 @@ Relation Lineage::add(const CallPtr& call, std::uint64_t scope) {
   const auto match = prefixes_.add(start, *call, serial, !continues);
   relation.sent_prefix = match.tokens;
   relation.prefix_last_sent = match.last_sent;
-  if (!continues && !candidates.empty() && keys.has_answer()) {
+  const bool is_fork = !candidates.empty() && keys.has_answer();
+  const bool is_short = std::max(call->prompt.size, call->scaled_size()) < kSharedPassage;
+  if (!continues && is_short && !needs_markers) {
+    if (!is_fork && match.serial != 0) earlier = &remembered_[match.serial];
+  } else if (!continues && is_fork) {
     // A fork from an old turn, which changes nothing.
     try_predecessor(match.serial, *call, relation);
     relation.overlap.ranges.clear();

@@ -41,8 +41,9 @@ class Lineage {
  public:
   explicit Lineage(std::size_t budget_bytes) : calls_(budget_bytes) {}
 
-  /// Requests of one scope, and no others, can share a cache.
-  Relation add(const CallPtr& call, std::uint64_t scope);
+  /// Requests of one scope, and no others, can share a cache. Unless it `needs_markers`, a first
+  /// request that is too short to lose a passage gets no predecessor.
+  Relation add(const CallPtr& call, std::uint64_t scope, bool needs_markers);
 
   /// Numbers a conversation that has no text, which `UsageLedger` follows.
   std::uint32_t new_conversation() { return ++conversations_; }

@@ -37,8 +37,10 @@ class PrefixTree {
   struct Edge {
     Serial serial = 0;  ///< Of the call that began it.
     Serial longest = 0;
-    std::uint32_t shared_by_conversations = 0;
-    bool has_time = false;
+    std::uint32_t shared_by_conversations : 30 = 0;
+    bool has_time : 1 = false;
+    bool has_second : 1 = false;
+    Token second = 0;  ///< Where many prompts branch, this saves a look at the archive.
     Microseconds last_time = 0;
   };
 

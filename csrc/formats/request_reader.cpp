@@ -17,16 +17,7 @@ namespace {
 
 std::string why_not_a_request(const Body& body) {
   if (!body.field("messages").is(Kind::Undefined)) return "`messages` is not a list";
-  constexpr std::size_t kKeysShown = 8;
-  constexpr std::size_t kLongestKey = 60;
-  const auto members = body.others().members();
-  std::string keys;
-  for (const auto& member : members.first(std::min(members.size(), kKeysShown))) {
-    const auto key = member.key.text();
-    // Half a secret would not be recognised when the reason is masked.
-    keys.append(keys.empty() ? "; its keys are " : ", ")
-        .append(key.size() > kLongestKey ? "..." : key);
-  }
+  const std::string keys = its_keys(body.others());
   if (body.field("input").is(Kind::Text)) return "its `input` has no `model` beside it" + keys;
   return "not a request: it has no `messages`, `input` or `contents`" + keys;
 }
@@ -81,6 +72,20 @@ void forget_bill(Request& request) {
 
 }  // namespace
 
+std::string its_keys(const Value& record) {
+  constexpr std::size_t kKeysShown = 8;
+  constexpr std::size_t kLongestKey = 60;
+  const auto members = record.members();
+  std::string keys;
+  for (const auto& member : members.first(std::min(members.size(), kKeysShown))) {
+    const auto key = member.key.text();
+    // Half a secret would not be recognised when the reason is masked.
+    keys.append(keys.empty() ? "; its keys are " : ", ")
+        .append(key.size() > kLongestKey ? "..." : key);
+  }
+  return keys;
+}
+
 std::size_t RequestReader::read(std::string_view input, bool is_last, Batch& batch) {
   batch_ = &batch;
   batch.requests.reserve(last_batch_size_ + (last_batch_size_ / 4));  // Requests are slow to move.
@@ -90,9 +95,20 @@ std::size_t RequestReader::read(std::string_view input, bool is_last, Batch& bat
 }
 
 void RequestReader::read(json::Parser& parser, json::Place place) {
-  start_record();
-  const Value record = scan_record(parser, reading_->store, scratch_, reading_->keeps_records);
-  if (Request* request = build(record, place, {})) request->size = parser.position();
+  if (format) {
+    format->read(parser, place.line, *this, *batch_);
+  } else {
+    start_record();
+    const Value record = scan_record(parser, reading_->store, scratch_, reading_->keeps_records);
+    const std::uint64_t summaries = batch_->summaries;
+    if (Request* request = build(record, place, {})) request->size = parser.position();
+    if (batch_->summaries > summaries) return;
+  }
+  ++batch_->records;
+}
+
+void RequestReader::finish(Batch& batch) {
+  if (format) format->finish(*this, batch);
 }
 
 void RequestReader::add(const Value& record, std::uint64_t line, const Annotations& annotations,
@@ -109,7 +125,12 @@ void RequestReader::add(const Value& record, std::uint64_t line, const Annotatio
 }
 
 void RequestReader::reject(json::Place place, std::string_view reason) {
-  batch_->skipped.push_back({{.file = file_, .line = place.line}, std::string(reason)});
+  ++batch_->records;
+  skip(place.line, reason, *batch_);
+}
+
+void RequestReader::skip(std::uint64_t line, std::string_view reason, Batch& batch) const {
+  batch.skipped.push_back({{.file = file_, .line = line}, std::string(reason)});
 }
 
 void RequestReader::start_record() {
@@ -165,7 +186,7 @@ Request* RequestReader::build(const Value& whole, json::Place place,
   if (is_litellm) litellm::complete(request, response, record, scratch_);
   annotate(request, annotations);
   if (const auto problem = problem_of(request); !problem.empty()) {
-    reject(place, problem);
+    skip(place.line, problem, *batch_);
     return nullptr;
   }
   request.location = next_on(place.line);
@@ -199,11 +220,11 @@ Request* RequestReader::build(const Value& whole, json::Place place,
 void RequestReader::read_other_record(const std::vector<Body>& levels, json::Place place) {
   const Value record = levels.back().others();
   if (!Trace::is_record(record)) {
-    reject(place, why_not_a_request(levels.front()));
+    skip(place.line, why_not_a_request(levels.front()), *batch_);
   } else if (!reading_->trace) {
-    reject(place, "a block-hash trace holds no text; `pycontext simulate` reads it");
+    skip(place.line, "a block-hash trace holds no text; `pycontext simulate` reads it", *batch_);
   } else if (const auto problem = reading_->trace->add(record); !problem.empty()) {
-    reject(place, problem);
+    skip(place.line, problem, *batch_);
   }
 }
 

@@ -36,6 +36,26 @@ struct Annotations {
   Value usage_time;  ///< When its usage was logged.
 };
 
+class RequestReader;
+
+/// A format that the core reads, and whose records are not one to a request.
+class RecordFormat {
+ public:
+  RecordFormat() = default;
+  RecordFormat(const RecordFormat&) = delete;
+  RecordFormat& operator=(const RecordFormat&) = delete;
+  virtual ~RecordFormat() = default;
+
+  /// Consumes one object. If that throws a `SyntaxError`, it must leave no trace.
+  virtual void read(json::Parser& parser, std::uint64_t line, RequestReader& reader,
+                    Batch& batch) = 0;
+  /// Adds the calls that it still holds.
+  virtual void finish(RequestReader& reader, Batch& batch) = 0;
+};
+
+/// For the reason why a record is skipped.
+[[nodiscard]] std::string its_keys(const Value& record);
+
 /// Turns the records of one log into requests. They come as JSON text, or as values.
 class RequestReader final : private json::RecordSink {
  public:
@@ -45,10 +65,15 @@ class RequestReader final : private json::RecordSink {
   /// Returns how many bytes it used. The caller passes the rest again, with more after it.
   std::size_t read(std::string_view input, bool is_last, Batch& batch);
   void add(const Value& record, std::uint64_t line, const Annotations& annotations, Batch& batch);
+  void skip(std::uint64_t line, std::string_view reason, Batch& batch) const;
+  /// Call it at the end of the log.
+  void finish(Batch& batch);
 
+  [[nodiscard]] MessageStore& store() { return reading_->store; }
   [[nodiscard]] std::uint64_t line() const { return splitter_.line(); }
 
   std::vector<std::string> ignored_times;  ///< The keys of fields that only seem to date a call.
+  std::shared_ptr<RecordFormat> format;  ///< Null for requests and their wrappers.
 
  private:
   void read(json::Parser& parser, json::Place place) override;

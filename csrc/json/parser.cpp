@@ -7,8 +7,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <limits>
+#include <optional>
 #include <string>
 #include <unordered_map>
+#include <utility>
 
 #include "base/bytes.hpp"
 #include "base/utf8.hpp"
@@ -35,6 +37,46 @@ std::size_t next_stop(std::string_view input, std::size_t at) {
   }
   return at;
 }
+
+/// The length of a string, if it is short and is only ASCII with no escape, as most keys are.
+std::optional<std::size_t> plain_length(std::string_view input, std::size_t start) {
+  constexpr std::size_t kLongest = 3 * sizeof(Bytes);
+  if (start + kLongest > input.size()) return std::nullopt;
+  for (std::size_t done = 0; done < kLongest; done += sizeof(Bytes)) {
+    const Bytes here = load_bytes(input.data() + start + done);
+    const auto stops = top_bits((here == '"') | (here == '\\') | (here < ' '));
+    if (stops == 0) continue;
+    const std::size_t size = done + static_cast<std::size_t>(std::countr_zero(stops));
+    return input[start + size] == '"' ? std::optional(size) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+bool has_backslash(std::string_view text) { return text.find('\\') != std::string_view::npos; }
+
+/// The items or members of one container. Most have few, which then need no allocation.
+template <class T>
+class Gathered {
+ public:
+  void add(const T& item) {
+    if (size_ < kFew) {
+      std::construct_at(few() + size_, item);
+    } else {
+      if (size_ == kFew) many_.assign(few(), few() + kFew);
+      many_.push_back(item);
+    }
+    ++size_;
+  }
+  std::span<T> all() { return {size_ > kFew ? many_.data() : few(), size_}; }
+
+ private:
+  static constexpr std::size_t kFew = 16;
+  T* few() { return reinterpret_cast<T*>(room_); }
+
+  alignas(T) std::byte room_[kFew * sizeof(T)];
+  std::size_t size_ = 0;
+  std::vector<T> many_;
+};
 
 /// Returns how many bytes that was. `out` must have room for all of the text.
 std::size_t copy_to_backslash(std::string_view text, char* out) {
@@ -88,15 +130,17 @@ double to_double(std::string_view whole, std::string_view fraction, std::string_
 /// A repeated key keeps its first place and its last value. Returns the members that remain.
 std::span<Member> merge_repeated_keys(std::span<Member> members) {
   constexpr std::size_t kFewMembers = 24;
-  std::unordered_map<std::string_view, std::size_t> places;
+  std::optional<std::unordered_map<std::string_view, std::size_t>> places;
+  if (members.size() > kFewMembers) places.emplace();
   std::size_t kept = 0;
+  std::uint64_t seen = 0;  // A bit for each key, which rules most repeats out.
   for (const Member member : members) {
-    std::size_t place = 0;
-    if (members.size() > kFewMembers) {
-      place = places.try_emplace(member.key.text(), kept).first->second;
-    } else {
-      while (place < kept && members[place].key.text() != member.key.text()) ++place;
-    }
+    const auto key = member.key.text();
+    const std::uint64_t bit = std::uint64_t{1}
+                              << (key.empty() ? 0 : (key.size() * 5) + utf8::byte(key[0])) % 64;
+    std::size_t place = (std::exchange(seen, seen | bit) & bit) == 0 ? kept : 0;
+    if (places) place = places->try_emplace(key, kept).first->second;
+    while (place < kept && !same_text(members[place].key.text(), key)) ++place;
     members[place] = member;
     if (place == kept) ++kept;
   }
@@ -124,8 +168,8 @@ Value Parser::whole() {
 Value Parser::value() {
   switch (peek()) {
     case '"': return Value::of_text(string());
-    case '{': return object();
-    case '[': return list();
+    case '{': return object([this] { return value(); });
+    case '[': return list([this] { return value(); });
     case 't': return word("true", Value::of_bool(true));
     case 'f': return word("false", Value::of_bool(false));
     case 'n': return word("null", Value::null());
@@ -133,6 +177,33 @@ Value Parser::value() {
     case 'I': return word("Infinity", Value::of_float(std::numeric_limits<double>::infinity()));
     default: return number();
   }
+}
+
+Value Parser::outline() {
+  constexpr std::size_t kLongestOpened = 200;
+  const char first = peek();
+  if (first == '{') return object([this] { return outline(); });
+  if (first == '[') return list([this] { return outline(); });
+  if (first != '"') return value();
+  const std::size_t start = at_;
+  skip_string();
+  const auto spelt = input_.substr(start, at_ - start);
+  if (spelt.size() > kLongestOpened || has_backslash(spelt))
+    return Value::of(Kind::Spelt, spelt.data(), spelt.size());
+  return Value::of_text(spelt.substr(1, spelt.size() - 2));
+}
+
+Value fill_in(const Value& outline, Arena& arena) {
+  if (outline.is(Kind::Spelt)) return Parser(outline.text(), arena).value();
+  if (outline.is(Kind::List)) {
+    const auto items = arena.copy(outline.items());
+    for (Value& item : items) item = fill_in(item, arena);
+    return Value::of_list(items);
+  }
+  if (!outline.is(Kind::Object)) return outline;
+  const auto members = arena.copy(outline.members());
+  for (Member& member : members) member.value = fill_in(member.value, arena);
+  return Value::of_object(members);
 }
 
 Value Parser::word(std::string_view spelling, Value meaning) {
@@ -203,23 +274,18 @@ std::string_view Parser::key() {
   return name;
 }
 
-Value Parser::list() {
-  const std::size_t first = items_.size();
-  each_item([&] { items_.push_back(value()); });
-  const auto items = arena_->copy<Value>(std::span(items_).subspan(first));
-  items_.resize(first);
-  return Value::of_list(items);
+template <class Read>
+Value Parser::list(Read read) {
+  Gathered<Value> items;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  each_item([&] { items.add(read()); });
+  return Value::of_list(arena_->copy<Value>(items.all()));
 }
 
-Value Parser::object() {
-  constexpr std::size_t kUsualMembers = 16;
-  members_.reserve(kUsualMembers);
-  const std::size_t first = members_.size();
-  each_member([&](std::string_view name) { members_.push_back({Value::of_text(name), value()}); });
-  const auto members =
-      arena_->copy<Member>(merge_repeated_keys(std::span(members_).subspan(first)));
-  members_.resize(first);
-  return Value::of_object(members);
+template <class Read>
+Value Parser::object(Read read) {
+  Gathered<Member> members;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  each_member([&](std::string_view name) { members.add({Value::of_text(name), read()}); });
+  return Value::of_object(arena_->copy<Member>(merge_repeated_keys(members.all())));
 }
 
 void Parser::skip_character() {
@@ -258,9 +324,13 @@ void Parser::skip_string() {
 
 std::string_view Parser::string() {
   const std::size_t start = at_ + 1;
+  if (const auto size = plain_length(input_, start)) {
+    at_ = start + *size + 1;
+    return {input_.data() + start, *size};
+  }
   skip_string();
   const auto body = input_.substr(start, at_ - 1 - start);
-  return body.find('\\') != std::string_view::npos ? unescape(body) : body;
+  return has_backslash(body) ? unescape(body) : body;
 }
 
 std::string_view Parser::unescape(std::string_view escaped) {
@@ -293,32 +363,19 @@ std::string_view Parser::unescape(std::string_view escaped) {
 }
 
 std::string_view Parser::skip() {
-  const char first = peek();
+  peek();
   const std::size_t start = at_;
-  if (first == '"') {
-    skip_string();
-  } else if (first != '{' && first != '[') {
-    value();
-  } else {
-    std::size_t depth = depth_;
-    char previous = ',';
-    do {
-      const char c = peek();
-      if (c == '{' || c == '[') {
-        // Without this, a line that was cut short would swallow the rest of the file.
-        if (previous != ',' && previous != ':' && previous != '[') malformed();
-        if (++depth > kMaxDepth) too_deep();
-      }
-      if (c == '}' || c == ']') --depth;
-      if (c == '"') {
-        skip_string();
-      } else {
-        ++at_;
-      }
-      previous = c;
-    } while (depth > depth_);
-  }
+  pass();
   return input_.substr(start, at_ - start);
+}
+
+void Parser::pass() {
+  switch (peek()) {
+    case '"': skip_string(); break;
+    case '{': each_member([this](std::string_view /*key*/) { pass(); }); break;
+    case '[': each_item([this] { pass(); }); break;
+    default: value();
+  }
 }
 
 bool Parser::skip_known(std::string_view known) {

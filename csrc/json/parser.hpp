@@ -27,7 +27,10 @@ class Parser {
   Value whole();
   Value value();
 
-  /// The bytes of the next value. Checks only as much as it takes to find their end.
+  /// The same, but a string that is long or has an escape stays `Spelt`.
+  Value outline();
+
+  /// The bytes of the next value. It checks all but the escapes in strings.
   std::string_view skip();
 
   /// Steps over `known`, the bytes of a string, list or object, if they come next.
@@ -55,8 +58,11 @@ class Parser {
   bool open(char opener, char closer);
   bool next(char closer);
   std::string_view key();
-  Value list();
-  Value object();
+  template <class Read>
+  Value list(Read read);
+  template <class Read>
+  Value object(Read read);
+  void pass();
   Value number();
   Value word(std::string_view spelling, Value meaning);
   std::string_view string();
@@ -70,9 +76,10 @@ class Parser {
   std::size_t depth_;
   std::size_t at_ = 0;
   bool replaced_surrogate_ = false;
-  std::vector<Value> items_;
-  std::vector<Member> members_;
 };
+
+/// Parses what an outline has left `Spelt`.
+[[nodiscard]] Value fill_in(const Value& outline, Arena& arena);
 
 /// `Undefined` if the text is not one JSON value.
 [[nodiscard]] inline Value try_parse(std::string_view text, Arena& arena) {

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/bytes.hpp"
 #include "base/utf8.hpp"
 #include "json/parser.hpp"
 
@@ -13,6 +14,9 @@ namespace {
 class Writer {
  public:
   explicit Writer(const Style& style) : style_(&style) {}
+  /// This one keeps no origins.
+  Writer(const Style& style, std::string start)
+      : style_(&style), out_{std::move(start), {}}, has_origins_(false) {}
 
   Written finish(const Value& root) && {
     write(root, 0);
@@ -23,12 +27,13 @@ class Writer {
   void write(const Value& value, std::size_t depth) {
     if (depth > 2 * kMaxDepth) throw NotSerializable();
     check_size();
-    out_.switch_to(value.origin);
+    switch_to(value.origin);
     switch (value.kind) {
       case Kind::Null: out_.text += "null"; break;
       case Kind::Bool: out_.text += value.is_true() ? "true" : "false"; break;
       case Kind::Int: out_.text += std::to_string(value.integer); break;
-      case Kind::BigInt: out_.text += value.text(); break;
+      case Kind::BigInt:
+      case Kind::Spelt: out_.text += value.text(); break;
       case Kind::Float: number(value.real); break;
       case Kind::Text:
       case Kind::Rope: string(value); break;
@@ -40,6 +45,10 @@ class Writer {
       case Kind::Object: object(value, depth); break;
       default: throw NotSerializable();
     }
+  }
+
+  void switch_to(const Part* origin) {
+    if (has_origins_) out_.switch_to(origin);
   }
 
   void check_size() const {
@@ -80,7 +89,7 @@ class Writer {
       if (i > 0) out_.text += style_->item_separator;
       new_line(depth + 1);
       write_item(items[i]);
-      out_.switch_to(value.origin);
+      switch_to(value.origin);
     }
     if (!items.empty()) new_line(depth);
     out_.text += brackets.back();
@@ -95,7 +104,7 @@ class Writer {
   void string(const Value& value) {
     out_.text += '"';
     for (const Value& span : value.spans()) {
-      out_.switch_to(span.origin);
+      switch_to(span.origin);
       escape(span.text());
       check_size();
     }
@@ -107,6 +116,12 @@ class Writer {
     constexpr std::string_view kLetters = "\"\\nrtbf";
     std::size_t copied = 0;
     for (std::size_t at = 0; at < text.size();) {
+      if (!style_->ensure_ascii && at + sizeof(Bytes) <= text.size()) {
+        const Bytes here = load_bytes(text.data() + at);
+        const auto stops = top_bits((here == '"') | (here == '\\') | ((here < ' ') & (here >= 0)));
+        at += stops == 0 ? sizeof(Bytes) : static_cast<std::size_t>(std::countr_zero(stops));
+        if (stops == 0) continue;
+      }
       const char c = text[at];
       const bool outside_ascii = style_->ensure_ascii && utf8::byte(c) > 0x7E;
       if (c != '"' && c != '\\' && utf8::byte(c) >= 0x20 && !outside_ascii) {
@@ -116,7 +131,8 @@ class Writer {
       out_.text += text.substr(copied, at - copied);
       const auto [code, size] = utf8::decode(text, at);
       if (const auto named = kNamed.find(c); named != std::string_view::npos) {
-        out_.text += {'\\', kLetters[named]};
+        out_.text += '\\';
+        out_.text += kLetters[named];
       } else if (code < 0x10000) {
         code_unit(code);
       } else {
@@ -136,14 +152,22 @@ class Writer {
 
   const Style* style_;
   Written out_;
+  bool has_origins_ = true;
 };
 
 }  // namespace
 
 Written write(const Value& value, const Style& style) { return Writer(style).finish(value); }
 
+void append_compact(std::string& text, const Value& value) {
+  static const Style style{.item_separator = ",", .key_separator = ":"};
+  text = Writer(style, std::move(text)).finish(value).text;
+}
+
 std::string compact(const Value& value) {
-  return write(value, {.item_separator = ",", .key_separator = ":"}).text;
+  std::string text;
+  append_compact(text, value);
+  return text;
 }
 
 std::string float_repr(double number) {

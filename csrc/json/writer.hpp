@@ -49,6 +49,8 @@ struct NotSerializable : std::runtime_error {
 /// No white space, and keys in their own order.
 [[nodiscard]] std::string compact(const Value& value);
 
+void append_compact(std::string& text, const Value& value);
+
 /// A string as it is, nothing for `Undefined`, and any other value as compact JSON.
 [[nodiscard]] inline std::string as_text(const Value& value) {
   const bool is_plain = value.is(Kind::Text) || value.is(Kind::Undefined);

@@ -12,7 +12,7 @@ Row Analysis::add(const CallPtr& call) {
   if (call->is_incomplete()) {
     verdict = from_usage_.add(call, rules, lineage_, relation);
   } else {
-    relation = lineage_.add(call, visit.scope);
+    relation = lineage_.add(call, visit.scope, rules.markers > 0);
     Recent& recent = recent_[relation.conversation % recent_.size()];
     recent_keys_ -= recent.keys.keys.capacity();
     if (relation.same_scope && relation.same_conversation &&

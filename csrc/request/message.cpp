@@ -40,7 +40,7 @@ Omission omission_in(std::string_view raw) {
 
 }  // namespace
 
-MessagePtr read_message(std::string_view raw, Field field) {
+MessagePtr read_message(std::string_view raw, Field field, std::uint64_t code) {
   auto message = pool::make_shared<Message>();
   // One block mostly holds it all: the bytes, their unescaped copy, and the values.
   constexpr std::size_t kValueBytes = 512;
@@ -50,6 +50,7 @@ MessagePtr read_message(std::string_view raw, Field field) {
   json::Parser parser(message->raw, message->arena);
   message->logged = parser.whole();
   message->traits.lone_surrogate = parser.replaced_surrogate();
+  message->code = code;
   message->field = field;
   message->envelope.owner = message.get();
   message->omission = omission_in(raw);

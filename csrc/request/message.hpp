@@ -115,6 +115,7 @@ struct Traits {
 struct Message : std::enable_shared_from_this<Message> {
   Arena arena;
   std::string_view raw;
+  std::uint64_t code = 0;  ///< The hash of `raw`, if a store made it.
   Value logged;
   Field field = Field::Message;
   Role role = Role::User;
@@ -148,6 +149,6 @@ using Messages = pool::Vector<MessagePtr>;
 }
 
 /// Throws `json::SyntaxError`.
-[[nodiscard]] MessagePtr read_message(std::string_view raw, Field field);
+[[nodiscard]] MessagePtr read_message(std::string_view raw, Field field, std::uint64_t code = 0);
 
 }  // namespace pycontext

@@ -5,11 +5,9 @@
 
 namespace pycontext {
 
-std::size_t MessageStore::Hasher::operator()(std::string_view raw) const { return hash(raw); }
-
 Value MessageStore::read_list(json::Parser& parser, Arena& arena) {
   list_.clear();
-  Guesses* guesses = &tables_[Field::Message].first;
+  Guesses* guesses = &table_of(Field::Message).first;
   parser.each_item([&] {
     Entry& entry = read(parser, Field::Message, *guesses);
     list_.push_back(entry.message->as_value());
@@ -19,7 +17,7 @@ Value MessageStore::read_list(json::Parser& parser, Arena& arena) {
 }
 
 Value MessageStore::read_one(json::Parser& parser, Field field) {
-  return read(parser, field, tables_[field].first).message->as_value();
+  return read(parser, field, table_of(field).first).message->as_value();
 }
 
 MessagePtr MessageStore::intern(const Value& value, Field field) {
@@ -34,7 +32,7 @@ MessageStore::Entry& MessageStore::read(json::Parser& parser, Field field, Guess
     __builtin_prefetch(guess->next[0]);
     __builtin_prefetch(guess->message.get());
     if (parser.skip_known(guess->raw)) {
-      guess->reused = true;
+      guess->used_at = clock_;
       return *guess;
     }
   }
@@ -46,37 +44,39 @@ MessageStore::Entry& MessageStore::read(json::Parser& parser, Field field, Guess
 }
 
 MessageStore::Entry& MessageStore::find_or_add(std::string_view raw, Field field) {
-  auto& entries = tables_[field].entries;
-  if (const auto found = entries.find(raw); found != entries.end()) {
-    found->second.reused = true;
+  auto& entries = table_of(field).entries;
+  const std::uint64_t code = hash(raw);
+  if (const auto found = entries.find({code, raw}); found != entries.end()) {
+    found->second.used_at = clock_;
     return found->second;
   }
-  auto message = read_message(raw, field);
-  bytes_ += message->bytes();
-  new_bytes_ += message->bytes();
-  const auto key = message->raw;
-  return entries.emplace(key, Entry{.message = std::move(message), .raw = key}).first->second;
+  const auto message = read_message(raw, field, code);
+  for (std::size_t* total : {&bytes_, &new_bytes_, &clock_}) *total += message->bytes();
+  allowance_.add(message->bytes(), code);
+  const Entry entry{.message = message, .raw = message->raw, .used_at = clock_};
+  return entries.emplace(Key{code, entry.raw}, entry).first->second;
 }
 
 void MessageStore::keep_to_budget() {
-  if (bytes_ <= budget_bytes_) return;
-  // The first sweep drops what was never repeated; a second drops everything.
-  while (bytes_ > budget_bytes_ / 2) sweep();
+  const std::size_t allowed = allowance_.bytes();
+  if (bytes_ <= allowed) return;
+  sweep(clock_ - (allowed / 3));
+  if (bytes_ > allowed / 4 * 3 && !allowance_.grow()) sweep(clock_ + 1);
 }
 
-void MessageStore::sweep() {
-  for (auto& [field, table] : tables_) {
-    table.first = {};
-    for (auto at = table.entries.begin(); at != table.entries.end();) {
-      Entry& entry = at->second;
-      entry.next = {};
-      if (std::exchange(entry.reused, false)) {
-        ++at;
-      } else {
-        bytes_ -= entry.message->bytes();
-        at = table.entries.erase(at);
-      }
+void MessageStore::sweep(std::size_t since) {
+  for (auto& [entries, first] : tables_) {
+    const auto forget_old = [&](Guesses& guesses) {
+      for (Entry*& guess : guesses) guess = guess != nullptr && guess->used_at >= since ? guess : nullptr;
+    };
+    forget_old(first);
+    for (auto& [key, entry] : entries) {
+      if (entry.used_at >= since) forget_old(entry.next);
     }
+    std::erase_if(entries, [&](const auto& pair) {
+      if (pair.second.used_at < since) bytes_ -= pair.second.message->bytes();
+      return pair.second.used_at < since;
+    });
   }
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/allowance.hpp"
 #include "json/parser.hpp"
 #include "request/history.hpp"
 
@@ -15,7 +16,7 @@ namespace pycontext {
 /// It is a cache: what it evicts is parsed again, and no count changes.
 class MessageStore {
  public:
-  explicit MessageStore(std::size_t budget_bytes) : budget_bytes_(budget_bytes) {}
+  explicit MessageStore(std::size_t budget_bytes) : allowance_(budget_bytes) {}
 
   // These consume one value. What they return points into the store, until `keep_to_budget`.
   Value read_list(json::Parser& parser, Arena& arena);
@@ -41,27 +42,32 @@ class MessageStore {
     MessagePtr message;
     std::string_view raw;  ///< Kept here too, so that a guess touches no other memory.
     Guesses next{};
-    bool reused = false;  ///< Since the last sweep.
+    std::size_t used_at = 0;  ///< By `clock_`.
   };
 
+  /// The bytes, after their hash.
+  using Key = std::pair<std::uint64_t, std::string_view>;
   struct Hasher {
-    std::size_t operator()(std::string_view raw) const;
+    std::size_t operator()(const Key& key) const noexcept { return key.first; }
   };
 
   struct Table {
-    std::unordered_map<std::string_view, Entry, Hasher, std::equal_to<>,
-                       pool::Allocator<std::pair<const std::string_view, Entry>>>
+    std::unordered_map<Key, Entry, Hasher, std::equal_to<>,
+                       pool::Allocator<std::pair<const Key, Entry>>>
         entries;
     Guesses first{};
   };
 
   Entry& read(json::Parser& parser, Field field, Guesses& guesses);
   Entry& find_or_add(std::string_view raw, Field field);
-  void sweep();
+  /// Evicts what was last used before then.
+  void sweep(std::size_t since);
+  Table& table_of(Field field) { return tables_[static_cast<std::size_t>(field)]; }
 
-  std::unordered_map<Field, Table> tables_;
+  std::array<Table, 4> tables_;
   std::vector<Value> list_;
-  std::size_t budget_bytes_;
+  Allowance allowance_;
+  std::size_t clock_ = 0;  ///< All the bytes that were ever stored.
   std::size_t bytes_ = 0;
   std::size_t new_bytes_ = 0;
 };

@@ -8,6 +8,7 @@ namespace pycontext {
 /// A copy of a log's record that outlives the read buffer. It shares the stored messages.
 class Record {
  public:
+  Record() = default;
   explicit Record(const Value& record) : value_(copy(record)) {}
 
   [[nodiscard]] const Value& value() const { return value_; }
@@ -17,21 +18,21 @@ class Record {
   Value copy(const Value& value) {
     if (value.origin != nullptr) {
       stored_.push_back(value.origin->owner->shared_from_this());
-    } else if (value.is(Kind::Text) || value.is(Kind::BigInt)) {
+    } else if (value.is(Kind::Text) || value.is(Kind::BigInt) || value.is(Kind::Spelt)) {
       return Value::of(value.kind, arena_.copy(value.text()).data(), value.size);
     } else if (value.is(Kind::List)) {
-      std::vector<Value> items(value.items().begin(), value.items().end());
+      const auto items = arena_.copy(value.items());
       for (Value& item : items) item = copy(item);
-      return Value::of_list(arena_.copy<Value>(items));
+      return Value::of_list(items);
     } else if (value.is(Kind::Object)) {
-      std::vector<Member> members(value.members().begin(), value.members().end());
+      const auto members = arena_.copy(value.members());
       for (Member& member : members) member = {copy(member.key), copy(member.value)};
-      return Value::of_object(arena_.copy<Member>(members));
+      return Value::of_object(members);
     }
     return value;
   }
 
-  Arena arena_;
+  Arena arena_{1024};
   Messages stored_;
   Value value_;
 };

@@ -209,6 +209,7 @@ struct Batch {
   std::vector<Skipped> skipped;
   std::uint64_t unreadable_times = 0;
   std::tuple<Location, std::string, std::string> unreadable_time;  ///< The first's key and value.
+  std::uint64_t records = 0;    ///< Those that the core has cut from the bytes, but for summaries.
   std::uint64_t left_out = 0;   ///< Valid records of calls that no model ran.
   std::uint64_t failed = 0;     ///< Those of them that got an error.
   std::uint64_t summaries = 0;  ///< Records that sum up the others.

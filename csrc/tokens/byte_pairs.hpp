@@ -2,6 +2,8 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -11,11 +13,29 @@
 
 namespace pycontext {
 
-/// The `model` of a `tokenizer.json`, if that is plain BPE over bytes.
+/// SentencePiece's stand-in for a space.
+inline constexpr std::string_view kSpaceMark = "\xE2\x96\x81";
+
+/// A vocabulary and its merges. Each constructor throws `std::invalid_argument` for another kind.
 class BytePairs {
  public:
-  /// Consumes it. Throws `std::invalid_argument` for any other kind, and `json::SyntaxError`.
-  explicit BytePairs(json::Parser& parser);
+  enum class Spelling : std::uint8_t {
+    ByteLevel,   ///< Each byte is a character that can be seen.
+    Characters,  ///< As SentencePiece has it. A character that it lacks falls back to bytes.
+    Raw,
+  };
+
+  /// Consumes the `model` of a `tokenizer.json`. Throws `json::SyntaxError`.
+  BytePairs(json::Parser& parser, Spelling spelling);
+  /// Tokens by rank, as in tiktoken: any two merge if they make a third.
+  explicit BytePairs(std::span<const std::pair<std::string_view, Token>> ranks);
+
+  /// Whether some merge joins a token that ends in one byte to one that starts with the other.
+  /// Known only for `Characters`.
+  [[nodiscard]] bool may_join(char left, char right) const {
+    return joins_[(std::size_t{static_cast<unsigned char>(left)} << 8) |
+                  static_cast<unsigned char>(right)] != 0;
+  }
 
   /// Appends a word's tokens. False if the vocabulary lacks one of its bytes.
   bool encode(std::string_view word, std::vector<Token>& tokens) const;
@@ -35,10 +55,23 @@ class BytePairs {
     Token result = kNone;
   };
 
+  struct Symbol {
+    Token token;
+    std::uint32_t previous;
+    std::uint32_t next;
+    std::uint32_t start;  ///< In the word.
+  };
+
   void read_vocabulary(json::Parser& parser);
+  void add_token(std::string_view spelling, std::int64_t id);
+  /// The bytes of text that it stands for. For `Characters` only.
+  [[nodiscard]] static std::string text_of(std::string_view spelling);
+  bool first_symbols(std::string_view word, std::vector<Symbol>& symbols) const;
   void read_merges(std::string_view list);
   [[nodiscard]] std::size_t place_of(std::uint64_t pair) const;
 
+  Spelling spelling_;
+  std::vector<std::uint8_t> joins_;
   BytesMap<Token> vocabulary_;
   std::array<Token, 256> of_byte_{};
   pool::Vector<Merge> merges_;

@@ -92,7 +92,7 @@ std::vector<std::size_t> by_conversation(std::span<const Request* const> request
 }  // namespace
 
 Rendered Counter::render(std::span<const Request* const> requests) {
-  if (bytes_ + pieces_.bytes() + layout_->bytes() > budget_bytes_) forget();
+  if (bytes_ + pieces_.bytes() + layout_->bytes() > allowance_.bytes()) forget();
 
   Rendered rendered{
       std::vector<Rendered::Result>(requests.size()), by_conversation(requests), {}, {}};
@@ -159,6 +159,8 @@ render::Provenance Counter::lay_out(const Request& request, const Request* pinne
     if (!message || pinned_.find(digest_of_address(message.get())) != nullptr) return;
     pinned_.find_or_add(digest_of_address(message.get()), message);
     bytes_ += message->bytes();
+    // With its tokens, it takes about twice its own size.
+    allowance_.add(2 * message->bytes(), message->code);
   };
   const auto& messages = request.messages;
   std::for_each(

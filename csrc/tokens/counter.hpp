@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/allowance.hpp"
 #include "base/bytes_map.hpp"
 #include "base/digest_map.hpp"
 #include "render/layout.hpp"
@@ -46,7 +47,7 @@ class Counter {
       : layout_(std::move(layout)),
         encoder_(std::move(encoder)),
         is_exact_(is_exact),
-        budget_bytes_(budget_bytes) {}
+        allowance_(budget_bytes) {}
 
   // Two stages, which may run on a thread each. What was rendered must be encoded in that order.
   Rendered render(std::span<const Request* const> requests);
@@ -87,7 +88,7 @@ class Counter {
   std::shared_ptr<render::Layout> layout_;
   std::shared_ptr<Encoder> encoder_;
   bool is_exact_;
-  std::size_t budget_bytes_;
+  Allowance allowance_;
 
   /// Pieces are known by the addresses of their spans, so those must not be freed and reused.
   DigestMap<MessagePtr> pinned_;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/parallel.hpp"
 #include "base/utf8.hpp"
 #include "render/generic_layout.hpp"
 
@@ -223,12 +224,13 @@ Encoding Estimator::encode_one(const std::string& string, Encoding& scratch) con
 }
 
 std::vector<Encoding> Estimator::encode(std::span<const std::string> texts) {
-  std::vector<Encoding> encodings;
-  Encoding scratch;
-  for (const std::string& text : texts) {
-    encodings.push_back(weights_.ngrams.steps.empty() ? encode_one<false>(text, scratch)
-                                                      : encode_one<true>(text, scratch));
-  }
+  std::vector<Encoding> encodings(texts.size());
+  // The other stages need a core too.
+  std::vector<Encoding> scratch(std::max<std::size_t>(threads_, 2) - 1);
+  in_parallel(texts.size(), scratch.size(), [&](std::size_t i, std::size_t worker) {
+    encodings[i] = weights_.ngrams.steps.empty() ? encode_one<false>(texts[i], scratch[worker])
+                                                 : encode_one<true>(texts[i], scratch[worker]);
+  });
   return encodings;
 }
 

@@ -23,7 +23,8 @@ struct Weights {
 /// so prefixes match as their bytes do.
 class Estimator final : public Encoder {
  public:
-  explicit Estimator(Weights weights) : weights_(std::move(weights)) {}
+  Estimator(Weights weights, std::size_t threads)
+      : weights_(std::move(weights)), threads_(threads) {}
 
   std::vector<Encoding> encode(std::span<const std::string> texts) override;
 
@@ -32,6 +33,7 @@ class Estimator final : public Encoder {
   Encoding encode_one(const std::string& string, Encoding& scratch) const;
 
   Weights weights_;
+  std::size_t threads_;
 };
 
 }  // namespace pycontext

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tokens/byte_level.hpp"
+#include "tokens/own_tokenizer.hpp"
 #include "tokens/encoder.hpp"
 
 namespace pycontext {
@@ -23,7 +23,7 @@ struct FlatTokens {
 class TokenizerEncoder : public Encoder {
  public:
   /// `own` may be null. What it declines goes to `locate`.
-  explicit TokenizerEncoder(std::shared_ptr<ByteLevel> own) : own_(std::move(own)) {}
+  explicit TokenizerEncoder(std::shared_ptr<OwnTokenizer> own) : own_(std::move(own)) {}
 
   std::vector<Encoding> encode(std::span<const std::string> texts) final;
 
@@ -37,7 +37,7 @@ class TokenizerEncoder : public Encoder {
  private:
   bool place_by_sizes(Encoding& encoding, std::size_t text_size) const;
 
-  std::shared_ptr<ByteLevel> own_;
+  std::shared_ptr<OwnTokenizer> own_;
   std::vector<std::uint32_t> sizes_;
 };
 

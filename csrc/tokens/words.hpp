@@ -15,7 +15,16 @@ namespace pycontext {
 /// our own would be those of another version of Unicode.
 class Characters {
  public:
-  enum Flag : std::uint8_t { kLetter = 1, kNumber = 2, kSpace = 4, kDigit = 8, kMayCompose = 16 };
+  enum Flag : std::uint8_t {
+    kLetter = 1,
+    kNumber = 2,
+    kSpace = 4,
+    kDigit = 8,
+    kMayCompose = 16,
+    kUpper = 32,  ///< A mark, or a letter that has no case, is both this and the next.
+    kLower = 64,
+    kSign = 128,  ///< Punctuation or a symbol.
+  };
   using Ask = std::function<std::string(std::uint32_t first)>;
 
   explicit Characters(Ask ask) : ask_(std::move(ask)) {}
@@ -37,7 +46,13 @@ class Characters {
 
 /// One of the usual patterns by which byte-level tokenizers cut text into words.
 struct WordPattern {
-  bool is_gpt2 = false;  ///< Or else GPT-4's, which Llama 3 and Qwen have too.
+  enum class Family : std::uint8_t {
+    Gpt2,
+    Gpt4,      ///< Llama 3 and Qwen have it too.
+    Cased,     ///< A capital starts a word, as in o200k and tekken.
+    DeepSeek,  ///< That of V3.
+  };
+  Family family = Family::Gpt4;
   bool has_contractions = true;
   std::size_t longest_number = 1;
   bool splits_digits = false;  ///< Each digit is set apart before the pattern is applied.

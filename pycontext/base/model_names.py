@@ -11,14 +11,11 @@ HOST_PREFIX = re.compile(r"^ft:|^([a-z-]+\.)?(anthropic|amazon|openai)\.")
 
 def matches(name: str, patterns: str) -> bool:
     """`patterns` are globs separated by "|". Case, dots and a host's prefix make no difference."""
-    starts, globs = _globs(patterns)
+    # A literal piece of each glob spares compiling and trying most of them.
     for spelling in _spellings(name):
-        # The literal starts spare compiling and trying most globs.
-        if spelling.startswith(starts) and any(
-            spelling.startswith(start) and fnmatchcase(spelling, glob)
-            for start, glob in zip(starts, globs, strict=True)
-        ):
-            return True
+        for piece, glob in _globs(patterns):
+            if piece in spelling and fnmatchcase(spelling, glob):
+                return True
     return False
 
 
@@ -32,9 +29,9 @@ def _spellings(name: str) -> set[str]:
 
 
 @cache
-def _globs(patterns: str) -> tuple[tuple[str, ...], list[str]]:
+def _globs(patterns: str) -> list[tuple[str, str]]:
     globs = [glob.strip() for glob in patterns.lower().replace(".", "-").split("|")]
-    return tuple(re.split(r"[*?[]", glob)[0] for glob in globs), globs
+    return [(re.split(r"[*?[]", glob.lstrip("*"))[0], glob) for glob in globs]
 
 
 def first_row(rows: Mapping[str, dict[str, Any]], name: str) -> dict[str, Any]:

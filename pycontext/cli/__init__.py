@@ -18,6 +18,8 @@ UNUSABLE_INPUT = 2
 INTERRUPTED = 130
 # Parsed JSON and syntax trees are many objects, and hardly any cycles.
 ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+# The stages of a pass need Python only for moments, and must not wait long for those.
+SECONDS_BETWEEN_THREADS = 0.0005
 ONLY_THE_LINTER = (
     "this copy was installed without its core, so it only lints files on disk. For the rest, "
     "install pycontext-llm in full, or give the hook `additional_dependencies: []`"
@@ -45,6 +47,7 @@ def root() -> None:
 
 def main() -> None:
     gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
+    sys.setswitchinterval(SECONDS_BETWEEN_THREADS)
     prepare_streams()
     try:
         try:

@@ -148,7 +148,7 @@ class Follower:
         self._stack.close()
 
     def _new_run(self) -> reader.Run:
-        return reader.Run(self._settings, takes_totals=True, owners=_core.SpillingMap())
+        return reader.Run(self._settings, takes_totals=True)
 
     def _list_for_plain_run(self) -> None:
         self._run = self._new_run()

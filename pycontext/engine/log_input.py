@@ -106,8 +106,8 @@ class LogInput:
 
     @property
     def duplicates(self) -> int:
-        copies, summaries = self.scanner.logs[0].run.copies, self.scanner.tally.counts["summaries"]
-        return self._repeats.dropped + len(copies) + summaries
+        copies = self.scanner.logs[0].run.owners.copies
+        return self._repeats.dropped + copies + self.scanner.tally.counts["summaries"]
 
     @property
     def unread_share(self) -> float:
@@ -148,6 +148,7 @@ def read_in_order(
                 except OutOfOrderError:
                     order = "sort"
     finally:
+        _core.forget_shared()
         if sum(log.source.position for log in logs) > LARGE_LOG_BYTES:
             _core.trim_memory()
 

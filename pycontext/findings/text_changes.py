@@ -31,8 +31,8 @@ def _volatile_value(before: str, after: str, at: int, was_stable: bool) -> Cause
             return None
         tails = [re.sub(r"^[\w-]+", "", text[at:]) for text in (before, after)]
         return Cause.IDENTIFIER if _start_alike(*tails) else None
-    rests = (VOLATILE.sub("0", found.string[found.end() :][:90]) for found in (old, new))
-    if not _start_alike(*rests):
+    rests = [found.string[found.end() :][:90] for found in (old, new)]
+    if rests[0] != rests[1] and not _start_alike(*(VOLATILE.sub("0", rest) for rest in rests)):
         return None
     kinds = {old.lastgroup, new.lastgroup}
     label = before[: old.start()]

@@ -34,6 +34,8 @@ class PageItem(dict[str, Any]):
 def container_of(source: Source, head: bytes, settings: Settings, guesses: set[str]) -> Container:
     """`guesses` gets the encoding of a table that is not in UTF-8."""
     name = source.name
+    if source.plain_path:
+        return json_records
     if head.startswith(tables.PARQUET_START):
         return lambda file: tables.parquet_rows(file, name)
     is_csv = not {".csv", ".tsv"}.isdisjoint(PurePath(name.lower()).suffixes)
@@ -52,8 +54,10 @@ def json_records(
 ) -> tables.Rows:
     """`make_room` is shown the text that is about to be parsed."""
     splitter, rest, is_last = _core.RecordSplitter(), b"", False
+    size = CHUNK_BYTES // 64
     while not is_last:
-        more = file.read(len(rest)) if len(rest) > CHUNK_BYTES else file.read1(CHUNK_BYTES)
+        more = file.read(len(rest)) if len(rest) > size else file.read1(size)
+        size = min(4 * size, CHUNK_BYTES)  # Often only the first record is wanted.
         rest, is_last = rest + more, not more
         if make_room is not None:
             make_room(rest)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path, PurePath
 
 from pycontext.base.errors import InputError
@@ -11,35 +12,49 @@ LOG_SUFFIXES = {
     *(".csv", ".tsv", ".parquet", ".db", ".sqlite"),
 }
 ARCHIVE_SUFFIXES = {".gz", ".zst", ".bz2", ".xz"}
+COPIES = (*ARCHIVE_SUFFIXES, ".bak", ".old", ".orig")
 WRITTEN_BY_COMPARE = "as-logged.jsonl"
 
 
-def files_below(folder: Path, entered: set[Path]) -> Iterator[Path]:
+def files_below(
+    folder: Path, entered: set[Path], real: Path | None = None
+) -> Iterator[os.DirEntry[str]]:
     """Through links too, and each folder once. Hidden ones are left out."""
-    entered.add(folder.resolve())
+    entered.add(real := real or folder.resolve())
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     except OSError as error:
         raise InputError(f"cannot read {folder}: {error.strerror}") from error
-    for path in (Path(entry.path) for entry in entries if not entry.name.startswith(".")):
-        if not path.is_dir():
-            yield path
-        elif path.resolve() not in entered and not folder.resolve().is_relative_to(path.resolve()):
-            yield from files_below(path, entered)
+    for entry in (entry for entry in entries if not entry.name.startswith(".")):
+        if not _is_folder(entry):
+            yield entry
+            continue
+        inner = Path(entry.path).resolve() if entry.is_symlink() else real / entry.name
+        if inner not in entered and not real.is_relative_to(inner):
+            yield from files_below(Path(entry.path), entered, inner)
 
 
-def is_log(file: PurePath) -> bool:
-    suffixes = {suffix.lower().partition("-")[0] for suffix in file.suffixes}
-    is_hidden = any(part.startswith(".") for part in file.parts)
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
+
+
+def is_log(name: str) -> bool:
+    """It may have folders in front."""
+    return "/." not in f"/{name}" and _are_of_a_log(name.rpartition("/")[2].partition(".")[2])
+
+
+@lru_cache(256)
+def _are_of_a_log(ending: str) -> bool:
+    suffixes = {f".{suffix.partition('-')[0]}" for suffix in ending.lower().split(".")}
     # A bundle may hold anything, unless it is named as a log. Opening it then says what to do.
     archives = set() if ".tar" in suffixes else ARCHIVE_SUFFIXES
-    return not (is_hidden or suffixes.isdisjoint(LOG_SUFFIXES | archives))
+    return not suffixes.isdisjoint(LOG_SUFFIXES | archives)
 
 
 def refuse_copies(names: list[str]) -> None:
     """Nothing in a variant's file tells it from a log of real calls."""
     for name in names if len(names) > 1 else ():
-        if PurePath(name).name == WRITTEN_BY_COMPARE:
+        if name.rpartition("/")[2] == WRITTEN_BY_COMPARE:
             raise InputError(
                 f"`compare --write` left {name} and its variants here, so calls would count "
                 "several times: move those files, or name the logs"
@@ -48,12 +63,14 @@ def refuse_copies(names: list[str]) -> None:
 
 def originals(names: list[str]) -> list[int]:
     """For each file, the place of the one that it is an archive or a backup of, or else its own."""
+    if not any(name.endswith(COPIES) for name in names):
+        return list(range(len(names)))
     paths = list(map(PurePath, names))
     places = {path.name: place for place, path in enumerate(paths)}
     places |= {str(path): place for place, path in enumerate(paths)}
     return [
         places.get(str(path.with_suffix("")), places.get(path.stem, place))
-        if path.suffix in ARCHIVE_SUFFIXES | {".bak", ".old", ".orig"}
+        if path.suffix in COPIES
         else place
         for place, path in enumerate(paths)
     ]

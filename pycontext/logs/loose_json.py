@@ -2,10 +2,14 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from pycontext import _core
+
 Json = dict[str, Any]
+LONG_TEXT = 200
 
 
 def present(members: Mapping[str, Any]) -> Json:
@@ -20,16 +24,22 @@ def spelling(key: str) -> str:
 
 def fields(value: Any) -> Json:
     """An object's members that are not null, in lower case and without `_` and `-`."""
-    members = decoded(value)
-    if not isinstance(members, dict):
+    members = decoded(value) if isinstance(value, str) else value
+    if not members or not isinstance(members, dict):
         return {}
     return {spelling(key): member for key, member in members.items() if member is not None}
 
 
 def decoded(value: Any) -> Any:
-    """Exports keep objects as JSON in a string, some of them twice over."""
+    """Exports keep objects as JSON in a string, some of them twice over.
+
+    Objects that a log repeats in lists, as it does messages, are shared: never change one.
+    """
     if not isinstance(value, str) or not value.lstrip().startswith(("{", "[", '"{', '"[')):
         return value
+    if len(value) > LONG_TEXT:
+        with suppress(ValueError, TypeError):  # Python's own parser takes more.
+            return decoded(_core.decode(value))
     try:
         return decoded(json.loads(value, strict=False))
     except (ValueError, RecursionError):
@@ -55,10 +65,13 @@ def nested(value: Any, path: str) -> Any:
 
 def count(value: Any) -> int | None:
     try:
-        return None if isinstance(value, bool) else int(float(value))
+        return None if value is None or isinstance(value, bool) else int(float(value))
     except (TypeError, ValueError, OverflowError):
         return None
 
 
 def first(members: Mapping[str, Any], *names: str) -> Any:
-    return next((members[name] for name in names if members.get(name) not in (None, "")), None)
+    for name in names:
+        if name in members and (value := members[name]) is not None and value != "":
+            return value
+    return None

@@ -1,10 +1,12 @@
 """Recognises each log's container and format."""
 
+import os
 import re
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import islice
 
+from pycontext import _core
 from pycontext.base import units
 from pycontext.base.masking import masked
 from pycontext.base.settings import Settings
@@ -17,6 +19,7 @@ from pycontext.logs.recognition import with_reader
 from pycontext.logs.refusals import OWN_OUTPUT, binary_kind, refused
 from pycontext.logs.sources import MIXED_ENCODINGS, Logs, Source, find_sources
 from pycontext.logs.streams import chunks_of
+from pycontext.logs.tables import Rows
 from pycontext.logs.tally import SkippedLine
 
 HEAD_BYTES = 1 << 16
@@ -45,7 +48,38 @@ def open_found(sources: list[Source], run: Run, *, takes_traces: bool = False) -
 
 def open_sources(sources: list[Source], run: Run) -> list[Log]:
     check_format(run.settings)
-    return joined([open_source(source, run) for source in sources])
+    skeletons = _survey(sources, run.settings)
+    logs: list[Log] = []
+    known: dict[object, Log] = {}
+    for source in sources:
+        # Recognising takes a millisecond, so files that start alike share one result.
+        kind = skeletons.get(source.plain_path), source.is_from_folder, _ending(source.name)
+        if like := known.get(kind):
+            path = like.request_path
+            logs.append(Log(source, run, json_records, like.reader, like.is_recognised, path))
+            continue
+        logs.append(log := open_source(source, run, records_seen := []))
+        is_plain = source.plain_path and log.container is json_records and not log.related
+        if is_plain and len(records_seen) == 1:
+            known[kind] = log
+    return joined(logs)
+
+
+def _survey(sources: list[Source], settings: Settings) -> dict[bytes, int]:
+    """Marks the local files of plain JSON, and gives the skeleton of each one's first record."""
+    local = [one for one in sources if one.is_local and one.address and not settings.encoding]
+    files = [(os.fsencode(source.address or ""), source.size or 0) for source in local]
+    skeletons = {}
+    found = _core.survey(files, settings.threads)
+    for source, (path, _), (skeleton, time) in zip(local, files, found, strict=True):
+        if skeleton:
+            source.plain_path, source.first_time, skeletons[path] = path, time, skeleton
+    return skeletons
+
+
+def _ending(name: str) -> str:
+    """Its last two suffixes."""
+    return ".".join(name.rpartition("/")[2].split(".")[1:][-2:])
 
 
 def check_format(settings: Settings) -> None:
@@ -57,9 +91,11 @@ def check_format(settings: Settings) -> None:
 def joined(logs: list[Log]) -> list[Log]:
     """Those to read, once each format has looked at the others."""
     logs = [log for log in logs if not _is_left_by_earlier_run(log)] or logs
+    present = {log.reader for log in logs}
     for reader in formats.readers().values():
-        if any(log.reader is reader for log in logs):
+        if reader in present:
             logs = reader.join(logs)
+            present = {log.reader for log in logs}
     return logs
 
 
@@ -88,7 +124,8 @@ def options_to_try(logs: list[Log], skipped: SkippedLine) -> str:
     return f". {found} (and --time-field, --conversation-field), or a format with --input-format"
 
 
-def open_source(source: Source, run: Run) -> Log:
+def open_source(source: Source, run: Run, records_seen: list[int] | None = None) -> Log:
+    """`records_seen` gets the line of each record that it took to tell the format."""
     source = replace(source, encoding=run.settings.encoding)
     with source.open() as stream:
         head = b""
@@ -104,6 +141,17 @@ def open_source(source: Source, run: Run) -> Log:
     if source.is_from_folder and EXPORTED_TRACE.match(head):
         log.related["trace"] = True
     with source.open() as stream:
-        log = with_reader(log, log.rows(stream))
+        log = with_reader(
+            log, _noted(log.rows(stream), [] if records_seen is None else records_seen)
+        )
     is_native = log.container is json_records and not run.settings.time_format
     return log if log.reader or is_native else replace(log, reader=Wrapper)
+
+
+def _noted(rows: Rows, lines: list[int]) -> Rows:
+    """The end counts as a line too."""
+    with closing(rows):
+        for line, record in rows:
+            lines.append(line)
+            yield line, record
+    lines.append(0)

@@ -16,6 +16,7 @@ from pycontext.logs.streams import cut_meanwhile
 BATCH_BYTES = 4 << 20
 PEEK_BYTES = 1 << 14
 PEEK_BATCHES = 8
+PEEK_STORE_BYTES = 4 << 20
 IN_SPOOL = -1
 MOST_OPEN_FILES = 128
 AFTER_ANY_TIME = -_core.BEFORE_ANY_TIME - 1
@@ -34,6 +35,7 @@ class Merge:
         self._window_bytes = window_bytes
         self._window = _core.ReorderWindow()
         self._filling = _core.Batch()
+        self._peeker: Scanner | None = None
 
     def batches(self) -> Generator[_core.Batch, None, None]:
         # The log that has got least far in time is read next, and only then opened.
@@ -75,13 +77,18 @@ class Merge:
             self._filling = _core.Batch()
 
     def _first_time(self, index: int) -> int:
-        if len(self._scanner.sources) > 1:
-            with closing(
-                Scanner(self._scanner.logs, self._window_bytes // 2).batches(index, PEEK_BYTES)
-            ) as batches:
-                for batch in islice(batches, PEEK_BATCHES):
-                    for first in batch.requests:
-                        return _core.BEFORE_ANY_TIME if first.time is None else first.time
+        """If this is too late, the logs are found out of order, and sorted."""
+        logs = self._scanner.logs
+        if len(logs) == 1:
+            return _core.BEFORE_ANY_TIME
+        log = logs[index]
+        if log.is_scanned and log.source.first_time is not None and not log.run.ignored_times:
+            return log.source.first_time
+        self._peeker = self._peeker or Scanner(logs, PEEK_STORE_BYTES)
+        with closing(self._peeker.batches(index, PEEK_BYTES)) as batches:
+            for batch in islice(batches, PEEK_BATCHES):
+                for first in batch.requests:
+                    return _core.BEFORE_ANY_TIME if first.time is None else first.time
         return _core.BEFORE_ANY_TIME
 
 

@@ -36,22 +36,32 @@ class Scanner:
         self, index: int, chunk_bytes: int = CHUNK_BYTES
     ) -> Generator[_core.Batch, None, None]:
         log = self.logs[index]
-        builder, records = self.builder(index), self.tally.counts["records"]
-        with log.source.open() as stream:
-            if log.reader is None:
-                batches = self._from_bytes(stream, builder, chunk_bytes)
-            else:
-                reader = log.reader(log, self.reading.store)
-                batches = self._from_calls(stream, reader, builder, chunk_bytes)
-            with closing(batches):
-                for batch in batches:
-                    self.tally.add(log.source.name, batch, are_records=log.reader is None)
-                    yield batch
-        self.tally.add_rest_of_line(log.source, self.tally.counts["records"] - records)
+        source, builder, records = log.source, self.builder(index), self.tally.counts["records"]
+        reader = log.reader(log, self.reading) if log.reader else None
+        if reader and log.is_scanned:
+            builder.format = reader.native
+        size, batch = source.size or 0, _core.Batch()
+        is_small = log.is_scanned and source.plain_path and size <= chunk_bytes
+        if is_small and builder.read_file(source.plain_path, size, batch):
+            source.position, self.last_line = size, builder.line
+            self.tally.add(source.name, batch)
+            yield batch
+        else:
+            with source.open() as stream:
+                if reader is None or log.is_scanned:
+                    batches = self._from_bytes(stream, builder, chunk_bytes)
+                else:
+                    batches = self._from_calls(stream, reader, builder, chunk_bytes)
+                with closing(batches):
+                    for batch in batches:
+                        self.tally.add(source.name, batch)
+                        yield batch
+        self.tally.add_rest_of_line(source, self.tally.counts["records"] - records)
 
     def builder(self, index: int, line: int = 1, offset: int = 0) -> _core.RequestReader:
         builder = _core.RequestReader(self.reading, index, line, offset)
-        builder.ignored_times = self.logs[index].run.ignored_times
+        if ignored := self.logs[index].run.ignored_times:
+            builder.ignored_times = ignored
         return builder
 
     def requests(self) -> Generator[_core.Request, None, None]:
@@ -81,6 +91,8 @@ class Scanner:
             self._guard.make_room_to_parse(buffer, start, COPIES_OF_RECORD, where)
             batch = _core.Batch()
             used = builder.read(memoryview(buffer)[:filled], at_end and damage is None, batch)
+            if at_end:
+                builder.finish(batch)
             self.last_line = builder.line
             filled -= used
             buffer = _with_rest_in_front(buffer, used, filled)
@@ -92,17 +104,19 @@ class Scanner:
     def _from_calls(
         self, stream: Stream, reader: Reader, builder: _core.RequestReader, batch_bytes: int
     ) -> Generator[_core.Batch, None, None]:
-        batch, converter = _core.Batch(), _core.ValueConverter(0)
+        batch = _core.Batch()
         for call in self._calls(stream, reader):
-            if not isinstance(call, Call):
+            if isinstance(call, Call):
+                known = call.fidelity, call.conversation, call.signs, call.labels, call.usage_time
+                try:
+                    call.time = reader.log.run.time_of(call.time)
+                    builder.add(batch, call.line, call.as_record(), None, *known)
+                except ValueError as error:
+                    self.tally.skips.add(reader.file, call.line, str(error))
+            elif isinstance(call, _core.HeldCall):
+                call.add_to(batch, builder)
+            else:
                 self.tally.counts.update(left_out=1, failed=call.has_failed)
-                continue
-            known = call.fidelity, call.conversation, call.signs, call.labels, call.usage_time
-            try:
-                call.time = reader.log.run.time_of(call.time)
-                builder.add(batch, call.line, call.as_record(), converter, *known)
-            except ValueError as error:
-                self.tally.skips.add(reader.file, call.line, str(error))
             if batch.fresh_bytes >= batch_bytes:
                 stream.advance(batch.fresh_bytes)
                 yield batch

@@ -9,16 +9,16 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, cast
 
 from pycontext.base.errors import InputError
 from pycontext.base.files import StrPath
 from pycontext.logs import folders
-from pycontext.logs.streams import AsItWas, Remote, chunks_of, stream_of, unpacked
+from pycontext.logs.streams import Remote, chunks_of, open_as_it_was, stream_of, unpacked
 
 Record = Mapping[str, Any]
 Logs = StrPath | Record | Iterable[StrPath] | Iterable[Record]
@@ -29,7 +29,7 @@ NARROW_LINE = re.compile(rb'(?:\n\0+|\0\n)(?=[ -~]{0,60}(?:"\w+":|\d[,;\t|:]\d))
 MIXED_ENCODINGS = "has mixed encodings, UTF-8 and UTF-16: save each part as a file of its own"
 
 
-@dataclass
+@dataclass(slots=True)
 class Source:
     name: str
     open_raw: Callable[[], io.BufferedIOBase]
@@ -45,13 +45,16 @@ class Source:
     """The local one that the user named."""
     encoding: str | None = None
     """Without it, UTF-8, UTF-16 or UTF-32, as the first bytes show."""
+    plain_path: bytes = b""
+    """Set where it was seen to be plain JSON in UTF-8, which the core can read by itself."""
+    first_time: int | None = None
+    """As its first records state it."""
 
     @property
     def has_grown(self) -> bool:
         with suppress(OSError):
-            return self.is_local and Path(self.address or self.name).stat().st_size > (
-                self.size or 0
-            )
+            now = os.stat(self.address or self.name).st_size if self.is_local else 0  # noqa: PTH116
+            return now > (self.size or 0)
         return False
 
     @contextmanager
@@ -60,7 +63,7 @@ class Source:
         with ExitStack() as stack:
             try:
                 raw = stack.enter_context(self.open_raw())
-                plain = stack.enter_context(unpacked(raw))
+                plain = raw if self.plain_path else stack.enter_context(unpacked(raw))
             except OSError as error:
                 raise InputError(f"cannot read {self.name}: {error.strerror or error}") from error
             yield Stream(self, raw, self._as_utf8(plain))
@@ -114,8 +117,19 @@ def find_sources(logs: Logs, passed_over: list[str] | None = None) -> list[Sourc
     others = [] if passed_over is None else passed_over
     names = (os.fspath(name) for name in chain([first], items))
     found = (source for name in names for source in _expand(name, others))
+    real: dict[str, str] = {}
     # A file that two patterns match is still one log.
-    return list({os.path.realpath(source.name): source for source in found}.values())
+    return list({_real_path(source.name, real): source for source in found}.values())
+
+
+def _real_path(name: str, known: dict[str, str]) -> str:
+    """`known` has those of folders, which cost a call to the system for each level."""
+    folder, _, file = name.rpartition(os.sep)
+    if not folder or os.path.islink(name):  # noqa: PTH114
+        return os.path.realpath(name)
+    if folder not in known:
+        known[folder] = os.path.realpath(folder).rstrip(os.sep)
+    return f"{known[folder]}{os.sep}{file}"
 
 
 def refuse_to_overwrite(sources: Iterable[Source], output: StrPath) -> None:
@@ -132,16 +146,20 @@ def _expand(name: str, passed_over: list[str]) -> list[Source]:
     path = Path(name).expanduser()
     if path.is_dir():
         files = []
-        for file in folders.files_below(path, set()):
-            # A link that leads nowhere is kept, so that opening it says so.
-            if folders.is_log(file.relative_to(path)) and (file.is_file() or not file.exists()):
-                files.append(file)
+        for entry in folders.files_below(path, set()):
+            file, is_named = entry.path.removeprefix("./"), folders.is_log(entry.name)
+            if is_named and entry.is_file():
+                files.append(source_as_it_was(file, entry.stat().st_size))
+            elif is_named and not Path(file).exists():  # Opening a broken link says so.
+                files.append(_from_file(Path(file)))
             else:
-                passed_over.append(str(file))
+                passed_over.append(file)
         if not files:
             raise _no_log_in(name)
-        folders.refuse_copies(list(map(str, files)))
-        return [replace(_from_file(file), is_from_folder=True, folder=path) for file in files]
+        folders.refuse_copies([source.name for source in files])
+        for source in files:
+            source.is_from_folder, source.folder = True, path
+        return files
     if path.exists():
         return [_from_file(path)]
     matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
@@ -163,17 +181,14 @@ def _no_log_in(folder: str) -> InputError:
 def _from_file(path: Path) -> Source:
     if not path.is_file():
         return _from_pipe(str(path), lambda: path.open("rb"))
-    return source_as_it_was(path, path.stat().st_size)
+    return source_as_it_was(str(path), path.stat().st_size)
 
 
-def source_as_it_was(path: Path, size: int) -> Source:
+def source_as_it_was(name: str, size: int) -> Source:
     if not size:
-        return Source(str(path), lambda: path.open("rb"), size, is_local=True)
-
-    def open_raw() -> io.BufferedIOBase:
-        return io.BufferedReader(AsItWas(path, size))
-
-    return Source(str(path), open_raw, size, is_local=True, address=str(path.absolute()))
+        return Source(name, lambda: Path(name).open("rb"), size, is_local=True)
+    address = name if name.startswith(os.sep) else f"{os.getcwd().rstrip(os.sep)}{os.sep}{name}"  # noqa: PTH109
+    return Source(name, partial(open_as_it_was, name, size), size, 0, address, is_local=True)
 
 
 def _from_pipe(name: str, open_once: Callable[[], io.BufferedIOBase]) -> Source:
@@ -200,9 +215,7 @@ def _from_store(url: str) -> list[Source]:
         if is_folder:
             below = store.find(path, detail=True).items()
             files = {
-                name: details
-                for name, details in below
-                if folders.is_log(PurePath(name.removeprefix(path)))
+                name: details for name, details in below if folders.is_log(name.removeprefix(path))
             }
         else:
             files = store.glob(path, detail=True) if is_pattern else {path: store.info(path)}

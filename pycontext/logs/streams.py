@@ -3,7 +3,6 @@
 import gzip
 import io
 from collections.abc import Generator, Iterator
-from pathlib import Path
 from typing import Any
 
 from pycontext.base.errors import InputError
@@ -18,7 +17,7 @@ def cut_meanwhile(name: str) -> InputError:
 class AsItWas(io.FileIO):
     """A file up to the size that it had when it was found, so that every pass sees the same."""
 
-    def __init__(self, path: Path, size: int) -> None:
+    def __init__(self, path: str, size: int) -> None:
         super().__init__(path)
         self._size = size
 
@@ -27,6 +26,10 @@ class AsItWas(io.FileIO):
         if room and not (size := super().readinto(room)):
             raise cut_meanwhile(str(self.name))
         return size if room else 0
+
+
+def open_as_it_was(path: str, size: int) -> io.BufferedIOBase:
+    return io.BufferedReader(AsItWas(path, size))
 
 
 class Remote(io.RawIOBase):

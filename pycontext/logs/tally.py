@@ -54,12 +54,13 @@ class Tally:
     unreadable_time: SkippedLine | None = None
     """The first. In place of a reason it has the field and its value."""
 
-    def add(self, file: str, batch: _core.Batch, *, are_records: bool) -> None:
-        """A format's records need not be one to a call, and are counted apart."""
-        skipped, counts = batch.skipped, self.counts
-        for line in skipped:
+    def add(self, file: str, batch: _core.Batch) -> None:
+        counts = self.counts
+        counts["records"] += batch.records
+        if batch.is_clean:
+            return
+        for line in batch.skipped:
             self.skips.add(file, line.location.line, line.reason)
-        counts["records"] += are_records * (len(batch) + batch.left_out + len(skipped))
         counts["left_out"] += batch.left_out
         counts["failed"] += batch.failed
         counts["summaries"] += batch.summaries

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pycontext.sections.blocks import Table, short_name
 from pycontext.sections.section import Report, Run, Section
 
+LEAST_SIMILARITY = 0.4
+
 
 @dataclass(frozen=True)
 class Tool:
@@ -30,6 +32,20 @@ class UnknownTool:
     nearest: str | None
 
 
+def find_nearest(name: str, names: list[str]) -> str:
+    """As `difflib.get_close_matches`, but it skips those that a quick bound rules out."""
+    from rapidfuzz import fuzz, process
+
+    best = LEAST_SIMILARITY, ""
+    matcher = difflib.SequenceMatcher(b=name)
+    for other, bound, _ in process.extract(name, names, scorer=fuzz.ratio, limit=None):
+        if bound / 100 + 1e-9 < best[0]:
+            break
+        matcher.set_seq1(other)
+        best = max(best, (matcher.ratio(), other))
+    return best[1]
+
+
 def measure(run: Run) -> dict[str, object]:
     uses = run.core.composition.tools
     unknown = {name: use for name, use in uses.items() if use.calls_not_offered and not use.offered}
@@ -48,13 +64,9 @@ def measure(run: Run) -> dict[str, object]:
         if name not in unknown
     ]
     offered = {tool.name.lower(): tool.name for tool in tools if tool.offered}
-
-    def find_nearest(name: str) -> str | None:
-        matches = difflib.get_close_matches(name.lower(), offered, 1, 0.4)
-        return offered[matches[0]] if matches else None
-
     unknown_tools = [
-        UnknownTool(name, use.calls, find_nearest(name)) for name, use in unknown.items()
+        UnknownTool(name, use.calls, offered.get(find_nearest(name.lower(), list(offered))))
+        for name, use in unknown.items()
     ]
     return {
         "tools": sorted(tools, key=lambda tool: -(tool.definition_tokens + tool.result_tokens)),

@@ -118,7 +118,7 @@ class Counters:
         encoder = (
             _core.Encoder.tokenizer(ClaudeVocabulary(family), None)
             if uses_ctok
-            else estimator_of(family, numbers)
+            else estimator_of(family, numbers, self._settings.threads)
         )
         return _core.Counter(layout, encoder, False, self._bytes)
 
@@ -131,9 +131,9 @@ class Counters:
                     source, {}, lambda _: openai_vocabulary.MARKERS, is_hosted=True
                 )
             vocabulary = openai_vocabulary.OpenAiVocabulary(model)
-            return _core.Counter(
-                layout, _core.Encoder.tokenizer(vocabulary, None), not self._is_chat, self._bytes
-            )
+            own = vocabulary.own_tokenizer(self._settings.threads) if self._expect_much else None
+            encoder = _core.Encoder.tokenizer(vocabulary, own)
+            return _core.Counter(layout, encoder, not self._is_chat, self._bytes)
         files = self._files_of(model)
         if files.tokenizer is None:
             encoder = _core.Encoder.tokenizer(_NoVocabulary(model), None)

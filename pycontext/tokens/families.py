@@ -71,9 +71,9 @@ def numbers_of(family: str) -> Numbers:
     }
 
 
-def estimator_of(family: str, numbers: Numbers) -> _core.Encoder:
+def estimator_of(family: str, numbers: Numbers, threads: int = 1) -> _core.Encoder:
     ngrams = zlib.decompress(ngram_file(family).read_bytes()) if family in VOCABULARIES else b""
-    return _core.Encoder.estimator(numbers, ngrams)
+    return _core.Encoder.estimator(numbers, ngrams, threads)
 
 
 def ngram_file(family: str) -> Traversable:

@@ -12,29 +12,27 @@ from pycontext.tokens.segments import SegmentTokenizer
 from pycontext.tokens.tokenizer import Tokenizer
 from pycontext.tokens.word_patterns import (
     CONTRACTIONS,
+    DEEPSEEK,
     DIGIT,
     DIGITS,
     GPT2,
     LEAD,
     LLAMA3,
+    NOT_CAPITAL,
+    NOT_SMALL,
     QWEN2,
+    QWEN35,
     SPACES,
     SYMBOLS,
     cased_words,
     plain_words,
 )
 
-# llama.cpp tells the case of ASCII letters only, so its patterns are not quite the models' own.
-UPPER, LOWER = r"[\p{L}\p{M}&&[^a-z]]", r"[\p{L}\p{M}&&[^A-Z]]"
 HAN = (
     r"\x{3400}-\x{4DBF}\x{4E00}-\x{9FFF}\x{F900}-\x{FAFF}\x{20000}-\x{2A6DF}\x{2A700}-\x{2EBEF}"
     r"\x{2F800}-\x{2FA1F}"
 )
 KIMI = rf"[{HAN}]+|{LEAD}[\p{{L}}&&[^{HAN}]]+{CONTRACTIONS}?|{DIGITS}|{SYMBOLS}|{SPACES}"
-DEEPSEEK = (
-    r"[!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|"
-    + SPACES
-)
 # The file names its pre-tokenizer. Each pattern splits what the one before has left.
 SPLITS = {
     "gpt-2 phi-2 mpt olmo jais gigachat a.x-4.0 mellum exaone4 trillion granite-docling": [GPT2],
@@ -43,12 +41,12 @@ SPLITS = {
     "dbrx smaug-bpe chatglm-bpe glm4 glm5": [LLAMA3],
     "qwen2 deepseek-r1-qwen kormo megrez stablelm2 hunyuan solar-open grok-2": [QWEN2],
     "bailingmoe bailingmoe2 llada-moe": [QWEN2],
-    "qwen35": [plain_words(DIGIT, r"[\p{L}\p{M}]+", r" ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*")],
+    "qwen35": [QWEN35],
     "seed-coder": [plain_words(DIGIT, symbols=r" ?[^\s\p{L}\p{N}]+")],
-    "gpt-4o llama4 kanana2 minimax-m2": [cased_words(UPPER, LOWER, DIGITS)],
-    "tekken pixtral": [cased_words(UPPER, LOWER, DIGIT, ending="")],
+    "gpt-4o llama4 kanana2 minimax-m2": [cased_words(NOT_SMALL, NOT_CAPITAL, DIGITS)],
+    "tekken pixtral": [cased_words(NOT_SMALL, NOT_CAPITAL, DIGIT, ending="")],
     "kimi-k2": [KIMI],
-    "deepseek-v3 hunyuan-dense joyai-llm": [DIGITS, "[\u4e00-\u9fa5\u3040-\u30ff]+", DEEPSEEK],
+    "deepseek-v3 hunyuan-dense joyai-llm": DEEPSEEK,
     "deepseek-coder": [
         r"[\r\n]",
         r"\s?\p{L}+",

@@ -6,8 +6,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from pycontext import _core
 from pycontext.base.errors import InputError
 from pycontext.tokens.families import family_of
+from pycontext.tokens.own_tokenizer import from_ranks
+from pycontext.tokens.segments import SegmentTokenizer
+from pycontext.tokens.tiktoken_file import located
 
 MARKERS = ["\x01"]
 
@@ -22,9 +26,7 @@ def template_for(name: str) -> str:
     return settings + files(__package__).joinpath("openai_chat.jinja").read_text("utf-8")
 
 
-class OpenAiVocabulary:
-    """Its tokens always add up to their text, so the core never asks it to `locate` them."""
-
+class OpenAiVocabulary(SegmentTokenizer):
     def __init__(self, model: str) -> None:
         import tiktoken
 
@@ -36,6 +38,13 @@ class OpenAiVocabulary:
             ) from error
         except OSError as error:
             raise InputError(f"the vocabulary of {model} did not download: {error}") from error
+        encoding = self._encoding
+        super().__init__(located(encoding.encode_ordinary, encoding.decode_single_token_bytes), [])
+
+    def own_tokenizer(self, threads: int) -> _core.OwnTokenizer | None:
+        # tiktoken's own documentation reads these two to make an encoding of another.
+        ranks, pattern = self._encoding._mergeable_ranks, self._encoding._pat_str
+        return from_ranks(ranks, pattern, [], has_marks=False, threads=threads)
 
     def encode_quickly(self, texts: list[str]) -> "tuple[array[int], array[int]]":
         ids, bounds = array("I"), array("Q", [0])

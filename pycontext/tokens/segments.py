@@ -5,6 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
+from pycontext import _core
 from pycontext.tokens.added_tokens import ESCAPE, SEAM, AddedToken, cut_tokens
 
 Encode = Callable[[str, bool], tuple[Sequence[int], Iterable[int]]]
@@ -12,7 +13,7 @@ Encode = Callable[[str, bool], tuple[Sequence[int], Iterable[int]]]
 
 
 class SegmentTokenizer:
-    own = None
+    own: _core.OwnTokenizer | None = None
 
     def __init__(
         self,
@@ -32,8 +33,9 @@ class SegmentTokenizer:
     def cut_tokens(self, literals: Iterable[str]) -> list[str]:
         return cut_tokens(list(self._added.values()), literals, lambda token: token.get("lstrip"))
 
-    def encode_quickly(self, texts: list[str]) -> None:
+    def encode_quickly(self, texts: list[str]) -> "tuple[array[int], array[int]] | None":
         """Only `locate` can tell where its tokens start."""
+        return None
 
     def locate(self, texts: list[str]) -> "tuple[array[int], array[int], array[int]]":
         """The ids, each text's offset in them, and the character at which each token starts."""

@@ -1,4 +1,4 @@
-"""A file of ranks, run by `tiktoken`. It has neither the pattern of words nor special tokens."""
+"""A file of tiktoken's ranks. It has neither the pattern of words nor special tokens."""
 
 import hashlib
 import unicodedata
@@ -7,10 +7,13 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 from pycontext.base.errors import InputError
 from pycontext.tokens import word_patterns as patterns
-from pycontext.tokens.segments import Encode
+from pycontext.tokens.added_tokens import AddedToken
+from pycontext.tokens.own_tokenizer import from_ranks
+from pycontext.tokens.segments import Encode, SegmentTokenizer
 
 # By the start of the file's SHA-256.
 PATTERNS = {
@@ -26,10 +29,10 @@ PATTERNS = {
 CONTINUATIONS = bytes(range(0x80, 0xC0))
 
 
-def load_ranks(path: Path) -> tuple[Encode, bool]:
+def load_ranks(
+    path: Path, added: list[AddedToken], opening: str, *, has_marks: bool, threads: int
+) -> tuple[SegmentTokenizer, bool]:
     """Also tells whether its pattern is known. If not, Llama 3's stands in."""
-    import tiktoken
-
     content = path.read_bytes()
     try:
         rows = map(bytes.split, filter(None, content.splitlines()))
@@ -39,18 +42,32 @@ def load_ranks(path: Path) -> tuple[Encode, bool]:
             raise ValueError("two tokens have one rank")
         if not all(bytes([byte]) in ranks for byte in range(256)):
             raise ValueError("a byte has no token")
-        known = PATTERNS.get(hashlib.sha256(content).hexdigest()[:16])
-        encoding = tiktoken.Encoding(
-            path.name, pat_str=known or patterns.LLAMA3, mergeable_ranks=ranks, special_tokens={}
-        )
-    except (ValueError, OverflowError) as error:
+        if not 0 <= min(ranks.values()) <= max(ranks.values()) < 1 << 32:
+            raise ValueError("a rank is out of range")
+    except ValueError as error:
         raise InputError(f"{path} is not a tiktoken file: {error}") from error
+    known = PATTERNS.get(hashlib.sha256(content).hexdigest()[:16])
+    pattern = known or patterns.LLAMA3
+
+    @cache
+    def library() -> Any:
+        import tiktoken
+
+        return tiktoken.Encoding(
+            path.name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={}
+        )
 
     def encode(text: str) -> list[int]:
         is_composed = known == patterns.QWEN2
-        return encoding.encode_ordinary(unicodedata.normalize("NFC", text) if is_composed else text)
+        ids: list[int] = library().encode_ordinary(
+            unicodedata.normalize("NFC", text) if is_composed else text
+        )
+        return ids
 
-    return located(encode, encoding.decode_single_token_bytes), known is not None
+    locate = located(encode, lambda id_: library().decode_single_token_bytes(id_))
+    tokenizer = SegmentTokenizer(locate, added, opening=opening, has_marks=has_marks)
+    tokenizer.own = from_ranks(ranks, pattern, added, has_marks=has_marks, threads=threads)
+    return tokenizer, known is not None
 
 
 def located(encode: Callable[[str], list[int]], spell: Callable[[int], bytes]) -> Encode:

@@ -12,7 +12,7 @@ from typing import Any
 from pycontext import _core
 from pycontext.base.errors import InputError
 from pycontext.tokens.added_tokens import ESCAPE, SEAM, cut_tokens
-from pycontext.tokens.byte_level import own_tokenizer
+from pycontext.tokens.own_tokenizer import from_document
 
 # Below this, `tokenizers` is done before `fastokens` has loaded.
 FAST_FROM_BYTES = 1 << 20
@@ -48,11 +48,9 @@ class Tokenizer:
         """The special tokens that it adds before a text, such as BOS."""
         self.own = None
         """The core's own tokenizer, if it supports this file."""
-        if self._is_byte_level and not has_marks:
-            is_nfc = bool(self._normalizers)
-            self.own = own_tokenizer(
-                self._text, self._pre_tokenizers, is_nfc=is_nfc, threads=threads
-            )
+        if self._is_plain:
+            stages = self._normalizers, self._pre_tokenizers
+            self.own = from_document(self._text, *stages, has_marks=has_marks, threads=threads)
         # Loading releases the GIL, so all else can start up meanwhile.
         loads_early = expect_much and self.own is None
         self._loading = ThreadPoolExecutor(1).submit(self._load_fast) if loads_early else None
@@ -120,12 +118,16 @@ class Tokenizer:
         return self._load_fast() if self._loading is None else self._loading.result()
 
     @property
+    def _is_plain(self) -> bool:
+        """Whether its added tokens stand for their text alone."""
+        return not any(self._looks_back(token) or token.get("rstrip") for token in self._added)
+
+    @property
     def _is_byte_level(self) -> bool:
-        """Whether it is of the kind for which tests compare the fast paths with the reference."""
-        is_plain = not any(self._looks_back(token) or token.get("rstrip") for token in self._added)
+        """Whether it is of the kind for which tests compare `fastokens` with the reference."""
         kinds = {step["type"] for step in self._pre_tokenizers}
         return (
-            is_plain
+            self._is_plain
             and all(step["type"] == "NFC" for step in self._normalizers)
             and {"ByteLevel"} <= kinds <= {"ByteLevel", "Split", "Digits"}
             and not any(step.get("add_prefix_space") for step in self._pre_tokenizers)

@@ -48,12 +48,12 @@ def load_vocabulary(
         added = [{**token, "id": int(id_)} for id_, token in listed.items()]
         if files.kind == "sentencepiece":
             return _sentencepiece(path, files, added)
-        encode, is_known = load_ranks(path)
         if has_marks and not added:
             added = [{"id": 200_000 + n, "content": f"<|{t}|>"} for t, n in HARMONY_IDS.items()]
         opening = files.special_tokens.get("bos_token", "")
         opening = opening if files.settings.get("add_bos_token") else ""
-        tokenizer = SegmentTokenizer(encode, added, opening=opening, has_marks=has_marks)
+        threads = options.get("threads", 1)
+        tokenizer, is_known = load_ranks(path, added, opening, has_marks=has_marks, threads=threads)
         return Vocabulary(tokenizer, is_known and (bool(added) or not is_chat))
 
 

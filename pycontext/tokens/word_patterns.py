@@ -21,4 +21,16 @@ def cased_words(upper: str, lower: str, digits: str, ending: str = CONTRACTIONS 
 
 
 LLAMA3, QWEN2 = plain_words(DIGITS), plain_words(DIGIT)
-GPT4O = cased_words(r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]", DIGITS)
+QWEN35 = plain_words(DIGIT, r"[\p{L}\p{M}]+", r" ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*")
+UPPER, LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+# llama.cpp tells the case of ASCII letters only, so its patterns are not quite the models' own.
+NOT_SMALL, NOT_CAPITAL = r"[\p{L}\p{M}&&[^a-z]]", r"[\p{L}\p{M}&&[^A-Z]]"
+GPT4O = cased_words(UPPER, LOWER, DIGITS)
+ASCII_SIGNS = r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~]"""
+DEEPSEEK = [
+    DIGITS,
+    "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
+    rf"{ASCII_SIGNS}[A-Za-z]+|[^\r\n\p{{L}}\p{{P}}\p{{S}}]?[\p{{L}}\p{{M}}]+"
+    rf"| ?[\p{{P}}\p{{S}}]+[\r\n]*|{SPACES}",
+]
+"""Each splits what the one before has left."""

@@ -4,8 +4,10 @@ What is in a provider's own shape stays as it is, since the native reader knows 
 """
 
 import re
+from itertools import chain, compress, filterfalse
 from typing import Any
 
+from pycontext._core import each
 from pycontext.logs.loose_json import Json, decoded, first, listed, present
 from pycontext.shapes import CHAT, SHAPES
 from pycontext.shapes.chat import write_call, write_result
@@ -40,10 +42,12 @@ def _call_id(holder: Json) -> Any:
 
 
 def tools_of(value: Any) -> list[Json]:
-    return [_convert_tool(tool) for tool in map(decoded, listed(value)) if isinstance(tool, dict)]
+    return list(filter(None, each(_convert_tool, listed(value)))) if value else []
 
 
-def _convert_tool(tool: Json) -> Json:
+def _convert_tool(given: Any) -> Json | None:
+    if not isinstance(tool := decoded(given), dict):
+        return None
     schema = first(tool, "parameters", "inputSchema", "parameters_json_schema")
     if "name" not in tool or "input_schema" in tool or tool.get("type", "function") != "function":
         return tool
@@ -58,13 +62,13 @@ def messages_of(value: Any) -> list[Json]:
     given = value if isinstance(value, list) else [value]
     if len(given) == 1 and isinstance(given[0], list):  # LangChain sends a batch of one.
         given = given[0]
-    found = [
-        _convert_message(item) if isinstance(item, dict) else None for item in map(decoded, given)
-    ]
-    return [] if None in found else [message for group in found for message in group or ()]
+    found = each(_convert_message, given)
+    return [] if None in found else list(chain.from_iterable(found))
 
 
-def _convert_message(given: Json) -> list[Json] | None:
+def _convert_message(item: Any) -> list[Json] | None:
+    if not isinstance(given := decoded(item), dict):
+        return None
     if isinstance(given.get("kwargs"), dict) and isinstance(given.get("id"), list):
         given = {"type": given["id"][-1], **given["kwargs"]}
     elif given.keys() == {"type", "data"} and isinstance(given["data"], dict):
@@ -115,7 +119,18 @@ def _convert_blocks(message: Json, blocks: list[Json], calls: list[Json]) -> lis
 
 
 def is_redacted(messages: list[Json]) -> bool:
-    return any(REDACTED.fullmatch(str(message.get("content"))[:40]) for message in messages)
+    return any(each(_is_redacted, messages))
+
+
+def _is_redacted(message: Json) -> bool:
+    content = message.get("content")
+    return isinstance(content, str) and REDACTED.fullmatch(content[:40]) is not None
+
+
+def _is_offer(message: Json) -> bool:
+    """LangChain's handler lists the tools as messages."""
+    content = message.get("content") if message.get("role") == "tool" else None
+    return isinstance(content, dict) and not content.keys().isdisjoint(("function", "input_schema"))
 
 
 def request_of(given: Any) -> Json | None:
@@ -128,15 +143,10 @@ def request_of(given: Any) -> Json | None:
         return present(
             {key: body.get(key) for key in ("contents", "tools", "systemInstruction", *BODY_KEYS)}
         )
-    found = messages_of(first(body, "messages", "input") or given)
-    # LangChain's handler lists the tools as messages.
-    contents = (message.get("content") for message in found if message.get("role") == "tool")
-    offered = [
-        c for c in contents if isinstance(c, dict) and c.keys() & {"function", "input_schema"}
-    ]
-    messages = [
-        message for message in found if not any(message.get("content") is tool for tool in offered)
-    ]
+    messages = messages_of(first(body, "messages", "input") or given)
+    offered = [message["content"] for message in compress(messages, each(_is_offer, messages))]
+    if offered:
+        messages = list(filterfalse(_is_offer, messages))
     if not messages or is_redacted(messages):
         return None
     tools = tools_of(first(body, "tools", "functions") or offered)

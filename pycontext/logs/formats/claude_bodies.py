@@ -13,10 +13,9 @@ from typing import Any
 
 from pycontext._core import Fidelity
 from pycontext.logs.containers import Container, json_records
-from pycontext.logs.formats.claude_code import prompt_tokens
 from pycontext.logs.formats.reader import ODD_RECORD, Call, Calls, Gap, LeftOut, Log
 from pycontext.logs.formats.transcript import AgentReader, beside, text_of
-from pycontext.logs.loose_json import Json, fields, listed
+from pycontext.logs.loose_json import Json, count, fields, listed
 from pycontext.logs.sources import Source
 
 BODY_FILE = re.compile(r"[\w-]+\.(request|response)\.json")
@@ -41,7 +40,8 @@ def _body(log: Log) -> Json:
 
 def _size(response: Json) -> int:
     usage = response.get("usage")
-    return prompt_tokens(usage) if isinstance(usage, dict) else 0
+    counts = usage.items() if isinstance(usage, dict) else ()
+    return sum(count(value) or 0 for key, value in counts if key.endswith("input_tokens"))
 
 
 def _session(request: Json) -> Any:

@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from pycontext.logs.formats import totals
-from pycontext.logs.formats.claude_code import ClaudeCode, prompt_tokens
+from pycontext.logs.formats.claude_code import ClaudeCode
 from pycontext.logs.formats.reader import Call, Calls, Log
 from pycontext.logs.loose_json import Json
 
@@ -42,6 +42,8 @@ def _totals(result: Json) -> totals.ByModel:
 
 class ClaudeHeadless(ClaudeCode):
     name = "claude-headless"
+    is_native = False
+    holds_copies = True  # A copy is needed too, to tell what the totals hold beside it.
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -75,9 +77,6 @@ class ClaudeHeadless(ClaudeCode):
         kept = super().join(logs)
         return [replace(log, related=related) if log.reader is cls else log for log in kept]
 
-    def is_first(self, call: tuple[str, int], line: int) -> bool:
-        return True  # A copy is needed too, to tell what the totals hold beside it.
-
     def read(self, line: int, record: Json) -> Calls:
         if record.get("session_id") in self.log.related["transcribed"]:
             return
@@ -91,30 +90,33 @@ class ClaudeHeadless(ClaudeCode):
 
     def finish(self) -> Calls:
         """A run that was killed has no result, and so only early counts of its output."""
-        call: Any
-        for call, _ in self.held.values():
-            if call.usage and not call.response.get("stop_reason"):
+        calls: list[Any] = self.native.held
+        for call in calls:
+            if call.usage and not call.outcome.get("stop_reason"):
                 call.usage = call.usage | {"output_tokens": None}
-        return self._release(list(self.held))
+        return self._release(calls)
 
-    def _release(self, names: list[str]) -> Calls:
-        for name in names:
-            call, prompt = self.held.pop(name)
-            if super().is_first((name, prompt_tokens(call.usage or {})), call.line):
-                yield self.sent(call, prompt)
+    def _release(self, calls: list[Any]) -> Calls:
+        for call in calls:
+            self.native.release(call)
+            if self.native.is_first(call):
+                yield call
 
     def _add_event(self, event: Json, agent: Any) -> None:
         if event.get("type") == "message_start":
             self._streaming[agent] = event["message"].get("id")
-        elif event.get("type") == "message_delta" and self._streaming.get(agent) in self.held:
-            call: Any = self.held[self._streaming[agent]][0]
-            call.usage = (call.usage or {}) | {"output_tokens": event["usage"]["output_tokens"]}
-            call.response["stop_reason"] = event["delta"].get("stop_reason")
+        elif event.get("type") == "message_delta" and (name := self._streaming.get(agent)):
+            held: list[Any] = self.native.held
+            if call := next((one for one in reversed(held) if one["request_id"] == name), None):
+                call.usage = (call.usage or {}) | {"output_tokens": event["usage"]["output_tokens"]}
+                stop = {"stop_reason": event["delta"].get("stop_reason")}
+                call.outcome = (call.outcome or {}) | stop
 
     def _settle(self, line: int, result: Json) -> Calls:
         """Adds what the totals hold beyond the streamed calls."""
         session, own = result.get("session_id"), _counts(result.get("usage") or {})
-        calls: list[Any] = [c for c, _ in self.held.values() if c.session == session and c.usage]
+        held: list[Any] = [call for call in self.native.held if call["session_id"] == session]
+        calls = [call for call in held if call.usage]
         elsewhere = (
             other for other in self.log.related["results"][str(session)] if other != result
         )
@@ -122,12 +124,12 @@ class ClaudeHeadless(ClaudeCode):
         self._results[session].append(stated := _totals(result))
         rest = totals.added_to(stated, earlier, own)
         if not stated and calls:
-            rest = {calls[-1].model: Counter(output=own["output"])}  # Before `modelUsage`.
+            rest = {calls[-1]["model"]: Counter(output=own["output"])}  # Before `modelUsage`.
         if not calls and (own.total() or totals.summed(rest)):
             self.lacks_usage((session, str(stated), str(own)), ONLY_TOTALS)
         streamed = defaultdict(list)
         for call in calls if rest else ():
-            streamed[totals.name_in(stated or rest, call.model or "")].append(call)
+            streamed[totals.name_in(stated or rest, call["model"] or "")].append(call)
         sums: list[Any] = []
         for model, counts in rest.items() if calls else ():
             unseen = counts - sum((_counts(call.usage) for call in streamed[model]), Counter())
@@ -139,6 +141,5 @@ class ClaudeHeadless(ClaudeCode):
                 last = streamed[model][-1]
                 output = _counts(last.usage)["output"] + unseen["output"]
                 last.usage = last.usage | {"output_tokens": output}
-        names = [name for name, (call, _) in self.held.items() if call.session == session]
-        yield from self._release(names if rest else [])
+        yield from self._release(held if rest else [])
         yield from sums

@@ -7,11 +7,12 @@ from itertools import pairwise
 from pathlib import Path, PurePath
 from typing import Any
 
+from pycontext._core import Turn
 from pycontext.logs.containers import json_records
 from pycontext.logs.formats import totals
 from pycontext.logs.formats import transcript as chat
 from pycontext.logs.formats.reader import Call, Calls, LeftOut, Log
-from pycontext.logs.formats.transcript import AgentReader, Turn, beside, home, text_of
+from pycontext.logs.formats.transcript import AgentReader, beside, home, text_of
 from pycontext.logs.loose_json import Json, decoded, listed, nested
 from pycontext.shapes.shape import Call as ToolCall
 

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from pycontext._core import Turn
 from pycontext.logs.formats import cline, totals
 from pycontext.logs.formats.reader import Call, Calls
-from pycontext.logs.formats.transcript import AgentReader, Turn
+from pycontext.logs.formats.transcript import AgentReader
 from pycontext.logs.loose_json import Json, listed
 
 KEYS = {"read": "cacheReadTokens", "written": "cacheWriteTokens", "output": "outputTokens"}

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from pycontext._core import Turn
 from pycontext.logs.formats.reader import Call, Calls, usage
-from pycontext.logs.formats.transcript import AgentReader, Turn, home
+from pycontext.logs.formats.transcript import AgentReader, home
 from pycontext.logs.loose_json import Json, count, listed, nested
 
 LINES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")

@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pycontext._core import Signs, Turn
 from pycontext.logs import databases
 from pycontext.logs.formats import totals
 from pycontext.logs.formats import transcript as chat
 from pycontext.logs.formats.reader import Call, Calls
-from pycontext.logs.formats.signs import Signs
-from pycontext.logs.formats.transcript import AgentReader, Turn, beside, home
+from pycontext.logs.formats.transcript import AgentReader, beside, home
 from pycontext.logs.loose_json import Json, count, first, listed
 from pycontext.shapes.shape import Call as ToolCall
 

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 from typing import Any
 
+from pycontext._core import Turn
 from pycontext.logs.containers import Container, json_records
 from pycontext.logs.formats.reader import Call, Calls
-from pycontext.logs.formats.transcript import AgentReader, Turn, beside, home
+from pycontext.logs.formats.transcript import AgentReader, beside, home
 from pycontext.logs.loose_json import Json, count, listed
 from pycontext.logs.sources import Source
 

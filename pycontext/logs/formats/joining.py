@@ -1,12 +1,12 @@
 """Puts together a call's span and its log records, which each tell a part of it."""
 
-import marshal
 from collections import OrderedDict, deque
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import Any
 
+from pycontext._core import size_of
 from pycontext.logs.loose_json import Json
 
 SIGNAL_BYTES = 200
@@ -76,7 +76,7 @@ class Joiner:
         """These are of one call."""
         group = _Group(list(signals), kinds={signal.kind for signal in signals})
         for signal in signals:
-            group.size += SIGNAL_BYTES + len(marshal.dumps(signal.attributes))
+            group.size += SIGNAL_BYTES + size_of(signal.attributes)
             group.response_id = group.response_id or signal.attributes.get(RESPONSE_ID)
         self.bytes += group.size
         time = signals[0].time

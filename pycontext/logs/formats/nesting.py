@@ -1,11 +1,10 @@
 """Finds the model calls among a trace's spans, each once."""
 
-import marshal
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from pycontext._core import Fidelity
+from pycontext._core import Fidelity, size_of
 from pycontext.logs.formats.reader import Call, Calls, LeftOut, Reader
 
 # A trace is held until this much has come after its last span.
@@ -38,9 +37,7 @@ class TraceReader(Reader):
         self._count = 0
 
     def add(self, span: Span) -> Calls:
-        size = SPAN_BYTES + (
-            len(marshal.dumps((span.call.as_record(), span.call.labels))) if span.call else 0
-        )
+        size = SPAN_BYTES + (size_of(vars(span.call)) if span.call else 0)
         spans, held = self._traces.pop(span.trace, ([], 0))
         spans.append(span)
         self._traces[span.trace] = spans, held + size

@@ -9,11 +9,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from pycontext._core import Turn
 from pycontext.logs.containers import Container, json_records
 from pycontext.logs.formats import opencode_store, totals
 from pycontext.logs.formats import transcript as chat
 from pycontext.logs.formats.reader import Call, Calls, LeftOut
-from pycontext.logs.formats.transcript import AgentReader, Turn, home, text_of
+from pycontext.logs.formats.transcript import AgentReader, home, text_of
 from pycontext.logs.loose_json import Json, count, first, listed, nested
 from pycontext.logs.sources import Source
 from pycontext.logs.streams import chunks_of, stream_of

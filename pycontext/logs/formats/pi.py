@@ -5,12 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pycontext._core import Turn
 from pycontext.logs import databases
 from pycontext.logs.containers import Container
 from pycontext.logs.formats import totals
 from pycontext.logs.formats import transcript as chat
 from pycontext.logs.formats.reader import Call, Calls, LeftOut
-from pycontext.logs.formats.transcript import AgentReader, Turn, home, text_of
+from pycontext.logs.formats.transcript import AgentReader, home, text_of
 from pycontext.logs.loose_json import Json, decoded, first, listed
 from pycontext.logs.sources import Source
 from pycontext.logs.tables import Rows

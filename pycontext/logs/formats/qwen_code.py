@@ -4,8 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pycontext._core import Turn
 from pycontext.logs.formats.reader import Call, Calls, LeftOut, usage
-from pycontext.logs.formats.transcript import AgentReader, Turn, home
+from pycontext.logs.formats.transcript import AgentReader, home
 from pycontext.logs.loose_json import Json, count, listed
 
 IN_ANSWER = (

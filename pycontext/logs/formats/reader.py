@@ -1,13 +1,12 @@
 """What a format is: a reader that turns a log's records into calls."""
 
 import re
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import PurePath
 from typing import Any, ClassVar, NamedTuple
 
-from pycontext._core import Fidelity, SpillingMap, StoredMessage
+from pycontext._core import Fidelity, HeldCall, Owners, Reading, RecordFormat
 from pycontext.base.memory import Guard, MemoryLimitError
 from pycontext.base.settings import Settings
 from pycontext.logs.containers import Container, json_records
@@ -40,14 +39,12 @@ class Run:
     guessed_encodings: set[str] = field(default_factory=set)
     ignored_times: list[str] = field(default_factory=list)
     """The keys of fields that only seem to date a call."""
-    copies: set[int] = field(default_factory=set)
-    """One for each place that `is_first` turned down."""
     fullest: dict[Any, int] = field(default_factory=dict)
     """What an earlier pass learnt of calls that have several records. See `_core.Repeats`."""
     takes_totals: bool = False
     """Whether a total of several calls may stand among the calls."""
     gaps: dict[int, Gap] = field(default_factory=dict)
-    owners: "dict[int, int] | SpillingMap" = field(default_factory=dict)
+    owners: Owners = field(default_factory=Owners)
 
     def __post_init__(self) -> None:
         self.providers = Providers(self.settings)
@@ -62,10 +59,7 @@ class Run:
 
     def is_first(self, call: object, place: object) -> bool:
         """Whether no other place has this call. Asking again gives the same answer."""
-        if self.owners.setdefault(hash(call), hash(place)) == hash(place):
-            return True
-        self.copies.add(hash((call, place)))
-        return False
+        return self.owners.is_first(hash(call), hash(place))
 
 
 @dataclass(frozen=True)
@@ -76,12 +70,17 @@ class Log:
     run: Run
     container: Container
     reader: "type[Reader] | None" = None
-    """None where the core reads the bytes itself."""
+    """None for requests and their usual wrappers."""
     is_recognised: bool = True
     request_path: str | None = None
     """Where a record of an unknown shape seems to have its request."""
     related: Json = field(default_factory=dict)
     """What `Reader.join` found for it in the run's other files."""
+
+    @property
+    def is_scanned(self) -> bool:
+        """Whether the core reads its bytes."""
+        return self.reader is None or (self.reader.is_native and self.container is json_records)
 
     def rows(self, stream: Stream) -> Rows:
         if self.container is not json_records:
@@ -155,7 +154,7 @@ class LeftOut(NamedTuple):
     has_failed: bool = False
 
 
-Calls = Iterable[Call | LeftOut]
+Calls = Iterable[Call | HeldCall | LeftOut]
 
 
 class Reader:
@@ -172,12 +171,16 @@ class Reader:
     """Its records are not calls, though they may look like requests."""
     looks_like_request: ClassVar[bool] = False
     """Its records may have a request's keys, such as `messages`."""
+    is_native: ClassVar[bool] = False
+    """It has a `native` reader, which can take a file's bytes in place of `read`."""
+    native: RecordFormat | None = None
 
-    def __init__(self, log: Log, store: Callable[[Any], StoredMessage]) -> None:
-        """A message that `store` returned can go into many requests, and is converted once."""
+    def __init__(self, log: Log, reading: Reading) -> None:
         self.log = log
         self.file = log.source.name
-        self.store = store
+        self.reading = reading
+        self.store = reading.store
+        """A message that it returned can go into many requests, and is converted once."""
 
     @staticmethod
     def container(source: Source, head: bytes) -> Container | None:
@@ -215,7 +218,7 @@ class TranscriptReader(Reader):
         kept, run = [], logs[0].run
         run.passed_over[:] = filter(MAY_HOLD_CALLS.search, run.passed_over)
         for log in logs:
-            is_result = "tool-results" in PurePath(name := log.source.name).parts
+            is_result = "/tool-results/" in f"/{(name := log.source.name)}"
             if (log.is_recognised and not is_result) or not log.source.is_from_folder:
                 kept.append(log)
             elif not is_result and log.source.size and (log.reader or MAY_HOLD_CALLS.search(name)):

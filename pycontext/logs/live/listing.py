@@ -170,7 +170,7 @@ class _Folders(_Files):
             if name.startswith(".") or (path := start + name) in self.stamps:
                 continue
             if not is_folder:
-                found += [path] * folders.is_log(PurePath(name))
+                found += [path] * folders.is_log(name)
             elif path not in self._listed_at:
                 target = Path(path).resolve()
                 if self._entered.get(target) not in self._listed_at and target not in own.parents:

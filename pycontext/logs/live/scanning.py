@@ -107,7 +107,7 @@ class LiveScanner(Scanner):
                 batches = self._from_calls(stream, reader, builder, chunk_bytes)
             with closing(batches):
                 for batch in batches:
-                    self.tally.add(log.source.name, batch, are_records=reader is None)
+                    self.tally.add(log.source.name, batch)
                     yield batch
         if reader is None:
             cursor.line = builder.line
@@ -126,7 +126,7 @@ class LiveScanner(Scanner):
         """One that has seen the log up to there, whose calls have been counted."""
         log, copy = self.logs[index], self.cursors[index].tail.copy
         assert log.reader is not None
-        reader = log.reader(log, self.reading.store)
+        reader = log.reader(log, self.reading)
         if offset:
             with replace(log.source, open_raw=lambda: copy.open(offset)).open() as stream:
                 for line, record in log.rows(stream):

@@ -336,13 +336,11 @@ class Tails:
         if tail.kind or not tail.copy.size:
             stands_for_other = tail.original and not tail.original.path
             is_read = stamp and is_listed and not stands_for_other
-            return source_as_it_was(Path(tail.name), stamp.size) if stamp and is_read else None
+            return source_as_it_was(tail.name, stamp.size) if stamp and is_read else None
         if not tail.path and ((tail.folder and not tail.is_log) or self._is_superseded(tail)):
             return None
         if file and stamp:
-            return source_as_it_was(
-                Path(tail.name), stamp.size if file.is_archive else tail.copy.size
-            )
+            return source_as_it_was(tail.name, stamp.size if file.is_archive else tail.copy.size)
         return kept
 
     def _is_superseded(self, tail: FileTail) -> bool:

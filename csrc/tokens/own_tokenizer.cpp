@@ -1,4 +1,4 @@
-#include "tokens/byte_level.hpp"
+#include "tokens/own_tokenizer.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -11,11 +11,21 @@
 #include "base/utf8.hpp"
 
 namespace pycontext {
+namespace {
+
+constexpr Token kSeam = ~Token{0};
+constexpr const char* kOddTokens = "the added tokens are not numbered as usual";
+
+Digest extended(Digest key, char c) {
+  return {combine(key.low, utf8::byte(c)), combine(utf8::byte(c), key.high)};
+}
+
+}  // namespace
 
 /// One thread's buffers, and the tokens of the words that it has met lately.
-class ByteLevel::Worker {
+class OwnTokenizer::Worker {
  public:
-  explicit Worker(ByteLevel& owner) : owner_(&owner) {}
+  explicit Worker(OwnTokenizer& owner) : owner_(&owner) {}
 
   std::size_t bytes_met = 0;
   std::size_t bytes_merged = 0;
@@ -23,14 +33,18 @@ class ByteLevel::Worker {
   void encode(std::string_view text, Encoding& encoding) {
     bytes_met += text.size();
     // Words are read and tokens written several at a time, so both have room after them.
-    padded_.assign(text).append(kWordWindow, '\0');
-    if (owner_->is_normal_ && may_compose(padded_) && !owner_->is_normal_(text)) return;
+    padded_.assign(1, ' ').append(text).append(kWordWindow, '\0');
+    const Options& options = owner_->options_;
+    if (!options.refused.empty() && text.find(options.refused) != std::string_view::npos) return;
+    if (options.is_normal && may_compose(padded_) && !options.is_normal(text)) return;
     ends_.resize(std::max(ends_.size(), 1 + padded_.size()));
-    tokens_.resize(std::max(tokens_.size(), text.size() + kPadding));
+    tokens_.resize(std::max(tokens_.size(), (options.pattern ? 1 : 2) * (text.size() + kPadding)));
     out_ = tokens_.data();
-    if (!encode_between_added({padded_.data(), text.size()}, 0)) return;
+    shifts_.clear();
+    if (!encode_between_added({padded_.data() + 1, text.size()}, 0)) return;
     encoding.tokens.assign(tokens_.data(), out_);
-    encoding.sizes = owner_->pairs_->sizes.data();
+    encoding.sizes = shifts_.empty() ? owner_->pairs_->sizes.data() : nullptr;
+    if (!shifts_.empty()) locate(encoding);
   }
 
   /// Frees what a very long text has left.
@@ -74,29 +88,57 @@ class ByteLevel::Worker {
   }
 
   bool encode_between_added(std::string_view text, std::size_t round) {
-    if (round == owner_->added_.size()) return encode_words(text);
-    const AddedTokens& added = owner_->added_[round];
-    for (std::size_t at = next_start(text, 0, added); at < text.size();) {
-      const BytesMap<Token>::Entry* found = nullptr;
-      const bool may_be_one = added.openings[added.opening_of(text.substr(at))];
-      for (auto length = added.lengths.lower_bound(may_be_one ? text.size() - at : 0);
-           found == nullptr && length != added.lengths.end(); ++length)
-        found = added.by_text.find(text.substr(at, *length));
-      if (found != nullptr) {
-        if (!encode_between_added(text.substr(0, at), round + 1)) return false;
-        *out_++ = found->value;
-        text.remove_prefix(at + found->key.size());
+    if (round == owner_->added_.size()) return text.empty() || encode_words(text);
+    while (true) {
+      const auto [start, size, token] = owner_->added_[round].find(text);
+      if (!encode_between_added(text.substr(0, start), round + 1)) return false;
+      if (size == 0) return true;
+      if (token == kSeam) {
+        shifts_.emplace_back(out_ - tokens_.data(), size);
+      } else {
+        *out_++ = token;
       }
-      at = next_start(text, found != nullptr ? 0 : at + 1, added);
+      text.remove_prefix(start + size);
     }
-    return encode_between_added(text, round + 1);
   }
 
-  static std::size_t next_start(std::string_view text, std::size_t at, const AddedTokens& added) {
-    if (added.lengths.empty()) return text.size();
-    if (added.first_bytes['<'] && added.first_bytes.count() == 1) return text.find('<', at);
-    while (at < text.size() && !added.first_bytes[utf8::byte(text[at])]) ++at;
-    return at;
+  /// Where the sizes of the tokens do not add up to the text.
+  void locate(Encoding& encoding) const {
+    encoding.starts.resize(encoding.tokens.size());
+    auto shift = shifts_.begin();
+    std::uint32_t at = 0;
+    for (std::size_t i = 0; i < encoding.tokens.size(); ++i) {
+      for (; shift != shifts_.end() && shift->first == i; ++shift) at += shift->second;
+      encoding.starts[i] = at;
+      at += owner_->pairs_->sizes[encoding.tokens[i]];
+    }
+  }
+
+  /// The space takes the place of a byte that has been read.
+  std::string_view with_prefix(std::string_view text) {
+    using enum Spacing::Prefix;
+    const auto prefix = owner_->options_.spacing.prefix;
+    const auto at = static_cast<std::size_t>(text.data() - padded_.data());
+    const bool is_due = prefix == Each || (prefix == First && at == 1);
+    if (prefix != EachEvenIfSpaced && (!is_due || text.starts_with(' '))) return text;
+    padded_[at - 1] = ' ';
+    shifts_.emplace_back(out_ - tokens_.data() + 1, ~std::uint32_t{0});
+    return {text.data() - 1, text.size() + 1};
+  }
+
+  /// Without a pattern, a text can still be cut wherever no merge reaches across.
+  std::uint32_t* find_unjoined(std::string_view text, std::uint32_t* ends) const {
+    const BytePairs& pairs = *owner_->pairs_;
+    const bool splits = owner_->options_.spacing.splits;
+    for (std::uint32_t at = 1; at < text.size(); ++at) {
+      const char c = text[at];
+      *ends = at;
+      const auto stays = static_cast<unsigned>(pairs.may_join(text[at - 1], c)) |
+                         static_cast<unsigned>(utf8::is_continuation(c));
+      ends += (stays ^ 1U) | static_cast<unsigned>(splits && c == ' ');
+    }
+    *ends++ = static_cast<std::uint32_t>(text.size());
+    return ends;
   }
 
   /// A short word is its own key, with its length in the last byte.
@@ -117,8 +159,11 @@ class ByteLevel::Worker {
   }
 
   bool encode_words(std::string_view text) {
+    const auto& pattern = owner_->options_.pattern;
+    if (!pattern) text = with_prefix(text);
     const std::span bounds(ends_.data(),
-                           find_words(text, owner_->pattern_, owner_->characters_, &ends_[1]));
+                           pattern ? find_words(text, *pattern, owner_->characters_, &ends_[1])
+                                   : find_unjoined(text, &ends_[1]));
     for (std::size_t first = 0; first + 1 < bounds.size(); first += kWordsAtOnce) {
       const std::size_t count = std::min(kWordsAtOnce + 1, bounds.size() - first);
       if (!encode_some(text.data(), bounds.subspan(first, count))) return false;
@@ -172,7 +217,7 @@ class ByteLevel::Worker {
     return true;
   }
 
-  ByteLevel* owner_;
+  OwnTokenizer* owner_;
   pool::Vector<Pair> known_ = pool::Vector<Pair>(kPairs);  ///< Large, and so aligned.
   std::array<std::pair<Digest, Known*>, kWordsAtOnce> wanted_;
   std::vector<Token> longer_;
@@ -180,53 +225,89 @@ class ByteLevel::Worker {
   std::vector<std::uint32_t> ends_;  ///< After a first 0.
   std::vector<Token> tokens_;
   Token* out_ = nullptr;
+  /// Bytes that no token stands for, or that no text has, each with the next token's index.
+  std::vector<std::pair<std::size_t, std::uint32_t>> shifts_;
 };
 
-ByteLevel::ByteLevel(std::string_view document, WordPattern pattern, Characters::Ask ask,
-                     IsNormal is_normal, std::size_t threads)
-    : pattern_(pattern),
-      characters_(std::move(ask)),
-      is_normal_(std::move(is_normal)),
-      workers_(std::max<std::size_t>(threads, 1)) {
+bool OwnTokenizer::AddedTokens::add(std::string_view text, Token token) {
+  if (!std::exchange(is_first_[utf8::byte(text.front())], true)) first_bytes_ += text.front();
+  Digest key;
+  for (const char c : text) prefixes_.find_or_add(key = extended(key, c), {});
+  return !std::exchange(prefixes_.find_or_add(key, {}), token);
+}
+
+OwnTokenizer::AddedTokens::Found OwnTokenizer::AddedTokens::find(std::string_view text) const {
+  for (std::size_t start = 0; !first_bytes_.empty() && start < text.size(); ++start) {
+    if (first_bytes_.size() == 1) start = std::min(text.find(first_bytes_[0], start), text.size());
+    while (start < text.size() && !is_first_[utf8::byte(text[start])]) ++start;
+    Found found{start};
+    Digest key;
+    for (std::size_t at = start; at < text.size(); ++at) {
+      const auto* const token = prefixes_.find(key = extended(key, text[at]));
+      if (token == nullptr) break;
+      if (*token) found = {start, at + 1 - start, **token};
+    }
+    if (found.size > 0) return found;
+  }
+  return {text.size()};
+}
+
+OwnTokenizer::OwnTokenizer(Options options)
+    : options_(std::move(options)),
+      characters_(options_.ask),
+      workers_(std::max<std::size_t>(options_.threads, 1)) {
+  if (!options_.seam.empty()) added_[1].add(options_.seam, kSeam);
+}
+
+OwnTokenizer::OwnTokenizer(std::string_view document, Options options)
+    : OwnTokenizer(std::move(options)) {
+  using Spelling = BytePairs::Spelling;
   Arena arena;
   json::Parser parser(document, arena);
   Value listed;
   parser.each_member([&](std::string_view key) {
     if (key == "model") {
-      pairs_ = std::make_unique<BytePairs>(parser);
+      pairs_ = std::make_unique<BytePairs>(parser, options_.pattern ? Spelling::ByteLevel : Spelling::Characters);
     } else if (const Value value = parser.value(); key == "added_tokens") {
       listed = value;
     }
   });
   if (!pairs_) throw std::invalid_argument("the tokenizer has no model");
-  add_tokens(listed);
-}
-
-ByteLevel::~ByteLevel() = default;
-
-void ByteLevel::add_tokens(const Value& listed) {
   // The library numbers them itself, whatever the file says.
   auto next = static_cast<Token>(pairs_->size());
   for (const Value& token : listed.items()) {
     const auto text = token["content"].text();
     const Token id = pairs_->find(text).value_or(next);
-    AddedTokens& added = added_[token["normalized"].is_true() ? 1 : 0];
-    if (text.empty() || token["id"].integer != id || added.by_text.find(text) != nullptr)
-      throw std::invalid_argument("the added tokens are not numbered as usual");
+    if (token["id"].integer != id) throw std::invalid_argument(kOddTokens);
     next = std::max(next, id + 1);
-    added.by_text.insert(text, id);
-    added.lengths.insert(text.size());
-    added.first_bytes.set(utf8::byte(text.front()));
-    pairs_->sizes.resize(std::max<std::size_t>(pairs_->sizes.size(), id + 1));
-    pairs_->sizes[id] = static_cast<std::uint32_t>(text.size());
-  }
-  for (const Value& token : listed.items()) {
-    AddedTokens& added = added_[token["normalized"].is_true() ? 1 : 0];
-    added.openings.set(added.opening_of(token["content"].text()));
+    // No text that is tokenised here has that mark.
+    if (options_.pattern || text.find(kSpaceMark) == std::string_view::npos)
+      add_token(text, id, token["normalized"].is_true());
   }
 }
 
-void ByteLevel::encode(std::span<const std::string> texts, std::span<Encoding> encodings) {
+OwnTokenizer::OwnTokenizer(const Listed& ranks, const Listed& added, Options options)
+    : OwnTokenizer(std::move(options)) {
+  pairs_ = std::make_unique<BytePairs>(ranks);
+  for (const auto& [text, id] : added) {
+    constexpr Token kMostTokens = 1 << 22;
+    const auto& sizes = pairs_->sizes;
+    if (id >= kMostTokens || (id < sizes.size() && sizes[id] > 0 && sizes[id] != text.size()))
+      throw std::invalid_argument(kOddTokens);
+    add_token(text, id, false);
+  }
+}
+
+OwnTokenizer::~OwnTokenizer() = default;
+
+void OwnTokenizer::add_token(std::string_view text, Token id, bool is_normalized) {
+  if (text.empty() || !added_[is_normalized ? 1 : 0].add(text, id))
+    throw std::invalid_argument(kOddTokens);
+  pairs_->sizes.resize(std::max<std::size_t>(pairs_->sizes.size(), id + 1));
+  pairs_->sizes[id] = static_cast<std::uint32_t>(text.size());
+}
+
+void OwnTokenizer::encode(std::span<const std::string> texts, std::span<Encoding> encodings) {
   // The other stages need a core too, unless merging new words is most of a pass.
   const std::size_t count = workers_.size() - (meets_new_words_ ? 0 : 1);
   in_parallel(texts.size(), count, [&](std::size_t i, std::size_t worker) {
