@@ -16,16 +16,17 @@ struct Extent {
   std::uint64_t size;
 };
 
-/// The last 32 bytes alone decide on a cut, so equal stretches are cut alike wherever they stand.
+/// The last 8 words alone decide on a cut, so equal stretches of tokens are cut alike wherever they
+/// stand.
 std::size_t chunk_size(std::string_view bytes) {
   constexpr std::size_t kShortest = 64;
   constexpr std::size_t kLongest = 4096;
-  constexpr std::uint64_t kOneIn256 = ~std::uint64_t{0} / 256;
+  constexpr std::uint64_t kOneIn64 = ~std::uint64_t{0} / 64;
   const std::size_t most = std::min(bytes.size(), kLongest);
   std::uint64_t code = 0;
-  for (std::size_t at = 0; at < most; ++at) {
-    code = (code << 2) + static_cast<unsigned char>(bytes[at]);
-    if (code * kOddA < kOneIn256 && at >= kShortest) return at;
+  for (std::size_t at = 0; at + sizeof(std::uint32_t) <= most; at += sizeof(std::uint32_t)) {
+    code = (code << 8) + load_short(bytes.substr(at, sizeof(std::uint32_t)));
+    if (code * kOddA < kOneIn64 && at >= kShortest) return at;
   }
   return most;
 }

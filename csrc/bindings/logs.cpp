@@ -84,8 +84,9 @@ std::optional<std::string_view> raw_of(const MessagePtr& message) {
 }
 
 void add_record(RequestReader& reader, Batch& batch, std::uint64_t line, const py::dict& record,
-                std::optional<const ValueConverter*> given, Fidelity fidelity, std::string conversation,
-                const py::object& signs, const py::object& labels, const py::object& usage_time) {
+                std::optional<const ValueConverter*> given, Fidelity fidelity,
+                std::string conversation, const py::object& signs, const py::object& labels,
+                const py::object& usage_time) {
   Arena arena(std::size_t{1} << 12);
   const ValueConverter own(reader.store());
   const ValueConverter& converter = given ? **given : own;
@@ -271,7 +272,8 @@ void register_logs(py::module_& module) {
       .def_property_readonly("is_clean",
                              [](const Batch& batch) {
                                return batch.skipped.empty() &&
-                                      batch.left_out + batch.summaries + batch.unreadable_times == 0;
+                                      batch.left_out + batch.summaries + batch.unreadable_times ==
+                                          0;
                              })
       .def_readonly("records", &Batch::records)
       .def_readonly("left_out", &Batch::left_out)

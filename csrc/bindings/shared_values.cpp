@@ -147,7 +147,8 @@ std::size_t SharedValues::size_of(py::handle object, std::size_t depth) const {
   constexpr std::size_t kLeast = 4;
   PyObject* const address = object.ptr();
   std::size_t size = kLeast;
-  if (PyUnicode_Check(address)) return size + static_cast<std::size_t>(PyUnicode_GET_LENGTH(address));
+  if (PyUnicode_Check(address))
+    return size + static_cast<std::size_t>(PyUnicode_GET_LENGTH(address));
   if (depth > json::kMaxDepth) return size;
   if (PyDict_Check(address)) {
     if (const Entry* entry = find(object)) return entry->size;

@@ -168,12 +168,11 @@ void register_own_tokenizer(py::module_& module) {
       .def_readwrite("seam", &Options::seam)
       .def_readwrite("refused", &Options::refused)
       .def_readwrite("threads", &Options::threads)
-      .def("classify_with",
-           [](Options& options, const py::function& ask,
-              const std::optional<decltype(Options::is_normal)>& is_normal) {
-             options.ask = ask.cast<Characters::Ask>();
-             options.is_normal = is_normal.value_or(nullptr);
-           });
+      .def("classify_with", [](Options& options, const py::function& ask,
+                               const std::optional<decltype(Options::is_normal)>& is_normal) {
+        options.ask = ask.cast<Characters::Ask>();
+        options.is_normal = is_normal.value_or(nullptr);
+      });
   py::classh<OwnTokenizer>(module, "OwnTokenizer")
       .def(py::init([](Bytes document, const Options& options) {
         const py::gil_scoped_release others_may_run;
@@ -235,7 +234,8 @@ void register_tokens(py::module_& module) {
   py::classh<Encoder>(module, "Encoder")
       .def_static(
           "estimator",
-          [](const Table& table, const py::bytes& ngrams, std::size_t threads) -> std::shared_ptr<Encoder> {
+          [](const Table& table, const py::bytes& ngrams,
+             std::size_t threads) -> std::shared_ptr<Encoder> {
             return std::make_shared<Estimator>(weights(table, ngrams), threads);
           },
           py::arg("numbers"), py::arg("ngrams") = py::bytes(), py::arg("threads") = 1)

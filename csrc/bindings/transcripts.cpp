@@ -49,11 +49,11 @@ void register_turns(py::module_& module) {
       .def_readonly("depth", &Turn::depth)
       .def_property_readonly("conversation", [](Turn& turn) { return turn.setting->conversation; })
       .def_property_readonly("compaction", [](Turn& turn) { return turn.setting->compaction; })
-      .def_property_readonly(
-          "head",
-          [](Turn& turn) {
-            return turn.setting->head ? object_of(turn.setting->head->value()) : py::dict();
-          })
+      .def_property_readonly("head",
+                             [](Turn& turn) {
+                               return turn.setting->head ? object_of(turn.setting->head->value())
+                                                         : py::dict();
+                             })
       .def_property(
           "time", [](Turn& turn) { return parsed(turn.time); },
           [](Turn& turn, const py::object& time) { turn.time = time_of(time); })

@@ -80,6 +80,8 @@ class Aligner {
  public:
   Aligner(const Prompt& earlier, const Prompt& later, Overlap& overlap)
       : later_(&later), overlap_(&overlap) {
+    unmatched_earlier_.reserve(earlier.pieces.size());
+    unmatched_later_.reserve(later.pieces.size());
     for (const auto& placed : earlier.pieces_from(overlap.prefix))
       unmatched_earlier_.push_back(&placed);
     for (const auto& placed : later.pieces_from(overlap.prefix))
@@ -103,7 +105,12 @@ class Aligner {
 
   void cover(std::size_t begin, std::size_t end) {
     begin = std::max(begin, overlap_->prefix);
-    if (begin < end) overlap_->ranges.push_back({begin, end});
+    if (begin >= end) return;
+    if (auto& ranges = overlap_->ranges; !ranges.empty() && ranges.back().end == begin) {
+      ranges.back().end = end;
+    } else {
+      ranges.push_back({begin, end});
+    }
   }
 
   /// What follows the changed span unchanged, through as many pieces as it does.
@@ -120,22 +127,18 @@ class Aligner {
   }
 
   void match_pieces() {
-    std::vector<std::pair<std::uint64_t, std::size_t>> pool;
-    pool.reserve(unmatched_earlier_.size());
-    for (const PlacedPiece* placed : unmatched_earlier_)
-      pool.emplace_back(placed->fingerprint, pool.size());
-    std::ranges::sort(pool);
-    // For each run of equal pieces in the pool, at its first index, how many have been matched.
-    std::vector<std::size_t> taken(pool.size());
+    // A hash table of chains, each in the order of the prompt. Pieces count from 1.
+    const std::size_t mask = std::bit_ceil(2 * unmatched_earlier_.size()) - 1;
+    std::vector<std::uint32_t> links(mask + 1 + 1 + unmatched_earlier_.size());
+    const auto next = std::span(links).subspan(mask + 1);
+    for (auto i = static_cast<std::uint32_t>(unmatched_earlier_.size()); i > 0; --i)
+      next[i] = std::exchange(links[unmatched_earlier_[i - 1]->fingerprint & mask], i);
     std::erase_if(unmatched_later_, [&](const PlacedPiece* placed) {
-      const auto first = static_cast<std::size_t>(
-          std::ranges::lower_bound(pool, std::pair{placed->fingerprint, std::size_t{0}}) -
-          pool.begin());
-      if (first == pool.size()) return false;
-      const std::size_t next = first + taken[first];
-      if (next == pool.size() || pool[next].first != placed->fingerprint) return false;
-      ++taken[first];
-      unmatched_earlier_[pool[next].second] = nullptr;
+      std::uint32_t* link = &links[placed->fingerprint & mask];
+      while (*link != 0 && unmatched_earlier_[*link - 1]->fingerprint != placed->fingerprint)
+        link = &next[*link];
+      if (*link == 0) return false;
+      unmatched_earlier_[std::exchange(*link, next[*link]) - 1] = nullptr;
       cover(placed->start, placed->end());
       if (placed->piece->has_content()) {
         changed_end_ = std::max(changed_end_, placed->end());
@@ -234,11 +237,16 @@ Overlap find_overlap(const Prompt& earlier, const Prompt& later) {
 Buckets shared_buckets(const Overlap& overlap, const Prompt& later) {
   Buckets buckets;
   if (overlap.ranges.empty()) return buckets;
-  later.each_run(overlap.prefix, [&](const Run& run) {
-    buckets[bucket_of(run.origin)] +=
-        overlap.shared_within({std::max(run.begin, overlap.prefix), run.end});
-    return true;
-  });
+  for (const PlacedPiece& placed : later.pieces_from(overlap.prefix)) {
+    const auto shared_in = [&](std::size_t begin, std::size_t end) {
+      return overlap.shared_within({std::max(begin, overlap.prefix), end});
+    };
+    const std::size_t shared = shared_in(placed.start, placed.end());
+    if (shared == placed.size) buckets += placed.piece->buckets;
+    if (shared == placed.size || shared == 0) continue;
+    for (const Run& run : placed.piece->runs)
+      buckets[bucket_of(run.origin)] += shared_in(placed.start + run.begin, placed.start + run.end);
+  }
   return buckets;
 }
 

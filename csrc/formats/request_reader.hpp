@@ -73,7 +73,7 @@ class RequestReader final : private json::RecordSink {
   [[nodiscard]] std::uint64_t line() const { return splitter_.line(); }
 
   std::vector<std::string> ignored_times;  ///< The keys of fields that only seem to date a call.
-  std::shared_ptr<RecordFormat> format;  ///< Null for requests and their wrappers.
+  std::shared_ptr<RecordFormat> format;    ///< Null for requests and their wrappers.
 
  private:
   void read(json::Parser& parser, json::Place place) override;

@@ -27,7 +27,8 @@ std::uint64_t skeleton_of(std::string_view text) {
     return hash(text);
   const auto letters =
       static_cast<std::size_t>(std::ranges::find_if_not(text, is_letter) - text.begin());
-  const bool has_prefix = letters <= kLongestPrefix && (text[letters] == '_' || text[letters] == '-');
+  const bool has_prefix =
+      letters <= kLongestPrefix && (text[letters] == '_' || text[letters] == '-');
   const bool is_number = text.find_first_not_of("0123456789.") == std::string_view::npos;
   const char last = is_letter(text.back()) || utf8::is_digit(text.back()) ? 'a' : text.back();
   return combine(hash(text.substr(0, has_prefix ? letters : 0)), is_number ? 0 : utf8::byte(last));
@@ -54,7 +55,8 @@ std::optional<Survey> survey_start(std::string_view text, bool is_all) {
   if (!text.starts_with('{')) return Survey();
   // A text log may have some lines of JSON.
   for (auto end = text.find('\n'); end < text.size() - 1; end = text.find('\n', end + 1)) {
-    if (std::string_view("{} \t\r\n").find(text[end + 1]) == std::string_view::npos) return Survey();
+    if (std::string_view("{} \t\r\n").find(text[end + 1]) == std::string_view::npos)
+      return Survey();
   }
   Survey found;
   Arena arena(std::size_t{1} << 13);

@@ -67,7 +67,8 @@ void MessageStore::keep_to_budget() {
 void MessageStore::sweep(std::size_t since) {
   for (auto& [entries, first] : tables_) {
     const auto forget_old = [&](Guesses& guesses) {
-      for (Entry*& guess : guesses) guess = guess != nullptr && guess->used_at >= since ? guess : nullptr;
+      for (Entry*& guess : guesses)
+        guess = guess != nullptr && guess->used_at >= since ? guess : nullptr;
     };
     forget_old(first);
     for (auto& [key, entry] : entries) {

@@ -93,10 +93,10 @@ void BytePairs::add_token(std::string_view spelling, std::int64_t id) {
   const auto token = static_cast<Token>(id);
   vocabulary_.insert(spelling, token);
   if (token >= sizes.size()) sizes.resize(token + 1);
-  sizes[token] = static_cast<std::uint32_t>(spelling_ == Spelling::Raw ? spelling.size()
-                                            : spelling_ == Spelling::ByteLevel
-                                                ? utf8::length(spelling)
-                                                : text_of(spelling).size());
+  sizes[token] =
+      static_cast<std::uint32_t>(spelling_ == Spelling::Raw         ? spelling.size()
+                                 : spelling_ == Spelling::ByteLevel ? utf8::length(spelling)
+                                                                    : text_of(spelling).size());
 }
 
 void BytePairs::read_vocabulary(json::Parser& parser) {
@@ -108,7 +108,8 @@ void BytePairs::read_vocabulary(json::Parser& parser) {
 }
 
 void BytePairs::read_merges(std::string_view list) {
-  std::vector<std::pair<std::string_view, std::size_t>> spelt;  // Joined, and where the second starts.
+  std::vector<std::pair<std::string_view, std::size_t>>
+      spelt;  // Joined, and where the second starts.
   Arena scratch(std::size_t{1} << 12);
   Arena kept;
   json::Parser parser(list, scratch);
@@ -123,7 +124,9 @@ void BytePairs::read_merges(std::string_view list) {
     if (!joins_.empty())
       joins_[(utf8::byte(text_of(left).back()) << 8) | utf8::byte(text_of(right).front())] = 1;
     char* const joined = kept.allocate<char>(left.size() + right.size());
-    spelt.emplace_back(std::string_view(joined, std::ranges::copy(right, std::ranges::copy(left, joined).out).out), left.size());
+    spelt.emplace_back(
+        std::string_view(joined, std::ranges::copy(right, std::ranges::copy(left, joined).out).out),
+        left.size());
     scratch.reset();
   });
   // Apart from the parsing, the cache misses of the look-ups overlap.
@@ -131,7 +134,8 @@ void BytePairs::read_merges(std::string_view list) {
   for (std::uint32_t rank = 0; rank < spelt.size(); ++rank) {
     const auto [joined, middle] = spelt[rank];
     const std::array tokens{find(joined.substr(0, middle)).value_or(kNone),
-                            find(joined.substr(middle)).value_or(kNone), find(joined).value_or(kNone)};
+                            find(joined.substr(middle)).value_or(kNone),
+                            find(joined).value_or(kNone)};
     require(std::ranges::count(tokens, kNone) == 0);
     ranked[rank] = {pair_of(tokens[0], tokens[1]), rank, tokens[2]};
   }
@@ -157,7 +161,8 @@ bool BytePairs::first_symbols(std::string_view word, std::vector<Symbol>& symbol
     Token token = of_byte_[utf8::byte(word[at])];
     if (spelling_ == Spelling::Characters && utf8::byte(word[at]) >= 0xC0) {
       const std::size_t whole = utf8::decode(word, at).size;
-      if (const auto found = find(word.substr(at, whole))) std::tie(token, size) = std::pair(*found, whole);
+      if (const auto found = find(word.substr(at, whole)))
+        std::tie(token, size) = std::pair(*found, whole);
     }
     if (token == kNone) return false;
     const auto index = static_cast<std::uint32_t>(symbols.size());
@@ -169,7 +174,9 @@ bool BytePairs::first_symbols(std::string_view word, std::vector<Symbol>& symbol
 
 bool BytePairs::encode(std::string_view word, std::vector<Token>& tokens) const {
   const bool is_raw = spelling_ == Spelling::Raw;
-  if (const auto whole = is_raw ? find(word) : takes_whole_words_ ? find(spell(word)) : std::nullopt) {
+  if (const auto whole = is_raw               ? find(word)
+                         : takes_whole_words_ ? find(spell(word))
+                                              : std::nullopt) {
     tokens.push_back(*whole);
     return true;
   }

@@ -267,7 +267,8 @@ OwnTokenizer::OwnTokenizer(std::string_view document, Options options)
   Value listed;
   parser.each_member([&](std::string_view key) {
     if (key == "model") {
-      pairs_ = std::make_unique<BytePairs>(parser, options_.pattern ? Spelling::ByteLevel : Spelling::Characters);
+      pairs_ = std::make_unique<BytePairs>(
+          parser, options_.pattern ? Spelling::ByteLevel : Spelling::Characters);
     } else if (const Value value = parser.value(); key == "added_tokens") {
       listed = value;
     }

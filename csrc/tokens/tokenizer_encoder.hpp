@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "tokens/own_tokenizer.hpp"
 #include "tokens/encoder.hpp"
+#include "tokens/own_tokenizer.hpp"
 
 namespace pycontext {
 

@@ -80,7 +80,8 @@ class Cutter {
       if (end == 0 && (has_lead || (flags & kUpper) != 0)) end = run_of(next, kUpper);
     }
     if (end > 0) {
-      const bool may_contract = pattern_.has_contractions && end < text_.size() && text_[end] == '\'';
+      const bool may_contract =
+          pattern_.has_contractions && end < text_.size() && text_[end] == '\'';
       const std::size_t size = may_contract ? contraction(end + 1) : 0;
       return size > 0 ? end + 1 + size : end;
     }

@@ -86,7 +86,8 @@ TurnPtr Turn::with_head(const Value& head) {
 
 TurnPtr Turn::compacted(Texts summary, std::string next_time) const {
   static std::atomic<std::uint64_t> compactions = 0;
-  auto next = std::make_shared<Setting>(Setting{setting->conversation, setting->head, ++compactions});
+  auto next =
+      std::make_shared<Setting>(Setting{setting->conversation, setting->head, ++compactions});
   return std::make_shared<Turn>(std::move(next), nullptr, std::move(summary), std::move(next_time));
 }
 
@@ -103,7 +104,8 @@ TurnPtr Turn::without_results(const Choose& is_cleared) {
   TurnPtr copy;
   for (const TurnPtr& turn : path()) {
     copy = std::make_shared<Turn>(turn->setting, copy, turn->messages, turn->time);
-    for (std::string& message : copy->messages) message = with_results(message, cleared, is_cleared);
+    for (std::string& message : copy->messages)
+      message = with_results(message, cleared, is_cleared);
     if (copy->messages == turn->messages) copy->stored = turn->stored;
   }
   return copy;

@@ -16,6 +16,8 @@ ID_NAME = regex(r"(?i)(?:file|session|project|conversation|user|value|id)$")
 # The first two were masked before they were cut from a longer text. Flags hold none of a log's.
 UNMASKED = ("before", "after", "engine_flags")
 
+WITHOUT_TEXT = frozenset((int, float, bool, type(None)))
+
 
 class Masker:
     """Marks are numbered as they come. They tell secrets apart, and say nothing more of them."""
@@ -54,6 +56,8 @@ class Masker:
         return masked
 
     def _walk(self, value: Any, name: str) -> Any:
+        if type(value) in WITHOUT_TEXT:
+            return value
         if type(value) is str:  # An enum is a word of our own.
             return value if name in UNMASKED else self.field(name, value)
         if type(value) in (list, tuple):

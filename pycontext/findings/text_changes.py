@@ -1,6 +1,8 @@
 """Finds the cause of a change within a text. The core finds the causes of structural changes."""
 
 import re
+from functools import lru_cache
+from typing import NamedTuple
 
 from pycontext import _core
 from pycontext.base.characters import folded
@@ -11,6 +13,13 @@ CONTEXT = 40
 # The texts must agree again for this many characters, or the change is larger than it looked.
 MATCH_LENGTH = 12
 LONGEST_COUNTER = 6
+AS_ZEROS = str.maketrans("123456789", "0" * 9)
+
+
+class _Value(NamedTuple):
+    text: str
+    end: int
+    kind: str | None
 
 
 def name_change(excerpt: _core.Excerpt, was_stable: bool) -> Cause | None:
@@ -25,23 +34,23 @@ def name_change(excerpt: _core.Excerpt, was_stable: bool) -> Cause | None:
 
 def _volatile_value(before: str, after: str, at: int, was_stable: bool) -> Cause | None:
     old, new = (_value_at(text, at) for text in (before, after))
-    if old is None or new is None or old[0] == new[0]:
+    if old is None or new is None or old.text == new.text:
         # An id need have no digit, if a label says what it is.
         if not ID_FIELD.search(before[:at]):
             return None
         tails = [re.sub(r"^[\w-]+", "", text[at:]) for text in (before, after)]
         return Cause.IDENTIFIER if _start_alike(*tails) else None
-    rests = [found.string[found.end() :][:90] for found in (old, new)]
+    rests = [before[old.end :][:90], after[new.end :][:90]]
     if rests[0] != rests[1] and not _start_alike(*(VOLATILE.sub("0", rest) for rest in rests)):
         return None
-    kinds = {old.lastgroup, new.lastgroup}
-    label = before[: old.start()]
+    kinds = {old.kind, new.kind}
+    label = before[: old.end - len(old.text)]
     if kinds == {"timestamp"}:
         return Cause.TIMESTAMP
     if kinds != {"number"}:
-        is_random = min(len(old[0]), len(new[0])) >= 5
+        is_random = min(len(old.text), len(new.text)) >= 5
         return Cause.IDENTIFIER if is_random or ID_LABEL.search(label) else None
-    return _classify_number(old[0], new[0], label, before[old.end() :][:20], was_stable)
+    return _classify_number(old.text, new.text, label, before[old.end :][:20], was_stable)
 
 
 def _classify_number(
@@ -59,10 +68,18 @@ def _classify_number(
     return None if was_stable else Cause.COUNTER
 
 
-def _value_at(text: str, at: int) -> re.Match[str] | None:
+def _value_at(text: str, at: int) -> _Value | None:
+    # Which digit stands where matters only in a long row of them, so most clocks look alike.
+    shape = text.translate(AS_ZEROS)
+    found = _span_at(text if "00000000" in shape else shape, at)
+    return found and _Value(text[found[0] : found[1]], found[1], found[2])
+
+
+@lru_cache(256)
+def _span_at(text: str, at: int) -> tuple[int, int, str | None] | None:
     for found in VOLATILE.finditer(text):
         if found.end() >= at:
-            return found if found.start() <= at else None
+            return (*found.span(), found.lastgroup) if found.start() <= at else None
     return None
 
 

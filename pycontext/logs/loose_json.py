@@ -47,7 +47,7 @@ def decoded(value: Any) -> Any:
 
 
 def listed(value: Any) -> list[Any]:
-    value = decoded(value)
+    value = decoded(value) if isinstance(value, str) else value
     return value if isinstance(value, list) else []
 
 

@@ -58,7 +58,8 @@ def open_sources(sources: list[Source], run: Run) -> list[Log]:
             path = like.request_path
             logs.append(Log(source, run, json_records, like.reader, like.is_recognised, path))
             continue
-        logs.append(log := open_source(source, run, records_seen := []))
+        records_seen: list[int] = []
+        logs.append(log := open_source(source, run, records_seen))
         is_plain = source.plain_path and log.container is json_records and not log.related
         if is_plain and len(records_seen) == 1:
             known[kind] = log

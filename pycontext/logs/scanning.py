@@ -38,7 +38,7 @@ class Scanner:
         log = self.logs[index]
         source, builder, records = log.source, self.builder(index), self.tally.counts["records"]
         reader = log.reader(log, self.reading) if log.reader else None
-        if reader and log.is_scanned:
+        if reader and reader.native and log.is_scanned:
             builder.format = reader.native
         size, batch = source.size or 0, _core.Batch()
         is_small = log.is_scanned and source.plain_path and size <= chunk_bytes
@@ -104,10 +104,11 @@ class Scanner:
     def _from_calls(
         self, stream: Stream, reader: Reader, builder: _core.RequestReader, batch_bytes: int
     ) -> Generator[_core.Batch, None, None]:
-        batch = _core.Batch()
+        batch, has_labels = _core.Batch(), bool(self.reading.label_paths)
         for call in self._calls(stream, reader):
             if isinstance(call, Call):
-                known = call.fidelity, call.conversation, call.signs, call.labels, call.usage_time
+                labels = call.labels if has_labels else None
+                known = call.fidelity, call.conversation, call.signs, labels, call.usage_time
                 try:
                     call.time = reader.log.run.time_of(call.time)
                     builder.add(batch, call.line, call.as_record(), None, *known)

@@ -52,7 +52,7 @@ std::string outline(const Batch& batch) {
 CallCounter make_counter() {
   auto counter = std::make_shared<Counter>(
       std::make_shared<render::GenericLayout>(render::Conventions{.separates_parts = true}),
-      std::make_shared<Estimator>(Weights()), false, 1 << 20);
+      std::make_shared<Estimator>(Weights(), 1), false, 1 << 20);
   return CallCounter([counter](const std::string&) { return std::pair(counter, true); });
 }
 

@@ -2,8 +2,10 @@
 
 import re
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any
 
+from pycontext._core import each
 from pycontext.logs.formats import chat
 from pycontext.logs.formats.reader import usage
 from pycontext.logs.loose_json import Json, count, decoded, first, listed, present
@@ -49,7 +51,8 @@ TIER = ("openai.response.service_tier", "gen_ai.openai.response.service_tier")
 PROVIDER = ("gen_ai.provider.name", "gen_ai.system", "llm.provider")
 WHOLE_PROMPT = ("gen_ai.input.messages", "ai.prompt.messages", "gen_ai.prompt")
 WHOLE_ANSWER = ("gen_ai.output.messages", "gen_ai.completion")
-NUMBERED = re.compile(r"(.+?)\.(\d+)\.(.+)")
+numbered = lru_cache(1 << 14)(re.compile(r"(.+?)\.(\d+)\.(.+)").fullmatch)
+"""Matches a key such as `a.0.b`."""
 
 
 def usage_of(attributes: Json) -> Json | None:
@@ -81,9 +84,8 @@ def service_of(attributes: Json) -> Json:
 def _numbered(attributes: Json) -> dict[str, list[Json]]:
     """`a.0.b` and `a.1.b` as a list `a` of two objects."""
     lists: dict[str, dict[int, Json]] = defaultdict(lambda: defaultdict(dict))
-    for key, value in attributes.items():
-        if found := NUMBERED.fullmatch(key):
-            lists[found[1]][int(found[2])][found[3]] = value
+    for found in filter(None, map(numbered, attributes)):
+        lists[found[1]][int(found[2])][found[3]] = attributes[found.string]
     return {name: [items[at] for at in sorted(items)] for name, items in lists.items()}
 
 
@@ -93,9 +95,7 @@ def _last_names(flat: Json) -> Json:
 
 def _flat_message(flat: Json) -> Json:
     inner = _numbered(flat)
-    message = _last_names(
-        {key: value for key, value in flat.items() if not NUMBERED.fullmatch(key)}
-    )
+    message = _last_names({key: value for key, value in flat.items() if not numbered(key)})
     message.setdefault("role", "user")
     # A list of blocks is written as JSON.
     blocks = listed(message.get("content")) if message["role"] != "tool" else []
@@ -107,19 +107,21 @@ def _flat_message(flat: Json) -> Json:
     return message
 
 
-def _messages(lists: dict[str, list[Json]], whole: Any, *names: str) -> list[Json]:
+def _messages(attributes: Json, whole: Any, *names: str) -> list[Json]:
     value = decoded(whole)
     value = value.get("messages", value) if isinstance(value, dict) else value
-    return chat.messages_of(value) or chat.messages_of(
-        list(map(_flat_message, first(lists, *names) or ()))
-    )
+    if value and (messages := chat.messages_of(value)):
+        return messages
+    flat = first(_numbered(attributes), *names)
+    return chat.messages_of(list(map(_flat_message, flat))) if flat else []
 
 
 def tools_of(attributes: Json) -> list[Json]:
+    if tools := chat.tools_of(first(attributes, "gen_ai.tool.definitions", "ai.prompt.tools")):
+        return tools
     lists = _numbered(attributes)
     offered = decoded(attributes.get("model_request_parameters"))
     candidates = (
-        first(attributes, "gen_ai.tool.definitions", "ai.prompt.tools"),
         lists.get("llm.request.functions"),
         [tool.get("tool.json_schema") for tool in lists.get("llm.tools", ())],
         offered.get("function_tools") if isinstance(offered, dict) else None,
@@ -131,7 +133,7 @@ def request_of(attributes: Json) -> Json | None:
     """None if the prompt is not there, or was cut in the middle of its JSON."""
     model = present({"model": first(attributes, *MODEL)})
     whole = first(attributes, *WHOLE_PROMPT)
-    messages = _messages(_numbered(attributes), whole, "gen_ai.prompt", "llm.input_messages")
+    messages = _messages(attributes, whole, "gen_ai.prompt", "llm.input_messages")
     if chat.is_redacted(messages):
         return None
     if not any(
@@ -144,12 +146,22 @@ def request_of(attributes: Json) -> Json | None:
         return {"contents": own["contents"], "config": own.get("config"), **model}
     system = decoded(attributes.get("gen_ai.system_instructions"))
     if system and messages[0].get("role") not in ("system", "developer"):
-        key = "parts" if isinstance(system, list) else "content"
-        messages = chat.messages_of({"role": "system", key: system}) + messages
+        is_one_part = isinstance(system, list) and len(system) == 1
+        opening = each(_from_part, system)[0] if is_one_part else _instructions(system)
+        messages = opening + messages
     return present({**model, "messages": messages, "tools": tools_of(attributes) or None})
+
+
+def _instructions(system: Any) -> list[Json]:
+    key = "parts" if isinstance(system, list) else "content"
+    return chat.messages_of({"role": "system", key: system})
+
+
+def _from_part(part: Any) -> list[Json]:
+    return _instructions([part])
 
 
 def response_of(attributes: Json) -> Json | None:
     whole = first(attributes, *WHOLE_ANSWER)
     names = ("gen_ai.completion", "llm.output_messages")
-    return chat.as_response(_messages(_numbered(attributes), whole, *names))
+    return chat.as_response(_messages(attributes, whole, *names))

@@ -78,11 +78,12 @@ def _convert_message(item: Any) -> list[Json] | None:
     if "role" not in given and role not in ("user", "assistant", "system", "tool"):
         is_item = kind.endswith(("_call", "_output")) or kind in ("reasoning", "item_reference")
         return [given] if is_item else None
-    message = present({key: given.get(key) for key in CHAT_KEYS}) | {"role": role}
+    message = {key: given[key] for key in CHAT_KEYS if given.get(key) is not None}
+    message["role"] = role
     extra = given.get("additional_kwargs")
     calls = listed(extra.get("tool_calls") if isinstance(extra, dict) else None)
-    calls = calls or listed(message.get("tool_calls"))
-    message.pop("tool_calls", None)
+    own = message.pop("tool_calls", None)
+    calls = calls or listed(own)
     blocks = message.get("parts", message.get("content"))
     if isinstance(blocks, list) and all(
         isinstance(block, dict) and "type" in block for block in blocks

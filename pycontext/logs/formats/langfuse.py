@@ -1,5 +1,7 @@
 """Langfuse's observations: from its API, an export, or a downloaded trace."""
 
+from functools import lru_cache
+
 from pycontext._core import Fidelity
 from pycontext.logs.formats import attributes as conventions
 from pycontext.logs.formats import chat
@@ -48,7 +50,10 @@ def _span(line: int, members: Json, trace: Json) -> Span:
     model = first(members, "model", "providedmodelname") or first(attributes, *conventions.MODEL)
     if "embed" in str(model):
         return span
-    request = conventions.request_of(attributes) or chat.request_of(members.get("input"))
+    has_attributes = len(attributes) > len(scope)
+    request = (has_attributes and conventions.request_of(attributes)) or chat.request_of(
+        members.get("input")
+    )
     if request and "tools" not in request and "contents" not in request:
         offered = (
             fields(holder).get("tools") for holder in (metadata, members.get("modelparameters"))
@@ -63,7 +68,7 @@ def _span(line: int, members: Json, trace: Json) -> Span:
     if isinstance(metadata, dict):
         labels["metadata"] = {k: v for k, v in metadata.items() if k not in ("attributes", "tools")}
     span.has_failed = members.get("level") == "ERROR"
-    own, sent = _usage(members), conventions.usage_of(attributes)
+    own, sent = _usage(members), conventions.usage_of(attributes) if has_attributes else None
     # What the application sent is nearer the provider than what Langfuse made of it.
     used = sent if sent and (sent["prompt_tokens_details"] or not own) else own
     # For a call that failed, Langfuse counts the input itself.
@@ -88,6 +93,11 @@ def _span(line: int, members: Json, trace: Json) -> Span:
     return span
 
 
+@lru_cache(1024)
+def _has_any(key: str, words: tuple[str, ...]) -> bool:
+    return any(word in key for word in words)
+
+
 def _usage(members: Json) -> Json | None:
     """Its keys are disjoint, unless the total shows that they were written by another rule."""
     given = fields(members.get("usagedetails")) or fields(members.get("providedusagedetails"))
@@ -99,7 +109,7 @@ def _usage(members: Json) -> Json | None:
         return usage(plain, None, None, output)
 
     def matching(*words: str) -> Json:
-        return {key: tokens for key, tokens in counts.items() if any(word in key for word in words)}
+        return {key: tokens for key, tokens in counts.items() if _has_any(key, words)}
 
     reads, writes = (
         matching("cacheread", "cached", "cachehit"),

@@ -126,7 +126,7 @@ def _without_text(attributes: Json) -> tuple[Json, int]:
 
 
 def _is_label(key: str, value: Any) -> bool:
-    return len(str(value)) < LONGEST_LABEL and not conventions.NUMBERED.fullmatch(key)
+    return len(str(value)) < LONGEST_LABEL and not conventions.numbered(key)
 
 
 def _span(signals: list[Signal]) -> Span:

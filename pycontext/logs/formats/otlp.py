@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from pycontext.logs.loose_json import Json, decoded, fields, first, listed, spelling
@@ -16,14 +17,13 @@ EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def is_span(members: Json) -> bool:
+    if members.keys().isdisjoint(("name", "operationname", "spanname")):
+        return False
     has_id = not members.keys().isdisjoint(("spanid", "context", "context.spanid"))
     # Zipkin's, and JavaScript's console exporter's. Langfuse's observations have a type.
     has_id = has_id or ({"id", "traceid"} <= members.keys() and "type" not in members)
-    has_attributes = any(
-        key.startswith(("attributes", "spanattributes", "tags")) for key in members
-    )
-    has_name = not members.keys().isdisjoint(("name", "operationname", "spanname"))
-    return has_id and has_attributes and has_name
+    starts = ("attributes", "spanattributes", "tags")
+    return has_id and ("attributes" in members or any(key.startswith(starts) for key in members))
 
 
 def _is_event(members: Json) -> bool:
@@ -34,21 +34,26 @@ def _is_event(members: Json) -> bool:
 def items(record: Any, above: Json) -> Iterator[tuple[Json, Json]]:
     """Each span and log record, with the attributes of its resource and the name of its scope."""
     members = fields(record)
-    above = above | pairs(fields(members.get("resource")).get("attributes"))
+    if "resource" in members:
+        above = above | pairs(fields(members["resource"]).get("attributes"))
     scope = first(members, "scope", "instrumentationscope", "instrumentationlibrary")
-    if name := fields(scope).get("name") or members.get("scopename"):
-        above[SCOPE] = name
+    if name := (scope and fields(scope).get("name")) or members.get("scopename"):
+        above = above | {SCOPE: name}
     if is_span(members) or _is_event(members):
         yield record, above
-    yield from ((event, above) for event in listed(members.get("logrecords")))
-    for inner in (child for name in CONTAINERS for child in listed(members.get(name))):
-        yield from items(inner, above)
+    if "logrecords" in members:
+        yield from ((event, above) for event in listed(members["logrecords"]))
+    for name in filter(members.__contains__, CONTAINERS):
+        for inner in listed(members[name]):
+            yield from items(inner, above)
 
 
 def value_of(value: Any) -> Any:
     """OTLP names the type of each."""
     if not isinstance(value, dict) or len(value) != 1:
         return value
+    if "stringValue" in value:
+        return value["stringValue"]
     ((name, inner),) = value.items()
     kind = spelling(name)
     if kind == "arrayvalue":
@@ -67,9 +72,23 @@ def pairs(given: Any) -> Json:
 
 def attributes_of(record: Json, members: Json) -> Json:
     own = pairs(first(members, "attributes", "spanattributes", "logattributes", "tags"))
-    columns = (key for key in record if key.startswith("attributes.") and record[key] is not None)
-    own |= {key.removeprefix("attributes."): record[key] for key in columns}
-    return dict(_flattened(own))
+    for key in filter(_is_column, record):
+        if record[key] is not None:
+            own[key.removeprefix("attributes.")] = record[key]
+    is_flat = dict not in map(type, own.values()) and not any(map(_is_list, own))
+    return own if is_flat else dict(_flattened(own))
+
+
+@lru_cache(4096)
+def _is_column(key: str) -> bool:
+    return key.startswith("attributes.")
+
+
+@lru_cache(4096)
+def _is_list(name: str) -> bool:
+    return name.startswith("llm.") and name.endswith(
+        ("messages", "tools", "tool_calls", "contents")
+    )
 
 
 def _flattened(given: Json, start: str = "") -> Iterator[tuple[str, Any]]:
@@ -83,9 +102,7 @@ def _flattened(given: Json, start: str = "") -> Iterator[tuple[str, Any]]:
             and not name.endswith(("content", "json_schema", "parameters", "arguments"))
         ):
             yield from _flattened(value, f"{name}.")
-        elif name.startswith("llm.") and name.endswith(
-            ("messages", "tools", "tool_calls", "contents")
-        ):
+        elif _is_list(name):
             yield from _flattened(
                 {str(at): item for at, item in enumerate(listed(value))}, f"{name}."
             )
