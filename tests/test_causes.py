@@ -6,6 +6,7 @@ import random
 import pytest
 
 import pycontext
+from pycontext.findings import text_changes
 from tests import dialects, planting
 from tests.recordings import session_requests
 from tests.traffic import agent_log, assistant, conversation, prose, requests_of, system, user
@@ -256,3 +257,13 @@ def test_a_fork_from_an_old_turn_is_no_break():
     fork = json.loads(json.dumps(log[4]))
     fork["messages"][len(log[3]["messages"])] = assistant("Another answer.")
     assert causes([*log, log[2], fork]) == []
+
+
+def test_a_value_is_found_alike_whatever_its_digits():
+    rng = random.Random(0)
+    pieces = [*"0123456789 -:/.,Tzaf", "2027", "20", "17", "May ", " ago", "pm", "th", "123456"]
+    for _ in range(3000):
+        text = "".join(rng.choices(pieces, k=12))
+        at = rng.randrange(len(text))
+        found, plain = text_changes._value_at(text, at), text_changes._span_at(text, at)
+        assert (found and (found.end - len(found.text), found.end, found.kind)) == plain

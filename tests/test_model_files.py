@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import sys
+import unicodedata
 from importlib.resources import files
 
 import pytest
@@ -299,3 +300,15 @@ def test_in_harmony_no_text_is_a_special_token(gpt_oss, expect_much):
     (call,) = core.count(counter, [{"messages": [user(parts)]}])
     assert call.tokens.count(plain.token_to_id("<|end|>")) == 2
     assert "the <|end|><|end|>" in plain.decode(call.tokens, skip_special_tokens=False)
+
+
+@pytest.mark.parametrize("family", ["GPT2", "LLAMA3", "QWEN2", "GPT4O"])
+def test_the_core_merges_ranks_as_tiktoken_does(tmp_path, monkeypatch, family):
+    pattern = getattr(word_patterns, family)
+    digest = hashlib.sha256(write_ranks(tmp_path / "m.tiktoken").read_bytes()).hexdigest()
+    monkeypatch.setitem(tiktoken_file.PATTERNS, digest[:16], pattern)
+    plain = tiktoken.Encoding("", pat_str=pattern, mergeable_ranks=ranks(), special_tokens={})
+    texts = [unicodedata.normalize("NFC", mixed_text(seed, 40)) for seed in range(300)]
+    expected = list(map(plain.encode_ordinary, texts))
+    monkeypatch.delattr(tiktoken, "Encoding")
+    assert [call.tokens for call in completed(tmp_path, texts)] == expected

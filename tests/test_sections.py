@@ -1,8 +1,10 @@
 """A section of the report is one file, and its figures are part of a plain result."""
 
+import difflib
 import importlib
 import json
 import pickle
+import random
 import subprocess
 import sys
 import typing
@@ -17,6 +19,7 @@ from pycontext.report.analysis import show_analysis
 from pycontext.report.json import as_json
 from pycontext.report.terminal import make_console, print_blocks
 from pycontext.sections.section import find_sections
+from pycontext.sections.tools import LEAST_SIMILARITY, find_nearest
 from tests.conftest import ROOT, example_under
 from tests.traffic import agent_log
 
@@ -116,3 +119,11 @@ def test_json_loads_nothing_that_draws(command, tmp_path):
     done = subprocess.run(arguments, capture_output=True, text=True, check=True, cwd=tmp_path)
     assert "skipped:" in done.stderr
     assert {"rich", "jinja2", "matplotlib"}.isdisjoint(done.stderr.split())
+
+
+def test_the_nearest_tool_is_the_one_that_difflib_finds():
+    rng = random.Random(0)
+    for _ in range(300):
+        name, *others = ("".join(rng.choices("abc_de", k=rng.randint(1, 12))) for _ in range(9))
+        (plain,) = difflib.get_close_matches(name, others, 1, LEAST_SIMILARITY) or [""]
+        assert find_nearest(name, others) == plain

@@ -23,14 +23,16 @@ class Allowance {
 
   /// Something has been put in the cache.
   void add(std::size_t size) {
-    if ((added_ += size) < bytes_) return;
+    added_ += size;
+    if (added_ < bytes_) return;
     added_ = 0;
     missed_ /= 2;
   }
 
   /// Something had to be made again.
   void miss(std::size_t size) {
-    if ((missed_ += size) > bytes_ / kMostMissed) grow();
+    missed_ += size;
+    if (missed_ > bytes_ / kMostMissed) grow();
   }
 
   /// For a cache that cannot tell those two apart. A sample of the hashes does.

@@ -36,8 +36,9 @@ void Signs::observe(std::string_view name, const Value& value) {
   State& now = setting->now;
   now.names.reset();
   if (value.is(Kind::List)) {
-    now = {{}, Names()};
-    for (const Value& item : value.items()) now.names->insert(json::as_text(item));
+    Names names;
+    for (const Value& item : value.items()) names.insert(json::as_text(item));
+    now = {{}, std::move(names)};
   } else if (value.is(Kind::Text)) {
     now.word = value.text();
   } else {

@@ -8,6 +8,7 @@
 #include "replay/analysis.hpp"
 #include "tokens/digest.hpp"
 #include "tokens/estimator.hpp"
+#include "transcripts/claude_code.hpp"
 
 namespace pycontext {
 namespace {
@@ -25,10 +26,16 @@ void check_round_trip(std::string_view input) {
     return;
   }
   expect(json::compact(json::Parser(once, arena).whole()) == once);
+  expect(json::compact(json::fill_in(json::Parser(input, arena).outline(), arena)) == once);
+  expect(json::Parser(once, arena).skip() == once);
 }
 
 Batch read(std::string_view input, std::size_t chunk, const std::shared_ptr<Reading>& reading) {
   RequestReader reader(reading, 0);
+  if (input.find("parentUuid") != std::string_view::npos) {
+    reader.format = std::make_shared<transcripts::claude::Transcript>(
+        "log", std::make_shared<transcripts::Owners>(), false);
+  }
   Batch batch;
   std::string held;
   for (bool is_last = false; !is_last;) {
@@ -37,6 +44,7 @@ Batch read(std::string_view input, std::size_t chunk, const std::shared_ptr<Read
     is_last = input.empty();
     held.erase(0, reader.read(held, is_last, batch));
   }
+  reader.finish(batch);
   return batch;
 }
 

@@ -43,4 +43,14 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     for number, shape in enumerate(SHAPES):
         exports.write(folder / str(number), (shape(*line) for line in enumerate(LOG)))
+    transcript = exports.Transcript(cwd="/a")
+    transcript.say("<command-name>/mcp</command-name>")
+    transcript.answer("m", 0, 9, {"type": "tool_use", "id": "c", "name": "Skill", "input": {}})
+    transcript.say([{"type": "tool_result", "tool_use_id": "c", "content": "é\n"}])
+    cleared = {"microcompactMetadata": {"compactedToolIds": ["c"]}}
+    transcript.add("system", subtype="microcompact_boundary", **cleared)
+    transcript.add("attachment", attachment={"type": "prompt_snapshot", "systemPrompt": ["Hi"]})
+    transcript.answer("n", 9, 2)
+    transcript.add("system", None, subtype="compact_boundary")
+    exports.write(folder / "transcript", transcript.lines)
     (folder / "array").write_text(json.dumps(LOG[:2], indent=1, ensure_ascii=False))
