@@ -15,6 +15,11 @@ def pytest_addoption(parser):
     parser.addoption("--pipe", help="bench: a command that prints a long log")
     parser.addoption("--large", action="store_true", help="bench: also the largest logs")
     parser.addoption("--kvlint", help="bench: that tool's program, to measure it too")
+    parser.addoption("--ccusage", help="bench: that tool's program, to measure it too")
+    parser.addoption("--claude-folder", type=Path, help="bench: a folder of Claude Code's")
+    parser.addoption(
+        "--tokenizer", type=Path, action="append", help="bench: a model to time beside --model"
+    )
     parser.addoption("--release", type=Path, help="bench: the Python that has the last release")
     parser.addoption("--model", help="bench: a hub id or folder to count with")
 

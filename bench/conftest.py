@@ -21,9 +21,7 @@ def log(request, tmp_path_factory):
         yield request.param
         return
     path = tmp_path_factory.mktemp("logs") / f"{request.param}.jsonl"
-    with path.open("w") as file:
-        file.writelines(logs.lines(request.param, GENERATED[request.param]))
-    yield path
+    yield logs.write(path, request.param, GENERATED[request.param])
     path.unlink()
 
 

@@ -6,7 +6,7 @@ import random
 import sys
 from datetime import UTC, datetime
 
-from tests.traffic import conversation, make_tools, prose, requests_of, system, user
+from tests.traffic import assistant, conversation, make_tools, prose, requests_of, system, user
 
 START = 1_798_000_000
 LIVE_CONVERSATIONS = 32
@@ -63,13 +63,53 @@ def documents(rng, distinct, sentences=300):
         yield {"model": "m", "messages": [user(f"{prose(rng, 20)}?\n{text}")]}
 
 
-KINDS = {kind.__name__: kind for kind in (agent, rag, clock, shuffled_tools, window, documents)}
+def tiny(rng):
+    while True:
+        yield {"model": "m", "messages": [user(prose(rng, 10))]}
+
+
+def many_models(rng):
+    for number, request in enumerate(tiny(rng)):
+        yield request | {"model": f"ft:gpt-4o-mini:acme::{number}"}
+
+
+def many_tools(rng):
+    """Each request calls another tool that was never offered."""
+    tools = make_tools(rng, 12)
+    for number, request in enumerate(tiny(rng)):
+        function = {"name": f"tool_{number}", "arguments": "{}"}
+        call = {"role": "assistant", "tool_calls": [{"id": "c", "function": function}]}
+        result = {"role": "tool", "tool_call_id": "c", "content": "No such tool."}
+        yield request | {"tools": tools, "messages": [*request["messages"], call, result]}
+
+
+def many_conversations(rng):
+    opening = system(prose(rng, 100))
+    while True:
+        first = [opening, user(prose(rng, 20))]
+        yield {"model": "m", "messages": first}
+        yield {"model": "m", "messages": [*first, assistant(prose(rng, 20)), user(prose(rng, 20))]}
+
+
+KINDS = {
+    kind.__name__: kind
+    for kind in (
+        *(agent, rag, clock, shuffled_tools, window, documents),
+        *(tiny, many_models, many_tools, many_conversations),
+    )
+}
 
 
 def lines(kind, count, **shape):
     requests = KINDS[kind](random.Random(0), **shape)
     for number, request in enumerate(itertools.islice(requests, count)):
         yield json.dumps({"timestamp": START + number / 4, **request}) + "\n"
+
+
+def write(path, kind, count, **shape):
+    with path.open("w") as file:
+        file.writelines(lines(kind, count, **shape))
+    return path
 
 
 if __name__ == "__main__":

@@ -30,8 +30,9 @@ def run_pycontext(*arguments, may_refuse=False, **options):
 
 
 def warm(path):
-    """Brings a file into the page cache, so that no contender pays for the disk."""
-    with path.open("rb", buffering=0) as file:
-        buffer = bytearray(1 << 20)
-        while file.readinto(buffer):
-            pass
+    """Brings a file or a folder into the page cache, so that no contender pays for the disk."""
+    buffer = bytearray(1 << 20)
+    for one in path.rglob("*.json*") if path.is_dir() else [path]:
+        with one.open("rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass

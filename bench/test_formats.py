@@ -1,4 +1,4 @@
-"""One agent's traffic in OpenAI's shape, and in Anthropic's with markers that move every turn."""
+"""One agent's traffic in the shape of each API. Anthropic's has a marker that moves every turn."""
 
 import itertools
 import json
@@ -14,6 +14,8 @@ SHAPES = {
     "anthropic": lambda request: dialects.with_moving_marker(
         dialects.anthropic({**request, "model": "claude-sonnet-4-6"})
     ),
+    "responses": lambda request: dialects.responses({**request, "model": "gpt-4.1"}),
+    "gemini": lambda request: dialects.gemini(request) | {"model": "gemini-2.5-flash"},
 }
 
 
@@ -34,5 +36,5 @@ def test_shape(benchmark, record, log, tmp_path, shape):
         run_pycontext, ("analyze", path), setup=lambda: warm(path), rounds=3
     )
     path.unlink()
-    assert (result["cache"]["name"], result["skipped"]) == (shape, 0)
+    assert (result["cache"]["name"], result["skipped"]) == (shape.replace("responses", "openai"), 0)
     record(f"{log.name} by shape", shape, result["requests"], "requests/s")

@@ -16,7 +16,7 @@ from bench.test_simulate import trace  # noqa: F401
 from tests.conftest import ROOT
 from tests.readers import exports
 
-ROUNDS = 5
+ROUNDS = 3
 TIME_A_POLICY = """
 import json, sys, tempfile, time
 sys.path.append(sys.argv[1])
@@ -67,6 +67,19 @@ def test_analyze(race, log, model, jobs):
     race(f"{log.name}, {jobs} job(s)", "analyze", log, "--model", model, "--jobs", jobs, "--json")
 
 
+def test_as_logged(race, log):
+    """With no options, so counts are estimated for the model that the log names."""
+    warm(log)
+    race(f"{log.name} as logged", "analyze", log, "--json")
+
+
+@pytest.mark.parametrize("kind", ["clock", "shuffled_tools", "window", "tiny"])
+def test_other_traffic(race, model, tmp_path, kind):
+    path = logs.write(tmp_path / "log", kind, 200_000 if kind == "tiny" else 20_000)
+    race(kind, "analyze", path, "--model", model, "--json")
+    path.unlink()
+
+
 def test_a_pipe(race, log, model):
     race(f"{log.name}, piped", "analyze", "-", "--model", model, "--json", stdin=log)
 
@@ -81,8 +94,7 @@ def test_a_hosted_model(race, log, tmp_path):
 
 
 def test_long_conversations(race, model, tmp_path):
-    with (path := tmp_path / "log").open("w") as file:
-        file.writelines(logs.lines("agent", 10_000, stretch=10))
+    path = logs.write(tmp_path / "log", "agent", 10_000, stretch=10)
     race("long conversations", "analyze", path, "--model", model, "--json")
     path.unlink()
 

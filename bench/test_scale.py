@@ -59,8 +59,7 @@ def test_requests(measure, log, tmp_path, share):
 
 @pytest.mark.parametrize("stretch", [1, 10])
 def test_length_of_conversations(measure, tmp_path, stretch):
-    with (tmp_path / "log").open("w") as file:
-        file.writelines(logs.lines("agent", 20_000, stretch=stretch))
+    logs.write(tmp_path / "log", "agent", 20_000, stretch=stretch)
     measure("by length of conversation", f"{stretch} times as long", tmp_path / "log")
     (tmp_path / "log").unlink()
 
@@ -103,9 +102,8 @@ def test_documents_that_come_back_half_a_log_later(
 ):
     if distinct > 12_000:
         request.getfixturevalue("large")
-    with (log := tmp_path / "log").open("w") as file:
-        shape = {"distinct": distinct, "sentences": sentences}
-        file.writelines(logs.lines("documents", 2 * distinct, **shape))
+    shape = {"distinct": distinct, "sentences": sentences}
+    log = logs.write(tmp_path / "log", "documents", 2 * distinct, **shape)
     result, peak = benchmark.pedantic(run_pycontext, ("analyze", log))
     log.unlink()
     assert result["breaks"][0]["cause"] == "content-order"
@@ -117,9 +115,8 @@ def test_documents_that_come_back_half_a_log_later(
 @pytest.mark.usefixtures("large")
 @pytest.mark.parametrize("megabytes", [1, 4, 15, 60, 200])
 def test_long_prompts_keep_to_the_budget(model, tmp_path, megabytes):
-    with (log := tmp_path / "log").open("w") as file:
-        shape = {"distinct": 3, "sentences": megabytes * 15_000}
-        file.writelines(logs.lines("documents", max(6, 200 // megabytes), **shape))
+    shape = {"distinct": 3, "sentences": megabytes * 15_000}
+    log = logs.write(tmp_path / "log", "documents", max(6, 200 // megabytes), **shape)
     for command, mebibytes, counting in itertools.product(
         ["analyze", "compare", "simulate"], [256, 2048], [(), ("--model", model)]
     ):
