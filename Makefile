@@ -45,6 +45,7 @@ lint: $(VENV)/.lint
 tidy: $(VENV)/.lint
 	find csrc -name '*.cpp' | xargs -n 1 -P $$(getconf _NPROCESSORS_ONLN) \
 		$(BIN)/clang-tidy --quiet -p build/native --extra-arg=-Wno-error
+	$(CXX) -std=c++20 -fsyntax-only -Icsrc tests/fuzz/log_fuzzer.cpp
 
 format: $(VENV)/.lint
 	$(BIN)/ruff check --fix-only

@@ -61,17 +61,18 @@ CallCounter make_counter() {
   auto counter = std::make_shared<Counter>(
       std::make_shared<render::GenericLayout>(render::Conventions{.separates_parts = true}),
       std::make_shared<Estimator>(Weights(), 1), false, 1 << 20);
-  return CallCounter([counter](const std::string&) { return std::pair(counter, true); });
+  return CallCounter([counter](const auto&, const auto&) { return std::pair(counter, true); });
 }
 
 std::uint64_t analyse(Batch& batch) {
-  const auto choose = [](const std::string& model) {
-    const char* rules = model.size() % 2 == 0
-                            ? R"({"model": "vllm", "block_size": 2, "keeps_output": true})"
-                            : R"({"model": "anthropic", "markers": 4, "lookback": 20, "ttl": 300})";
-    return std::pair(std::string(rules), [](auto) { return std::vector<Price>(1); });
+  const auto choose = [](const std::string& model, const auto&) {
+    return model.size() % 2 == 0
+               ? R"({"model": "vllm", "block_size": 2, "keeps_output": true})"
+               : R"({"model": "anthropic", "markers": 4, "lookback": 20, "ttl": 300})";
   };
-  Analysis analysis(choose, [](const Excerpt&, bool) { return std::nullopt; }, {}, 1 << 20);
+  const auto find_prices = [](const auto&, auto) { return std::vector<Price>(1); };
+  Analysis analysis(
+      choose, find_prices, [](const Excerpt&, bool) { return std::nullopt; }, {}, 1 << 20);
   CallCounter counter = make_counter();
   RenderedBatch rendered = counter.render(batch);
   std::uint64_t code = 0;

@@ -188,7 +188,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   FuzzedDataProvider choices(data, size);
   const auto decline = [](const std::string&, auto) -> std::string { throw render::Rejected(""); };
   // Small limits, so that a template that runs into them costs little.
-  render::ChatTemplate layout({{Author(choices).program(), false, decline}}, {"<s>"},
+  render::ChatTemplate layout({{Author(choices).program(), {}, decline}}, {"<s>"},
                               {.bytes = 1 << 20, .work = 1 << 20});
   const auto first = rendered(layout, batch.requests.at(0));
   if (!first) return 0;
