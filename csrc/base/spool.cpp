@@ -1,6 +1,7 @@
 #include "base/spool.hpp"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 namespace pycontext {
@@ -77,12 +78,11 @@ std::string Spool::get(Place place) const {
 
 Spool::Place Spool::append(std::string_view bytes) {
   const Place place = written_ + buffer_.size();
-  if (buffer_.size() + bytes.size() > buffer_bytes_) {
-    write_out(buffer_);
-    buffer_.clear();
-  }
+  if (buffer_.size() + bytes.size() > buffer_bytes_) write_buffer();
   if (bytes.size() > buffer_bytes_) {
-    write_out(bytes);
+    finish_writing();
+    file_.write(written_, bytes);
+    written_ += bytes.size();
   } else {
     buffer_ += bytes;
   }
@@ -90,15 +90,30 @@ Spool::Place Spool::append(std::string_view bytes) {
 }
 
 void Spool::read(Place place, std::span<char> out) const {
-  const std::size_t on_disk = std::min<Place>(out.size(), written_ - std::min(place, written_));
-  file_.read(place, out.first(on_disk));
-  if (on_disk < out.size())
-    buffer_.copy(out.data() + on_disk, out.size() - on_disk, place + on_disk - written_);
+  const auto next_until = [&](Place end) {
+    const auto part = out.first(std::min<Place>(out.size(), end - std::min(place, end)));
+    out = out.subspan(part.size());
+    return std::pair(std::exchange(place, place + part.size()), part);
+  };
+  const Place on_disk = written_ - leaving_.size();
+  if (const auto [start, part] = next_until(on_disk); !part.empty()) file_.read(start, part);
+  if (const auto [start, part] = next_until(written_); !part.empty())
+    leaving_.copy(part.data(), part.size(), start - on_disk);
+  if (!out.empty()) buffer_.copy(out.data(), out.size(), place - written_);
 }
 
-void Spool::write_out(std::string_view bytes) {
-  file_.write(written_, bytes);
-  written_ += bytes.size();
+void Spool::write_buffer() {
+  constexpr std::size_t kWorthAThread = std::size_t{1} << 19;
+  finish_writing();
+  leaving_.swap(buffer_);
+  const auto when = leaving_.size() < kWorthAThread ? std::launch::deferred : std::launch::async;
+  writing_ = std::async(when, [this, at = written_] { file_.write(at, leaving_); });
+  written_ += leaving_.size();
+}
+
+void Spool::finish_writing() {
+  if (writing_.valid()) writing_.get();
+  leaving_.clear();
 }
 
 }  // namespace pycontext

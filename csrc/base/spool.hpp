@@ -1,6 +1,7 @@
 #pragma once
 #include <cstddef>
 #include <cstdint>
+#include <future>
 #include <span>
 #include <string>
 #include <string_view>
@@ -31,12 +32,15 @@ class Spool {
 
  private:
   Place put(std::string_view record, bool lists_extents);
-  void write_out(std::string_view bytes);
+  void write_buffer();
+  void finish_writing();
 
   std::size_t buffer_bytes_;
   std::string buffer_;
-  std::uint64_t written_ = 0;
+  std::string leaving_;        ///< What came before the buffer. Another thread is writing it.
+  std::uint64_t written_ = 0;  ///< That included.
   TemporaryFile file_;
+  std::future<void> writing_;  ///< It is destroyed first, which waits for the thread.
   DigestMap<Place> chunks_;
 };
 

@@ -139,11 +139,12 @@ class RuleBook:
         own = first_row(self._rows, name)
         natural = own.get("cache") or builtin.get("cache", "vllm")
         chosen = natural if settings.cache in ("auto", _public(natural)) else settings.cache
-        values = _check_table("caches", table["caches"][chosen])
+        values = {**_builtin_cache(chosen)}
+        values["parameters"] = parameters = {**values.get("parameters", {})}
         for ending, default in first_row(table["defaults"], name).items():
-            for path, parameter in values.get("parameters", {}).items():
+            for path, parameter in parameters.items():
                 if path.endswith(ending):
-                    parameter["default"] = default
+                    parameters[path] = parameter | {"default": default}
         builtin |= first_row(table["requests"], name)
         layers = [builtin if builtin.get("cache") == chosen else {}, self._caches.get(chosen, {})]
         for layer in [*layers, own if natural == chosen else {}]:
@@ -170,6 +171,11 @@ class RuleBook:
                 f"{rules.name} has no time limit; only lru takes a ttl with a capacity"
             )
         return rules
+
+
+@cache
+def _builtin_cache(name: str) -> Mapping[str, Any]:
+    return _check_table("caches", builtin_table()["caches"][name])
 
 
 def _builtin_row(name: str, provider: str) -> dict[str, Any]:

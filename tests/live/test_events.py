@@ -313,8 +313,9 @@ def test_tables_on_disk_change_no_answer(cache, monkeypatch):
 def test_a_spilling_map_equals_a_dict():
     usual, rng = _core.exchange_table_bytes(2000), random.Random(0)
     try:
-        table, twin = _core.SpillingMap(), {}
-        pairs = [(rng.randrange(-20_000, 20_000), value) for value in range(60_000)]
-        assert [table.setdefault(*p) for p in pairs] == [twin.setdefault(*p) for p in pairs]
+        owners, twin = _core.Owners(), {}
+        pairs = [(rng.randrange(-20_000, 20_000), rng.randrange(3)) for _ in range(60_000)]
+        expected = [twin.setdefault(call, place) == place for call, place in pairs]
+        assert [owners.is_first(*pair) for pair in pairs] == expected
     finally:
         _core.exchange_table_bytes(usual)
