@@ -1,5 +1,6 @@
 """No number of threads changes a result. `make races` runs this under TSan."""
 
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 import pycontext
 from tests import dialects, planting
 from tests.models import TEMPLATE
-from tests.traffic import agent_log, jsonl
+from tests.traffic import agent_log, jsonl, prose, user
 
 
 @pytest.fixture(scope="module")
@@ -42,3 +43,15 @@ def test_passes_side_by_side(log, model, tmp_path):
 
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(analyze, work)) == list(map(analyze, work))
+
+
+def test_a_folder_whose_prompts_are_read_back_while_others_are_written(tmp_path, shrink_stores):
+    rng = random.Random(0)
+    documents = [prose(rng, 3000) for _ in range(200)]
+    for number, document in enumerate(2 * documents):
+        request = {"model": "gpt-4o-mini", "messages": [user(f"{prose(rng, 20)}?\n{document}")]}
+        (tmp_path / f"{number}.json").write_text(jsonl([{"timestamp": number, **request}]))
+    in_memory = pycontext.analyze(tmp_path, jobs=1, replay=False)
+    shrink_stores(1 << 21)
+    assert pycontext.analyze(tmp_path, jobs=4, replay=False) == in_memory
+    assert in_memory.breaks[0].requests == len(documents)
