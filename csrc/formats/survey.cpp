@@ -63,7 +63,7 @@ std::optional<Survey> survey_start(std::string_view text, bool is_all) {
   json::Parser parser(text, arena);
   try {
     for (std::size_t i = 0; i < kMostRecords && !found.first_time; ++i) {
-      if (is_all && utf8::trim(parser.rest()).empty()) break;
+      if (is_all && parser.rest().find_first_not_of(" \t\r\n") == std::string_view::npos) break;
       const Value record = parser.value();
       if (i == 0) found.skeleton = skeleton_of(record, 0) | 1;
       const auto [kind, time] = read_time(first_field(record, kTimeNames));
