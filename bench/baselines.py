@@ -38,7 +38,7 @@ def glue(model):
     def count(line):
         record = orjson.loads(line)
         request = record.get("request", record)
-        messages = [counting.prepare(message, source) for message in request["messages"]]
+        messages = counting.prepare(request["messages"], source)
         text = environment.render_template(
             "chat", messages=messages, tools=request.get("tools"), add_generation_prompt=True
         )
