@@ -178,4 +178,19 @@ inline Value Value::operator[](std::string_view key) const {
   return value[dotted_path];
 }
 
+/// As Python would test it.
+[[nodiscard]] inline bool is_truthy(const Value& value) {
+  switch (value.kind) {
+    case Kind::Undefined:
+    case Kind::Null: return false;
+    case Kind::Bool:
+    case Kind::Int: return value.integer != 0;
+    case Kind::Float: return value.real != 0;
+    case Kind::Text:
+    case Kind::List:
+    case Kind::Object: return value.size > 0;
+    default: return true;
+  }
+}
+
 }  // namespace pycontext

@@ -140,20 +140,6 @@ void set_attribute(Workspace& space, const Value& target, const Value& name, con
   state = {grown, state.size + 1};
 }
 
-bool is_truthy(const Value& value) {
-  switch (value.kind) {
-    case Kind::Undefined:
-    case Kind::Null: return false;
-    case Kind::Bool:
-    case Kind::Int: return value.integer != 0;
-    case Kind::Float: return value.real != 0;
-    case Kind::Text:
-    case Kind::List:
-    case Kind::Object: return value.size > 0;
-    default: return true;
-  }
-}
-
 bool equals(Workspace& space, const Value& left, const Value& right) {
   return equals_within(space, left, right, 0);
 }

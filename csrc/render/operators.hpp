@@ -26,7 +26,6 @@ struct Namespace {
 void put(Workspace& space, std::vector<Member>& members, const Value& key, const Value& value);
 void set_attribute(Workspace& space, const Value& target, const Value& name, const Value& value);
 
-[[nodiscard]] bool is_truthy(const Value& value);
 [[nodiscard]] bool equals(Workspace& space, const Value& left, const Value& right);
 [[nodiscard]] bool less(Workspace& space, const Value& left, const Value& right);
 [[nodiscard]] bool contains(Workspace& space, const Value& container, const Value& item);

@@ -37,13 +37,13 @@ std::uint64_t code_of(const Value& value) {
 
 std::string time_of(const Line& line) {
   const Value time = line.record["timestamp"];
-  return is_set(time) ? json::compact(time) : std::string();
+  return is_truthy(time) ? json::compact(time) : std::string();
 }
 
 std::string context_of(const Line& line) {
   return json::as_text(line.either("sessionId", "session_id")) + ' ' +
          json::as_text(line.either("agentId", "parent_tool_use_id")) +
-         (is_set(line.record["isSidechain"]) ? " side" : " main");
+         (is_truthy(line.record["isSidechain"]) ? " side" : " main");
 }
 
 std::uint64_t prompt_tokens(const Value& usage) {
@@ -197,7 +197,7 @@ bool Transcript::add(const Line& line, std::uint64_t number) {
     require_shape(data["message"].is(Kind::Object), line);
     Members inner;
     inner.set("sessionId", record["sessionId"])
-        .set("agentId", is_set(data["agentId"]) ? data["agentId"] : record["parentToolUseID"])
+        .set("agentId", is_truthy(data["agentId"]) ? data["agentId"] : record["parentToolUseID"])
         .set("isSidechain", Value::of_bool(true))
         .set("cwd", record["cwd"])
         .set_all(data["message"]);
@@ -209,18 +209,18 @@ bool Transcript::add(const Line& line, std::uint64_t number) {
   // Compaction writes some lines again.
   if (uuid != nullptr && kind != "assistant" && find(By::Line, *uuid)) return has_failed;
   const Value message = record["message"];
-  const bool is_said = is_set(message) && (kind == "assistant" || kind == "user");
+  const bool is_said = is_truthy(message) && (kind == "assistant" || kind == "user");
   require_shape(!is_said || message.is(Kind::Object), line);
   const std::string context = context_of(line);
   TurnPtr turn = parent(line, context);
   const bool is_answer = is_said && kind == "assistant" && message["model"].text() != "<synthetic>";
   if (!is_answer) watch_line(signs_of(*turn), line);
   if (kind == "content-replacement") replace_results(line);
-  if (uuid == nullptr && !is_set(message)) return has_failed;
+  if (uuid == nullptr && !is_truthy(message)) return has_failed;
   if (is_answer) {
     turn = answer(line, number, turn);
-  } else if (is_set(record["isApiErrorMessage"]) ||
-             (kind == "assistant" && is_set(record["error"]))) {
+  } else if (is_truthy(record["isApiErrorMessage"]) ||
+             (kind == "assistant" && is_truthy(record["error"]))) {
     has_failed = true;
   } else {
     turn = is_said && kind == "user" ? question(line, turn) : after_event(line, turn);
@@ -237,7 +237,7 @@ TurnPtr Transcript::parent(const Line& line, const std::string& context) {
     if (TurnPtr turn = find(By::Latest, Value::of_text(context))) return turn;
   }
   // Older versions keep several sub-agents in the session's own file, with no id.
-  const bool is_anonymous = is_set(record["isSidechain"]) && !is_set(record["agentId"]);
+  const bool is_anonymous = is_truthy(record["isSidechain"]) && !is_truthy(record["agentId"]);
   return Turn::first(context + ' ' + (is_anonymous ? json::as_text(line["uuid"]) : ""));
 }
 
@@ -280,7 +280,7 @@ TurnPtr Transcript::after_event(const Line& line, TurnPtr turn) {
 TurnPtr Transcript::question(const Line& line, const TurnPtr& turn) {
   const Value content = line.record["message"]["content"];
   const bool is_text = content.size > 0 && (content.is(Kind::Text) || content.is(Kind::Spelt));
-  require_shape(is_text || content.is(Kind::List) || !is_set(content), line);
+  require_shape(is_text || content.is(Kind::List) || !is_truthy(content), line);
   const std::array text{Member{Value::of_text("type"), Value::of_text("text")},
                         Member{Value::of_text("text"), content}};
   const Value sole = Value::of_object(text);
@@ -316,8 +316,8 @@ TurnPtr Transcript::answer(const Line& line, std::uint64_t number, const TurnPtr
   const Value message = line.record["message"];
   const auto blocks = blocks_in(message["content"], line);
   const Value request = line.record["requestId"];
-  const Value id = is_set(message["id"]) ? message["id"] : request;
-  std::uint64_t name = is_set(id) ? code_of(id) : combine(hash(file_), number);
+  const Value id = is_truthy(message["id"]) ? message["id"] : request;
+  std::uint64_t name = is_truthy(id) ? code_of(id) : combine(hash(file_), number);
   const Asked own{code_of(request), prompt_tokens(message["usage"])};
   const Asked first = asked_.try_emplace(name, own).first->second;
   // Some gateways give many answers one id.

@@ -5,12 +5,6 @@
 
 namespace pycontext::transcripts::claude {
 
-/// As Python would test it.
-[[nodiscard]] inline bool is_set(const Value& value) {
-  if (value.is(Kind::Bool) || value.is(Kind::Int)) return value.integer != 0;
-  return value.is(Kind::Float) ? value.real != 0 : value.size > 0;
-}
-
 /// A line of Claude Code's transcript, of which only the outline is parsed.
 struct Line {
   Value record;
@@ -20,7 +14,7 @@ struct Line {
   [[nodiscard]] Value opened(const Value& value) const { return json::fill_in(value, *arena); }
   /// The first of these members that is set, opened.
   [[nodiscard]] Value either(std::string_view key, std::string_view other) const {
-    return opened(is_set(record[key]) ? record[key] : record[other]);
+    return opened(is_truthy(record[key]) ? record[key] : record[other]);
   }
   [[nodiscard]] Value operator[](std::string_view key) const { return opened(record[key]); }
 };

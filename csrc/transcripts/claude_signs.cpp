@@ -31,7 +31,7 @@ void watch_command(Signs& signs, const Line& line, const Value& content) {
 }
 
 void watch_user(Signs& signs, const Line& line, const Value& content) {
-  if (const Value asked = line["thinkingMetadata"]; is_set(asked["disabled"])) {
+  if (const Value asked = line["thinkingMetadata"]; is_truthy(asked["disabled"])) {
     signs.observe("thinking", Value::of_text("none"));
   } else {
     const Value* most = asked.find("maxThinkingTokens");
@@ -98,7 +98,7 @@ void watch_line(Signs& signs, const Line& line) {
   } else if (subtype == "init" && record["tools"].is(Kind::List)) {
     signs.observe("tools", line["tools"]);
   } else {
-    watch_attachment(signs, line, record[is_set(record["attachment"]) ? "attachment" : "data"]);
+    watch_attachment(signs, line, record[is_truthy(record["attachment"]) ? "attachment" : "data"]);
   }
 }
 

@@ -64,8 +64,9 @@ def measure(run: Run) -> dict[str, object]:
         if name not in unknown
     ]
     offered = {tool.name.lower(): tool.name for tool in tools if tool.offered}
+    names = list(offered)
     unknown_tools = [
-        UnknownTool(name, use.calls, offered.get(find_nearest(name.lower(), list(offered))))
+        UnknownTool(name, use.calls, offered.get(find_nearest(name.lower(), names)))
         for name, use in unknown.items()
     ]
     return {

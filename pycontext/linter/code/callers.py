@@ -115,9 +115,9 @@ def call_sites(project: Project, home: Module, node: ast.AST, outer: ast.AST) ->
 @per_project
 def is_telling(project: Project, home: Module, name: str) -> bool:
     """Whether a call of that name on an object of unknown type is of the project's own method."""
-    if is_distinct(name) or is_of_libraries(name):
-        return is_distinct(name)
-    return len(paths_defining(project, home, name)) <= 1
+    return is_distinct(name) or (
+        not is_of_libraries(name) and len(paths_defining(project, home, name)) <= 1
+    )
 
 
 @lru_cache(maxsize=8192)

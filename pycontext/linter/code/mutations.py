@@ -122,9 +122,10 @@ class Mutation:
                 else ()
             )
             fresh = [c for c in written if c.changes is Changes.REQUEST and not c.is_guess]
+            if not fresh:
+                return value
             is_guess = all(c.is_occasional or c.origin is Origin.STATE for c in fresh)
-            edited = history.mark_edited(value, place, event.step.node, is_guess=is_guess)
-            return edited if fresh else value
+            return history.mark_edited(value, place, event.step.node, is_guess=is_guess)
         items = list(as_items(value).items)
         if not items or isinstance(items[0], Spread | Each):
             # Assume that the first message of an unknown history is its system prompt.
