@@ -69,7 +69,7 @@ class Baseline:
             known, stale = set(places), Counter()
         hidden = {id(place.finding) for place in known}
         new = [finding for finding in findings if id(finding) not in hidden]
-        return new, BaselineUse(self._name, len(hidden), stale.total())
+        return new, BaselineUse(self._name, len(hidden), stale.total(), self._is_written)
 
     def _places(self, findings: Iterable[Finding]) -> Iterator["_Place"]:
         by_file: defaultdict[str, list[Finding]] = defaultdict(list)

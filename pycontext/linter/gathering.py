@@ -13,7 +13,7 @@ from pycontext.linter.discovery import shown
 from pycontext.linter.result import Finding, Location, Unparsed
 from pycontext.linter.rules import live_state, varying_tools
 
-# These are the same, however many requests they are sent with.
+# One piece of state is one finding, however many requests, texts and tools it changes.
 SHARED = (live_state.RULE.name, varying_tools.RULE.name)
 
 
@@ -44,7 +44,8 @@ class Gathered:
         everything = (found.masked(self._masker) for found in unmasked)
         for found in sorted(everything, key=lambda f: (SEVERITIES.index(f.severity), -len(f.path))):
             places = [Location(found.file, found.line), *found.path[: found.rule in SHARED]]
-            if seen.isdisjoint(keys := [(place, found.rule) for place in places]):
+            kind = SHARED if found.rule in SHARED else found.rule
+            if seen.isdisjoint(keys := [(place, kind) for place in places]):
                 seen.update(keys)
                 kept.append(found)
         return sorted(kept, key=attrgetter("file", "line", "column"))

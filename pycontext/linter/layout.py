@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from pycontext.base.lazy_regex import regex
-from pycontext.linter import names, values
+from pycontext.linter import implied, names, values
 from pycontext.linter.messages import CONTENT_KEYS, content_of, has_messages, role_of
 from pycontext.linter.prompt import (
     LATENT,
     Branch,
-    Changes,
     Join,
     Kind,
     Origin,
@@ -52,8 +51,6 @@ MOST_SEARCHES = 400
 FARTHEST_CONDITION = 2
 DEEPEST_SEARCH = {"system": 6, "": 4, "tools": 4, "messages": 4, "whole": 2}
 WORDS = regex(r"\w\w[ :=\n]")
-ATTACHED = regex(r"^has_(?:media|images?|files)$|(?:^|_)attachments?$")
-AN_ID = regex(r"(?i)id|hex|token")
 DEEPEST_FIELD = 8
 MARKER_KEY = regex(r"cache_?control|cache_?point|prompt_?cache_?breakpoint", re.IGNORECASE)
 MARKER_HOLDERS = (
@@ -65,10 +62,6 @@ MARKER_HOLDERS = (
     "bedrock",
     "openrouter",
 )
-DECIDES = {
-    "tools": (Origin.INPUT, Origin.COUNTER, Origin.LIVE, Origin.STATE, Origin.RANDOM),
-    "system": (Origin.STATE, Origin.RANDOM, Origin.COUNTER, Origin.INPUT),
-}
 STRUCTURAL = (Origin.WINDOW, Origin.EDIT, Origin.UNORDERED, Origin.SELECTION)
 
 
@@ -350,26 +343,10 @@ class Layout:
         if value.path == TEST and not causes:
             return
         if role == "tools":
-            # Whatever picks or builds tools from the request makes them vary.
-            asked = (cause for cause in causes if cause.is_per_request(Origin.INPUT))
-            picks = [cause.as_selection() for cause in asked]
-            seen = (
-                c
-                for c in causes
-                if c.origin is Origin.SELECTION or not (c.is_guess or c.origin is Origin.INPUT)
-            )
-            causes = (*picks, *seen)
+            causes = implied.among_tools(causes)
         elif not causes and self.parts and self.parts[-1].kind is Kind.TEXT:
-            is_constant = value.path.rpartition(".")[2].isupper() or value.is_document
-            label = None if is_constant else names.cause_from_label(self.parts[-1].text, value.span)
-            if (
-                not is_constant
-                and role == "system"
-                and not self._settled
-                and _may_be_read_anew(value)
-            ):
-                label = label or names.cause_from_heading(self._words_before(), value.span)
-            causes = () if label is None else (label,)
+            may_be_new = role == "system" and not self._settled
+            causes = implied.by_words(value, self._words_before(), has_headings=may_be_new)
         if is_history:
             windows = [cause for cause in causes if cause.origin is Origin.WINDOW]
             self._add(Kind.HISTORY, role, value.span, value.path, windows)
@@ -403,7 +380,6 @@ class Layout:
                 self._branch, self._is_picked = outer, is_picked
 
     def _add_conditions(self, ways: Iterable[Way], role: str, *, is_direct: bool = True) -> None:
-        """Text that is there only on some requests changes as often as what decides it."""
         for way in ways:
             if way.test is None or way.test in self._decided or self._distance > FARTHEST_CONDITION:
                 continue
@@ -414,7 +390,7 @@ class Layout:
                 len(self.parts),
             )
             for option in options_of(test):
-                if isinstance(option, Unknown) and (cause := _decided_by(option, role)):
+                if isinstance(option, Unknown) and (cause := implied.by_a_test(option, role)):
                     self._add(Kind.VALUE, role, option.span, "", [cause])
             # An option that is set only under a condition stands for that condition.
             for inner, _ in test.options if is_direct and isinstance(test, Either) else ():
@@ -458,32 +434,6 @@ def _condensed(parts: list[Part]) -> list[Part]:
         kinds.setdefault((part.kind, part.role), []).append(part)
     texts = ((alike[0], dict.fromkeys(part.text for part in alike)) for alike in kinds.values())
     return [first._replace(text="".join(text)) for first, text in texts]
-
-
-def _may_be_read_anew(value: Unknown) -> bool:
-    is_named_fixed = names.is_fixed_text(value.path) or names.is_a_setting(value.path)
-    is_held = any(cause.changes < Changes.RUN for cause in value.causes)
-    return not (is_held or value.is_settled or value.is_packaged or is_named_fixed)
-
-
-def _decided_by(test: Unknown, role: str) -> ValueCause | None:
-    if role == "tools" and ATTACHED.search(names.last_word(test.path)):
-        return ValueCause(Origin.SELECTION, Changes.REQUEST, test.span, is_guess=True)
-    # Whether a clock or a listing is there at all does not change as it does.
-    if not (test.path.endswith(TEST) or test.is_flag or (test.is_test and role == "tools")):
-        return None
-    for cause in test.causes:
-        is_drawn = cause.origin is Origin.RANDOM
-        if is_drawn and (cause.is_guess or AN_ID.search(cause.span.text)):
-            continue  # A test of an id, unlike a toss of a coin, goes the same way each time.
-        is_vague = cause.is_guess and role == "system" and cause.origin is not Origin.STATE
-        if cause.is_per_request(*DECIDES[role]) and not is_vague:
-            return (
-                cause.as_selection()
-                if role == "tools"
-                else cause._replace(is_occasional=not is_drawn)
-            )
-    return None
 
 
 def _lists_in(collection: Value) -> Iterator[Value]:

@@ -98,7 +98,7 @@ LIVE_HEADING = regex(
     )
 )
 KEPT = regex(
-    r"(?:^|_)(?:memor(?:y|ies)|mem|todos?|notes|notepad|scratch_?pad|recent|facts|learnings|lessons"
+    r"(?:^|_)(?:memor(?:y|ies)|(?<!std_)mem(?!_(?:take|replace|swap))|todos?|notes|notepad|scratch_?pad|recent|facts|learnings|lessons"
     r"|journal|plans?|progress|recall\w*|reminders|status|working_set|activity|retrieved|relevant"
     r"|(?:context|session|conversation|task)_summary|(?:file|workspace|directory)_tree)(?:_|$)"
 )

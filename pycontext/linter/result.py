@@ -56,6 +56,7 @@ class BaselineUse:
     """The findings that it knew, or has just recorded."""
     stale: int
     """Its entries that this run should have found, and did not."""
+    is_written: bool = False
 
 
 @dataclass(frozen=True)

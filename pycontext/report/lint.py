@@ -68,6 +68,8 @@ def summary(result: Lint) -> str:
 
 def _baseline_use(use: BaselineUse) -> str:
     hidden, stale = counted(use.hidden, "finding"), counted(use.stale, "entry is", "entries are")
+    if use.is_written:
+        return f" Wrote the baseline {harmless(use.file)}, which hides {hidden}."
     hint = ", which --write-baseline would drop" if use.stale else ""
     return f" The baseline {harmless(use.file)} hides {hidden}; {stale} stale{hint}."
 

@@ -12,6 +12,8 @@ STARTS_TASKS = (
     r"(?:Promise\.all\w*|gather|create_task|start_soon|\.submit|Thread|[Pp]ool\.map|executor\.map"
     r"|pMap)\("
 )
+FOR_EACH = regex(r"\.(?:map|forEach|flatMap)\(|pMap|\bfor \((?=.*\n.*\.then)")
+LINES_OF_A_CHAIN = 3
 ADDS = ("push", "append", "extend", "set", "update")
 # A result that is stored under its own key or index keeps its position.
 FIXED_KEY = regex(r"\[(?:i|idx|index)]|\w+")
@@ -29,9 +31,9 @@ def adds_concurrently(event: Event, frame: Frame) -> bool:
     first = lines_of(node)[0]
     before = file.between(max(first - 1, 1), first)
     waits = is_async and "await" in file.between(first, lines_of(event.step.node)[0])
-    return ".then(" in before or bool(
-        waits and re.search(r"\.(?:map|forEach|flatMap)\(|pMap", before)
-    )
+    if ".then(" in before:  # One promise gives its results in one order.
+        return bool(FOR_EACH.search(file.between(max(first - LINES_OF_A_CHAIN, 1), first)))
+    return bool(waits and FOR_EACH.search(before))
 
 
 def _adds(event: Event) -> bool:

@@ -23,11 +23,12 @@ from pycontext.linter.code import (
 )
 from pycontext.linter.code.entering import arguments_of
 from pycontext.linter.code.frames import Arguments, Class, Function, Instance, Namespace, Place
-from pycontext.linter.code.hints import result_named
+from pycontext.linter.code.hints import as_gathered, result_named
 from pycontext.linter.languages.syntax import (
     SELF,
     dotted,
     key_of,
+    last_name,
 )
 from pycontext.linter.prompt import Origin
 from pycontext.linter.values import (
@@ -47,17 +48,16 @@ from pycontext.linter.values import (
 
 
 def evaluate_call(node: ast.Call, place: Place) -> Value:
-    if place.locals:
-        return _evaluate_call(node, place)
-    memo, key = place.frame.memo, (node, place.cap)
+    memo, key = {} if place.locals else place.frame.memo, (node, place.cap)
     if key not in memo:
-        memo[key] = _evaluate_call(node, place)
+        arguments = arguments_of(node, place)
+        result = _evaluate_call(node, arguments, place)
+        memo[key] = as_gathered(result, last_name(node.func), arguments, place)
     return memo[key]
 
 
-def _evaluate_call(node: ast.Call, place: Place) -> Value:
-    arguments, spelt = arguments_of(node, place), dotted(node.func)
-    span = arguments.span
+def _evaluate_call(node: ast.Call, arguments: Arguments, place: Place) -> Value:
+    span, spelt = arguments.span, dotted(node.func)
     if (declared := place.frame.run.templates.known.declared(spelt, span)) is not None:
         return Unknown(f"{spelt}()", span, [declared.at_most(place.cap)])
     if sites.calls_a_model(spelt):

@@ -7,7 +7,7 @@ from functools import partial
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code import containers
-from pycontext.linter.code.frames import Class, Instance, Place
+from pycontext.linter.code.frames import Arguments, Class, Instance, Place
 from pycontext.linter.languages.syntax import Definition, last_name
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.values import (
@@ -30,6 +30,12 @@ FEWEST_METHODS = 3
 SEARCHES = 12
 GETS_THE_LAST = regex("get|[lL]ast|[lL]atest")
 GETS_A_WINDOW = regex(r"(?:get|load|fetch|list)_(?:recent|last|latest)_(?:messages|history|turns)$")
+GATHERS = regex(
+    r"(?:^|_)a?(?:contexts?|knowledge|memor(?:y|ies)|rag|docs|hints|prefetch|recall|retrieve)(?:_|$)"
+)
+THE_REQUEST = regex(
+    r"query|question|prompt|(?:user|last|latest)_(?:input|message|prompt|query|text)"
+)
 CONTRIBUTES = regex(r"(?:Provider|Contributor|Section|Injector|Component)$")
 
 
@@ -138,6 +144,17 @@ def _lists_entries(value: Value, name: str) -> bool:
         or (isinstance(one, Unknown) and one.path.endswith("()") and not one.is_packaged)
         for one in inside
     )
+
+
+def as_gathered(result: Value, name: str, arguments: Arguments, place: Place) -> Value:
+    """What a function such as `find_memories` makes of the request differs with each request."""
+    if not GATHERS.search(names.words(name)) or "system" in name.lower():
+        return result
+    spellings = (*arguments.spellings, *arguments.keywords)
+    if not any(THE_REQUEST.fullmatch(names.last_word(spelt)) for spelt in spellings):
+        return result
+    live = ValueCause(Origin.LIVE, Changes.REQUEST, arguments.span, is_guess=True)
+    return with_cause(result, live.at_most(place.cap))
 
 
 def _last_read(causes: Iterable[ValueCause], place: Place) -> Changes:

@@ -44,7 +44,10 @@ from pycontext.linter.values import (
 )
 from pycontext.linter.walks import causes_of, with_cause
 
-GROWS_IN_USE = regex(r"(?:^|_)(?:notes|facts|todos?|memory|memories|observations|findings)$")
+GROWS_IN_USE = regex(
+    r"(?:^|_)(?:notes|facts|todos?|memory|memories|observations|findings"
+    r"|pending_(?:nudge|reminder|notice|warning)s?)$"
+)
 REGISTRY = regex(r"(?:sections|contributors|injectors|fragments|(?:context|prompt)_\w+s)$")
 APPENDS = ("append", "push", "add", "write", "extend", "writelines")
 
@@ -208,6 +211,8 @@ class Mutation:
                 return history.without_oldest(value, Const(1), place, span)
             case "pop", 1 if key_of(call.args[0]) in range(3):
                 return history.without_oldest(value, Const(1), place, span)
+            case "remove", 1 if self._takes_older():
+                return history.mark_edited(value, place, self._event.step.node)
             case "reverse", 0 if not self._is_past:
                 return operations.apply(method, value, [], span)
             case "sort", _:
@@ -254,6 +259,10 @@ class Mutation:
                 anchor and anchor.is_in(loop)
             ):
                 yield loop, loop.node.iter
+
+    def _takes_older(self) -> bool:
+        loops = self._building_loops()
+        return any(history.is_older(self._place.at(loop).value(over)) for loop, over in loops)
 
     def _copied_history(self) -> Value | None:
         memo = self._place.frame.memo

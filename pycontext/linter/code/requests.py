@@ -59,6 +59,7 @@ MAY_BE_SENT = regex(
     r"prompt|system|messag|msg|history|conversation|turns|instruction|params|payload|body",
     re.IGNORECASE,
 )
+COMPACTS = regex(r"(?i)compact")
 NO_TEXT = regex(r"(?:^|_)(?:id|role|model|name|type|signal|ctx|key)$")
 NAMES_A_SYSTEM_MESSAGE = regex(
     r"(?:(?:build|get|make|create|render|compose|construct|default|base|append)_)?system"
@@ -146,6 +147,8 @@ def _texts_given(call: ast.Call, place: Place) -> Iterator[Value]:
         word = names.last_word(dotted(node))
         if not NO_TEXT.search(word) and word not in ("req", "request", "options", "opts"):
             text = place.piece(node)
+            if role_of(text) is None and (content := text.get("content")) is not None:
+                text = Text([content])
             is_record = isinstance(text, Map | Instance) or has_messages(text) or has_history(text)
             if not is_record or role_of(text) == "system":
                 yield text
@@ -289,6 +292,10 @@ def _built(site: Site, place: Place) -> Reading | None:
         ]
         return Reading(layout, True)
     if is_list(value) and opens_with_system(value) and (not is_named or has_messages(value)):
+        if COMPACTS.search(
+            " ".join([name_of(place.frame.node), *place.frame.module.file.path.parts[-2:]])
+        ):
+            return None  # It starts a new history, which then stays as it is.
         layout.add_messages(value)
         is_open = all(part.role == "system" for part in layout.parts)
         return Reading(layout, is_open, has_kind(layout.parts, Kind.HISTORY))

@@ -4,14 +4,13 @@ import ast
 import re
 
 from pycontext.base.lazy_regex import regex
-from pycontext.linter import names
 from pycontext.linter.code import history, opaque, sources, variables
 from pycontext.linter.code.entering import enter
 from pycontext.linter.code.frames import Arguments, Function, Instance, Place
 from pycontext.linter.code.hints import as_kept, is_service, result_named, typed
 from pycontext.linter.code.scope import YIELDED
 from pycontext.linter.languages.syntax import name_of
-from pycontext.linter.prompt import Changes, Origin, ValueCause
+from pycontext.linter.prompt import Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
     Const,
@@ -24,16 +23,12 @@ from pycontext.linter.values import (
     one_of,
     options_of,
 )
-from pycontext.linter.walks import causes_of, drop_causes, move_span, with_cause
+from pycontext.linter.walks import causes_of, drop_causes, move_span
 
 DEEPEST_CALL = 12
 # Each call gets half of its caller's share, so that one tangled section cannot hide the others.
 NODES_FOR_A_CALL = 16_000
 FEWEST_NODES = 400
-GATHERS = regex(r"(?:^|_)(?:context|knowledge|memor(?:y|ies)|rag|docs|hints)(?:_|$)")
-THE_REQUEST = regex(
-    r"query|question|prompt|(?:user|last|latest)_(?:input|message|prompt|query|text)"
-)
 BUILDS_A_PROMPT = regex(r"prompt|message|instruction|tool|template", re.IGNORECASE)
 
 
@@ -46,9 +41,6 @@ def of_call(function: Function, spelt: str, arguments: Arguments, place: Place) 
     if (service := _service(function, arguments.span)) is not None:
         return service
     result = _or_opaque(_summary(function, arguments, place), name, arguments, place)
-    if _gathers_for_the_request(name, arguments):
-        live = ValueCause(Origin.LIVE, Changes.REQUEST, arguments.span, is_guess=True)
-        result = with_cause(result, live.at_most(place.cap))
     if is_builder:
         return as_kept(result, spelt or name, place) or result
     if by_name is not None and not causes_of(result):
@@ -103,13 +95,6 @@ def _summary(function: Function, arguments: Arguments, place: Place) -> Value:
     return (
         result if place.frame.is_plumbing else joined(move_span(result, span), span, is_pass=True)
     )
-
-
-def _gathers_for_the_request(name: str, arguments: Arguments) -> bool:
-    if not GATHERS.search(names.words(name)) or "system" in name.lower():
-        return False
-    spellings = (*arguments.spellings, *arguments.keywords)
-    return any(THE_REQUEST.fullmatch(names.last_word(spelt)) for spelt in spellings)
 
 
 def _service(function: Function, span: Span) -> Value | None:

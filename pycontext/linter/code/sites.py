@@ -106,7 +106,8 @@ HOLDS_SECTIONS = regex(r"(?:^|_)(?:system(?:_(?:prompts?|parts|sections|blocks))
 SETS_THE_SYSTEM = regex(
     r"(?:^|_)(?:(?:set|with|append|prepend|add|inject|update|extend)_(?:\w+_)?system"
     r"(?:_(?:prompt|instructions?))?|\w+_(?:in)?to_system(?:_\w+)?|preamble"
-    r"|(?:set|update|replace)_(?:\w+_)?system_message|append_instructions)$"
+    r"|(?:set|update|replace)_(?:\w+_)?system_message|append_instructions"
+    r"|system_prompt_builder_(?:add|append|push)\w*)$"
 )
 LISTS_TOOLS = regex(
     r"tools?_(?:def\w*s|schemas|specs|declarations|infos|params)$|_(?:openai|anthropic|provider|llm)_(?:tools|defs)$"

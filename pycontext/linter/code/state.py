@@ -16,6 +16,7 @@ LONGEST_LABEL = 40
 SEARCHES = 6
 NEAREST_CALLERS = 2
 ON_A_CHANGE = regex(r"on_?\w*(?i:change|move|update|switch)")
+UNSUPPORTED = regex(r"(?i)(?:un|not[ _]?)support")
 A_CACHE = regex(r"^[^=(]*(?i:cache|memo\b|loaded|initiali[sz]ed|registry)")
 
 
@@ -29,10 +30,18 @@ def of_write(written: Value, event: Event, place: Place) -> ValueCause | None:
     """The model changes state through a tool's handler, or through what is kept of its reply."""
     if place.cap < Changes.REQUEST or place.frame.module.has(A_CACHE, event.step.node):
         return None
+    if is_label(written) and _is_a_fallback(event, place):
+        return None
     cause = _of_a_turn(written, event, place)
     if cause is None and is_a_recorder(place.frame.node):
         return place.cause(Origin.LIVE, event.step.node)._replace(is_guess=True)
     return cause
+
+
+def _is_a_fallback(event: Event, place: Place) -> bool:
+    """A flag that is set when the provider refuses a feature is the same for all served calls."""
+    tests = (arm.test for arm in event.step.arms if arm.test and not arm.way)
+    return any(place.frame.module.has(UNSUPPORTED, test) for test in tests)
 
 
 def _of_a_turn(written: Value, event: Event, place: Place) -> ValueCause | None:

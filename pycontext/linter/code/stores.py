@@ -108,7 +108,10 @@ def of_field(name: str, kind: str, place: Place) -> ValueCause | None:
     """The cause of a field that a tool sets from outside its class, through a fitting name."""
     holders = f"{names.words(kind).rpartition('_')[2]}|state|deps|context|ctx"
     writes = rf"(?i:{holders})\??\.{NAME}\b{CHANGES.pattern}"
-    return _written(name, writes, place, least=Pace.TOOL, setting=CHANGED_FIELD)
+    cause = _written(name, writes, place, least=Pace.TOOL, setting=CHANGED_FIELD)
+    # Where types are spelt out, a file that never names this one holds some other.
+    is_typed = place.frame.module.language in ("go", "rust")
+    return None if cause and is_typed and kind not in cause.span.file.text else cause
 
 
 def _written(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pycontext.linter.prompt import Changes, Kind, Origin, Part, Prompt, ValueCause, can_meet, size
 from pycontext.linter.result import Severity
-from pycontext.linter.rules.order import A_SENTENCE, Loss, loss_of
+from pycontext.linter.rules.order import A_PASSAGE, A_SENTENCE, Loss, loss_of
 from pycontext.linter.rules.rule import Fault
 from pycontext.linter.source import Span
 
@@ -67,8 +67,9 @@ class Exposure(NamedTuple):
         """The times or counters of one paragraph have one fix. Another branch needs its own."""
         here, there = self.trail[0], other.trail[0]
         reach = SAME_PARAGRAPH if self.cause.origin in (Origin.COUNTER, Origin.CLOCK) else 1
-        is_near = here.file.path == there.file.path and abs(here.line - there.line) < reach
-        is_apart = reach > 1 and not can_meet(self.part.branch, other.part.branch)
+        is_beside = here.file.path == there.file.path
+        is_near = is_beside and abs(here.line - there.line) < reach
+        is_apart = is_beside and reach > 1 and not can_meet(self.part.branch, other.part.branch)
         is_alike = self.cause.span.file_and_line == other.cause.span.file_and_line
         return is_near or (is_alike and not is_apart)
 
@@ -143,6 +144,9 @@ def _trail(prompt: Prompt, part: Part, cause: ValueCause) -> list[Span]:
 def _is_doubtful(prompt: Prompt, part: Part, cause: ValueCause) -> bool:
     """Whether the way from the source is too long or too vague to go by."""
     is_live = cause.origin in (Origin.LIVE, Origin.STATE)
+    # A few words that nothing is seen to send may be a notice, whatever their function is called.
+    if is_live and cause.is_guess and prompt.site and not prompt.is_request and _is_short(prompt):
+        return True
     if cause.is_declared or (is_live and part.role == "system"):
         return cause.origin is Origin.STATE and part.distance > NEAR
     # What tasks gather far from the prompt is more likely new results than the same in a new order.
@@ -161,6 +165,10 @@ def _is_doubtful(prompt: Prompt, part: Part, cause: ValueCause) -> bool:
         return max(part.distance, cause.crossings) > (NEAR if part.role != "tools" else 1)
     is_plain = cause.is_occasional or cause.origin is Origin.CLOCK
     return cause.crossings > FAR + is_plain or (part.distance > FAR and not is_plain)
+
+
+def _is_short(prompt: Prompt) -> bool:
+    return size(list(prompt.parts)) < A_PASSAGE
 
 
 def _is_lost_anyway(prompt: Prompt, index: int, cause: ValueCause) -> bool:

@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
 from pycontext.findings.causes import Cause
-from pycontext.linter.prompt import Kind, Origin, Part, Prompt
+from pycontext.linter.prompt import Kind, Origin, Part, Prompt, size
 from pycontext.linter.result import Severity
 from pycontext.linter.rules.exposures import NEAR
-from pycontext.linter.rules.order import has_history
+from pycontext.linter.rules.order import A_PAGE, has_history
 from pycontext.linter.rules.rule import Fault, Rule
 
 DOC = """\
@@ -50,7 +50,8 @@ def _severity(before: list[Part], rest: list[Part]) -> Severity | None:
     # The newest messages are not a window if the older ones are sent before them.
     if history is None or any(p.kind is Kind.HISTORY and p.text == history.text for p in before):
         return None
-    if not has_history(rest):
+    is_ahead_of_instructions = history.role == "system" and size(rest) >= A_PAGE
+    if not has_history(rest) and not is_ahead_of_instructions:
         return None
     return "warning" if history.is_text or history.distance > NEAR else "error"
 
