@@ -13,7 +13,7 @@ from pycontext.linter.discovery import shown
 from pycontext.linter.result import Finding, Location, Unparsed
 from pycontext.linter.rules import live_state, varying_tools
 
-# One piece of state is one finding, however many requests, texts and tools it changes.
+# One finding for each source, however many requests it reaches, and one of the two for a line.
 SHARED = (live_state.RULE.name, varying_tools.RULE.name)
 
 
@@ -43,9 +43,9 @@ class Gathered:
         seen: set[object] = set()
         everything = (found.masked(self._masker) for found in unmasked)
         for found in sorted(everything, key=lambda f: (SEVERITIES.index(f.severity), -len(f.path))):
-            places = [Location(found.file, found.line), *found.path[: found.rule in SHARED]]
-            kind = SHARED if found.rule in SHARED else found.rule
-            if seen.isdisjoint(keys := [(place, kind) for place in places]):
+            here, rule = Location(found.file, found.line), found.rule
+            keys = [(here, SHARED), (found.path[0], rule)] if rule in SHARED else [(here, rule)]
+            if seen.isdisjoint(keys):
                 seen.update(keys)
                 kept.append(found)
         return sorted(kept, key=attrgetter("file", "line", "column"))
