@@ -11,10 +11,16 @@ from pycontext.linter.baseline import SEVERITIES
 from pycontext.linter.checker import Checked, CheckedPrompt
 from pycontext.linter.discovery import shown
 from pycontext.linter.result import Finding, Location, Unparsed
-from pycontext.linter.rules import live_state, varying_tools
+from pycontext.linter.rules import counter, live_state, varying_tools
 
-# One finding for each source, however many requests it reaches, and one of the two for a line.
-SHARED = (live_state.RULE.name, varying_tools.RULE.name)
+# These have one finding for each source, however many requests it reaches.
+SHARED = (counter.RULE.name, live_state.RULE.name, varying_tools.RULE.name)
+# Any other finding on its line says more.
+VAGUEST = live_state.RULE.name
+
+
+def _precedence(found: Finding) -> tuple[int, ...]:
+    return SEVERITIES.index(found.severity), found.rule == VAGUEST, -len(found.path)
 
 
 class Gathered:
@@ -42,11 +48,11 @@ class Gathered:
         kept: list[Finding] = []
         seen: set[object] = set()
         everything = (found.masked(self._masker) for found in unmasked)
-        for found in sorted(everything, key=lambda f: (SEVERITIES.index(f.severity), -len(f.path))):
+        for found in sorted(everything, key=_precedence):
             here, rule = Location(found.file, found.line), found.rule
-            keys = [(here, SHARED), (found.path[0], rule)] if rule in SHARED else [(here, rule)]
-            if seen.isdisjoint(keys):
-                seen.update(keys)
+            keys = [(here, rule), *[(found.path[0], rule)] * (rule in SHARED)]
+            if seen.isdisjoint(keys) and not (rule == VAGUEST and here in seen):
+                seen.update(keys, [here])
                 kept.append(found)
         return sorted(kept, key=attrgetter("file", "line", "column"))
 

@@ -58,10 +58,8 @@ MARKER_HOLDERS = (
     "providerMetadata",
     "experimental_providerMetadata",
     "additional_kwargs",
-    "anthropic",
-    "bedrock",
-    "openrouter",
 )
+PROVIDERS = ("anthropic", "bedrock", "openrouter")
 STRUCTURAL = (Origin.WINDOW, Origin.EDIT, Origin.UNORDERED, Origin.SELECTION)
 
 
@@ -204,10 +202,12 @@ class Layout:
     def add_marker_of(self, holder: Value, role: str) -> None:
         if (record := holder.as_map()) is None:
             return
+        # A request goes to one provider, which ignores the others' options.
+        provider = next(filter(record.entries.__contains__, PROVIDERS), None)
         for key, entry in record.entries.items():
             if MARKER_KEY.fullmatch(key):
                 self._add_marker_value(entry(), record.span, role)
-            elif key in MARKER_HOLDERS:
+            elif key in (*MARKER_HOLDERS, provider):
                 self._add_held_marker(entry(), role)
         for rest in record.rest:
             self._add_held_marker(rest, role)
@@ -287,8 +287,10 @@ class Layout:
                     # It may stand in for what a message lacks, or the messages may be new ones.
                     is_history = names.is_history(getattr(loop.over, "path", ""))
                     is_guess = not is_history or (bool(part.branch) and not part.is_placed)
-                    edit = ValueCause(Origin.EDIT, cause.changes, part.span, is_guess)
-                    self._add_causes([edit], "user")
+                    # A time from elsewhere was more likely stored with the item.
+                    if is_history or cause.span.file_and_line == part.span.file_and_line:
+                        edit = ValueCause(Origin.EDIT, cause.changes, part.span, is_guess)
+                        self._add_causes([edit], "user")
         self.add_messages(loop.over)
         self.parts += [part for part in inner.parts if part.kind is Kind.MARKER][:1]
 

@@ -108,6 +108,7 @@ SURELY_KEPT = regex(
 NOT_ITS_CONTENT = regex(
     r"_(?:dir|directory|path|root|enabled|config|settings|tools?|guidance|instructions|rules|limit"
     r"|service|manager|template|type|name|id|key|url|size)$|^(?:is|has|use|enable|max|should)_"
+    r"|procedural_memory"
 )
 HISTORY = regex(
     r"(?:^|_)(?:history|messages|msgs|conversation|turns|dialog(?:ue)?|scratchpad|chat_log)"

@@ -152,8 +152,13 @@ def _is_near(limit: Value, kept: Value) -> bool:
     return isinstance(limit, Unknown) and isinstance(kept, Unknown) and limit.path == kept.path
 
 
-def _is_named_batched(place: Place) -> bool:
-    return any(BATCHED.search(name_of(caller.frame.node)) for caller in place.callers())
+def _is_batched(place: Place) -> bool:
+    """By the name of a function on the way to it, or since it handles an error."""
+    return any(
+        BATCHED.search(name_of(caller.frame.node))
+        or any(isinstance(arm.step.node, ast.Try) for arm in caller.step.arms)
+        for caller in place.callers()
+    )
 
 
 def _is_a_backstop(limit: Value) -> bool:
@@ -161,7 +166,7 @@ def _is_a_backstop(limit: Value) -> bool:
 
 
 def newest(value: Value, count: Value, place: Place, span: Span) -> Value:
-    is_batched = _is_named_batched(place) or not all(_is_near(at, count) for at in _limits(place))
+    is_batched = _is_batched(place) or not all(_is_near(at, count) for at in _limits(place))
     is_batched = is_batched or _is_a_backstop(count)
     if is_batched or place.cap < Changes.RUN:
         return value
@@ -198,7 +203,7 @@ def without_oldest(value: Value, count: Value, place: Place, span: Span) -> Valu
     if isinstance(count, FromEnd):
         return newest(value, count.count, place, span)
     is_edge = any(place.frame.module.has(OF_ONE_LENGTH, test) for _, test in _tests(place.step))
-    if not 0 < (_number(count) or 0) <= ONE_TURN or is_edge or _is_named_batched(place):
+    if not 0 < (_number(count) or 0) <= ONE_TURN or is_edge or _is_batched(place):
         return value
     return operations.newest(value, Unknown("", span), span) if _only_makes_room(place) else value
 
@@ -219,7 +224,7 @@ def newest_that_fit(loop: Step, place: Place) -> Value | None:
     header = module.file.lines[span.line - 1]
     if not GOES_BACK.search(header) or not module.has(STOPS_AT_A_BUDGET, loop.node):
         return None
-    if _is_named_batched(place) or place.cap < Changes.RUN or not place.frame.mentions(OF_MESSAGES):
+    if _is_batched(place) or place.cap < Changes.RUN or not place.frame.mentions(OF_MESSAGES):
         return None
     # Few conversations may reach the budget, so this is only a guess.
     return Unknown("history", span, [ValueCause(Origin.WINDOW, Changes.REQUEST, span, True)])
@@ -343,7 +348,7 @@ def changed_in_loop(value: Value, event: Event, place: Place) -> Value:
 
 
 def mark_edited(value: Value, place: Place, node: ast.AST, *, is_guess: bool = False) -> Value:
-    if _is_named_batched(place) or place.frame.mentions(MENTIONS_MARKERS):
+    if _is_batched(place) or place.frame.mentions(MENTIONS_MARKERS):
         return value
     is_rare = any((_number(limit) or FEW_MESSAGES + 1) > FEW_MESSAGES for limit in _limits(place))
     is_rare = is_rare and not (_is_repeated(place) and _only_makes_room(place))

@@ -38,6 +38,7 @@ HANDLES_A_TOOL = regex(
 IS_A_TOOL = regex(r"(?:^|[._])tool(?:_plain)?$")
 HAS_A_SCHEMA = regex(r"input_?[sS]chema|args_schema|\"function\"")
 OVER_TOOL_CALLS = regex(r"(?i)\b(?:in|of|range) .*tool_?(?:calls|uses?\b)")
+IS_FIRST = regex(r"(?i)(?:turn|step|round|iteration)\w* ===? 0\b|is_?first")
 SETS_UP = regex(r"(?:create|set_?up|new|load|configure|connect|ensure|start|restore|main)(?:_|$)")
 RECORDS = regex(r"(?:record|observe|track|remember|memori[sz]e|learn|note|touch)(?:_|$)")
 STORES = regex(r"(?:add|save|write|update|append|store|upsert)_")
@@ -115,6 +116,8 @@ def pace_of(
 ) -> Pace:
     node, step = levels[-1]
     if is_start(node) or BATCHED.search(name_of(node)) or isinstance(node, ast.ClassDef):
+        return Pace.UNKNOWN
+    if any(arm.test and not arm.way and module.has(IS_FIRST, arm.test) for arm in step.arms):
         return Pace.UNKNOWN
     is_function = len(levels) > 1
     headers = (module.file.lines[lines_of(loop.node)[0] - 1] for loop in step.loops)

@@ -7,7 +7,16 @@ from typing import NamedTuple
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
-from pycontext.linter.code import containers, filling, pieces, references, routes, sites, variables
+from pycontext.linter.code import (
+    containers,
+    filling,
+    pieces,
+    references,
+    routes,
+    sdks,
+    sites,
+    variables,
+)
 from pycontext.linter.code.containers import is_list
 from pycontext.linter.code.entering import arguments_of
 from pycontext.linter.code.frames import Arguments, Function, Instance, Place
@@ -201,6 +210,8 @@ def _request(site: Site, place: Place) -> Reading | None:
         layout.add_text(only_if(place.ways(place.step.arms), Unknown("tools", span)), "tools")
     for system in systems:
         layout.add_text(system, "system")
+    for option in sdks.added_by_options(fields, site.node, place):
+        layout.add_messages(option)
     if "previous_response_id" in fields or "conversation" in fields:
         layout.add_messages(Unknown("history", span))
     for key, value in messages.items():

@@ -1,6 +1,8 @@
 """The SDKs' messages and templates. They are recognised by name, whoever defines them."""
 
+import ast
 import re
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from pycontext.base.lazy_regex import regex
@@ -9,9 +11,9 @@ from pycontext.linter.code import filling, history
 from pycontext.linter.code.containers import is_list
 from pycontext.linter.code.frames import Arguments, Place
 from pycontext.linter.messages import ROLES, role_of
-from pycontext.linter.prompt import Changes
+from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.templates.dialects import Dialect
-from pycontext.linter.values import Lazy, Literal, Map, Seq, Thunk, Unknown, Value, ready
+from pycontext.linter.values import Const, Lazy, Literal, Map, Seq, Thunk, Unknown, Value, ready
 from pycontext.linter.walks import rewrite
 
 MESSAGE = regex(
@@ -25,6 +27,12 @@ WINDOW = regex(
     r"|buffered_chat_completion_context|sliding_window_conversation_manager)$"
 )
 OF_A_CLASS = regex(r"(?:^|\.)[A-Z]\w*(?:\.default\(\))?(?:\.\w+)?$")
+AGNO_SWITCHES = (
+    "add_datetime_to_context",
+    "add_datetime_to_instructions",
+    "add_history_to_context",
+    "add_history_to_messages",
+)
 DIALECTS: dict[str, Dialect] = {"jinja2": "jinja", "mustache": "handlebars"}
 
 
@@ -84,3 +92,21 @@ def _prompt_template(arguments: Arguments, place: Place) -> Value:
 
     content = arguments.main("messages", "template")
     return rewrite(content, parse) if is_list(content) else _template(content, arguments, place)
+
+
+def added_by_options(fields: Mapping[str, Thunk], call: ast.AST, place: Place) -> Iterator[Value]:
+    """The messages that Agno adds on each run: the time in the system prompt, and a window."""
+    spans = {keyword.arg: place.span(keyword) for keyword in getattr(call, "keywords", ())}
+    switched_on = [
+        key
+        for key in AGNO_SWITCHES
+        if key in spans and isinstance(flag := fields[key](), Const) and flag.value
+    ]
+    for key in switched_on:
+        if "datetime" in key:
+            now = Unknown("", spans[key], [ValueCause(Origin.CLOCK, Changes.REQUEST, spans[key])])
+            system = ready(Literal("system", spans[key]))
+            yield Map({"role": system, "content": ready(now)}, spans[key])
+        else:
+            span = spans.get("num_history_runs", spans[key])
+            yield Unknown("history", span, [ValueCause(Origin.WINDOW, Changes.REQUEST, span)])

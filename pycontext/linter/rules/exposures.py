@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from pycontext.linter import names
 from pycontext.linter.prompt import Changes, Kind, Origin, Part, Prompt, ValueCause, can_meet, size
 from pycontext.linter.result import Severity
 from pycontext.linter.rules.order import A_PASSAGE, A_SENTENCE, Loss, loss_of
@@ -64,12 +65,13 @@ class Exposure(NamedTuple):
         return Fault(span, self.severity, message, cause.span, role, hint, trail=self.trail)
 
     def is_one_with(self, other: "Exposure") -> bool:
-        """The times or counters of one paragraph have one fix. Another branch needs its own."""
+        """The times or counters of a paragraph have one fix, but not clocks in two branches."""
         here, there = self.trail[0], other.trail[0]
         reach = SAME_PARAGRAPH if self.cause.origin in (Origin.COUNTER, Origin.CLOCK) else 1
         is_beside = here.file.path == there.file.path
         is_near = is_beside and abs(here.line - there.line) < reach
-        is_apart = is_beside and reach > 1 and not can_meet(self.part.branch, other.part.branch)
+        is_clock = self.cause.origin is Origin.CLOCK
+        is_apart = is_beside and is_clock and not can_meet(self.part.branch, other.part.branch)
         is_alike = self.cause.span.file_and_line == other.cause.span.file_and_line
         return is_near or (is_alike and not is_apart)
 
@@ -118,7 +120,10 @@ def _is_seen(prompt: Prompt, part: Part, cause: ValueCause, trail: list[Span]) -
     if prompt.site is None:
         return True
     files = {span.file.path for span in (cause.span, *trail, prompt.site)}
-    is_plain = cause.origin is Origin.CLOCK or len(files) <= NEAR + 1
+    # A clock differs whenever it is read. All else may be sent seldom, or stay the same for long.
+    is_plain = cause.origin is Origin.CLOCK or (
+        len(files) <= NEAR + 1 and not _is_rare(part, cause)
+    )
     # Among no words, an id or a value from afar may be a field that is never sent.
     is_far = cause.span.file is not part.span.file
     is_bare = (
@@ -126,6 +131,11 @@ def _is_seen(prompt: Prompt, part: Part, cause: ValueCause, trail: list[Span]) -
     )
     is_near = max(part.distance, cause.crossings) <= NEAR
     return prompt.is_sent and is_near and is_plain and not is_bare
+
+
+def _is_rare(part: Part, cause: ValueCause) -> bool:
+    conditions = sum(condition > 0 for condition, _ in part.branch)
+    return conditions > (NEAR if cause.origin in (Origin.RANDOM, Origin.UNORDERED) else 1)
 
 
 def _trail(prompt: Prompt, part: Part, cause: ValueCause) -> list[Span]:
@@ -146,6 +156,8 @@ def _is_doubtful(prompt: Prompt, part: Part, cause: ValueCause) -> bool:
     is_live = cause.origin in (Origin.LIVE, Origin.STATE)
     # A few words that nothing is seen to send may be a notice, whatever their function is called.
     if is_live and cause.is_guess and prompt.site and not prompt.is_request and _is_short(prompt):
+        return True
+    if is_live and cause.is_guess and names.is_fixed_text(part.text):
         return True
     if cause.is_declared or (is_live and part.role == "system"):
         return cause.origin is Origin.STATE and part.distance > NEAR

@@ -4,6 +4,7 @@ from pycontext.findings.causes import Cause
 from pycontext.linter.prompt import Kind, Origin, Prompt, has_kind
 from pycontext.linter.rules.exposures import NEAR
 from pycontext.linter.rules.rule import Fault, Rule
+from pycontext.linter.source import Span
 
 DOC = """\
 Messages that were already sent are changed on every turn.
@@ -31,15 +32,23 @@ client.messages.create(model=MODEL, system=RULES, messages=history)
 """
 
 
+LINES_OF_ONE_EDIT = 10
 MESSAGE = "This changes messages that were already sent, and all after them is paid for again."
 
 
 def check(prompt: Prompt) -> Iterator[Fault]:
+    reported: list[Span] = []
     for part in prompt.parts if has_kind(prompt.parts, Kind.HISTORY) else ():
         for cause in part.causes:
-            if cause.is_per_request(Origin.EDIT):
+            is_new = not any(_is_beside(cause.span, other) for other in reported)
+            if cause.is_per_request(Origin.EDIT) and is_new:
+                reported.append(cause.span)
                 is_certain = prompt.is_sent and not cause.is_guess and part.distance <= NEAR
                 yield Fault(cause.span, "error" if is_certain else "warning", MESSAGE)
+
+
+def _is_beside(one: Span, other: Span) -> bool:
+    return one.file is other.file and abs(one.line - other.line) <= LINES_OF_ONE_EDIT
 
 
 RULE = Rule("history-edit", Cause.HISTORY_EDITED, DOC, check)

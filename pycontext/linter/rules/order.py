@@ -33,6 +33,9 @@ def loss_of(prompt: Prompt, index: int, cause: ValueCause) -> Loss | None:
     # What a system prompt says of the history is not the history.
     if has_kind(before, Kind.HISTORY) and not (part.role == "system" and _is_listed(after)):
         return None
+    # A test ahead of everything picks between prompts that have nothing in common.
+    if part.guards and not size(before) and part.guards >= size(after) and not has_history(after):
+        return None
     is_marked = has_kind(after, Kind.MARKER)
     if is_marked:
         after = after[: max(at for at, other in enumerate(after) if other.kind is Kind.MARKER)]
