@@ -11,6 +11,7 @@ NEVER_ENTERED = frozenset(
     (".git", ".hg", ".svn", ".tox", ".nox", ".venv", "node_modules", "site-packages", "__pycache__")
 ) | {".ipynb_checkpoints"}
 NEVER_ENTERED_BESIDE = {"vendor": "go.mod", "target": "Cargo.toml"}
+TESTS, TEST_DATA = frozenset(("test", "tests", "__tests__")), ("data", "fixtures", "testdata")
 GENERATED = (".min.js", ".d.ts", ".d.mts", ".d.cts", ".pb.go", "-lock.json", "-lock.yaml")
 
 
@@ -140,6 +141,7 @@ def _walk(
             continue
         if entry.is_dir():
             is_foreign = entry.name in NEVER_ENTERED or Path(entry.path, "pyvenv.cfg").exists()
+            is_foreign |= entry.name in TEST_DATA and not TESTS.isdisjoint(folder.parts[-2:])
             if manifest := NEVER_ENTERED_BESIDE.get(entry.name):
                 is_foreign = is_foreign or (folder / manifest).exists()
             if not is_foreign and not is_left_out(entry.path + "/" * (not entry.is_symlink())):

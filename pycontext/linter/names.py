@@ -207,7 +207,7 @@ def _meaning(path: str, is_placeholder: bool) -> Meaning | None:
 def cause_from_label(text_before: str, span: Span) -> ValueCause | None:
     """Guesses what a value is from the words before it, such as "Current time:"."""
     tail = text_before[-60:].lower()
-    if re.search("time|today|date|now|id", tail):
+    if re.search("time|today|date|now|id", tail) and not re.search(r"ing right now\W*$", tail):
         for pattern, meaning in LABELS:
             if re.search(rf"\b(?:{pattern})(?: \(\w+\))?(?:(?: it)? is:?|\W*:|>)[\s*`\"]*$", tail):
                 return ValueCause(*meaning, span, is_guess=True)

@@ -34,6 +34,7 @@ SHORTEST_WINDOW = 3
 OF_A_WHOLE_RECORD = (Origin.INPUT, Origin.LIVE, Origin.STATE, Origin.CLOCK)
 AN_EDITOR = "vscode.window"
 USAGE = ("usage", "token_usage", "tokenUsage", "total_tokens", "totalTokens")
+HAS_A_MANUAL = regex(r"(?i)api|tool|descri|command|spec|schema|skill|doc")
 TIME_OF_DAY = "time()"
 HOLE = "\0"
 ORDERS = regex(r"(?:to_|dict)?sort(?:ed)?(?:_\w+)?|order_by|sort\w+")
@@ -91,7 +92,8 @@ def field(value: Value, name: str, span: Span, known: names.Names) -> Value:
 
 
 def _named_field(holder: Unknown, name: str, span: Span, known: names.Names) -> ValueCause | None:
-    if name in USAGE:  # A reply's usage is known by its own name, wherever it is kept.
+    # A reply's usage is known by its own name, but a plain `usage` may be a tool's manual.
+    if name in USAGE and not (name == "usage" and HAS_A_MANUAL.search(holder.path)):
         return known.cause(name, span)
     is_fixed = holder.is_packaged or (holder.is_import and not holder.path.startswith(AN_EDITOR))
     is_named = holder.path and ITEM not in holder.path

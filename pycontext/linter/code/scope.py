@@ -7,6 +7,7 @@ from enum import IntEnum, auto
 from functools import cached_property
 from typing import NamedTuple
 
+from pycontext.linter import names
 from pycontext.linter.languages.syntax import (
     SELF,
     Declaration,
@@ -286,14 +287,19 @@ class Scope:
                 self.events[holder].append(Event(Action.EDIT, step, target, keys))
 
     def _is_the_system_message(self, name: str, step: Step) -> bool:
-        """By its name, by a test of its role, or since it is a list's first item."""
+        """By its name, by a test of its role, or since it is a history's first item."""
         tests = (n for arm in step.arms if arm.test and not arm.way for n in expressions(arm.test))
         words = (getattr(node, "value", "") for node in tests if isinstance(node, ast.Constant))
         origins = (event.node for event in self.events.get(name, ()) if event.replaces)
         return (
             any("sys" in holder for holder in (name, *self._holders(name, 1)))
             or "system" in words
-            or any(isinstance(node, ast.Subscript) and key_of(node.slice) == 0 for node in origins)
+            or any(
+                isinstance(node, ast.Subscript)
+                and key_of(node.slice) == 0
+                and names.is_history(dotted(node.value))
+                for node in origins
+            )
         )
 
     def _holders(self, name: str, depth: int) -> set[str]:

@@ -110,7 +110,8 @@ SETS_THE_SYSTEM = regex(
     r"|system_prompt_builder_(?:add|append|push)\w*)$"
 )
 LISTS_TOOLS = regex(
-    r"tools?_(?:def\w*s|schemas|specs|declarations|infos|params)$|_(?:openai|anthropic|provider|llm)_(?:tools|defs)$"
+    r"tools?_(?:def\w*s|schemas|specs|declarations|infos|params)(?:_(?:with|for)_\w+)?$"
+    r"|_(?:openai|anthropic|provider|llm)_(?:tools|defs)$"
     r"|^(?:(?:get|build|collect)_(?:all_)?tools|(?:(?:get|list|all)_)*(?:definitions|specs|schemas))$"
 )
 SHAPES_A_HISTORY = regex(

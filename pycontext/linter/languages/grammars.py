@@ -20,6 +20,7 @@ SCRIPT_STAND_INS = {
     rb"(?<!&)(?<!} )&(?!&| \{)": b"|",  # In the text of JSX.
     rb"(?<=[\w)])<(?:\{[^`]{0,2000}?\}(?:\[])?|[\w\[\]|,. ]+)>(?=`)": b"",
     rb"(?<=export )type(?= \*)|(?<=import )defer(?= \*)|\baccessor(?= [\w#])": b"",
+    rb"(?<=[{,] )t(?=ype(?:,| }))": b"_",
     rb"(?<=abstract )override\b": b"",
     rb"""(?<=["'] )(?:with|assert) \{[^{}]*\}""": b"",
     rb"(?:(?<=<)|(?<=, ))(?:in out|in|out)(?= [A-Z])": b"",

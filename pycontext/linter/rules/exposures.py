@@ -73,6 +73,7 @@ class Exposure(NamedTuple):
         is_clock = self.cause.origin is Origin.CLOCK
         is_apart = is_beside and is_clock and not can_meet(self.part.branch, other.part.branch)
         is_alike = self.cause.span.file_and_line == other.cause.span.file_and_line
+        is_alike |= self.cause.is_guess and is_beside and self.part.text == other.part.text != ""
         return is_near or (is_alike and not is_apart)
 
 
@@ -159,6 +160,9 @@ def _is_doubtful(prompt: Prompt, part: Part, cause: ValueCause) -> bool:
         return True
     if is_live and cause.is_guess and names.is_fixed_text(part.text):
         return True
+    # What is read once for a conversation is mostly a file of the application's own.
+    if is_live and cause.changes is Changes.CONVERSATION and not cause.is_declared:
+        return part.role != "system" or cause.span.file is not part.span.file
     if cause.is_declared or (is_live and part.role == "system"):
         return cause.origin is Origin.STATE and part.distance > NEAR
     # What tasks gather far from the prompt is more likely new results than the same in a new order.
@@ -169,6 +173,8 @@ def _is_doubtful(prompt: Prompt, part: Part, cause: ValueCause) -> bool:
         return not (cause.is_sure(Origin.CLOCK) and part.is_placed)
     # A value that stands among no words is more likely a record's field than a piece of text.
     is_stamp = cause.origin in (Origin.CLOCK, Origin.RANDOM) and part.span[:2] == cause.span[:2]
+    if part.role == "tools" and cause.origin is Origin.CLOCK and not part.is_placed:
+        return cause.span.file is not part.span.file
     if is_stamp and not part.is_placed and not prompt.is_request and prompt.site is not None:
         return True
     if cause.is_guess and cause.origin is Origin.CLOCK:
