@@ -44,20 +44,28 @@ Spool::Place Spool::put(std::string_view record, bool lists_extents) {
 }
 
 Spool::Place Spool::put_similar(std::string_view record) {
-  constexpr std::size_t kChunksKept = std::size_t{1} << 16;
-  if (chunks_.size() > kChunksKept) chunks_ = {};
+  if (chunks_.bytes() > 2 * buffer_bytes_) {
+    chunks_ = {};
+    chunk_memory_.reset();
+    first_chunk_ = nullptr;
+  }
   std::vector<Extent> extents;
-  while (!record.empty()) {
-    const auto chunk = record.substr(0, chunk_size(record));
-    record.remove_prefix(chunk.size());
-    const Place end = written_ + buffer_.size();
-    const Place place = chunks_.find_or_add(digest(chunk), end);
-    if (place == end) append(chunk);
-    if (extents.empty() || extents.back().place + extents.back().size != place)
-      extents.push_back({place, 0});
-    extents.back().size += chunk.size();
+  for (Chunk** link = &first_chunk_; !record.empty(); link = &(*link)->next) {
+    const Chunk& chunk = *(*link = &chunk_at(record, *link));
+    record.remove_prefix(chunk.bytes.size());
+    if (extents.empty() || extents.back().place + extents.back().size != chunk.place)
+      extents.push_back({chunk.place, 0});
+    extents.back().size += chunk.bytes.size();
   }
   return put(bytes_of(extents), true);
+}
+
+Spool::Chunk& Spool::chunk_at(std::string_view rest, Chunk* guess) {
+  if (guess != nullptr && rest.starts_with(guess->bytes)) return *guess;
+  const auto bytes = rest.substr(0, chunk_size(rest));
+  if (const auto* known = chunks_.find(bytes)) return *known->value;
+  auto* chunk = chunk_memory_.allocate<Chunk>(1);
+  return *std::construct_at(chunk, Chunk{chunks_.insert(bytes, chunk).key, append(bytes)});
 }
 
 std::string Spool::get(Place place) const {
@@ -96,10 +104,28 @@ void Spool::read(Place place, std::span<char> out) const {
     return std::pair(std::exchange(place, place + part.size()), part);
   };
   const Place on_disk = written_ - leaving_.size();
-  if (const auto [start, part] = next_until(on_disk); !part.empty()) file_.read(start, part);
+  if (const auto [start, part] = next_until(on_disk); !part.empty())
+    read_file(start, part, on_disk);
   if (const auto [start, part] = next_until(written_); !part.empty())
     leaving_.copy(part.data(), part.size(), start - on_disk);
   if (!out.empty()) buffer_.copy(out.data(), out.size(), place - written_);
+}
+
+void Spool::read_file(Place place, std::span<char> out, Place end) const {
+  constexpr std::size_t kPageBytes = sizeof(Page::bytes);
+  constexpr std::size_t kPages = 256;
+  while (!out.empty()) {
+    const Place start = place - (place % kPageBytes);
+    if (out.size() > kPageBytes || start + kPageBytes > end) return file_.read(place, out);
+    pages_.resize(kPages);
+    Page& page = pages_[start / kPageBytes % kPages];
+    if (page.start != start) file_.read(start, page.bytes);
+    page.start = start;
+    const std::size_t size = std::min<std::size_t>(out.size(), start + kPageBytes - place);
+    std::copy_n(&page.bytes[place - start], size, out.begin());
+    out = out.subspan(size);
+    place += size;
+  }
 }
 
 void Spool::write_buffer() {

@@ -1,12 +1,14 @@
 #pragma once
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <future>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "base/digest_map.hpp"
+#include "base/bytes_map.hpp"
 #include "base/temporary_file.hpp"
 
 namespace pycontext {
@@ -31,7 +33,20 @@ class Spool {
   void read(Place place, std::span<char> out) const;
 
  private:
+  struct Chunk {
+    std::string_view bytes;
+    Place place = 0;
+    Chunk* next = nullptr;  ///< What last followed it.
+  };
+  /// A copy of some of the file. Most reads are short, and near an earlier one.
+  struct Page {
+    Place start = ~Place{0};
+    std::array<char, 4096> bytes{};
+  };
+
+  Chunk& chunk_at(std::string_view rest, Chunk* guess);
   Place put(std::string_view record, bool lists_extents);
+  void read_file(Place place, std::span<char> out, Place end) const;
   void write_buffer();
   void finish_writing();
 
@@ -41,7 +56,10 @@ class Spool {
   std::uint64_t written_ = 0;  ///< That included.
   TemporaryFile file_;
   std::future<void> writing_;  ///< It is destroyed first, which waits for the thread.
-  DigestMap<Place> chunks_;
+  Arena chunk_memory_;
+  BytesMap<Chunk*> chunks_;
+  Chunk* first_chunk_ = nullptr;  ///< Of the last similar record.
+  mutable std::vector<Page> pages_;
 };
 
 }  // namespace pycontext

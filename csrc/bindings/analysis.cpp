@@ -29,10 +29,9 @@ namespace py = pybind11;
 
 std::vector<Row> add_batch(Replay& replay, const CallBatch& batch, bool keep_rows) {
   std::vector<Row> rows;
-  for (const CallPtr& call : batch.calls) {
-    Row row = replay.add(call);
+  replay.add(batch, [&](Row&& row) {
     if (keep_rows && row.is_counted) rows.push_back(std::move(row));
-  }
+  });
   return rows;
 }
 
@@ -211,6 +210,7 @@ void register_analysis(py::module_& module) {
   py::class_<Analysis, Replay>(module, "Analysis")
       .def(py::init<Analysis::Choose, PriceList::Find, NameChange,
                     std::set<std::string, std::less<>>, std::size_t>())
+      .def("look_ahead", &Analysis::look_ahead, WithoutGil())
       .def_property_readonly("breaks",
                              [](const Analysis& analysis) { return analysis.breaks.groups(); })
       .def_readwrite("journal", &Analysis::journal)

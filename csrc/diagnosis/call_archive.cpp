@@ -10,6 +10,8 @@
 namespace pycontext {
 namespace {
 
+constexpr std::size_t kFewTimes = 3;
+
 /// A call's record starts with a list of these.
 struct ListedPiece {
   Spool::Place place;
@@ -75,7 +77,8 @@ void CallArchive::add(const CallPtr& call, Serial previous_turn) {
     bytes += taken;
   }
   allowance_.add(call->request.fresh_bytes + call->fresh_bytes + private_bytes(*call));
-  places_.push_back(0);
+  // Once calls leave memory, a first request is sure to. It is quickest to write while it is warm.
+  places_.push_back(has_evicted_ && previous_turn == 0 ? put(*call) : 0);
   admit(static_cast<Serial>(places_.size() - 1), call, bytes);
 }
 
@@ -97,6 +100,7 @@ void CallArchive::admit(Serial serial, const CallPtr& call, std::size_t bytes) {
     }
     if (places_[oldest] == 0) places_[oldest] = put(*found->second.call);
     drop(oldest);
+    has_evicted_ = true;
   }
   residents_.emplace(serial, Resident{call, bytes});
   oldest_first_.push_back(serial);
@@ -144,7 +148,8 @@ CallPtr CallArchive::get(Serial serial) {
   call->prompt.place_pieces();
   const std::size_t bytes = messages_.take_new_bytes() + (call->prompt.size * sizeof(Token)) +
                             (listed.size() * sizeof(Piece));
-  allowance_.miss(bytes);
+  // More memory would not have kept a much older call either.
+  if (places_.size() - serial < kFewTimes * residents_.size()) allowance_.miss(bytes);
   admit(serial, call, bytes);
   return call;
 }

@@ -53,6 +53,7 @@ class CallArchive {
 
   Allowance allowance_;
   std::size_t bytes_ = 0;
+  bool has_evicted_ = false;
   std::unordered_map<Serial, Resident, std::hash<Serial>, std::equal_to<>,
                      pool::Allocator<std::pair<const Serial, Resident>>>
       residents_;

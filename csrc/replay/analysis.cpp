@@ -2,30 +2,81 @@
 
 namespace pycontext {
 
-Row Analysis::add(const CallPtr& call) {
-  const Request& request = call->request;
-  Model& model = model_of(request);
-  const Rules& rules = model.cache->rules();
-  Visit visit = visit_of(*call, model);
-  Relation relation;
-  Verdict verdict;
-  if (call->is_incomplete()) {
-    verdict = from_usage_.add(call, rules, lineage_, relation);
-  } else {
-    relation = lineage_.add(call, visit.scope, rules.markers > 0);
-    Recent& recent = recent_[relation.conversation % recent_.size()];
-    recent_keys_ -= recent.keys.keys.capacity();
-    if (relation.same_scope && relation.same_conversation &&
-        recent.call.lock() == relation.predecessor)
-      visit.inherit(std::move(recent.keys), relation.overlap.prefix);
-    verdict = judge(visit, relation, *model.cache);
-    recent = {call, visit.take_keys()};
-    recent_keys_ += recent.keys.keys.capacity();
-    if (recent_keys_ > most_recent_keys_) {
-      recent_ = std::vector<Recent>(recent_.size());
-      recent_keys_ = 0;
-    }
+void Analysis::look_ahead(const CallBatch& batch) {
+  std::vector<Related> found;
+  {
+    const std::scoped_lock lock(relating_);
+    const auto first = std::exchange(calls_offered_, calls_offered_ + batch.calls.size());
+    // Old prompts that are read back stay in memory until they are used, so `add` may get the rest.
+    std::size_t tokens = 0;
+    found.reserve(batch.calls.size());
+    batch.each_prefetched([&](const CallPtr& call) {
+      if (first + found.size() != calls_related_ || tokens > most_tokens_ahead_) return;
+      const CallPtr& earlier = found.emplace_back(relate(call)).relation.predecessor;
+      if (earlier)
+        tokens += earlier->prompt.size - std::min(earlier->prompt.size, call->prompt.size);
+    });
   }
+  const std::scoped_lock lock(handing_over_);
+  ahead_.push_back(std::move(found));
+}
+
+void Analysis::add(const CallBatch& batch, const Take& take) {
+  std::vector<Related> known;
+  if (const std::scoped_lock lock(handing_over_); !ahead_.empty()) {
+    known = std::move(ahead_.front());
+    ahead_.pop_front();
+  }
+  const auto relate_now = [&](const CallPtr& call) {
+    const std::scoped_lock lock(relating_);
+    return relate(call);
+  };
+  auto next = known.begin();
+  batch.each_prefetched([&](const CallPtr& call) {
+    take(account_for(call, next != known.end() ? std::move(*next++) : relate_now(call)));
+  });
+}
+
+Analysis::Related Analysis::relate(const CallPtr& call) {
+  ++calls_related_;
+  Related related;
+  related.model = &model_of(call->request);
+  const Rules& rules = related.model->cache->rules();
+  related.scope = rules.scope_of(call->request);
+  if (call->is_incomplete()) {
+    related.from_usage =
+        std::make_unique<Verdict>(from_usage_.add(call, rules, lineage_, related.relation));
+  } else {
+    related.relation = lineage_.add(call, related.scope, rules.markers > 0);
+  }
+  return related;
+}
+
+Verdict Analysis::judge_by_cache(const CallPtr& call, Visit& visit, const Related& related) {
+  const Relation& relation = related.relation;
+  Recent& recent = recent_[relation.conversation % recent_.size()];
+  recent_keys_ -= recent.keys.keys.capacity();
+  if (relation.same_scope && relation.same_conversation &&
+      recent.call.lock() == relation.predecessor)
+    visit.inherit(std::move(recent.keys), relation.overlap.prefix);
+  Verdict verdict = judge(visit, relation, *related.model->cache);
+  recent = {call, visit.take_keys()};
+  recent_keys_ += recent.keys.keys.capacity();
+  if (recent_keys_ > most_recent_keys_) {
+    recent_ = std::vector<Recent>(recent_.size());
+    recent_keys_ = 0;
+  }
+  return verdict;
+}
+
+Row Analysis::account_for(const CallPtr& call, Related related) {
+  const Request& request = call->request;
+  Model& model = *related.model;
+  const Rules& rules = model.cache->rules();
+  const Relation& relation = related.relation;
+  Visit visit = visit_of(*call, related.scope);
+  Verdict verdict =
+      related.from_usage ? std::move(*related.from_usage) : judge_by_cache(call, visit, related);
 
   Row row = account(call, model, visit, verdict, relation.first_resent);
   if (!row.is_counted) return row;

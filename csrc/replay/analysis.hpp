@@ -1,7 +1,8 @@
 #pragma once
 #include <cstddef>
-#include <map>
+#include <deque>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -30,9 +31,12 @@ class Analysis final : public Replay {
         breaks(std::move(name_change)),
         composition(std::move(document_tools)),
         lineage_(lineage_bytes),
-        most_recent_keys_(lineage_bytes / 4 / sizeof(BlockKey)) {}
+        most_recent_keys_(lineage_bytes / 4 / sizeof(BlockKey)),
+        most_tokens_ahead_(lineage_bytes / 64) {}
 
-  Row add(const CallPtr& call) override;
+  /// Finds the calls' predecessors. Another thread may do that ahead of `add`, in the same order.
+  void look_ahead(const CallBatch& batch);
+  void add(const CallBatch& batch, const Take& take) override;
 
   Breaks breaks;
   Composition composition;
@@ -51,11 +55,31 @@ class Analysis final : public Replay {
     BlockKeys keys;
   };
 
+  /// What is known of a call before its cache serves it.
+  struct Related {
+    Model* model = nullptr;
+    std::uint64_t scope = 0;
+    Relation relation;
+    std::unique_ptr<Verdict> from_usage;  ///< Set for an incomplete prompt.
+  };
+
+  Related relate(const CallPtr& call);
+  Row account_for(const CallPtr& call, Related related);
+  Verdict judge_by_cache(const CallPtr& call, Visit& visit, const Related& related);
+
+  std::mutex relating_;  ///< Guards the models' table, and the members down to the next gap.
   Lineage lineage_;
   UsageLedger from_usage_;
+  std::uint64_t calls_offered_ = 0;
+  std::uint64_t calls_related_ = 0;
+
+  std::mutex handing_over_;
+  std::deque<std::vector<Related>> ahead_;  ///< For the first calls of each batch.
+
   std::vector<Recent> recent_ = std::vector<Recent>(1024);
   std::size_t recent_keys_ = 0;
   std::size_t most_recent_keys_;
+  std::size_t most_tokens_ahead_;
 };
 
 }  // namespace pycontext

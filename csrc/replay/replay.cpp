@@ -41,10 +41,12 @@ void count_as(std::uint64_t calls, Totals& totals) {
 
 }  // namespace
 
-Row Replay::add(const CallPtr& call) {
-  Model& model = model_of(call->request);
-  const Visit visit = visit_of(*call, model);
-  return account(call, model, visit, serve(visit, *model.cache), 0);
+void Replay::add(const CallBatch& batch, const Take& take) {
+  batch.each_prefetched([&](const CallPtr& call) {
+    Model& model = model_of(call->request);
+    const Visit visit = visit_of(*call, model.cache->rules().scope_of(call->request));
+    take(account(call, model, visit, serve(visit, *model.cache), 0));
+  });
 }
 
 Replay::Model& Replay::model_of(const Request& request) {
@@ -54,9 +56,9 @@ Replay::Model& Replay::model_of(const Request& request) {
   });
 }
 
-Visit Replay::visit_of(const Call& call, const Model& model) {
+Visit Replay::visit_of(const Call& call, std::uint64_t scope) {
   if (call.request.time) clock_ = call.request.time;
-  Visit visit(call, model.cache->rules().scope_of(call.request), clock_);
+  Visit visit(call, scope, clock_);
   visit.new_blocks = call.request.new_blocks;
   return visit;
 }

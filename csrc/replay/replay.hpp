@@ -24,7 +24,8 @@ class Replay {
   Replay& operator=(const Replay&) = delete;
   virtual ~Replay() = default;
 
-  virtual Row add(const CallPtr& call);
+  using Take = std::function<void(Row&&)>;
+  virtual void add(const CallBatch& batch, const Take& take);
 
   std::optional<Microseconds> since;
   ByModel<Totals> by_model;
@@ -39,7 +40,7 @@ class Replay {
   };
 
   Model& model_of(const Request& request);
-  Visit visit_of(const Call& call, const Model& model);
+  Visit visit_of(const Call& call, std::uint64_t scope);
   /// Makes the row, and adds it to its model's totals. `first_resent` is as in `Relation`.
   Row account(const CallPtr& call, Model& model, const Visit& visit, const Verdict& verdict,
               std::size_t first_resent);

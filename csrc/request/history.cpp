@@ -8,6 +8,7 @@ History::History(HistoryPtr earlier, MessagePtr newest)
     : parent(std::move(earlier)),
       message(std::move(newest)),
       fingerprint(combine(parent->fingerprint, message->fingerprint)),
+      opening(parent->message ? parent->opening : message->fingerprint),
       size(parent->size + 1),
       thoughts(parent->thoughts + (message->traits.thought ? 1 : 0)),
       traits(parent->traits | message->traits) {

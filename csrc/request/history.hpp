@@ -55,6 +55,7 @@ struct History {
   /// Where the last run of assistant messages starts; null if there is none.
   const History* last_answer = nullptr;
   std::uint64_t fingerprint = 0;           ///< Of all the messages.
+  std::uint64_t opening = 0;               ///< Of the first.
   std::uint64_t exchange_fingerprint = 0;  ///< Of those from `last_answer` on.
   std::uint32_t size = 0;
   std::uint32_t answers = 0;   ///< Runs of assistant messages.

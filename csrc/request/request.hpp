@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/hash.hpp"
+#include "base/prefetch.hpp"
 #include "request/history.hpp"
 #include "request/record.hpp"
 #include "request/usage.hpp"
@@ -146,12 +147,7 @@ struct Request {
     return settings ? at_path(settings->logged, dotted_path) : Value();
   }
   /// The fingerprint of the first message that is not the system's.
-  [[nodiscard]] std::uint64_t opening() const {
-    for (const auto& message : messages) {
-      if (message->role != Role::System) return message->fingerprint;
-    }
-    return 0;
-  }
+  [[nodiscard]] std::uint64_t opening() const { return history->opening; }
   /// Equal for the turns of a conversation whose text is incomplete. 0 if nothing tells.
   [[nodiscard]] std::uint64_t thread() const {
     if (conversation != 0) return conversation;
@@ -184,6 +180,20 @@ struct Request {
       }
     }
     return added;
+  }
+  /// Loads what its pointers lead to, `depth` steps on, for its newest messages.
+  void prefetch_at(std::size_t depth) const {
+    constexpr std::size_t kNewest = 2;
+    const auto newest = std::span(messages).last(std::min(messages.size(), kNewest));
+    if (depth == 0) {
+      prefetch(newest.data());
+      prefetch(history.get());
+      return;
+    }
+    for (const MessagePtr& message : newest) {
+      if (depth == 1) prefetch(message.get());
+      if (depth == 2) prefetch(message->parts.data());
+    }
   }
   [[nodiscard]] std::string path_of_message(std::size_t index) const {
     if (index >= instructions().size()) index += compacted;

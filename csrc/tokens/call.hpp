@@ -53,6 +53,17 @@ using CallPtr = std::shared_ptr<const Call>;
 struct CallBatch {
   std::vector<CallPtr> calls;
   std::vector<Skipped> skipped;
+
+  template <class Visit>
+  void each_prefetched(Visit visit) const {
+    const auto load = [&](std::size_t index, std::size_t depth) {
+      const Call& call = *calls[index];
+      if (depth == 0) return prefetch(&call);
+      call.request.prefetch_at(depth - 1);
+      call.prompt.prefetch_at(depth - 1);
+    };
+    each_loaded_ahead<4>(calls.size(), load, [&](std::size_t index) { visit(calls[index]); });
+  }
 };
 
 /// A batch between the counter's two stages.

@@ -98,24 +98,32 @@ Rendered Counter::render(std::span<const Request* const> requests) {
       std::vector<Rendered::Result>(requests.size()), by_conversation(requests), {}, {}};
   auto& results = rendered.results;
   Previous previous;
-  for (const std::size_t i : rendered.order) {
-    if (requests[i]->messages.empty() && !requests[i]->tools) continue;
+  const auto load = [&](std::size_t at, std::size_t depth) {
+    const Request& request = *requests[rendered.order[at]];
+    if (depth == 0) return prefetch(&request);
+    request.prefetch_at(depth - 1);
+    if (depth == 3 && !request.messages.empty())
+      prefetch(request.messages.back()->logged.members().data());
+  };
+  each_loaded_ahead<4>(requests.size(), load, [&](std::size_t at) {
+    const std::size_t i = rendered.order[at];
+    if (requests[i]->messages.empty() && !requests[i]->tools) return;
     if (!requests[i]->prompt_tokens.empty()) {
       results[i].prompt = prompt_of_ids(*requests[i]);
-      continue;
+      return;
     }
     try {
       results[i].provenance = lay_out(*requests[i], std::exchange(previous.request, requests[i]));
     } catch (const render::Rejected& rejected) {
       results[i].rejection = rejected.what();
-      continue;
+      return;
     }
     const std::size_t known = rendered.new_texts.size();
     cut_into_pieces(results[i].prompt, previous, rendered);
     // A token takes four bytes, and stands for about as many.
     for (const std::string& text : std::span(rendered.new_texts).subspan(known))
       results[i].fresh_bytes += sizeof(Piece) + text.size();
-  }
+  });
   return rendered;
 }
 
@@ -198,7 +206,14 @@ PiecePtr Counter::piece_of(std::span<const Value> spans, Rendered& rendered) {
 void Counter::encode(Rendered& rendered) {
   const auto& texts = rendered.new_texts;
   auto encodings = texts.empty() ? std::vector<Encoding>() : encoder_->encode(texts);
-  for (std::size_t i = 0; i < texts.size(); ++i) {
+  const auto load = [&](std::size_t i, std::size_t depth) {
+    const Piece& piece = *rendered.new_pieces[i];
+    if (depth == 0) prefetch(&piece);
+    if (depth == 1) prefetch(piece.runs.data());
+    for (const Run& run : depth == 2 ? std::span(piece.runs) : std::span<const Run>())
+      prefetch(run.origin == nullptr ? nullptr : &run.origin->kind);
+  };
+  each_loaded_ahead<3>(texts.size(), load, [&](std::size_t i) {
     Piece& piece = *rendered.new_pieces[i];
     count_runs(piece, texts[i], encodings[i]);
     count_documents(piece, texts[i], encodings[i], document_tags);
@@ -206,7 +221,7 @@ void Counter::encode(Rendered& rendered) {
     piece.fingerprint = hash(bytes_of(piece.tokens));
     bytes_ += sizeof(Piece) + (piece.tokens.capacity() * sizeof(Token)) +
               (piece.runs.capacity() * sizeof(Run));
-  }
+  });
   for (const std::size_t i : rendered.order) rendered.results[i].prompt.place_pieces();
 }
 

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "base/prefetch.hpp"
 #include "request/message.hpp"
 
 namespace pycontext {
@@ -98,6 +99,17 @@ struct Prompt {
       buckets += piece.buckets;
       if (piece.documents) documents += *piece.documents;
       has_tool_call |= piece.has_tool_call;
+    }
+  }
+
+  /// Loads what its pointers lead to, `depth` steps on, for its newest pieces.
+  void prefetch_at(std::size_t depth) const {
+    constexpr std::size_t kNewest = 3;
+    for (const PlacedPiece& placed : std::span(pieces).last(std::min(pieces.size(), kNewest))) {
+      if (depth == 0) prefetch(&placed);
+      if (depth == 1) prefetch(placed.piece);
+      if (depth == 1) prefetch(placed.first);
+      if (depth == 2) prefetch(placed.piece->runs.data());
     }
   }
 

@@ -159,6 +159,9 @@ class AnalysisBranch(Branch[Analysis]):
         self._write_rows = write_rows
         self._curve = CapacityCurve(log.models) if capacity_curve else None
 
+    def look_ahead(self, calls: _core.CallBatch) -> None:
+        self.analysis.look_ahead(calls)
+
     def add(self, calls: _core.CallBatch) -> None:
         rows = self.analysis.add(calls, self._write_rows is not None)
         if self._write_rows is not None:

@@ -42,6 +42,9 @@ class Branch(Generic[T]):
         batch: _core.Batch = fed
         return batch
 
+    def look_ahead(self, calls: _core.CallBatch) -> None:
+        """The stage before `add`, on a thread of its own."""
+
     def add(self, calls: _core.CallBatch) -> None:
         raise NotImplementedError
 
@@ -169,13 +172,14 @@ class Branch(Generic[T]):
 
 
 class Pass(Generic[T]):
-    """Rendering and tokenising have a thread each. Branches run on the thread that feeds it."""
+    """Each stage has a thread. A branch's policy and `add` run on the one that feeds it."""
 
     def __init__(self, log: LogInput, branches: Sequence[Branch[T]]) -> None:
         self._counters = {branch: log.models.call_counter() for branch in branches}
         self._pipeline = Pipeline(
-            lambda pair: _core.CallCounter.render(*pair),
-            _core.RenderedBatch.encode,
+            lambda pair: (pair[0], self._counters[pair[0]].render(pair[1])),
+            lambda pair: (pair[0], pair[1].encode()),
+            lambda pair: self._look_ahead(*pair),
             is_threaded=log.models.settings.threads > 1,
         )
         self._in_flight: deque[tuple[Branch[T], int]] = deque()
@@ -185,12 +189,12 @@ class Pass(Generic[T]):
 
     def feed(self, requests: object, weight: int = 0) -> None:
         """They must come in order of time. It waits while too many are still being counted."""
-        for branch, counter in self._counters.items():
+        for branch in self._counters:
             if weight > self._guard.large_bytes:
                 self.flush()
                 self._most_weight = max(self._most_weight, weight)
                 self._guard.make_room(COPIES_OF_TEXT * weight)
-            self._pipeline.put((counter, branch.policy(requests)))
+            self._pipeline.put((branch, branch.policy(requests)))
             self._in_flight.append((branch, weight))
             while (
                 len(self._in_flight) > BATCHES_IN_FLIGHT
@@ -215,14 +219,18 @@ class Pass(Generic[T]):
     def close(self) -> None:
         self._pipeline.close()
 
-    def _finish_oldest(self) -> None:
-        calls, (branch, _) = self._pipeline.get(), self._in_flight.popleft()
-        branch.reject(calls.skipped)
-        self._requests[branch] += len(calls)
+    def _look_ahead(self, branch: Branch[T], calls: _core.CallBatch) -> _core.CallBatch:
         # Any earlier prompt may be the one that these are compared with.
         self._most_tokens = max(self._most_tokens, calls.most_tokens)
         self._guard.make_room(
             BYTES_PER_TOKEN * self._most_tokens + COPIES_OF_TEXT * self._most_weight
         )
+        branch.look_ahead(calls)
+        return calls
+
+    def _finish_oldest(self) -> None:
+        calls, (branch, _) = self._pipeline.get(), self._in_flight.popleft()
+        branch.reject(calls.skipped)
+        self._requests[branch] += len(calls)
         with self._guard.watching(self._requests[branch]):
             branch.add(calls)

@@ -76,14 +76,14 @@ std::uint64_t analyse(Batch& batch) {
   CallCounter counter = make_counter();
   RenderedBatch rendered = counter.render(batch);
   std::uint64_t code = 0;
-  for (const CallPtr& call : CallCounter::encode(rendered).calls) {
-    const Ledger ledger = analysis.add(call).totals.ledger;
+  analysis.add(CallCounter::encode(rendered), [&](Row&& row) {
+    const Ledger& ledger = row.totals.ledger;
     expect(ledger.hit + ledger.misses.sum() == ledger.buckets.sum());
     for (const auto count : ledger.misses.counts) {
       expect(count <= ledger.buckets.sum());
       code = combine(code, count);
     }
-  }
+  });
   return code;
 }
 
