@@ -2,6 +2,7 @@
 
 #include <pybind11/functional.h>
 #include <pybind11/stl.h>
+#include <pybind11/typing.h>
 
 #include "bindings/areas.hpp"
 #include "diagnosis/comparison.hpp"
@@ -27,12 +28,62 @@ namespace {
 
 namespace py = pybind11;
 
-std::vector<Row> add_batch(Replay& replay, const CallBatch& batch, bool keep_rows) {
+template <class T>
+std::optional<T> unless_empty(const T& value) {
+  return value == T() ? std::nullopt : std::optional(value);
+}
+
+/// The columns of `--per-request`, with the number of each file and the time in microseconds.
+py::typing::Dict<py::str, py::list> tabulate(Replay& replay, const CallBatch& batch) {
   std::vector<Row> rows;
-  replay.add(batch, [&](Row&& row) {
-    if (keep_rows && row.is_counted) rows.push_back(std::move(row));
+  {
+    const py::gil_scoped_release release;
+    replay.add(batch, [&](Row&& row) {
+      if (row.is_counted) rows.push_back(std::move(row));
+    });
+  }
+  py::dict table;
+  const auto column = [&](const char* name, auto cell) {
+    py::list cells(rows.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) cells[i] = py::cast(cell(rows[i]));
+    table[name] = cells;
+  };
+  column("schema", [](const Row&) { return 1; });
+  column("file", [](const Row& row) { return row.request().location.file; });
+  column("line", [](const Row& row) { return row.request().location.line; });
+  column("conversation_id", [](const Row& row) { return unless_empty(row.conversation); });
+  column("turn", [](const Row& row) {
+    return row.conversation == 0 ? std::nullopt : std::optional(row.turn);
   });
-  return rows;
+  column("exact", [](const Row& row) { return row.is_exact; });
+  column("total", [](const Row& row) { return row.totals.tokens(); });
+  for (std::size_t next = 0;
+       const char* name : {"system", "tools", "conversation", "tool_results", "template", "unseen"})
+    column(name, [at = next++](const Row& row) { return row.totals.ledger.buckets.counts[at]; });
+  column("hit_tokens", [](const Row& row) { return row.totals.ledger.hit; });
+  column("shared_prefix_tokens", [](const Row& row) { return row.shared_prefix_tokens; });
+  column("written_tokens", [](const Row& row) { return row.totals.written_tokens; });
+  column("lost_tokens", [](const Row& row) { return row.totals.ledger.misses[Miss::Break]; });
+  column("cause", [](const Row& row) { return row.cause; });
+  column("path", [](const Row& row) { return row.break_path; });
+  column("reported_prompt_tokens",
+         [](const Row& row) { return row.request().stated_usage().prompt_tokens; });
+  column("reported_cached_tokens",
+         [](const Row& row) { return row.request().stated_usage().cached_tokens; });
+  column("cost", [](const Row& row) { return row.totals.if_priced(row.totals.paid); });
+  column("time", [](const Row& row) { return row.request().time; });
+  column("model", [](const Row& row) { return unless_empty(row.request().model()); });
+  column("provider", [](const Row& row) { return unless_empty(row.request().tariff().provider); });
+  column("session", [](const Row& row) { return unless_empty(row.request().session); });
+  column("project", [](const Row& row) { return unless_empty(row.request().project); });
+  column("request_id", [](const Row& row) { return unless_empty(row.request().id); });
+  column("output_tokens",
+         [](const Row& row) { return row.request().stated_usage().output_tokens; });
+  column("total_cost", [](const Row& row) { return row.totals.total_cost(); });
+  column("requests", [](const Row& row) { return row.totals.requests; });
+  column("cold_tokens", [](const Row& row) { return row.cold_tokens; });
+  column("cause_inferred", [](const Row& row) { return row.is_cause_inferred; });
+  return table;
 }
 
 std::map<std::string_view, std::uint64_t> by_name(const Notes& notes) {
@@ -78,17 +129,6 @@ void register_analysis(py::module_& module) {
       .def_readonly("difference", &Comparison::difference);
 
   module.attr("CAUSES") = kCauseNames;
-  py::class_<Row>(module, "Row")
-      .def_property_readonly("request", &Row::request)
-      .def_readonly("totals", &Row::totals)
-      .def_readonly("is_exact", &Row::is_exact)
-      .def_readonly("conversation", &Row::conversation)
-      .def_readonly("turn", &Row::turn)
-      .def_readonly("shared_prefix_tokens", &Row::shared_prefix_tokens)
-      .def_readonly("cold_tokens", &Row::cold_tokens)
-      .def_readonly("cause", &Row::cause)
-      .def_readonly("is_cause_inferred", &Row::is_cause_inferred)
-      .def_readonly("break_path", &Row::break_path);
   py::class_<BreakGroup>(module, "BreakGroup")
       .def_readonly("cause", &BreakGroup::cause)
       .def_readonly("path", &BreakGroup::path)
@@ -190,7 +230,10 @@ void register_analysis(py::module_& module) {
       .def_readonly("thoughts", &Rejections::thoughts);
   py::class_<Replay>(module, "Replay")
       .def(py::init<Replay::Choose, PriceList::Find>())
-      .def("add", &add_batch, WithoutGil())
+      .def(
+          "add", [](Replay& replay, const CallBatch& batch) { replay.add(batch, [](Row&&) {}); },
+          WithoutGil())
+      .def("add_and_tabulate", &tabulate)
       .def_readwrite("since", &Replay::since)
       .def_property_readonly("by_model", [](const Replay& replay) { return replay.by_model; })
       .def_property_readonly("unpriced",

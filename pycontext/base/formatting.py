@@ -1,8 +1,9 @@
 """Numbers and times as a report spells them."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 LAST_MICROSECOND = 253_402_300_799_999_999  # Of the year 9999.
+EPOCH = datetime(1970, 1, 1)
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
@@ -19,5 +20,5 @@ def rounded(number: int) -> str:
 
 
 def iso_time(microseconds: int) -> str:
-    elapsed = timedelta(microseconds=min(max(microseconds, 0), LAST_MICROSECOND))
-    return (datetime.fromtimestamp(0, UTC) + elapsed).isoformat().replace("+00:00", "Z")
+    elapsed = timedelta(0, 0, min(max(microseconds, 0), LAST_MICROSECOND))
+    return f"{(EPOCH + elapsed).isoformat()}Z"

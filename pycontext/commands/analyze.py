@@ -18,7 +18,7 @@ from pycontext.commands.drill_down import gather
 from pycontext.commands.top_fix import choose_variant, replay_variant
 from pycontext.engine.log_input import LogInput, Progress, models_for, read_in_order
 from pycontext.engine.log_pass import Branch
-from pycontext.engine.rows import Write, columns_of, row_writer
+from pycontext.engine.rows import Write, row_writer, spell_out
 from pycontext.findings.notes import Limit
 from pycontext.findings.text_changes import name_change
 from pycontext.linter.result import SourceLine
@@ -163,11 +163,10 @@ class AnalysisBranch(Branch[Analysis]):
         self.analysis.look_ahead(calls)
 
     def add(self, calls: _core.CallBatch) -> None:
-        rows = self.analysis.add(calls, self._write_rows is not None)
-        if self._write_rows is not None:
-            self._write_rows(
-                [columns_of(row, self.log.file_of, self.models.masker) for row in rows]
-            )
+        if self._write_rows is None:
+            self.analysis.add(calls)
+        elif (table := self.analysis.add_and_tabulate(calls))["line"]:
+            self._write_rows(spell_out(table, self.log.scanner.sources, self.models.masker))
         if self._curve is not None:
             self._curve.simulation.add(calls)
 

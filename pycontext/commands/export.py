@@ -1,7 +1,6 @@
 """A log as a Mooncake trace: lengths, times and salted block ids, and no text."""
 
 import hashlib
-import json
 import secrets
 from collections import Counter
 from dataclasses import dataclass
@@ -74,8 +73,7 @@ class _Trace(Branch[Export]):
         self._latest: dict[tuple[str, int], list[int]] = {}
 
     def add(self, calls: _core.CallBatch) -> None:
-        counted = (call for call in calls.calls if self.log.calendar.counts(call.request.time))
-        self._file.writelines(f"{json.dumps(self._row(call))}\n" for call in counted)
+        self._file.writelines(map(self._line, calls.calls))
 
     def snapshot(self) -> Export:
         if not self._requests:
@@ -91,28 +89,35 @@ class _Trace(Branch[Export]):
             skipped_lines=self.skipped_lines,
         )
 
-    def _row(self, call: _core.Call) -> dict[str, object]:
+    def _line(self, call: _core.Call) -> str:
         request = call.request
+        time, is_incomplete = request.time, request.is_incomplete
+        if not self.log.calendar.counts(time):
+            return ""
         usage, size = request.usage, sum(call.buckets)
-        if request.is_incomplete:
+        if is_incomplete:
             size = usage.prompt_tokens or size
             ids = self._from_usage(request, size)
+            self._limits[Limit.TRACE_INCOMPLETE] += 1
         else:
             keys = call.block_keys(self.block_size)
             ids = [self._id(keys[at : at + KEY_BYTES]) for at in range(0, len(keys), KEY_BYTES)]
-        if request.time is not None:
-            self._start = request.time if self._start is None else self._start
-            self._elapsed = max((request.time - self._start) // 1000, self._elapsed)
-        written = usage.output_tokens or call.generated_tokens
+            if not call.has_tokenizer:
+                self._limits[Limit.TRACE_ESTIMATED] += 1
+        if time is None:
+            self._limits[Limit.TRACE_WITHOUT_TIME] += 1
+        else:
+            self._start = time if self._start is None else self._start
+            self._elapsed = max((time - self._start) // 1000, self._elapsed)
+        if not (written := usage.output_tokens or call.generated_tokens):
+            self._limits[Limit.WITHOUT_OUTPUT] += 1
         self._requests += 1
         self._tokens += size
-        self._limits[Limit.TRACE_ESTIMATED] += not (call.has_tokenizer or request.is_incomplete)
-        self._limits[Limit.TRACE_INCOMPLETE] += request.is_incomplete
-        self._limits[Limit.TRACE_WITHOUT_TIME] += request.time is None
-        self._limits[Limit.WITHOUT_OUTPUT] += not written
-        row = {"timestamp": self._elapsed, "input_length": size, "output_length": written or 1}
-        own_size = {} if self.block_size == MOONCAKE_BLOCK else {"block_size": self.block_size}
-        return {**row, "hash_ids": ids, **own_size}
+        own_size = f', "block_size": {self.block_size}' * (self.block_size != MOONCAKE_BLOCK)
+        return (
+            f'{{"timestamp": {self._elapsed}, "input_length": {size}, '
+            f'"output_length": {written or 1}, "hash_ids": {ids}{own_size}}}\n'
+        )
 
     def _id(self, key: bytes) -> int:
         hasher = self._hasher.copy()

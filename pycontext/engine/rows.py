@@ -2,65 +2,42 @@
 
 import csv
 import json
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import starmap
 from pathlib import PurePath
 from typing import Any, TextIO
 
-from pycontext import _core
 from pycontext.base.files import StrPath, replacing
 from pycontext.base.formatting import iso_time
 from pycontext.base.masking import Masker
+from pycontext.logs.sources import Source
 from pycontext.logs.tables import import_pyarrow
 
-Write = Callable[[list[dict[str, Any]]], object]
+Table = dict[str, list[Any]]
+"""Some rows, by column."""
+Write = Callable[[Table], object]
 
-BUCKETS = ("system", "tools", "conversation", "tool_results", "template", "unseen")
 # Parquet needs each column's type, even where every value is null. The others hold integers.
 TEXT_COLUMNS = ("file", "cause", "path", "model", "provider", "session", "project", "request_id")
+FLAG_COLUMNS = ("exact", "cause_inferred")
 ROWS_IN_A_GROUP = 16_384
 # A spreadsheet takes a cell that starts with one of these for a formula.
 FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
-def columns_of(
-    row: _core.Row, file_of: Callable[[_core.Location], str], masker: Masker
-) -> dict[str, Any]:
-    request, totals = row.request, row.totals
-    usage = request.usage
-    columns: dict[str, Any] = {
-        "schema": 1,
-        "file": file_of(request.location),
-        "line": request.location.line,
-        "conversation_id": row.conversation or None,
-        "turn": row.turn if row.conversation else None,
-        "exact": row.is_exact,
-        "total": totals.tokens,
-        **dict(zip(BUCKETS, totals.buckets, strict=True)),
-        "hit_tokens": totals.hit_tokens,
-        "shared_prefix_tokens": row.shared_prefix_tokens,
-        "written_tokens": totals.written_tokens,
-        "lost_tokens": totals.lost_tokens,
-        "cause": row.cause,
-        "path": row.break_path,
-        "reported_prompt_tokens": usage.prompt_tokens,
-        "reported_cached_tokens": usage.cached_tokens,
-        "cost": totals.cost,
-        "time": None if request.time is None else iso_time(request.time),
-        "model": request.model or None,
-        "provider": request.tariff.provider or None,
-        "session": request.session or None,
-        "project": request.project or None,
-        "request_id": request.id or None,
-        "output_tokens": usage.output_tokens,
-        "total_cost": totals.total_cost,
-        "requests": totals.requests,
-        "cold_tokens": row.cold_tokens,
-        "cause_inferred": row.is_cause_inferred,
-    }
-    for name in TEXT_COLUMNS:
-        columns[name] = columns[name] and masker.field(name, columns[name])
-    return columns
+def spell_out(table: Table, sources: Sequence[Source], masker: Masker) -> Table:
+    """Names the files and the times of the core's table, and masks its text."""
+    table["file"] = [sources[number].name for number in table["file"]]
+    table["time"] = [None if time is None else iso_time(time) for time in table["time"]]
+    names = [name for name in TEXT_COLUMNS if any(table[name])]
+    # Row by row, since marks are numbered as they come.
+    masked = (
+        [text and masker.field(name, text) for name, text in zip(names, texts, strict=True)]
+        for texts in zip(*map(table.__getitem__, names), strict=True)
+    )
+    return table | dict(zip(names, map(list, zip(*masked, strict=True)), strict=True))
 
 
 @contextmanager
@@ -74,30 +51,42 @@ def row_writer(path: StrPath) -> Iterator[Write]:
         elif suffix == ".csv":
             yield _csv(file)
         else:
-            yield lambda rows: file.writelines(f"{json.dumps(row)}\n" for row in rows)
+            yield lambda table: file.writelines(_json_lines(table))
 
 
-def _encodable(value: Any) -> Any:
+def _json_cells(column: list[Any]) -> list[str]:
+    return json.dumps(column, separators=("\n", ""))[1:-1].split("\n")
+
+
+def _json_lines(table: Table) -> Iterator[str]:
+    line = "{" + ", ".join(f'"{name}": %s' for name in table) + "}\n"
+    return map(line.__mod__, zip(*map(_json_cells, table.values()), strict=True))
+
+
+def _encodable(text: str | None) -> str | None:
     """A file's name need not be UTF-8."""
-    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+    return text and text.encode(errors="backslashreplace").decode()
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, bool):
-        return json.dumps(value)
-    is_formula = isinstance(value, str) and value.lstrip().startswith(FORMULA_SIGNS)
-    return _encodable(f"'{value}" if is_formula else value)
+def _csv_cells(name: str, column: list[Any]) -> Iterable[object]:
+    if name not in TEXT_COLUMNS:
+        return _json_cells(column) if name in FLAG_COLUMNS else column
+    cells = {
+        text: _encodable(f"'{text}" if text.lstrip().startswith(FORMULA_SIGNS) else text)
+        for text in set(column) - {None}
+    }
+    return map(cells.get, column)
 
 
 def _csv(file: TextIO) -> Write:
-    table, has_header = csv.writer(file), False
+    writer, has_header = csv.writer(file), False
 
-    def write(rows: list[dict[str, Any]]) -> None:
+    def write(table: Table) -> None:
         nonlocal has_header
-        if rows and not has_header:
+        if not has_header:
             has_header = True
-            table.writerow(rows[0])
-        table.writerows(map(_cell, row.values()) for row in rows)
+            writer.writerow(table)
+        writer.writerows(zip(*starmap(_csv_cells, table.items()), strict=True))
 
     return write
 
@@ -106,21 +95,19 @@ def _csv(file: TextIO) -> Write:
 def _parquet(file: TextIO, name: str) -> Iterator[Write]:
     pa = import_pyarrow(name)
     types = dict.fromkeys((*TEXT_COLUMNS, "time"), pa.string())
-    types |= dict.fromkeys(("exact", "cause_inferred"), pa.bool_())
+    types |= dict.fromkeys(FLAG_COLUMNS, pa.bool_())
     types |= dict.fromkeys(("cost", "total_cost"), pa.float64())
-    held: list[dict[str, Any]] = []
+    held: Table = defaultdict(list)
     with ExitStack() as stack:
         writer = None
 
-        def write(rows: list[dict[str, Any]], least: int = ROWS_IN_A_GROUP) -> None:
+        def write(more: Table, least: int = ROWS_IN_A_GROUP) -> None:
             nonlocal writer
-            held.extend(rows)
-            if len(held) < least:
+            for key, cells in more.items():
+                held[key] += map(_encodable, cells) if key == "file" else cells
+            if len(held.get("line", ())) < least:
                 return
-            columns = {
-                key: pa.array([_encodable(row[key]) for row in held], types.get(key, pa.int64()))
-                for key in held[0]
-            }
+            columns = {key: pa.array(held[key], types.get(key, pa.int64())) for key in held}
             table = pa.table(columns | {"time": columns["time"].cast(pa.timestamp("us", "UTC"))})
             writer = writer or stack.enter_context(
                 pa.parquet.ParquetWriter(file.buffer, table.schema)
@@ -129,4 +116,4 @@ def _parquet(file: TextIO, name: str) -> Iterator[Write]:
             held.clear()
 
         yield write
-        write([], least=1)
+        write({}, least=1)

@@ -137,7 +137,7 @@ class VariantBranch(Branch[Outcome]):
         return batch
 
     def add(self, calls: _core.CallBatch) -> None:
-        self._replay.add(calls, False)
+        self._replay.add(calls)
 
     def snapshot(self) -> Outcome:
         models, outcome, by_model = self.models, self._outcome, self._replay.by_model
