@@ -84,12 +84,12 @@ void* map(void* where, std::size_t size, int flags) {
 
 class Pages {
  public:
-  Page* take() {
+  void* take() {
     const std::scoped_lock lock(mutex);
     if (spare_.empty()) add_region();
     void* page = spare_.back();
     spare_.pop_back();
-    return new (page) Page;
+    return page;
   }
   void give_back(Page* page) {
     const std::scoped_lock lock(mutex);
@@ -155,8 +155,14 @@ void* allocate(std::size_t size) {
   if (size >= kLargest) return ::operator new(size);
   const auto [index, block_size] = class_of(size);
   SizeClass& size_class = the_pool().size_classes[index];
-  const std::scoped_lock lock(size_class.mutex);
-  if (size_class.first == nullptr) size_class.add_last(the_pool().pages.take());
+  std::unique_lock lock(size_class.mutex);
+  if (size_class.first == nullptr) {
+    // The first write to a huge page clears all of it, which is too long for others to spin.
+    lock.unlock();
+    Page* fresh = new (the_pool().pages.take()) Page;
+    lock.lock();
+    size_class.add_last(fresh);
+  }
   Page* page = size_class.first;
   void* block = page->freed;
   if (block != nullptr) {
