@@ -228,3 +228,10 @@ def test_no_secret_reaches_any_output_of_lint(tmp_path):
         assert found.text[found.column - found.text_column :].startswith("datetime.now()")
     outputs = lint_report.as_text(result, colour=False), lint_report.as_github(result)
     assert_clean("".join([*outputs, lint_report.as_sarif(result, "0"), as_json(result)]))
+
+
+def test_a_line_that_was_seen_before_is_masked_by_what_now_follows_it():
+    masker = Masker()
+    assert masker.text("to ann@example.org\npassword:") == "to [email#1]\npassword:"
+    later = masker.text("Write\nto ann@example.org\npassword:\n  hunter22")
+    assert later == "Write\nto [email#1]\npassword:\n  [secret#1]"

@@ -1,15 +1,18 @@
 """Finds credentials and personal details in text, by their shapes and by their labels.
 
 Each pattern starts at a fixed word or at the start of a run, and either cannot fail after a long
-run or has a bound. So the time is linear in the text.
+run or has a bound. So the time is linear in the text. Only a label's value and a private key may
+go on in the next line. All else is looked for once in each distinct line.
 """
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from functools import partial
+from typing import Literal, NamedTuple, get_args
 
 from pycontext.base.lazy_regex import regex
 from pycontext.base.random_text import is_worded, random_spans
+from pycontext.base.repeats import once_for_each_text
 
 Kept = Literal["nothing", "paths", "ids"]
 """Which random values stay readable, unless they have the shape or the label of a secret."""
@@ -47,8 +50,10 @@ ASSIGNS = (
     r"""|,?\s{0,40}["']?value["']? ?[:=]|[ \t]{0,40}\|(?=[^|\n]{1,200}\|)"""
 )
 # For text in lower case. Ignoring case is much slower.
+LABEL_WORDS = rf"(?:(?P<sure>{CREDENTIALS})|(?P<personal>{PERSONAL})|{OTHER_LABELS})"
+LABEL_START = regex(rf"(?={LABEL_WORDS})")
 LABEL = regex(
-    rf"(?:(?P<sure>{CREDENTIALS})|(?P<personal>{PERSONAL})|{OTHER_LABELS})"
+    rf"{LABEL_WORDS}"
     rf"""[\]"'`*]{{0,3}}(?:(?P<assigns>{ASSIGNS})|(?P<says> is:? )|[ \t]|,(?= ?["']))"""
     r"(?:\*\*(?=\s))?[ \t]{0,40}+(?:(?:[|>]-?)?\r?\n[ \t]{1,40}+(?![\w-]{1,40}:\s)"
     # Without an indent, the next line may as well be the next sentence or setting.
@@ -102,7 +107,12 @@ CREDENTIAL_SHAPES = [
         r"""(?: [^\n|;&]{0,100}?)? -p ?["']?([^\s"'$-][^\s"']*)""",
         r"""redis-cli(?: [^\n|;&]{0,100}?)? -a ["']?([^\s"'$][^\s"']*)""",
         r"""echo ["']?([^\s"'$][^\s"']{0,200})["']? ?\| ?sudo -S""",
-        # A private key: whole, without its end, and the last line of one without its start.
+    )
+]
+# Whole, without its end, and the last line of one without its start.
+PRIVATE_KEYS = [
+    regex(pattern)
+    for pattern in (
         r"PRIVATE KEY(?: BLOCK)?-----\s*+((?:\s*+(?:[^\s-]|-(?!----))++)++)\s*+-----END",
         rf"PRIVATE KEY-----\s*+({BASE64}{{16,}}+(?:\s++{BASE64}{{16,}}+)*+(?:\n{BASE64}++(?! ))?)",
         rf"(?<!{BASE64})({BASE64}++)\s{{1,40}}-----END [A-Z ]{{0,20}}PRIVATE",
@@ -159,7 +169,7 @@ def find_secrets(text: str, kept: Kept = "nothing") -> list[Secret]:
         return []
     if kept == "ids" and PLAIN_ID.fullmatch(text):
         return []
-    found = list(_search(text, kept))
+    found = _search(text, kept)
     if ESCAPE.search(text):
         plain, starts = _unescape(text)
         found += (Secret(starts[a], starts[b], kind) for a, b, kind in _search(plain, kept))
@@ -168,11 +178,21 @@ def find_secrets(text: str, kept: Kept = "nothing") -> list[Secret]:
 
 def find_credentials(text: str) -> Iterator[Secret]:
     """Only what has the shape or the label of one."""
+    yield from _by_shape(text)
+    yield from _across_lines(text)
+
+
+def _by_shape(text: str) -> Iterator[Secret]:
     for pattern in (*CREDENTIAL_SHAPES, PHRASE):
         yield from (Secret(*found.span(1), "secret") for found in pattern.finditer(text))
     for found in PREFIXED.finditer(text):
         if not is_worded(re.sub(r"\d{1,4}(?![^_-])", "", found[0])):  # Not hf_export2024.
             yield Secret(*found.span(), "secret")
+
+
+def _across_lines(text: str) -> Iterator[Secret]:
+    for pattern in PRIVATE_KEYS if "PRIVATE" in text else ():
+        yield from (Secret(*found.span(1), "secret") for found in pattern.finditer(text))
     yield from _labelled(text)
 
 
@@ -205,18 +225,46 @@ def _pieces(text: str) -> Iterator[str]:
     return (text[at : at + SHARED_PIECE] for at in range(len(text) - SHARED_PIECE + 1))
 
 
-def _search(text: str, kept: Kept) -> Iterator[Secret]:
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    start = 0
+    for line in text.split("\n"):
+        yield start, line
+        start += len(line) + 1
+
+
+def _search(text: str, kept: Kept) -> list[Secret]:
+    found = [
+        Secret(start + a, start + b, kind)
+        for start, line in _lines(text)
+        for a, b, kind in _SECRETS_OF_LINE[kept](line)
+    ]
+    # Of two in the same place, the first gives the kind.
+    return sorted([*found, *_across_lines(text)], key=lambda secret: secret.kind == "random")
+
+
+def _in_line(kept: Kept, line: str) -> list[Secret]:
     # A UUID is rarely secret without a label, and is often the very change that is quoted.
-    rest = UUID.sub(" " * 36, text)
-    for kind, pattern in PERSONAL_SHAPES:
-        for found in pattern.finditer(text if kind == "email" else rest):
-            yield Secret(*found.span(), kind)
-    yield from find_credentials(text)
+    rest = UUID.sub(" " * 36, line)
+    secrets = [
+        Secret(*found.span(), kind)
+        for kind, pattern in PERSONAL_SHAPES
+        for found in pattern.finditer(line if kind == "email" else rest)
+    ]
+    secrets += _by_shape(line)
     if kept != "nothing":
-        yield from (Secret(a, b, "random") for a, b in random_spans(rest) if _is_key(text[a:b]))
+        secrets += (Secret(a, b, "random") for a, b in random_spans(rest) if _is_key(line[a:b]))
     if kept != "ids":
         rest = PATH.sub(lambda path: " " * len(path[0]), rest) if kept == "paths" else rest
-        yield from (Secret(*span, "random") for span in random_spans(rest))
+        secrets += (Secret(*span, "random") for span in random_spans(rest))
+    return secrets
+
+
+_SECRETS_OF_LINE = {kept: once_for_each_text(partial(_in_line, kept)) for kept in get_args(Kept)}
+
+
+@once_for_each_text
+def _label_starts(line: str) -> tuple[int, ...]:
+    return tuple(found.start() for found in LABEL_START.finditer(line))
 
 
 def _is_key(value: str) -> bool:
@@ -227,7 +275,9 @@ def _is_key(value: str) -> bool:
 
 def _labelled(text: str) -> Iterator[Secret]:
     lower, at = text.replace("İ", "I").lower(), 0  # That one letter would become two.
-    while label := LABEL.search(lower, at):
+    for place in (start + own for start, line in _lines(lower) for own in _label_starts(line)):
+        if place < at or not (label := LABEL.match(lower, place)):
+            continue
         at = label.end()
         # Only a secret is read to its end, or else each label in a long run would read it all.
         pattern = NUMBER if label["personal"] else VALUE
