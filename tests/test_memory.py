@@ -10,6 +10,7 @@ import pycontext
 from pycontext import _core
 from pycontext.base.errors import InputError
 from pycontext.base.memory import Guard, MemoryLimitError
+from tests import core
 from tests.traffic import (
     assistant,
     conversation,
@@ -190,3 +191,13 @@ def test_the_top_fix_is_not_left_out_for_want_of_memory(monkeypatch):
     monkeypatch.setattr("pycontext.variants.replay.Replayer.replay", replay)
     with pytest.raises(MemoryLimitError):
         pycontext.analyze(log)
+
+
+def test_a_sliding_window_counts_as_new_memory_though_its_messages_are_old():
+    messages = [(user, assistant)[n % 2](f"m{n}") for n in range(1002)]
+
+    def bytes_of_second(start):
+        both = core.read([{"messages": messages[:1000]}, {"messages": messages[start:]}])
+        return both.fresh_bytes - core.read([{"messages": messages[:1000]}]).fresh_bytes
+
+    assert bytes_of_second(2) > bytes_of_second(0) + 1000 * 100

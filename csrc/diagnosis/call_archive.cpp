@@ -146,8 +146,8 @@ CallPtr CallArchive::get(Serial serial) {
   }
   call->prompt.owner = owner;
   call->prompt.place_pieces();
-  const std::size_t bytes = messages_.take_new_bytes() + (call->prompt.size * sizeof(Token)) +
-                            (listed.size() * sizeof(Piece));
+  const std::size_t bytes = messages_.take_new_bytes() + histories_.take_new_bytes() +
+                            (call->prompt.size * sizeof(Token)) + (listed.size() * sizeof(Piece));
   // More memory would not have kept a much older call either.
   if (places_.size() - serial < kFewTimes * residents_.size()) allowance_.miss(bytes);
   admit(serial, call, bytes);

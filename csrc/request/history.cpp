@@ -51,11 +51,17 @@ HistoryPtr HistoryTable::intern(std::span<const MessagePtr> messages) {
   for (std::size_t size = messages.size(); size > 0 && !node; --size)
     node = nodes_.object(keys_[size - 1]);
   if (!node) node = History::empty();
+  new_nodes_ += messages.size() - node->size;
   for (std::size_t i = node->size; i < messages.size(); ++i) {
     node = pool::make_shared<History>(std::move(node), messages[i]);
     nodes_.set(keys_[i], {node});
   }
   return node;
+}
+
+std::size_t HistoryTable::take_new_bytes() {
+  constexpr std::size_t kBytesInTable = 128;
+  return std::exchange(new_nodes_, 0) * (sizeof(History) + kBytesInTable);
 }
 
 }  // namespace pycontext

@@ -68,11 +68,14 @@ struct History {
 class HistoryTable {
  public:
   HistoryPtr intern(std::span<const MessagePtr> messages);
+  /// What the nodes since the last call take. A sliding window makes a whole chain each time.
+  std::size_t take_new_bytes();
 
  private:
   /// Keyed by the messages' addresses. A live node holds its messages, so none is reused.
   WeakMap<History> nodes_;
   std::vector<Digest> keys_;
+  std::size_t new_nodes_ = 0;
 };
 
 }  // namespace pycontext

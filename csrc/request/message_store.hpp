@@ -31,7 +31,7 @@ class MessageStore {
   /// Call between records.
   void keep_to_budget();
   /// What was stored since the last call.
-  std::size_t take_new_bytes() { return std::exchange(new_bytes_, 0); }
+  std::size_t take_new_bytes() { return std::exchange(new_bytes_, 0) + histories.take_new_bytes(); }
 
  private:
   struct Entry;

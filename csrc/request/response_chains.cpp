@@ -24,7 +24,7 @@ void ResponseChains::complete(Request& request) {
                             inherited.begin(), inherited.end());
     request.history = histories_.intern(request.messages);
     request.inherited = inherited.size();
-    request.fresh_bytes += messages_.take_new_bytes();
+    request.fresh_bytes += messages_.take_new_bytes() + histories_.take_new_bytes();
     request.is_partial = request.is_partial || !parent || parent->is_partial;
   }
   if (!request.link.id.empty()) remember(request, first);
