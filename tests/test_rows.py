@@ -3,7 +3,6 @@
 import csv
 import json
 import os
-import random
 import sys
 from datetime import datetime
 
@@ -101,13 +100,16 @@ def test_a_row_says_who_served_the_call(records, expected, rows_of):
 
 
 def test_totals_merge_in_any_grouping():
-    models, rng = Models(Settings()), random.Random(0)
-    replay = _core.Replay(models.cache_of, models.prices.find)
-    found = replay.add(models.call_counter().render(core.read(LOG)).encode(), True)
-    shards = [_core.Totals() for _ in range(3)]
-    for row in rng.sample(found, len(found)):
-        shards[rng.randrange(3)] += row.totals
-    merged, whole = sum(shards, _core.Totals()), replay.by_model["gpt-4.1", ""]
+    models = Models(Settings())
+    times = [request.time for request in core.read(LOG).requests]
+
+    def totals(start, end):
+        replay = _core.Replay(models.cache_of, models.prices.find)
+        replay.since = times[start]
+        replay.add(models.call_counter().render(core.read(LOG[:end])).encode())
+        return replay.by_model["gpt-4.1", ""]
+
+    merged, whole = totals(2, None) + (totals(0, 1) + totals(1, 2)), totals(0, None)
     assert whole.requests == len(LOG)
     for name in (name for name in dir(whole) if not name.startswith("_")):
         assert getattr(merged, name) == pytest.approx(getattr(whole, name))

@@ -47,17 +47,15 @@ struct Results {
 
   /// An id may be used again, so the latest call has it. Without ids, results come in order.
   const Part* take_call(const Part& result) {
-    auto found = open_.end();
-    for (auto call = open_.begin(); call != open_.end(); ++call) {
-      const bool is_alike = result.call_id.empty()
-                                ? found == open_.end() && (*call)->name == result.name
-                                : (*call)->call_id == result.call_id;
-      if (is_alike) found = call;
+    const bool has_id = !result.call_id.empty();
+    for (std::size_t tried = 0; tried < open_.size(); ++tried) {
+      const std::size_t at = has_id ? open_.size() - 1 - tried : tried;
+      const Part* call = open_[at];
+      if (has_id ? call->call_id != result.call_id : call->name != result.name) continue;
+      open_.erase(open_.begin() + static_cast<std::ptrdiff_t>(at));
+      return call;
     }
-    if (found == open_.end()) return nullptr;
-    const Part* call = *found;
-    open_.erase(found);
-    return call;
+    return nullptr;
   }
 
   std::vector<const Part*> open_;
