@@ -18,9 +18,17 @@ from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 import pycontext
 from pycontext import InputError
 from pycontext.base.settings import Settings
-from pycontext.tokens import tiktoken_file, word_patterns
+from pycontext.tokens import (
+    gguf_header,
+    own_tokenizer,
+    sentence_pieces,
+    tiktoken_file,
+    vocabularies,
+    word_patterns,
+)
 from pycontext.tokens.counters import Counters
 from pycontext.tokens.model_files import load_model_config
+from pycontext.tokens.segments import SegmentTokenizer
 from tests import core
 from tests.models import MARKERS, write_model
 from tests.traffic import ODD_TEXTS, agent_log, assistant, system, user
@@ -312,3 +320,41 @@ def test_the_core_merges_ranks_as_tiktoken_does(tmp_path, monkeypatch, family):
     expected = list(map(plain.encode_ordinary, texts))
     monkeypatch.delattr(tiktoken, "Encoding")
     assert [call.tokens for call in completed(tmp_path, texts)] == expected
+
+
+@pytest.mark.parametrize(
+    "kind", [{}, {"legacy": True}, {"add_prefix_space": False}, "gguf", "tied scores"], ids=str
+)
+def test_the_core_merges_pieces_as_sentencepiece_does(tmp_path, monkeypatch, kind):
+    path = tmp_path
+    if isinstance(kind, dict):
+        (path / "tokenizer.model").write_bytes(sentence_model())
+        config = {"chat_template": TEMPLATE, "added_tokens_decoder": {900: {"content": "<|end|>"}}}
+        (path / "tokenizer_config.json").write_text(json.dumps(config | kind))
+    else:
+        path = write_gguf(path / "m.gguf", None, tokenizer__chat_template=TEMPLATE)
+    if kind == "tied scores":
+        header = gguf_header.read_header(path)
+        header["tokenizer.ggml.scores"] = [one // 100 for one in header["tokenizer.ggml.scores"]]
+        monkeypatch.setattr(vocabularies, "read_header", lambda _: header)
+    texts = [mixed_text(seed, 20).replace("▁", "") for seed in range(300)]
+    texts += [" a", "  <s> a</s>b", "a\0", "<s>", " " * 37]
+    requests = [{"messages": [system(text), user(text[::-1])]} for text in texts]
+    requests += [{"model": "m", "prompt": text} for text in texts if text]
+
+    def tokens_and_buckets():
+        return [(call.tokens, call.buckets) for call in counted(path, requests)]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(SegmentTokenizer, "locate", None)
+        native = tokens_and_buckets()
+    monkeypatch.setattr(own_tokenizer, "_plain_ids", lambda _: None)
+    assert native == tokens_and_buckets()
+
+
+@pytest.mark.parametrize(
+    "more", [b"\x12\x02\x18\x01", b"\x1a\x02\x20\x01", b"\x0a\x06\x0a\x02@@\x18\x04"]
+)
+def test_unigrams_trimmed_spaces_and_fixed_pieces_are_left_to_the_library(more):
+    assert sentence_pieces.read_plain_pairs(sentence_model())
+    assert sentence_pieces.read_plain_pairs(sentence_model() + more) is None

@@ -155,6 +155,7 @@ void register_own_tokenizer(py::module_& module) {
   py::native_enum<Spacing::Prefix>(module, "SpacePrefix", "enum.Enum")
       .value("NEVER", Spacing::Prefix::Never)
       .value("FIRST", Spacing::Prefix::First)
+      .value("FIRST_EVEN_IF_SPACED", Spacing::Prefix::FirstEvenIfSpaced)
       .value("ALWAYS", Spacing::Prefix::Each)
       .value("EVEN_IF_SPACED", Spacing::Prefix::EachEvenIfSpaced)
       .finalize();
@@ -167,6 +168,7 @@ void register_own_tokenizer(py::module_& module) {
       .def_readwrite("spacing", &Options::spacing)
       .def_readwrite("seam", &Options::seam)
       .def_readwrite("refused", &Options::refused)
+      .def_readwrite("opening", &Options::opening)
       .def_readwrite("threads", &Options::threads)
       .def("classify_with", [](Options& options, const py::function& ask,
                                const std::optional<decltype(Options::is_normal)>& is_normal) {
@@ -179,7 +181,13 @@ void register_own_tokenizer(py::module_& module) {
         return std::make_unique<OwnTokenizer>(document, options);
       }))
       .def(py::init([](const py::dict& ranks, const py::dict& added, const Options& options) {
-        return std::make_unique<OwnTokenizer>(listed(ranks), listed(added), options);
+        return std::make_unique<OwnTokenizer>(BytePairs(listed(ranks)), listed(added), options);
+      }))
+      .def(py::init([](const py::dict& pieces,
+                       const std::vector<std::optional<std::uint32_t>>& ranks,
+                       const py::dict& added, const Options& options) {
+        return std::make_unique<OwnTokenizer>(BytePairs(listed(pieces), ranks), listed(added),
+                                              options);
       }));
 }
 

@@ -58,10 +58,38 @@ BytePairs::BytePairs(json::Parser& parser, Spelling spelling) : spelling_(spelli
       if (key == "byte_fallback") has_fallback = value.is_true();
     }
   });
-  const bool is_byte_level = spelling == Spelling::ByteLevel;
-  require(!merges.empty() && (is_byte_level || !takes_whole_words_));
-  if (!is_byte_level) joins_.resize(std::size_t{1} << 16);
+  require(!merges.empty() && (spelling == Spelling::ByteLevel || !takes_whole_words_));
   read_merges(merges);
+  find_bytes(has_fallback);
+}
+
+BytePairs::BytePairs(std::span<const std::pair<std::string_view, Token>> pieces,
+                     std::span<const std::optional<std::uint32_t>> ranks)
+    : spelling_(Spelling::Characters) {
+  for (const auto& [spelling, id] : pieces) add_token(spelling, id);
+  require(sizes.size() <= ranks.size());
+  const auto can_merge = [&](std::string_view half) {
+    const auto token = find(half);
+    const bool has_rank = token && ranks[*token];
+    // The library also merges a character that has no token.
+    require(has_rank || utf8::length(half) > 1);
+    return has_rank;
+  };
+  std::vector<SpeltMerge> spelt;
+  for (const auto& [joined, id] : pieces) {
+    const auto rank = ranks[id];
+    for (std::size_t middle = 1; rank && middle < joined.size(); ++middle) {
+      if (utf8::is_continuation(joined[middle])) continue;
+      const bool has_left = can_merge(joined.substr(0, middle));
+      if (can_merge(joined.substr(middle)) && has_left) spelt.push_back({joined, middle, *rank});
+    }
+  }
+  add_merges(spelt);
+  find_bytes(true);
+}
+
+void BytePairs::find_bytes(bool has_fallback) {
+  const bool is_byte_level = spelling_ == Spelling::ByteLevel;
   for (std::size_t byte = 0; byte < 256; ++byte) {
     const std::string text(1, static_cast<char>(byte));
     auto token = find(is_byte_level ? spell(text) : text == " " ? std::string(kSpaceMark) : text);
@@ -108,8 +136,7 @@ void BytePairs::read_vocabulary(json::Parser& parser) {
 }
 
 void BytePairs::read_merges(std::string_view list) {
-  std::vector<std::pair<std::string_view, std::size_t>>
-      spelt;  // Joined, and where the second starts.
+  std::vector<SpeltMerge> spelt;
   Arena scratch(std::size_t{1} << 12);
   Arena kept;
   json::Parser parser(list, scratch);
@@ -121,23 +148,31 @@ void BytePairs::read_merges(std::string_view list) {
     const auto left = text.empty() ? merge.items()[0].text() : text.substr(0, space);
     const auto right = text.empty() ? merge.items()[1].text() : text.substr(space + 1);
     require(!left.empty() && !right.empty());
-    if (!joins_.empty())
-      joins_[(utf8::byte(text_of(left).back()) << 8) | utf8::byte(text_of(right).front())] = 1;
     char* const joined = kept.allocate<char>(left.size() + right.size());
-    spelt.emplace_back(
-        std::string_view(joined, std::ranges::copy(right, std::ranges::copy(left, joined).out).out),
-        left.size());
+    char* const end = std::ranges::copy(right, std::ranges::copy(left, joined).out).out;
+    spelt.push_back({{joined, end}, left.size(), static_cast<std::uint32_t>(spelt.size())});
     scratch.reset();
   });
   // Apart from the parsing, the cache misses of the look-ups overlap.
-  std::vector<Merge> ranked(spelt.size());
-  for (std::uint32_t rank = 0; rank < spelt.size(); ++rank) {
-    const auto [joined, middle] = spelt[rank];
-    const std::array tokens{find(joined.substr(0, middle)).value_or(kNone),
-                            find(joined.substr(middle)).value_or(kNone),
+  add_merges(spelt);
+}
+
+void BytePairs::add_merges(std::span<const SpeltMerge> spelt) {
+  if (spelling_ == Spelling::Characters) joins_.resize(std::size_t{1} << 16);
+  std::vector<Merge> ranked;
+  ranked.reserve(spelt.size());
+  for (const auto& [joined, middle, rank] : spelt) {
+    const auto left = joined.substr(0, middle);
+    const auto right = joined.substr(middle);
+    const std::array tokens{find(left).value_or(kNone), find(right).value_or(kNone),
                             find(joined).value_or(kNone)};
     require(std::ranges::count(tokens, kNone) == 0);
-    ranked[rank] = {pair_of(tokens[0], tokens[1]), rank, tokens[2]};
+    ranked.push_back({pair_of(tokens[0], tokens[1]), rank, tokens[2]});
+    if (joins_.empty()) continue;
+    const std::string text = text_of(right);
+    const std::size_t last = continuations_after(text.front());
+    require(last < text.size());
+    joins_[(utf8::byte(text_of(left).back()) << 8) | utf8::byte(text[last])] = 1;
   }
   merges_.resize(std::bit_ceil(2 * ranked.size() + 1));
   for (const Merge& merge : ranked) merges_[place_of(merge.pair)] = merge;

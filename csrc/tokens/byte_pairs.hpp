@@ -16,6 +16,12 @@ namespace pycontext {
 /// SentencePiece's stand-in for a space.
 inline constexpr std::string_view kSpaceMark = "\xE2\x96\x81";
 
+/// How many more bytes the character has that starts with this one.
+inline std::size_t continuations_after(char first) {
+  constexpr std::uint32_t kByTopFourBits = 0xE5000000;  // Two bits for each.
+  return (kByTopFourBits >> (2 * (static_cast<unsigned char>(first) >> 4))) & 3;
+}
+
 /// A vocabulary and its merges. Each constructor throws `std::invalid_argument` for another kind.
 class BytePairs {
  public:
@@ -29,8 +35,11 @@ class BytePairs {
   BytePairs(json::Parser& parser, Spelling spelling);
   /// Tokens by rank, as in tiktoken: any two merge if they make a third.
   explicit BytePairs(std::span<const std::pair<std::string_view, Token>> ranks);
+  /// As in SentencePiece: two merge if they make a piece that has a rank. `ranks` are by id.
+  BytePairs(std::span<const std::pair<std::string_view, Token>> pieces,
+            std::span<const std::optional<std::uint32_t>> ranks);
 
-  /// Whether some merge joins a token that ends in one byte to one that starts with the other.
+  /// Whether some merge joins two characters that end in these bytes.
   /// Known only for `Characters`.
   [[nodiscard]] bool may_join(char left, char right) const {
     return joins_[(std::size_t{static_cast<unsigned char>(left)} << 8) |
@@ -62,12 +71,20 @@ class BytePairs {
     std::uint32_t start;  ///< In the word.
   };
 
+  struct SpeltMerge {
+    std::string_view joined;
+    std::size_t middle;  ///< Where the second token starts.
+    std::uint32_t rank;
+  };
+
   void read_vocabulary(json::Parser& parser);
   void add_token(std::string_view spelling, std::int64_t id);
   /// The bytes of text that it stands for. For `Characters` only.
   [[nodiscard]] static std::string text_of(std::string_view spelling);
   bool first_symbols(std::string_view word, std::vector<Symbol>& symbols) const;
   void read_merges(std::string_view list);
+  void add_merges(std::span<const SpeltMerge> spelt);
+  void find_bytes(bool has_fallback);
   [[nodiscard]] std::size_t place_of(std::uint64_t pair) const;
 
   Spelling spelling_;

@@ -93,11 +93,9 @@ class OwnTokenizer::Worker {
       const auto [start, size, token] = owner_->added_[round].find(text);
       if (!encode_between_added(text.substr(0, start), round + 1)) return false;
       if (size == 0) return true;
-      if (token == kSeam) {
-        shifts_.emplace_back(out_ - tokens_.data(), size);
-      } else {
-        *out_++ = token;
-      }
+      if (token != kSeam) *out_++ = token;
+      const std::size_t unspelt = token == kSeam ? size : size - owner_->pairs_->sizes[token];
+      if (unspelt != 0) shifts_.emplace_back(out_ - tokens_.data(), unspelt);
       text.remove_prefix(start + size);
     }
   }
@@ -119,8 +117,12 @@ class OwnTokenizer::Worker {
     using enum Spacing::Prefix;
     const auto prefix = owner_->options_.spacing.prefix;
     const auto at = static_cast<std::size_t>(text.data() - padded_.data());
-    const bool is_due = prefix == Each || (prefix == First && at == 1);
-    if (prefix != EachEvenIfSpaced && (!is_due || text.starts_with(' '))) return text;
+    const std::string& opening = owner_->options_.opening;
+    const bool is_first =
+        at == 1 || (!opening.empty() && std::string_view(padded_.data(), at).ends_with(opening));
+    const bool is_due =
+        prefix == Each || prefix == EachEvenIfSpaced || (prefix != Never && is_first);
+    if (!is_due || (text.starts_with(' ') && (prefix == First || prefix == Each))) return text;
     padded_[at - 1] = ' ';
     shifts_.emplace_back(out_ - tokens_.data() + 1, ~std::uint32_t{0});
     return {text.data() - 1, text.size() + 1};
@@ -133,7 +135,8 @@ class OwnTokenizer::Worker {
     for (std::uint32_t at = 1; at < text.size(); ++at) {
       const char c = text[at];
       *ends = at;
-      const auto stays = static_cast<unsigned>(pairs.may_join(text[at - 1], c)) |
+      const char last = *(text.data() + at + continuations_after(c));
+      const auto stays = static_cast<unsigned>(pairs.may_join(text[at - 1], last)) |
                          static_cast<unsigned>(utf8::is_continuation(c));
       ends += (stays ^ 1U) | static_cast<unsigned>(splits && c == ' ');
     }
@@ -281,16 +284,18 @@ OwnTokenizer::OwnTokenizer(std::string_view document, Options options)
     const Token id = pairs_->find(text).value_or(next);
     if (token["id"].integer != id) throw std::invalid_argument(kOddTokens);
     next = std::max(next, id + 1);
-    // No text that is tokenised here has that mark.
-    if (options_.pattern || text.find(kSpaceMark) == std::string_view::npos)
-      add_token(text, id, token["normalized"].is_true());
+    add_token(text, id, token["normalized"].is_true());
   }
 }
 
-OwnTokenizer::OwnTokenizer(const Listed& ranks, const Listed& added, Options options)
+OwnTokenizer::OwnTokenizer(BytePairs pairs, const Listed& added, Options options)
     : OwnTokenizer(std::move(options)) {
-  pairs_ = std::make_unique<BytePairs>(ranks);
+  pairs_ = std::make_unique<BytePairs>(std::move(pairs));
   for (const auto& [text, id] : added) {
+    if (text == options_.opening && id < pairs_->sizes.size()) {
+      added_[0].add(text, id);
+      continue;
+    }
     constexpr Token kMostTokens = 1 << 22;
     const auto& sizes = pairs_->sizes;
     if (id >= kMostTokens || (id < sizes.size() && sizes[id] > 0 && sizes[id] != text.size()))
@@ -302,6 +307,8 @@ OwnTokenizer::OwnTokenizer(const Listed& ranks, const Listed& added, Options opt
 OwnTokenizer::~OwnTokenizer() = default;
 
 void OwnTokenizer::add_token(std::string_view text, Token id, bool is_normalized) {
+  // No text that is tokenised here has that mark.
+  if (!options_.pattern && text.find(kSpaceMark) != std::string_view::npos) return;
   if (text.empty() || !added_[is_normalized ? 1 : 0].add(text, id))
     throw std::invalid_argument(kOddTokens);
   pairs_->sizes.resize(std::max<std::size_t>(pairs_->sizes.size(), id + 1));

@@ -19,7 +19,7 @@ namespace pycontext {
 /// How a tokenizer in SentencePiece's style treats spaces. It has no pattern of words.
 struct Spacing {
   /// Which stretches between added tokens get a space in front.
-  enum class Prefix : std::uint8_t { Never, First, Each, EachEvenIfSpaced };
+  enum class Prefix : std::uint8_t { Never, First, FirstEvenIfSpaced, Each, EachEvenIfSpaced };
   Prefix prefix = Prefix::Never;
   bool splits = false;  ///< Each space starts a word.
 };
@@ -36,13 +36,14 @@ class OwnTokenizer {
     std::function<bool(std::string_view)> is_normal;
     std::string seam;     ///< What stands on either side of it is tokenised separately.
     std::string refused;  ///< A text that has it is left to the library.
+    std::string opening;  ///< Another spelling of a token. What follows it counts as first.
     std::size_t threads = 1;
   };
   using Listed = std::vector<std::pair<std::string_view, Token>>;
 
   /// `document` is a `tokenizer.json`. Throws `std::invalid_argument` for a model of another kind.
   OwnTokenizer(std::string_view document, Options options);
-  OwnTokenizer(const Listed& ranks, const Listed& added, Options options);
+  OwnTokenizer(BytePairs pairs, const Listed& added, Options options);
   OwnTokenizer(const OwnTokenizer&) = delete;
   OwnTokenizer& operator=(const OwnTokenizer&) = delete;
   ~OwnTokenizer();

@@ -4,10 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
+from pycontext._core import SpacePrefix
 from pycontext.base.errors import InputError
 from pycontext.tokens import sentence_pieces
 from pycontext.tokens.added_tokens import AddedToken
 from pycontext.tokens.gguf_header import Header, special_tokens_of
+from pycontext.tokens.own_tokenizer import from_scores
 from pycontext.tokens.segments import SegmentTokenizer
 from pycontext.tokens.tokenizer import Tokenizer
 from pycontext.tokens.word_patterns import (
@@ -84,11 +86,20 @@ def load_gguf(
     is_opened = kind == "gemma4" or own.get("add_bos_token", kind == "llama" or name in OPENED)
     opening = special_tokens_of(header).get("bos_token", "") if is_opened else ""
     if kind == "llama":
-        model = sentence_pieces.model_of(tokens, own.get("scores") or [0] * len(tokens), kinds)
-        model += b"" if own.get("add_space_prefix", True) else sentence_pieces.WITHOUT_PREFIX
+        scores, adds_space = own.get("scores") or [0] * len(tokens), own.get("add_space_prefix", 1)
+        model = sentence_pieces.model_of(tokens, scores, kinds)
+        model += b"" if adds_space else sentence_pieces.WITHOUT_PREFIX
         processor = sentence_pieces.load_processor(model, f"the vocabulary of {path}")
         encode = sentence_pieces.encoder(processor, processor)
-        return SegmentTokenizer(encode, added, opening=opening, spaces=" \t\n\v\f\r"), True
+        segments = SegmentTokenizer(encode, added, opening=opening, spaces=" \t\n\v\f\r")
+        merged = [
+            None if kind == sentence_pieces.BYTE else score
+            for kind, score in zip(kinds, scores, strict=True)
+        ]
+        if not any("\0" in token for token in tokens):  # The library is not given those.
+            prefix = SpacePrefix.EVEN_IF_SPACED if adds_space else SpacePrefix.NEVER
+            segments.own = from_scores(tokens, merged, added, prefix, options.get("threads", 1))
+        return segments, True
     ids = {token: id_ for id_, token in enumerate(tokens)}
     pairs: dict[str, Any] = {"type": "BPE", "vocab": ids}
     document: dict[str, Any] = {"added_tokens": added, "model": pairs}

@@ -74,16 +74,36 @@ def from_ranks(
     ranks: dict[bytes, int], pattern: str, added: Steps, *, has_marks: bool, threads: int
 ) -> _core.OwnTokenizer | None:
     """For a vocabulary of tiktoken's."""
-    words = _known_patterns().get((pattern,))
-    if words is None or any(token.get("lstrip") or token.get("rstrip") for token in added):
+    if (words := _known_patterns().get((pattern,))) is None:
         return None
     options = _options(has_marks=has_marks, threads=threads)
     options.pattern = _core.WordPattern(*words[:3], False)
     options.classify_with(partial(_flags, words), _is_settled)
     with suppress(ValueError, TypeError):
-        ids = {token["content"].encode(): token["id"] for token in added}
-        return _core.OwnTokenizer(ranks, ids, options)
+        return _core.OwnTokenizer(ranks, _plain_ids(added), options)
     return None
+
+
+def from_scores(
+    pieces: list[str], scores: list[float | None], added: Steps, prefix: SpacePrefix, threads: int
+) -> _core.OwnTokenizer | None:
+    """For SentencePiece's BPE. A piece that no merge makes has no score."""
+    options = _options(has_marks=False, threads=threads)
+    options.spacing, options.refused = _core.Spacing(prefix, False), SPACE_MARK
+    options.opening = next((token["content"] for token in added if "is_opening" in token), "")
+    best_first = sorted({score for score in scores if score is not None}, reverse=True)
+    ranks: dict[float | None, int] = {score: rank for rank, score in enumerate(best_first)}
+    with suppress(ValueError, TypeError):
+        ids = {piece.encode(): id_ for id_, piece in enumerate(pieces)}
+        if len(ids) == len(pieces):
+            return _core.OwnTokenizer(ids, list(map(ranks.get, scores)), _plain_ids(added), options)
+    return None
+
+
+def _plain_ids(added: Steps) -> dict[bytes, int]:
+    if any(token.get("lstrip") or token.get("rstrip") for token in added):
+        raise ValueError("an added token strips white space")
+    return {token["content"].encode(): token["id"] for token in added}
 
 
 def _options(*, has_marks: bool, threads: int) -> _core.OwnOptions:
