@@ -74,7 +74,7 @@ def _listed_by(provider_id: str, name: str) -> Any:
         spellings = [*tails, bare_name(name), bare_name(name).replace(".", "-")]
     # A cloud sets its own price for open models, where the list would give it the maker's.
     providers = [maker for maker in get_snapshot().providers if maker.id in CLOSED_MAKERS]
-    found = (provider.find_model(spelling, all_providers=providers) for spelling in spellings)
+    found = (provider.find_model(one, all_providers=providers) for one in dict.fromkeys(spellings))
     return next(filter(None, found), None)
 
 
