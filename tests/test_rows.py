@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import random
 import sys
 from datetime import datetime
 
@@ -100,7 +101,7 @@ def test_a_row_says_who_served_the_call(records, expected, rows_of):
 
 
 def test_totals_merge_in_any_grouping():
-    models = Models(Settings())
+    models, rng = Models(Settings()), random.Random(0)
     times = [request.time for request in core.read(LOG).requests]
 
     def totals(start, end):
@@ -109,7 +110,10 @@ def test_totals_merge_in_any_grouping():
         replay.add(models.call_counter().render(core.read(LOG[:end])).encode())
         return replay.by_model["gpt-4.1", ""]
 
-    merged, whole = totals(2, None) + (totals(0, 1) + totals(1, 2)), totals(0, None)
+    shards = [_core.Totals() for _ in range(3)]
+    for row in rng.sample(range(len(LOG)), len(LOG)):
+        shards[rng.randrange(3)] += totals(row, row + 1)
+    merged, whole = sum(shards, _core.Totals()), totals(0, None)
     assert whole.requests == len(LOG)
     for name in (name for name in dir(whole) if not name.startswith("_")):
         assert getattr(merged, name) == pytest.approx(getattr(whole, name))
