@@ -64,10 +64,11 @@ STRUCTURAL = (Origin.WINDOW, Origin.EDIT, Origin.UNORDERED, Origin.SELECTION)
 
 
 class Layout:
-    def __init__(self, *, searches: bool = False) -> None:
-        """With `searches`, unknown values are searched for where they matter."""
+    def __init__(self, renew: Callable[[], None] | None = None) -> None:
+        """With `renew`, which comes before each, unknown values are searched for where they matter."""
+        self._renew = renew
         self.parts: list[Part] = []
-        self._searches_left = MOST_SEARCHES * searches
+        self._searches_left = MOST_SEARCHES
         self._searched: list[Thunk] = []
         self._fixed: dict[tuple[Value, str], tuple[int, list[Part]]] = {}
         self._decided: set[Thunk] = set()
@@ -75,6 +76,7 @@ class Layout:
         self._repeats = False
         self._depth = 0
         self._joins = 0
+        self._passes = 0
         self._distance = 0
         self._settled = 0
         self._is_picked = False
@@ -127,8 +129,13 @@ class Layout:
         """Adds what a wider search finds of the value. False if that says nothing new."""
         deeper, start = value.deeper, len(self.parts)
         is_due = deeper and deeper not in self._searched and len(self._searched) < deepest
-        if not deeper or not is_due or self._searches_left <= 0:
+        is_first = bool(self._joins) and len(self._searched) <= self._passes
+        if not (deeper and is_due and self._renew and (is_first or self._searches_left > 0)):
             return False
+        if is_first:
+            self._renew()
+        is_pass = not self._joins
+        self._passes += is_pass
         self._searches_left -= 1
         self._searched.append(deeper)
         found = deeper()
@@ -143,6 +150,7 @@ class Layout:
         self._settled -= value.is_settled
         self._distance -= is_elsewhere
         self._searched.pop()
+        self._passes -= is_pass
         known, new = set(value.causes), self.parts[start:]
         is_bare = all(part.kind is Kind.VALUE and known.issuperset(part.causes) for part in new)
         if is_bare and all(isinstance(option, Unknown) for option in options_of(found)):
@@ -266,7 +274,7 @@ class Layout:
         causes = [cause for cause in history.causes if cause.origin in STRUCTURAL]
         self._add(Kind.HISTORY, "user", history.span, history.path, causes)
         if not self._branch and not self._searched:
-            self._searches_left = 0  # What follows the history may change as it likes.
+            self._renew = None  # What follows the history may change as it likes.
         self.parts[-1] = self.parts[-1]._replace(is_grown=history.is_grown)
 
     def _add_converted(self, loop: Each) -> None:
@@ -388,7 +396,7 @@ class Layout:
             self._decided.add(way.test)
             self._searches_left -= 1
             test, start = (
-                searched(way.test()) if self._searches_left > 0 else way.test(),
+                searched(way.test()) if self._renew and self._searches_left > 0 else way.test(),
                 len(self.parts),
             )
             for option in options_of(test):

@@ -46,7 +46,8 @@ MEANINGS: list[tuple[str, Meaning]] = [
         r"|(?:\w+_)?memories|(?:\w+_)?memory_(?:context|content|prompt|summary|block|section|text)"
         r"|(?:agent|user|private|working|core|session|long_term)_memory|(?:retrieved|recalled|relevant|similar)(?:_\w+)?"
         r"|(?:search|retrieval|rag)_(?:results|context|hits)|passages|context_(?:str|docs|chunks)"
-        r"|todos|todo_list",
+        r"|todos|todo_list|recent_(?!messages|history|turns)\w+|(?:dynamic|volatile|runtime|(?:per_)?turn)_(?:context|ctx|state)"
+        r"|current_(?:task|plan|goal|phase|state|status|page|file)(?:_\w+)?|(?:event|inbound)_(?:message|msg|sender)(?:_\w+)?",
         LIVE,
     ),
     (
@@ -61,7 +62,8 @@ MEANINGS: list[tuple[str, Meaning]] = [
     ),
     (
         rf"{PERSON}_?(?:(?:first|last|full|display)_?)?(?:name|id|email|profile|preferences|location)"
-        r"|(?:customer|patient|student|visitor|guest)(?:_\w+)?|account_(?:id|number|name)|first_name",
+        r"|(?:customer|patient|student|visitor|guest)(?:_\w+)?|account_(?:id|number|name)|first_name"
+        r"|(?:\w+_)?(?:peer|channel|chat|room|guild|tenant|sender|project|ticket|issue)_id|sender(?:_\w*name)?",
         (Origin.INPUT, Changes.CONVERSATION),
     ),
 ]
@@ -114,6 +116,7 @@ HISTORY = regex(
     r"(?:^|_)(?:history|messages|msgs|conversation|turns|dialog(?:ue)?|scratchpad|chat_log)"
     rf"{FORM}$"
 )
+NAMES_A_HISTORY = regex(r"(?i)messages|history|msgs")
 FIXED_TEXT = regex(
     r"(?:^|_)(?:instructions?|rules|polic(?:y|ies)|guide(?:lines)?|handbook|manual|rubric|playbook"
     rf"|(?:system|base|static)_(?:prompt|message)|system|persona|preamble|examples|faq){FORM}$"

@@ -122,8 +122,6 @@ class Unknown(Value):
     assigned: Mapping[str, Thunk] = MappingProxyType({})
     deeper: Thunk | None = None
     """What a wider search makes of it. That is costly, and done only where the value matters."""
-    stops_at: "Unknown | None" = None
-    """It is a list without its newest items."""
     pieces: Value | None = None
     """The pieces of a file's path, if it is one."""
 
@@ -143,7 +141,7 @@ class Unknown(Value):
 
     @property
     def is_blank(self) -> bool:
-        is_known = self.causes or self.is_document or self.assigned or self.stops_at or self.pieces
+        is_known = self.causes or self.is_document or self.assigned or self.pieces
         return not (is_known or self.is_packaged or self.path.isupper() or self.path.endswith(TEST))
 
     def get(self, key: str) -> Value | None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from pycontext.base.lazy_regex import regex
+from pycontext.linter import names, volatile
 from pycontext.linter.code import (
     callers,
     filling,
@@ -14,6 +15,7 @@ from pycontext.linter.code import (
     indirect,
     methods,
     objects,
+    opaque,
     references,
     returns,
     sdks,
@@ -33,6 +35,7 @@ from pycontext.linter.languages.syntax import (
 )
 from pycontext.linter.prompt import Origin
 from pycontext.linter.values import (
+    LENGTH,
     NOTHING,
     Either,
     Lazy,
@@ -47,6 +50,7 @@ from pycontext.linter.values import (
     searched,
 )
 
+ASKS_OF_A_HISTORY = regex(r"(?:has|contains|needs|uses|mentions)_(?!\w*(?:system|compact|summar))")
 GETS_THE_NEWEST = regex(r"(?i)la(?:te)?st_?(?:user|human)_?(?:message|msg|text|input)$")
 
 
@@ -71,6 +75,11 @@ def _evaluate_call(node: ast.Call, arguments: Arguments, place: Place) -> Value:
         return imports.from_script(source.text, "", place, span)
     if (meant := indirect.stands_for(node, spelt, arguments, place)) is not None:
         return meant
+    name = names.last_word(spelt)
+    if volatile.COUNTS_TOKENS.fullmatch(name):
+        return sources.of_call(name, arguments, place) or Unknown(LENGTH, span)
+    if ASKS_OF_A_HISTORY.match(name) and any(map(names.is_history, arguments.spellings)):
+        return history.test_of_content(place, span)
     if spelt == "any" and history.has_history(_ranged_over(node, place)):
         return history.test_of_content(place, span)
     if GETS_THE_NEWEST.search(spelt) or (
@@ -128,6 +137,8 @@ def call(callee: Value, arguments: Arguments, place: Place, spelt: str = "") -> 
             return for_each_option(callee, lambda option: call(option, arguments, place, spelt))
         case Function():
             return returns.of_call(callee, spelt, arguments.after(callee.bound), place)
+        case Class() if (message := opaque.as_message(arguments)) is not None:
+            return message
         case Class():
             return Instance(callee, arguments, place.cap).but(path=callee.node.name)
         case Unknown(is_document=True):

@@ -54,6 +54,7 @@ from pycontext.linter.walks import of_an_item
 
 # No real prompt needs so many. It stops generated or tangled code from taking minutes.
 MOST_NODES = 20_000
+FEWEST_NODES = 200
 DEEPEST = 120
 
 
@@ -90,6 +91,10 @@ class Evaluator:
         self.nodes_left -= held_back
         yield
         self.nodes_left = max(self.nodes_left, 0) + held_back if held_back else self.nodes_left
+
+    def renew(self) -> None:
+        """Leaves a little for the next value, however much those before it took."""
+        self.nodes_left = max(self.nodes_left, FEWEST_NODES)
 
     def number_of(self, *condition: object) -> int:
         return self._numbers.setdefault(condition, len(self._numbers) + 1)

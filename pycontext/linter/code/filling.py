@@ -9,6 +9,7 @@ from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code import loading
 from pycontext.linter.code.frames import Arguments, Function, Place
+from pycontext.linter.code.hints import named
 from pycontext.linter.code.statements import statements_on
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.templates.dialects import Dialect
@@ -50,12 +51,12 @@ def _resolve(thunk: Thunk, place: Place) -> Value:
 
 
 def render_with(value: Value, arguments: Arguments, place: Place, dialect: Dialect | None) -> Value:
-    named = _globals(place) | arguments.named()
+    keywords = _globals(place) | arguments.named()
     positional = {str(index): thunk for index, thunk in enumerate(arguments.positional)}
     if not has_template(value):
         value = place.frame.run.templates.within(value, dialect)
     if has_template(value) or not any(isinstance(inner, Unknown) for inner in walk(value)):
-        return fill(value, {**positional, **named}, place)
+        return fill(value, {**positional, **keywords}, place)
     # The template's text is unknown, so the values are put where they would do the least harm.
     given = (
         move_span(thunk(), arguments.span) for thunk in (arguments.named() or positional).values()
@@ -101,12 +102,10 @@ def replace_text(subject: Value, old: Value, new: Value, place: Place) -> Value:
             return inner
         if isinstance(new, Literal):
             return inner.but(text=inner.text.replace(slot, new.text))
-        at = inner.text.index(slot)
-        here = (
-            new.but(span=inner.span_of(at, slot))
-            if isinstance(new, Unknown)
-            else joined(new, inner.span_of(at, slot))
-        )
+        span = inner.span_of(at := inner.text.index(slot), slot)
+        here = joined(new, span)
+        if isinstance(new, Unknown):
+            here = named(new.but(span=span), names.words(slot), place)
         return Text([inner.cut(0, at), here, inner.cut(at + len(slot), len(inner.text))])
 
     if any(map(has_slot, walk(subject))):

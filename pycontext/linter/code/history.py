@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names, operations
+from pycontext.linter.code.ages import GOES_BACK, ORDERINGS, edits_in
 from pycontext.linter.code.frames import Place
 from pycontext.linter.code.scope import Action, Event, Step
 from pycontext.linter.languages.syntax import dotted, expressions, name_of
@@ -31,7 +32,7 @@ from pycontext.linter.values import (
     for_each_option,
     options_of,
 )
-from pycontext.linter.walks import causes_of, drop_causes, literals_in, walk, with_cause
+from pycontext.linter.walks import causes_of, drop_causes, literals_in, with_cause
 
 # One that is named for old messages goes by age, and only a limit that is seen makes it rare.
 BATCHED = regex(
@@ -40,16 +41,10 @@ BATCHED = regex(
 )
 ASKS_IF_FULL = regex("should|need|exceed|over|too")
 MENTIONS_MARKERS = regex(r"cache_?(?:control|point|breakpoint)", re.IGNORECASE)
-COUNTS_BACK = regex(r"(?:len\([\w.]+\)|\.length) *-")
-LEAVES_THE_LAST = regex(rf"{COUNTS_BACK.pattern}|\[: ?-|slice\(0, -")
-FROM_THE_END = regex(rf"{COUNTS_BACK.pattern}|\[: ?-|\[-\w+:]|slice\((?:0, )?-")
-PICKS_THE_OLDER = regex(r"\[\w* ?: ?[-\w]|slice\(\w+, ")
 SHORTENS = regex(r"(?i:trunc|shorten|clip)\w*\(|(?:slice|substring)\(0, \w|\[: ?\w")
-MAY_EDIT = regex(
-    rf"{FROM_THE_END.pattern}|ache_?[cC]ontrol|cachePoint|now\(|Date\(\)|time\(\)|uuid"
-)
+MAY_EDIT = regex(r"ache_?[cC]ontrol|cachePoint|now\(|Date\(\)|time\(\)|uuid")
 BLANKED = regex("clear|remov|omit|prun|elid|trunc|hidden", re.IGNORECASE)
-MAY_CHANGE_OLD = regex(rf": ?-|, -|now\(|Date\(|time\(|old|{BLANKED.pattern}", re.IGNORECASE)
+MAY_CHANGE_OLD = regex(rf"now\(|Date\(|time\(|{BLANKED.pattern}", re.IGNORECASE)
 NEWEST_ROWS = regex(
     r"(?:desc\b|DESC\b|order_by\([\"']-|ascending: false)[^;]{0,160}?"
     r"(?:limit\(|LIMIT |take: |\[:)(?![012]\b)|l[rR]ange\([^;\n]*, -(?![12]\b)\w+, -1\)"
@@ -58,13 +53,11 @@ NEWEST_FIRST = regex(
     r"(?is)^(?=.*reverse ?= ?True|.*\bb\b[^;]* - [^;]*\ba\b)"
     r".*(?:seq|time|created|_at\b|date|histor|\bts\b)"
 )
-GOES_BACK = regex(r"reversed\(|\[::-1]|- ?1\b.*(?:--|-1\))|\.rev\(\)|[rR]everse\w*\(\)")
 STOPS_AT_A_BUDGET = regex(r"(?: >=? [\w.]*(?i:budget|max|limit|available)\w*| < 0)\W*break")
 A_COMMAND = regex(r"(?:^|_)(?:command|cmd|slash|undo|rewind)(?:_|$)")
 OF_MESSAGES = regex(r"(?i)messag|histor|(?:chat|conversation|(?<!re)turn)(?!_?id)")
 OF_ONE_LENGTH = regex(r"(?:len\([\w.]+\)|\.length) ===? \d")
 SENT_KEYS = (*CONTENT_KEYS, "output", "result", "reasoning_content")
-ORDERINGS = (ast.Gt, ast.GtE, ast.Lt, ast.LtE)
 # Dropping this many messages, or keeping this share of the limit, only makes room for one turn.
 ONE_TURN = 4
 NEARLY_ALL = 0.8
@@ -75,7 +68,7 @@ MANY_MESSAGES, FEW_TOKENS = 500, 2001
 
 
 class FromEnd(Unknown):
-    """A position `count` short of a list's end, or a comparison with one."""
+    """A position `count` short of a list's end."""
 
     count: Value = NOTHING
     is_blank = False
@@ -89,11 +82,6 @@ def from_end(count: Value, span: Span) -> Value:
     if isinstance(count, FromEnd):  # All but so many from the end: the start stays where it is.
         return Stride("", span)
     return count if isinstance(count, Stride) else FromEnd("", span).but(count=count)
-
-
-def depends_on_age(value: Value) -> bool:
-    """Whether it separates old messages from new ones. Picking only the last does not count."""
-    return isinstance(value, FromEnd) and _number(value.count) != 1
 
 
 @lru_cache(maxsize=4096)  # Alternatives share most of their insides.
@@ -123,7 +111,7 @@ def newest_message(span: Span, place: Place) -> Value:
 
 def is_plain_copy(over: Value, place: Place) -> bool:
     """Whether a loop over a history can only convert it, so that its body need not be read."""
-    return has_history(over) and not is_older(over) and not place.frame.mentions(MAY_EDIT)
+    return has_history(over) and not place.frame.mentions(MAY_EDIT)
 
 
 def _number(value: Value) -> float | None:
@@ -257,8 +245,6 @@ def slice_value(value: Value, start: Value, stop: Value, place: Place, span: Spa
         isinstance(i, Spread | Each) for i in value.items[:first]
     ):
         value = Seq(value.items[first:], value.causes)
-    if isinstance(stop, FromEnd):
-        return _as_older(value, stop)
     if (last := int(_number(stop) or 0)) in (1, 2):
         return Seq(list(value.children())[:last] or [Unknown(ITEM, span)])
     return value
@@ -270,52 +256,22 @@ def _is_repeated(place: Place) -> bool:
     return any(isinstance(loop.node, ast.While) and loop not in place.turns for loop in loops)
 
 
-def _as_older(value: Value, end: FromEnd) -> Value:
-    if isinstance(value, Seq):
-        items = (
-            Spread(_as_older(i.value, end)) if isinstance(i, Spread) else i for i in value.items
-        )
-        is_listed = not any(isinstance(item, Spread) for item in value.items)
-        rest = [Spread(Unknown(TEST, end.span).but(stops_at=end))] if is_listed else []
-        return Seq([*items, *rest], value.causes)
-    if isinstance(value, Each):
-        return Each(value.element, _as_older(value.over, end))
-    return value.but(stops_at=end) if isinstance(value, Unknown) else value
+def after_edits(value: Value, place: Place, node: ast.AST) -> Value:
+    """The messages that a loop goes through, marked if the function edits them there by age."""
+    frame = place.frame
+    edits = edits_in(frame.run.project, frame.module, frame.node)
+    for edit in sorted(edits, key=lambda edit: not edit.is_write):
+        if edit.holds(node):
+            at = edit.node if edit.is_write else (edit.edge or node) if edit.is_by_turn else node
+            return mark_edited(value, place, at, is_guess=edit.is_by_turn)
+    return value
 
 
-def is_older(value: Value) -> bool:
-    return any(
-        isinstance(v, Unknown) and depends_on_age(v.stops_at or NOTHING) for v in walk(value)
-    )
-
-
-def goes_by_age(positions: Value) -> bool:
-    """Whether they are the older ones of a history, or the newer."""
-    is_newer = any(c.origin is Origin.WINDOW for c in causes_of(positions, into_maps=False))
-    return is_newer or is_older(positions)
-
-
-def map_items(element: Value, over: Value, place: Place, node: ast.AST) -> Each:
-    """A message whose form depends on its age changes after it was sent."""
-    inside = walk(element, into_maps=True) if place.frame.mentions(FROM_THE_END) else ()
-    options = (option for inner in inside if isinstance(inner, Either) for option in inner.options)
-    tests = (way.test() for ways, _ in options for way in ways if way.test is not None)
-    # Older messages that another function picked are only being converted here.
-    is_picked = is_older(over) and place.frame.mentions(PICKS_THE_OLDER)
-    if is_picked or any(map(depends_on_age, tests)):
-        over = mark_edited(over, place, node)
-    return Each(element, over)
-
-
-def filter_items(items: Value, test: Value, place: Place) -> Value:
-    """A filter that reads the request, or an item's age, keeps other items on each turn."""
-    if depends_on_age(test):
-        return mark_edited(items, place, place.step.node)
+def filter_items(items: Value, test: Value) -> Value:
+    """A filter that reads the request keeps other items on each turn."""
     tests = [o for o in options_of(test) if isinstance(o, Unknown) and (o.is_test or o.is_flag)]
     choices = [_choice(option) for option in tests if option.deeper or option.changing]
-    if not choices or has_history(items):
-        return items
-    return Seq([*map(Spread, choices), Spread(items)])
+    return Seq([*map(Spread, choices), Spread(items)]) if choices else items
 
 
 @followed
@@ -334,23 +290,12 @@ def changed_in_loop(value: Value, event: Event, place: Place) -> Value:
     is_whole = len(event.keys) == 1 and event.action is Action.ASSIGN
     if not step.loops or not (is_whole or event.keys[-1] in SENT_KEYS):
         return value
-    if not frame.module.has(MAY_CHANGE_OLD, step.loops[-1].node) and not frame.mentions(
-        LEAVES_THE_LAST
-    ):
-        return value
-    headers = [(loop, loop.node.iter) for loop in step.loops if isinstance(loop.node, ast.For)]
-    headers += [(at, test) for at, test in _tests(step) if at.is_within(step.loops[0])]
-    bounds = (
-        place.at(at).value(node)
-        for at, header in headers
-        for node in (header, *expressions(header))
-        if isinstance(node, ast.expr)
-    )
+    edited = after_edits(value, place, step.node)
+    if edited is not value or not frame.module.has(MAY_CHANGE_OLD, step.loops[-1].node):
+        return edited
     written = place.value(step.node.value) if isinstance(step.node, ast.Assign) else NOTHING
     clocks = (cause for cause in causes_of(written) if cause.is_sure(Origin.CLOCK))
-    if any(clock not in causes_of(value) for clock in clocks) or any(
-        depends_on_age(bound) or is_older(bound) for bound in bounds
-    ):
+    if any(clock not in causes_of(value) for clock in clocks):
         return mark_edited(value, place, step.node)
     # A limit on every message's size treats each alike from the first time that it is sent.
     is_blanked = not frame.module.has(SHORTENS, step.node) and any(

@@ -55,7 +55,9 @@ def root_of(folder: Path) -> Path | None:
         if parent.name in ("test", "tests") or any(
             os.path.lexists(f"{parent}/{name}") for name in MANIFESTS
         ):
-            return parent
+            # The crates of a workspace are one program.
+            crates = (p for p in (parent, *parent.parents[:2]) if (p / "Cargo.toml").exists())
+            return [parent, *crates][-1] if (parent / "Cargo.toml").exists() else parent
     return None
 
 

@@ -86,24 +86,23 @@ def _with_callback(subject: Value, name: str, arguments: Arguments, place: Place
     match name:
         case "map" | "flatMap":
             over, callback = containers.as_list(subject, span), arguments.at(0)
+            over = history.after_edits(over, place, place.step.node)
             if (isinstance(callback, Unknown) and callback.is_import) or history.is_plain_copy(
                 over, callback.outer if isinstance(callback, Function) else place
             ):
                 return over
             item = element_of(over, span)
             element = apply(item, any_item, over)
-            return (
-                over
-                if element is item
-                else history.map_items(element, over, place, place.step.node)
-            )
+            return over if element is item else Each(element, over)
         case "reduce":
             element = apply(Literal("", span), element_of(subject, span))
             if not isinstance(element, Text | Seq):
                 return Unknown("", span)
             return containers.concatenate(arguments.at(1), Each(element, subject))
         case "filter":
-            return history.filter_items(subject, apply(any_item, any_item, subject), place)
+            if history.has_history(subject):
+                return history.after_edits(subject, place, place.step.node)
+            return history.filter_items(subject, apply(any_item, any_item, subject))
         case "then":
             return apply(subject)
     return None
@@ -118,11 +117,8 @@ def _of_a_container(subject: Value, name: str, arguments: Arguments, place: Plac
                 return Text([subject, *rest])
             return Seq([Spread(subject), *(v if isinstance(v, Map) else Spread(v) for v in rest)])
         case "at" if isinstance(end := arguments.at(0), history.FromEnd):
-            return (
-                Unknown(ITEM, span)
-                if history.depends_on_age(end)
-                else containers.nth(subject, -1, span)
-            )
+            is_last = getattr(end.count, "value", 0) == 1
+            return containers.nth(subject, -1, span) if is_last else Unknown(ITEM, span)
         case "findLast" | "find" if history.ends_with_newest(subject, name):
             return history.newest_message(span, place)
         case "slice":
@@ -136,8 +132,6 @@ def _of_a_container(subject: Value, name: str, arguments: Arguments, place: Plac
         case "values" | "items" | "keys" | "entries":
             is_static = isinstance(subject, Unknown) and subject.path == "Object"
             return containers.as_list(arguments.at(0) if is_static else subject, span)
-        case _ if name in TESTS and history.goes_by_age(subject):
-            return history.from_end(Unknown("", span), span).but(path=TEST)
         case "some" if isinstance(subject, Unknown) and history.has_history(subject):
             return history.test_of_content(place, span)
         case _ if name in TESTS:

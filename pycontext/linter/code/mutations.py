@@ -211,8 +211,8 @@ class Mutation:
                 return history.without_oldest(value, Const(1), place, span)
             case "pop", 1 if key_of(call.args[0]) in range(3):
                 return history.without_oldest(value, Const(1), place, span)
-            case "remove", 1 if self._takes_older():
-                return history.mark_edited(value, place, self._event.step.node)
+            case "remove", 1:
+                return history.after_edits(value, place, self._event.step.node)
             case "reverse", 0 if not self._is_past:
                 return operations.apply(method, value, [], span)
             case "sort", _:
@@ -260,15 +260,12 @@ class Mutation:
             ):
                 yield loop, loop.node.iter
 
-    def _takes_older(self) -> bool:
-        loops = self._building_loops()
-        return any(history.is_older(self._place.at(loop).value(over)) for loop, over in loops)
-
     def _copied_history(self) -> Value | None:
         memo = self._place.frame.memo
         for loop, over in self._building_loops():
             if over not in memo:
-                memo[over] = self._place.at(loop).value(over)
+                items = self._place.at(loop).value(over)
+                memo[over] = history.after_edits(items, self._place, loop.node)
             return memo[over] if history.is_plain_copy(memo[over], self._place) else None
         return None
 
@@ -279,7 +276,7 @@ class Mutation:
         item = Spread(item) if is_spread else item
         for loop, over in reversed(list(self._building_loops())):
             items = as_list(self._place.at(loop).value(over), self._place.span(over))
-            item = history.map_items(item, items, self._place, self._event.node)
+            item = Each(item, history.after_edits(items, self._place, self._event.node))
         return item
 
     def _grown(self, name: str) -> Unknown:

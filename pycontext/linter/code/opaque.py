@@ -36,7 +36,7 @@ ASKS = ("query", "question", "text", "input", "message")
 def of_call(path: str, arguments: Arguments, place: Place, subject: Value = NOTHING) -> Value:
     """An unknown function keeps the text that it is given, and changes as its input does."""
     span, spelt = arguments.span, "".join(arguments.spellings[:1])
-    if len(arguments.positional) == 2 and (message := _message(arguments)) is not None:
+    if (message := as_message(arguments)) is not None:
         return message
     first = arguments.at(0) if not spelt or names.is_history(spelt) else NOTHING
     if containers.is_list(first) and has_messages(first):
@@ -52,8 +52,10 @@ def of_call(path: str, arguments: Arguments, place: Place, subject: Value = NOTH
     return result.but(deeper=Lazy(partial(_from_inputs, result, arguments, place)))
 
 
-def _message(arguments: Arguments) -> Value | None:
+def as_message(arguments: Arguments) -> Value | None:
     """A role and then a text make a message."""
+    if len(arguments.positional) != 2:
+        return None
     spelt = "".join(arguments.spellings[:1])
     role = arguments.at(0) if not spelt or "system" in spelt.lower() else NOTHING
     is_system = getattr(role, "text", "") == "system" or NAMES_THE_ROLE.search(spelt)

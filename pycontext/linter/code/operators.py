@@ -19,6 +19,7 @@ from pycontext.linter.values import (
     ROLE_TEST,
     TEST,
     Const,
+    Each,
     Lazy,
     Literal,
     Map,
@@ -65,7 +66,7 @@ def binary(node: ast.BinOp, place: Place) -> Value:
             return containers.unordered(Seq([Spread(left), Spread(right)]), span)
         case ast.BitOr():
             return _pipe(left, right, place, span)
-        case ast.Mult() if has_text:
+        case ast.Mult() if has_text and is_python:
             return left
     return _arithmetic(node, left, right, span)
 
@@ -86,6 +87,10 @@ def _arithmetic(node: ast.BinOp, left: Value, right: Value, span: Span) -> Value
         return Const(results.get(type(node.op), one // (other or 1)))
     causes = causes_of(left, right)
     is_sum, is_difference = isinstance(node.op, ast.Add), isinstance(node.op, ast.Sub)
+    if isinstance(node.op, ast.FloorDiv | ast.Div):  # An age in hours stays the same for a while.
+        causes = tuple(
+            c._replace(is_occasional=True) if c.origin is Origin.CLOCK else c for c in causes
+        )
     if isinstance(node.op, ast.FloorDiv):
         return Stride("", span, (cause for cause in causes if cause.origin is not Origin.COUNTER))
     if (
@@ -151,8 +156,6 @@ def _of_equality(test: Value) -> Value:
 
 
 def _test(path: str, sides: list[Value], span: Span) -> Value:
-    if ages := [side for side in sides if history.depends_on_age(side)]:
-        return ages[0].but(path=TEST, causes=())
     plain = [side for side in sides if not isinstance(side, Map | Seq) or side.causes]
     return drop_causes(operations.derive(path, span, *plain), Origin.UNORDERED)
 
@@ -178,7 +181,7 @@ def comprehension(node: Comprehension, loops: Sequence[ast.comprehension], place
     loop, span = loops[0], place.span(node)
     if isinstance(node, ast.DictComp) and (record := _by_key(node, place)) is not None:
         return record
-    over = containers.as_list(place.value(loop.iter))
+    over = history.after_edits(containers.as_list(place.value(loop.iter)), place, node)
     own = {
         dotted(target): Lazy(partial(variables.item_of, loop.iter, picks, place, is_calling=False))
         for target, picks in picks_of(loop.target)
@@ -186,16 +189,16 @@ def comprehension(node: Comprehension, loops: Sequence[ast.comprehension], place
     inside = place.with_locals(own)
     # A filter matters only for what it reads besides the item.
     blind = place.with_locals(dict.fromkeys(own, ready(Unknown(ITEM, span))))
-    for test in loop.ifs:
-        over = history.filter_items(over, blind.value(test), place)
+    for test in () if history.has_history(over) else loop.ifs:
+        over = history.filter_items(over, blind.value(test))
     result = node.value if isinstance(node, ast.DictComp) else node.elt
     if len(loops) > 1:
         element = Spread(comprehension(node, loops[1:], inside))
-        made: Value = Seq([history.map_items(element, over, place, node)])
+        made: Value = Seq([Each(element, over)])
     elif dotted(result) in own or history.is_plain_copy(over, place):
         made = over
     else:
-        made = Seq([history.map_items(inside.value(result), over, place, node)])
+        made = Seq([Each(inside.value(result), over)])
     if isinstance(node, ast.SetComp):
         return containers.unordered(containers.as_items(made), span)
     return Map({}, span, [made]) if isinstance(node, ast.DictComp) else made

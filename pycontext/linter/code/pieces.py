@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code import history, returns
+from pycontext.linter.code.ages import edits_in
 from pycontext.linter.code.callers import call_sites
 from pycontext.linter.code.entering import arguments_of
 from pycontext.linter.code.frames import Place
@@ -16,15 +17,14 @@ from pycontext.linter.code.modules import Module
 from pycontext.linter.code.pace import Pace, pace
 from pycontext.linter.code.project import Project
 from pycontext.linter.code.scope import Step
-from pycontext.linter.code.sites import EDITS_THE_OLD, MAY_CUT, SHAPES_A_HISTORY
-from pycontext.linter.languages.syntax import dotted, expressions, name_of
+from pycontext.linter.code.sites import MAY_CUT, SHAPES_A_HISTORY, tells_the_time
+from pycontext.linter.languages.syntax import dotted, name_of
 from pycontext.linter.layout import Layout
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.values import NOTHING, Unknown, Value, options_of
 
 SETS_ROLES = regex(r"role[\"']?: ")
 OF_A_SIZE = regex(r"(?i)token|budget|threshold|usage|pressure|overflow|should|need|exceed|gap|idle")
-IN_BATCHES = regex(r"(?i) %=? \w| // \w+\)? \*|floor\(|stride|batch|chunk")
 IN_A_PROMPT = regex(r"prompt|agent")
 FOR_A_TURN = regex(
     r"(?:^|_)(?:user|messages?|turn|reminder|tools?|details|send|dynamic|runtime|volatile)(?:_|$)"
@@ -33,20 +33,18 @@ FOR_A_TURN = regex(
 
 def read(function: ast.AST, place: Place) -> Layout | None:
     layout = Layout()
-    if SHAPES_A_HISTORY.fullmatch(names.words(name_of(function))):
+    if (edited := _edited_by_age(place)) is not None:
+        layout.add_messages(edited)
+    elif SHAPES_A_HISTORY.fullmatch(names.words(name_of(function))):
         window = next(_windows(place), None)
         if window is None or not (place.frame.mentions(SETS_ROLES) or pace(place) >= Pace.RUN):
             return None
         layout.add_messages(Unknown("history", window.span, [window]))
-    elif EDITS_THE_OLD.search(names.words(name_of(function))):
-        if (edit := _edit_by_age(place)) is None:
-            return None
-        layout.add_messages(Unknown("history", edit.span, [edit]))
     elif (description := _description(function, place)) is not None:
         layout.add_text(description, "tools")
         is_time = any(c.is_sure(Origin.CLOCK) for part in layout.parts for c in part.causes)
         return layout if is_time else None
-    elif name_of(function) != "description" and _is_for_instructions(function, place):
+    elif tells_the_time(function, place.frame.module) and _is_for_instructions(function, place):
         layout.add_text(returns.result_of(place) or NOTHING, "system")
     return layout
 
@@ -74,22 +72,17 @@ def _windows(place: Place) -> Iterator[ValueCause]:
                 yield from (c for c in option.causes if c.is_per_request(Origin.WINDOW))
 
 
-def _edit_by_age(place: Place) -> ValueCause | None:
-    """Where it counts back from a history's end, unless it or its callers wait for a size."""
+def _edited_by_age(place: Place) -> Value | None:
+    """A history whose old messages it rewrites, unless it or its callers wait for a size."""
     frame, outer = place.frame, (place.frame.outer or place).frame.node
-    if frame.mentions(IN_BATCHES) or not any(map(names.is_history, frame.unseen)):
+    project, module = frame.run.project, frame.module
+    edit = next((edit for edit in edits_in(project, module, frame.node) if edit.is_write), None)
+    if edit is None or _weighs(module, frame.scope.steps):
         return None
-    counts = (
-        node
-        for step in frame.scope.steps
-        for node in expressions(step.node)
-        if isinstance(node, ast.UnaryOp | ast.BinOp)
-        and history.depends_on_age(place.at(step).value(node))
-    )
-    if (count := next(counts, None)) is None or _weighs(frame.module, frame.scope.steps):
+    if name_of(frame.node) != "__call__" and not _is_routine(project, module, frame.node, outer):
         return None
-    edit = ValueCause(Origin.EDIT, Changes.REQUEST, place.span(count), is_guess=True)
-    return edit if _is_routine(frame.run.project, frame.module, frame.node, outer) else None
+    cause = ValueCause(Origin.EDIT, Changes.REQUEST, place.span(edit.node), is_guess=True)
+    return Unknown("history", place.span(edit.edge or edit.loop), [cause])
 
 
 def _is_routine(

@@ -17,6 +17,7 @@ from pycontext.linter.code import (
     sites,
     variables,
 )
+from pycontext.linter.code.callers import call_sites
 from pycontext.linter.code.containers import is_list
 from pycontext.linter.code.entering import arguments_of
 from pycontext.linter.code.frames import Arguments, Function, Instance, Place
@@ -41,6 +42,7 @@ from pycontext.linter.values import (
     for_each_option,
     only_if,
     ready,
+    searched,
 )
 from pycontext.linter.walks import literals_in, walk
 
@@ -68,6 +70,8 @@ MAY_BE_SENT = regex(
     r"prompt|system|messag|msg|history|conversation|turns|instruction|params|payload|body",
     re.IGNORECASE,
 )
+HOLDS_A_REQUEST = regex(r"(?i)(?:config|params|body)$")
+SORTS = regex(r"(?i)\bsort")
 COMPACTS = regex(r"(?i)compact")
 NO_TEXT = regex(r"(?:^|_)(?:id|role|model|name|type|signal|ctx|key)$")
 NAMES_A_SYSTEM_MESSAGE = regex(
@@ -166,6 +170,8 @@ def _texts_given(call: ast.Call, place: Place) -> Iterator[Value]:
 def _with_positional(
     fields: Fields, value: Value, spelt: str, span: Span, takes_text: bool
 ) -> Fields:
+    if takes_text and HOLDS_A_REQUEST.search(spelt):
+        value = searched(value, 2)
     if (inner := _by_word(value, span)) and not has_messages(Seq([value])):
         return inner | fields
     if is_list(value) or names.is_history(spelt):
@@ -202,7 +208,7 @@ def _request(site: Site, place: Place) -> Reading | None:
     is_handed_on = (
         not systems and not any(map(has_messages, messages.values())) and not _is_sent(site)
     )
-    layout = Layout(searches=not is_handed_on)
+    layout = Layout(None if is_handed_on else place.frame.run.renew)
     for tools in (fields[key] for key in ("tools", "functions") if key in fields):
         layout.add_text(containers.as_list(called(tools())), "tools")
     if "tools" in fields and last_name(site.node) == "override()":
@@ -289,13 +295,15 @@ def _result(site: Site, place: Place) -> Value:
 
 
 def _built(site: Site, place: Place) -> Reading | None:
-    value, layout = _result(site, place), Layout(searches=True)
+    value, layout = _result(site, place), Layout(place.frame.run.renew)
     name = names.words(site.variable or name_of(site.node))
     is_named = any(
         p.search(name) for p in (sites.BUILDER_NAME, sites.HOLDS_SECTIONS)
     ) or sites.is_builder(site.node)
     is_named |= place.frame.module.has(sites.NAMES_A_SYSTEM_TEMPLATE, site.node)
-    if sites.LISTS_TOOLS.search(name):
+    if sites.lists_tools(site.node):
+        if not _is_used_unsorted(site, place):
+            return None
         # It is not known when the list is made, so only its order is judged.
         layout.add_text(containers.as_list(value), "tools")
         layout.parts = [
@@ -326,6 +334,15 @@ def _built(site: Site, place: Place) -> Reading | None:
         value = _as_filled(value, place) or place.frame.run.templates.within(value)
     layout.add_text(value, role)
     return Reading(layout, role == "system")
+
+
+def _is_used_unsorted(site: Site, place: Place) -> bool:
+    """A function that is named for its tools may be called from outside the project."""
+    module = place.frame.module
+    calls = call_sites(place.frame.run.project, module, site.node, site.levels[-2].node)
+    if not calls:
+        return sites.LISTS_TOOLS.search(names.words(name_of(site.node))) is not None
+    return not all(call.module.has(SORTS, call.levels[-1].node) for call in calls)
 
 
 def _texts_of(result: Value) -> Value:

@@ -3,12 +3,15 @@
 import ast
 from collections.abc import Sequence
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.code.entering import enter
 from pycontext.linter.code.frames import Frame, Function, Place
 from pycontext.linter.code.pace import is_start
 from pycontext.linter.code.statements import Level
 from pycontext.linter.languages.syntax import Definition, name_of
 from pycontext.linter.prompt import Changes
+
+CONSTRUCTS = regex(r"new$|New[A-Z]")  # As Rust and Go name a constructor.
 
 
 def place_of(top: Place, levels: Sequence[Level], *, is_anchor: bool) -> Place:
@@ -42,7 +45,11 @@ def _inside(place: Place, node: ast.AST, *, is_own: bool) -> Place:
     else:
         outer = end if is_statement else place
     owner = frame.owner if isinstance(frame.node, ast.ClassDef) and is_statement else None
-    cap = Changes.CONVERSATION if is_start(node) else Changes.REQUEST
+    cap = (
+        Changes.CONVERSATION
+        if is_start(node) or CONSTRUCTS.match(name_of(node))
+        else Changes.REQUEST
+    )
     return enter(Function(node, outer, owner), None, cap)
 
 

@@ -160,6 +160,17 @@ class Scope:
             if isinstance(node, Definition)
         ]
 
+    def events_of(self, step: Step) -> list[tuple[str, Event]]:
+        return self._events_by_step.get(step.order, [])
+
+    @cached_property
+    def _events_by_step(self) -> dict[int, list[tuple[str, Event]]]:
+        found = defaultdict(list)
+        for name, events in self.events.items():
+            for event in events:
+                found[event.step.order].append((name, event))
+        return found
+
     def steps_on(self, lines: Sequence[int]) -> list[Step]:
         """The statements that contain one of the lines, which must be sorted."""
         ranges = zip(self.steps, self._step_lines, strict=True)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pycontext.base import volatile_values
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
+from pycontext.linter.code.ages import edits_in
 from pycontext.linter.code.frames import Call
 from pycontext.linter.code.modules import LONG_LINE, Module
 from pycontext.linter.code.project import Project, per_project
@@ -37,7 +38,7 @@ PROMPT_WORDS = {
     "instruction": rb"instructions?[\"']? *[=:,}(]|(?<=\.)instructions",
     "agent(": rb"",
     ".override(": rb"",
-    "tool": rb"(?:tools?_?(?:def|schema|spec|decl|info|param)\w*|(?:(?<=get)|(?<=get_))tools)\(",
+    "tool": rb"tools?(?:_?(?:def|schema|spec|decl|info|param)\w*)?(?:\(|>[ >,].*\{\n| \{\n)",
     "history": rb"history(?:_?(?:messages|for\w+))?(?:\(| = (?:async )?\()|(?<=[*.])history,?\s*]"
     rb"|(?:(?<=\()|(?<=self, ))history[:,)]",
     "_history": rb"_history,?\s*]",
@@ -115,15 +116,11 @@ LISTS_TOOLS = regex(
     r"|_(?:openai|anthropic|provider|llm)_(?:tools|defs)$"
     r"|^(?:(?:get|build|collect)_(?:all_)?tools|(?:(?:get|list|all)_)*(?:definitions|specs|schemas))$"
 )
+A_TOOL = regex(r"(?:\w\.Tool|Tool(?:Def\w*|Schema|(?:Union)?Param)|FunctionDeclaration)$")
 SHAPES_A_HISTORY = regex(
     r"(?:(?:get|build|load|prepare|trim|truncate|limit)_|(?=recent_))"
     r"(?:(?:recent|chat|conversation|session|message|context|llm|model)_)*"
     r"(?:history(?:_messages)?|messages)(?:_for_(?:llm|model|api|prompt|context))?"
-)
-EDITS_THE_OLD = regex(
-    r"(?:^|_)(?:prune|mask|clear|strip|condense|compact|compress|elide|truncate|trim|stub|remove"
-    r"|drop|filter|collapse|shrink|limit|keep)_(?:\w+_)?(?:old|older|stale|historical|previous|recent"
-    r"|tool_(?:results|outputs)|observations|screenshots|images)(?:_|$)|^micro_?compact"
 )
 MAY_CUT = regex(r"\[:? ?-\w|[(,] ?-\w|\.take\(|\.length -|len\([\w.]*\) ?-|\w:]")
 TELLS_THE_TIME = regex(rf"(?i)\b(?:{volatile_values.TIME_LABEL})\b")
@@ -222,10 +219,10 @@ def find_sites(project: Project, module: Module, sinks: Sinks) -> list[Site]:
                 sites += [
                     Site(strength, (*levels, Level(node, module.scope_of(node).end)), node)
                     for strength, fits in (
-                        (Strength.RESULT, _may_build),
-                        (Strength.PIECE, is_piece),
+                        (Strength.RESULT, _may_build(node, module)),
+                        (Strength.PIECE, is_piece(node, module) or edits_in(project, module, node)),
                     )
-                    if fits(node, module)
+                    if fits
                 ]
         for site in _variables(module, levels):
             variables.setdefault((levels[-1].node, site.variable), site)
@@ -313,12 +310,22 @@ def is_builder(node: ast.AST) -> bool:
     return is_marked or bool(BUILDER_NAME.search(name) or MAKES_THE_SYSTEM.match(name))
 
 
+def lists_tools(function: ast.AST) -> bool:
+    match getattr(function, "returns", None):
+        case ast.Subscript(value=ast.Name(id="list"), slice=item) if A_TOOL.search(dotted(item)):
+            return True
+    return LISTS_TOOLS.search(names.words(name_of(function))) is not None
+
+
 def is_piece(function: ast.AST, module: Module) -> bool:
     name = names.words(name_of(function))
-    if SHAPES_A_HISTORY.fullmatch(name) or EDITS_THE_OLD.search(name):
+    if SHAPES_A_HISTORY.fullmatch(name):
         return module.has(MAY_CUT, function)
-    if name == "description":
-        return True
+    return name == "description" or tells_the_time(function, module)
+
+
+def tells_the_time(function: ast.AST, module: Module) -> bool:
+    name = names.words(name_of(function))
     return bool(MAKES_A_SECTION.search(name)) and module.has(TELLS_THE_TIME, function)
 
 
@@ -328,7 +335,7 @@ def _may_build(node: Definition, module: Module) -> bool:
             return False
     if name_of(node).startswith(("is_", "has_")):
         return False
-    if LISTS_TOOLS.search(names.words(name_of(node))):
+    if lists_tools(node):
         return module.has(MAY_BE_UNORDERED, node) and module.has_any(["tool"])
     names_it = module.has(NAMES_A_SYSTEM_TEMPLATE, node)
     return is_builder(node) or names_it or _has_instructions(node, module)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pycontext.linter import names
 from pycontext.linter.prompt import Changes, Kind, Origin, Part, Prompt, ValueCause, can_meet, size
 from pycontext.linter.result import Severity
-from pycontext.linter.rules.order import A_PASSAGE, A_SENTENCE, Loss, loss_of
+from pycontext.linter.rules.order import A_PASSAGE, A_SENTENCE, Loss, is_listed, loss_of
 from pycontext.linter.rules.rule import Fault
 from pycontext.linter.source import Span
 
@@ -127,9 +127,8 @@ def _is_seen(prompt: Prompt, part: Part, cause: ValueCause, trail: list[Span]) -
     )
     # Among no words, an id or a value from afar may be a field that is never sent.
     is_far = cause.span.file is not part.span.file
-    is_bare = (
-        not part.is_placed and part.role != "system" and (is_far or cause.is_sure(Origin.RANDOM))
-    )
+    is_id = cause.is_sure(Origin.RANDOM) and part.role != "system"
+    is_bare = not part.is_placed and (is_far or is_id)
     is_near = max(part.distance, cause.crossings) <= NEAR
     return prompt.is_sent and is_near and is_plain and not is_bare
 
@@ -144,7 +143,7 @@ def _trail(prompt: Prompt, part: Part, cause: ValueCause) -> list[Span]:
     trail = [part.span, *(join.span for join in part.trail)]
     if cause.origin is Origin.UNORDERED:
         return [cause.span, *trail]
-    if cause.origin not in (Origin.LIVE, Origin.STATE):
+    if cause.origin not in (Origin.LIVE, Origin.STATE) and not cause.is_sure(Origin.INPUT):
         return trail
     whole = size([other for other in prompt.parts if other.role == part.role])
     small = max(whole * SECTION, A_SENTENCE)
@@ -158,7 +157,12 @@ def _is_doubtful(prompt: Prompt, part: Part, cause: ValueCause) -> bool:
     # A few words that nothing is seen to send may be a notice, whatever their function is called.
     if is_live and cause.is_guess and prompt.site and not prompt.is_request and _is_short(prompt):
         return True
-    if is_live and cause.is_guess and names.is_fixed_text(part.text):
+    if (
+        is_live
+        and cause.is_guess
+        and names.is_fixed_text(part.text)
+        and not names.may_be_kept(part.text)
+    ):
         return True
     # What is read once for a conversation is mostly a file of the application's own.
     if is_live and cause.changes is Changes.CONVERSATION and not cause.is_declared:
@@ -193,7 +197,10 @@ def _is_lost_anyway(prompt: Prompt, index: int, cause: ValueCause) -> bool:
     """In a lone message only the first change counts: moving the fixed text up fixes them all."""
     part = prompt.parts[index]
     is_reused = (other.kind in (Kind.HISTORY, Kind.MARKER) for other in prompt.parts)
-    is_ahead = part.role in INSTRUCTIONS or (cause.is_sure(Origin.CLOCK) and part.role != "user")
+    is_clock = cause.is_sure(Origin.CLOCK)
+    is_ahead = part.role in INSTRUCTIONS or (
+        is_clock and (part.role != "user" or is_listed(prompt.parts[index:]))
+    )
     if is_ahead and (prompt.is_open or any(is_reused)):
         return False
     # A guess hides only a guess that is as vague, unless the message is the user's own.

@@ -44,7 +44,9 @@ def check(prompt: Prompt) -> Iterator[Fault]:
             if cause.is_per_request(Origin.EDIT) and is_new:
                 reported.append(cause.span)
                 is_certain = prompt.is_sent and not cause.is_guess and part.distance <= NEAR
-                yield Fault(cause.span, "error" if is_certain else "warning", MESSAGE)
+                # A function that is judged alone is reported where it tells old from new.
+                span = cause.span if prompt.is_sent or prompt.is_request else part.span
+                yield Fault(span, "error" if is_certain else "warning", MESSAGE, cause.span)
 
 
 def _is_beside(one: Span, other: Span) -> bool:

@@ -1,5 +1,6 @@
 """The check that most rules share: does a changing part come before reusable text?"""
 
+from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -31,7 +32,7 @@ def loss_of(prompt: Prompt, index: int, cause: ValueCause) -> Loss | None:
     part = prompt.parts[index]
     before, after = prompt.around(index)
     # What a system prompt says of the history is not the history.
-    if has_kind(before, Kind.HISTORY) and not (part.role == "system" and _is_listed(after)):
+    if has_kind(before, Kind.HISTORY) and not (part.role == "system" and is_listed(after)):
         return None
     # A test ahead of everything picks between prompts that have nothing in common.
     if part.guards and not size(before) and part.guards >= size(after) and not has_history(after):
@@ -49,7 +50,7 @@ def loss_of(prompt: Prompt, index: int, cause: ValueCause) -> Loss | None:
     if part.role == "tools":
         return Loss("the rest of the prompt", is_certain) if is_frequent else None
     if is_frequent and has_history(after) and _changes_in_conversation(part, cause, after):
-        return Loss("the whole history", _is_listed(after))
+        return Loss("the whole history", is_listed(after))
     if is_marked and _spoils_marker(part, cause, before, after):
         return Loss("a cache marker, whose entry is never read", True, AFTER_MARKER)
     if _precedes_fixed_text(part, before, after, is_certain=is_certain, is_frequent=is_frequent):
@@ -68,7 +69,7 @@ def loss_of(prompt: Prompt, index: int, cause: ValueCause) -> Loss | None:
     return None
 
 
-def _is_listed(parts: list[Part]) -> bool:
+def is_listed(parts: Sequence[Part]) -> bool:
     return any(part.kind is Kind.HISTORY and not part.is_text for part in parts)
 
 
@@ -86,12 +87,12 @@ def _changes_in_conversation(part: Part, cause: ValueCause, after: list[Part]) -
     """A task that opens a conversation stays the same for all of it, whatever it is called."""
     if cause.origin not in (Origin.INPUT, Origin.LIVE):
         return True
-    if part.role == "user" and (cause.is_guess or cause.origin is Origin.INPUT):
+    if part.role == "user" and (cause.origin is Origin.INPUT or not is_listed(after)):
         return False
     if cause.origin is Origin.LIVE or not cause.is_guess:
         return True
     history = next(at for at, other in enumerate(after) if other.kind is Kind.HISTORY)
-    return any(other.text == part.text and other.kind is Kind.VALUE for other in after[history:])
+    return any(c.is_per_request(Origin.INPUT) for other in after[history:] for c in other.causes)
 
 
 def _spoils_marker(part: Part, cause: ValueCause, before: list[Part], after: list[Part]) -> bool:

@@ -38,11 +38,11 @@ def check(prompt: Prompt) -> Iterator[Fault]:
             if cause.is_per_request(Origin.WINDOW):
                 before, after = prompt.around(index)
                 if (severity := _severity(before, [part, *after])) is not None:
-                    yield Fault(
-                        cause.span,
-                        severity if prompt.is_sent and not cause.is_guess else "warning",
-                        MESSAGE,
-                    )
+                    # A cut in another file may be made for another reader of the history.
+                    is_beside = prompt.site and prompt.site.file is cause.span.file
+                    is_seen = prompt.is_sent and (is_beside or not part.distance)
+                    is_certain = is_seen and not cause.is_guess
+                    yield Fault(cause.span, severity if is_certain else "warning", MESSAGE)
 
 
 def _severity(before: list[Part], rest: list[Part]) -> Severity | None:
