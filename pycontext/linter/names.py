@@ -51,7 +51,8 @@ MEANINGS: list[tuple[str, Meaning]] = [
         LIVE,
     ),
     (
-        r"(?:current|effective|permission)_(?:\w+_)?mode"
+        r"(?:\w+_)?(?:current|effective|permission)_(?:\w+_)?mode"
+        r"|(?:\w+_)?(?:loaded|activated|unlocked)_(?:\w+_)?tool_(?:names|ids)"
         r"|(?:\w+_)?(?:(?:finish|stop)_reason|last_(?:\w+_)?error)",
         (Origin.STATE, Changes.REQUEST),
     ),

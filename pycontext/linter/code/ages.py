@@ -133,8 +133,9 @@ class _Summary:
                     scope = self._module.scope_of(visit)
                     yield from self.edits(scope, node, age is Age.OLDER)
                     results = (getattr(step.node, "value", None) for step in scope.returns)
-                    if name == "filter" and any(self._age(one) is Age.TEST for one in results):
-                        yield Edit(node, node, False)
+                    tests = (n for one in results if one for n in (one, *expressions(one)))
+                    if name == "filter" and any(map(self._picks_by_age, tests)):
+                        yield Edit(node, node, self.is_by_turn)
                 if age is Age.OLDER and name == "map":
                     yield Edit(node, node, False)
 
@@ -204,6 +205,12 @@ class _Summary:
                 if is_list or WHAT_IS_SENT.fullmatch(str(event.keys[-1])):
                     return True
         return not hasattr(step.node, "body") and _has_a_copy(step.node)
+
+    def _picks_by_age(self, test: ast.AST) -> bool:
+        match test:
+            case ast.Compare(ops=[ast.Eq()], comparators=[right]):
+                return self._age(right) is Age.EDGE
+        return self._age(test) is Age.TEST
 
     def _is_kept(self, step: Step) -> bool:
         """Whether it adds a copy that it has made of a message to a list."""

@@ -72,6 +72,7 @@ MAY_BE_SENT = regex(
 )
 HOLDS_A_REQUEST = regex(r"(?i)(?:config|params|body)$")
 SORTS = regex(r"(?i)\bsort")
+WRITES_FOR_A_MODEL = regex(r"(?i)prompt|instruction|descri")
 COMPACTS = regex(r"(?i)compact")
 NO_TEXT = regex(r"(?:^|_)(?:id|role|model|name|type|signal|ctx|key)$")
 NAMES_A_SYSTEM_MESSAGE = regex(
@@ -342,7 +343,10 @@ def _is_used_unsorted(site: Site, place: Place) -> bool:
     calls = call_sites(place.frame.run.project, module, site.node, site.levels[-2].node)
     if not calls:
         return sites.LISTS_TOOLS.search(names.words(name_of(site.node))) is not None
-    return not all(call.module.has(SORTS, call.levels[-1].node) for call in calls)
+    users = [call for call in calls if not call.module.has(SORTS, call.levels[-1].node)]
+    if sites.NAMES_TOOLS.search(names.words(name_of(site.node))):
+        return any(WRITES_FOR_A_MODEL.search(name_of(call.levels[-1].node)) for call in users)
+    return bool(users)
 
 
 def _texts_of(result: Value) -> Value:

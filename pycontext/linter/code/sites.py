@@ -38,7 +38,7 @@ PROMPT_WORDS = {
     "instruction": rb"instructions?[\"']? *[=:,}(]|(?<=\.)instructions",
     "agent(": rb"",
     ".override(": rb"",
-    "tool": rb"tools?(?:_?(?:def|schema|spec|decl|info|param)\w*)?(?:\(|>[ >,].*\{\n| \{\n)",
+    "tool": rb"tools?(?:_?(?:def|schema|spec|decl|info|param|name|summar|descr)\w*)?(?:\(|>[ >,].*\{\n| \{\n)",
     "history": rb"history(?:_?(?:messages|for\w+))?(?:\(| = (?:async )?\()|(?<=[*.])history,?\s*]"
     rb"|(?:(?<=\()|(?<=self, ))history[:,)]",
     "_history": rb"_history,?\s*]",
@@ -116,6 +116,7 @@ LISTS_TOOLS = regex(
     r"|_(?:openai|anthropic|provider|llm)_(?:tools|defs)$"
     r"|^(?:(?:get|build|collect)_(?:all_)?tools|(?:(?:get|list|all)_)*(?:definitions|specs|schemas))$"
 )
+NAMES_TOOLS = regex(r"(?:tool|skill)_(?:names|summar\w+|descriptions)$")
 A_TOOL = regex(r"(?:\w\.Tool|Tool(?:Def\w*|Schema|(?:Union)?Param)|FunctionDeclaration)$")
 SHAPES_A_HISTORY = regex(
     r"(?:(?:get|build|load|prepare|trim|truncate|limit)_|(?=recent_))"
@@ -314,7 +315,8 @@ def lists_tools(function: ast.AST) -> bool:
     match getattr(function, "returns", None):
         case ast.Subscript(value=ast.Name(id="list"), slice=item) if A_TOOL.search(dotted(item)):
             return True
-    return LISTS_TOOLS.search(names.words(name_of(function))) is not None
+    name = names.words(name_of(function))
+    return bool(LISTS_TOOLS.search(name) or NAMES_TOOLS.search(name))
 
 
 def is_piece(function: ast.AST, module: Module) -> bool:
