@@ -65,7 +65,7 @@ STRUCTURAL = (Origin.WINDOW, Origin.EDIT, Origin.UNORDERED, Origin.SELECTION)
 
 class Layout:
     def __init__(self, renew: Callable[[], None] | None = None) -> None:
-        """With `renew`, which comes before each, unknown values are searched for where they matter."""
+        """Unknown values are searched for only with `renew`, which tops up the search's budget."""
         self._renew = renew
         self.parts: list[Part] = []
         self._searches_left = MOST_SEARCHES
@@ -77,6 +77,7 @@ class Layout:
         self._depth = 0
         self._joins = 0
         self._passes = 0
+        """The searches under way that are for a whole text, and not for a piece of one."""
         self._distance = 0
         self._settled = 0
         self._is_picked = False
@@ -129,6 +130,7 @@ class Layout:
         """Adds what a wider search finds of the value. False if that says nothing new."""
         deeper, start = value.deeper, len(self.parts)
         is_due = deeper and deeper not in self._searched and len(self._searched) < deepest
+        # Each piece of the outermost text gets one search, however long those before it took.
         is_first = bool(self._joins) and len(self._searched) <= self._passes
         if not (deeper and is_due and self._renew and (is_first or self._searches_left > 0)):
             return False

@@ -117,7 +117,6 @@ HISTORY = regex(
     r"(?:^|_)(?:history|messages|msgs|conversation|turns|dialog(?:ue)?|scratchpad|chat_log)"
     rf"{FORM}$"
 )
-NAMES_A_HISTORY = regex(r"(?i)messages|history|msgs")
 FIXED_TEXT = regex(
     r"(?:^|_)(?:instructions?|rules|polic(?:y|ies)|guide(?:lines)?|handbook|manual|rubric|playbook"
     rf"|(?:system|base|static)_(?:prompt|message)|system|persona|preamble|examples|faq){FORM}$"

@@ -7,8 +7,9 @@ from functools import lru_cache
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names, operations
-from pycontext.linter.code.ages import GOES_BACK, ORDERINGS, edits_in
+from pycontext.linter.code.ages import GOES_BACK, ORDERINGS
 from pycontext.linter.code.frames import Place
+from pycontext.linter.code.rewrites import rewrites_in
 from pycontext.linter.code.scope import Action, Event, Step
 from pycontext.linter.languages.syntax import dotted, expressions, name_of
 from pycontext.linter.messages import CONTENT_KEYS
@@ -259,11 +260,10 @@ def _is_repeated(place: Place) -> bool:
 def after_edits(value: Value, place: Place, node: ast.AST) -> Value:
     """The messages that a loop goes through, marked if the function edits them there by age."""
     frame = place.frame
-    edits = edits_in(frame.run.project, frame.module, frame.node)
-    for edit in sorted(edits, key=lambda edit: not edit.is_write):
-        if edit.holds(node):
-            at = edit.node if edit.is_write else (edit.edge or node) if edit.is_by_turn else node
-            return mark_edited(value, place, at, is_guess=edit.is_by_turn)
+    for rewrite in rewrites_in(frame.run.project, frame.module, frame.node):
+        if rewrite.is_at(node):
+            at = rewrite.node if rewrite.is_write else rewrite.ages.edge or node
+            return mark_edited(value, place, at, is_guess=rewrite.ages.is_by_turn)
     return value
 
 

@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code import history, returns
-from pycontext.linter.code.ages import edits_in
 from pycontext.linter.code.callers import call_sites
 from pycontext.linter.code.entering import arguments_of
 from pycontext.linter.code.frames import Place
 from pycontext.linter.code.modules import Module
 from pycontext.linter.code.pace import Pace, pace
 from pycontext.linter.code.project import Project
+from pycontext.linter.code.rewrites import rewrites_in
 from pycontext.linter.code.scope import Step
 from pycontext.linter.code.sites import MAY_CUT, SHAPES_A_HISTORY, tells_the_time
 from pycontext.linter.languages.syntax import dotted, name_of
@@ -76,13 +76,13 @@ def _edited_by_age(place: Place) -> Value | None:
     """A history whose old messages it rewrites, unless it or its callers wait for a size."""
     frame, outer = place.frame, (place.frame.outer or place).frame.node
     project, module = frame.run.project, frame.module
-    edit = next((edit for edit in edits_in(project, module, frame.node) if edit.is_write), None)
+    edit = next((edit for edit in rewrites_in(project, module, frame.node) if edit.is_write), None)
     if edit is None or _weighs(module, frame.scope.steps):
         return None
     if name_of(frame.node) != "__call__" and not _is_routine(project, module, frame.node, outer):
         return None
     cause = ValueCause(Origin.EDIT, Changes.REQUEST, place.span(edit.node), is_guess=True)
-    return Unknown("history", place.span(edit.edge or edit.loop), [cause])
+    return Unknown("history", place.span(edit.ages.edge or edit.loop), [cause])
 
 
 def _is_routine(

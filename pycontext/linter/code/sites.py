@@ -10,10 +10,10 @@ from typing import NamedTuple
 from pycontext.base import volatile_values
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
-from pycontext.linter.code.ages import edits_in
 from pycontext.linter.code.frames import Call
 from pycontext.linter.code.modules import LONG_LINE, Module
 from pycontext.linter.code.project import Project, per_project
+from pycontext.linter.code.rewrites import rewrites_in
 from pycontext.linter.code.statements import Level, statements_on
 from pycontext.linter.languages.syntax import (
     Definition,
@@ -38,7 +38,8 @@ PROMPT_WORDS = {
     "instruction": rb"instructions?[\"']? *[=:,}(]|(?<=\.)instructions",
     "agent(": rb"",
     ".override(": rb"",
-    "tool": rb"tools?(?:_?(?:def|schema|spec|decl|info|param|name|summar|descr)\w*)?(?:\(|>[ >,].*\{\n| \{\n)",
+    "tool": rb"tools?(?:_?(?:def|schema|spec|decl|info|param|name|summar|descr)\w*)?"
+    rb"(?:\(|>[ >,].*\{\n| \{\n)",
     "history": rb"history(?:_?(?:messages|for\w+))?(?:\(| = (?:async )?\()|(?<=[*.])history,?\s*]"
     rb"|(?:(?<=\()|(?<=self, ))history[:,)]",
     "_history": rb"_history,?\s*]",
@@ -221,7 +222,10 @@ def find_sites(project: Project, module: Module, sinks: Sinks) -> list[Site]:
                     Site(strength, (*levels, Level(node, module.scope_of(node).end)), node)
                     for strength, fits in (
                         (Strength.RESULT, _may_build(node, module)),
-                        (Strength.PIECE, is_piece(node, module) or edits_in(project, module, node)),
+                        (
+                            Strength.PIECE,
+                            is_piece(node, module) or rewrites_in(project, module, node),
+                        ),
                     )
                     if fits
                 ]
