@@ -55,7 +55,8 @@ NEWEST_FIRST = regex(
     r".*(?:seq|time|created|_at\b|date|histor|\bts\b)"
 )
 STOPS_AT_A_BUDGET = regex(r"(?: >=? [\w.]*(?i:budget|max|limit|available)\w*| < 0)\W*break")
-A_COMMAND = regex(r"(?:^|_)(?:command|cmd|slash|undo|rewind)(?:_|$)")
+A_SIDE_TASK = regex(r"(?:^|_)(?:command|cmd|slash|undo|rewind|extract|title|classify)(?:_|$)")
+TAKES_THE_OLDER = regex(r"(?:\[: ?|slice\(0, )-(?!1\b)")
 OF_MESSAGES = regex(r"(?i)messag|histor|(?:chat|conversation|(?<!re)turn)(?!_?id)")
 OF_ONE_LENGTH = regex(r"(?:len\([\w.]+\)|\.length) ===? \d")
 SENT_KEYS = (*CONTENT_KEYS, "output", "result", "reasoning_content")
@@ -170,9 +171,9 @@ def newest(value: Value, count: Value, place: Place, span: Span) -> Value:
 
 
 def _may_be_rare(place: Place) -> bool:
-    """Whether it runs on a command of the user's, and so not on every turn."""
+    """Whether it is for a command or a side task, or the older messages may be sent as well."""
     name = names.words(" ".join(name_of(caller.frame.node) for caller in place.callers()))
-    return A_COMMAND.search(name) is not None
+    return A_SIDE_TASK.search(name) is not None or place.frame.mentions(TAKES_THE_OLDER)
 
 
 def sorted_by(value: Value, span: Span, place: Place) -> Value:

@@ -87,18 +87,12 @@ def _arithmetic(node: ast.BinOp, left: Value, right: Value, span: Span) -> Value
         return Const(results.get(type(node.op), one // (other or 1)))
     causes = causes_of(left, right)
     is_sum, is_difference = isinstance(node.op, ast.Add), isinstance(node.op, ast.Sub)
-    if isinstance(node.op, ast.FloorDiv | ast.Div):  # An age in hours stays the same for a while.
-        causes = tuple(
-            c._replace(is_occasional=True) if c.origin is Origin.CLOCK else c for c in causes
-        )
     if isinstance(node.op, ast.FloorDiv):
-        return Stride("", span, (cause for cause in causes if cause.origin is not Origin.COUNTER))
-    if (
-        isinstance(node.op, ast.Mod | ast.Div)
-        or isinstance(left, Stride)
-        or isinstance(right, Stride)
-    ):
-        return Stride("", span, causes).but(deeper=operations.derive("", span, left, right).deeper)
+        steps = (cause for cause in causes if cause.origin is not Origin.COUNTER)
+        return _divided(Stride("", span, steps))
+    if isinstance(node.op, ast.Mod | ast.Div) or Stride in (type(left), type(right)):
+        deeper = operations.derive("", span, left, right).deeper
+        return _divided(Stride("", span, causes).but(deeper=deeper))
     if is_sum and isinstance(ends := right if isinstance(right, FromEnd) else left, FromEnd):
         return ends
     if isinstance(left, FromEnd):
@@ -117,6 +111,15 @@ def _arithmetic(node: ast.BinOp, left: Value, right: Value, span: Span) -> Value
     return operations.derive(
         left.path if is_nudged and isinstance(left, Unknown) else "", span, left, right
     )
+
+
+@followed
+def _divided(number: Value) -> Value:
+    """An age in hours stays the same for a while."""
+    causes = (
+        c._replace(is_occasional=True) if c.origin is Origin.CLOCK else c for c in number.causes
+    )
+    return number.but(causes=tuple(causes))
 
 
 def logical(node: ast.BoolOp | ast.Compare | ast.UnaryOp, place: Place) -> Value:

@@ -377,6 +377,8 @@ def _as_filled(template: Literal, place: Place) -> Value | None:
 def _role_of_text(value: Value, name: str, place: Place, *, is_named: bool) -> str | None:
     """Empty for a prompt of unknown role, and None for text that is not a prompt."""
     texts = [literal.text for literal in literals_in(value, into_maps=is_named)]
+    if any("add_generation_prompt" in text for text in texts):
+        return None  # A model's chat template lays a prompt out, and is none itself.
     speaks = any(names.ADDRESSES_A_MODEL.search(text) for text in texts)
     uses_a_model = place.frame.module.has(USES_A_MODEL, place.frame.module.tree)
     is_decorated = is_named and not sites.BUILDER_NAME.search(name)

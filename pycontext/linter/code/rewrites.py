@@ -124,7 +124,9 @@ class _Search:
                 is_a_copy = not self._copies.isdisjoint(map(dotted, call.args))
                 if is_list and (is_a_copy or last_name(call.func) == "remove"):
                     return True
-            elif event.keys and (is_list or WHAT_IS_SENT.fullmatch(str(event.keys[-1]))):
+            elif event.keys and (
+                is_list or any(WHAT_IS_SENT.fullmatch(str(key)) for key in event.keys)
+            ):
                 return True
         return not hasattr(step.node, "body") and _makes_a_message(step.node)
 

@@ -120,9 +120,9 @@ LISTS_TOOLS = regex(
 NAMES_TOOLS = regex(r"(?:tool|skill)_(?:names|summar\w+|descriptions)$")
 A_TOOL = regex(r"(?:\w\.Tool|Tool(?:Def\w*|Schema|(?:Union)?Param)|FunctionDeclaration)$")
 SHAPES_A_HISTORY = regex(
-    r"(?:(?:get|build|load|prepare|trim|truncate|limit)_|(?=recent_))"
+    r"(?:(?:get|build|load|prepare|trim|truncate|limit|prune)_|(?=recent_))"
     r"(?:(?:recent|chat|conversation|session|message|context|llm|model)_)*"
-    r"(?:history(?:_messages)?|messages)(?:_for_(?:llm|model|api|prompt|context))?"
+    r"(?:history(?:_messages)?|messages)(?:_safe|_window|_for_(?:llm|model|api|prompt|context))?"
 )
 MAY_CUT = regex(r"\[:? ?-\w|[(,] ?-\w|\.take\(|\.length -|len\([\w.]*\) ?-|\w:]")
 TELLS_THE_TIME = regex(rf"(?i)\b(?:{volatile_values.TIME_LABEL})\b")
