@@ -11,6 +11,7 @@ from pycontext.base.files import decoded_text
 
 LARGEST_FILE = 4 << 20
 LARGEST_NOTEBOOK = 64 << 20
+ONE_NUL_IN = 100
 
 
 def largest(path: Path) -> int:
@@ -101,7 +102,8 @@ class Files:
             raise ParseError(error.strerror or "it cannot be read") from error
         if len(content) > largest(path):
             raise ParseError(f"it is larger than the limit of {largest(path) >> 20} MiB")
-        if "\0" in (file := SourceFile(path, content)).text:
+        # A string in a script may hold a NUL.
+        if (file := SourceFile(path, content)).text.count("\0") * ONE_NUL_IN > len(file.text):
             raise ParseError("it is not text")
         return file
 

@@ -284,6 +284,8 @@ def test_a_formatted_value_has_its_own_place(suffix, source):
         (".tsx", 'const a = <a href="b?c&d=e">f & g</a>, h = sql<{ a: 1 }>`i`;'),
         (".ts", "function f(): Promise<{ a: 1 }> { return sql<{ b: { c: 2 } }>`d`; }"),
         (".ts", 'let a: import("a").B[] = [{ ...(c && { c }) }];'),
+        (".tsx", "const a = <b>run c && d</b>;"),
+        (".ts", 'const separator = "\0";'),
         (".js", 'import a from "a" assert { type: "json" };'),
         (".go", 'var a = new("b")'),
         (".rs", "fn f() -> impl A + for<'a> B<'a> {}"),

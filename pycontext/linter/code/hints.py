@@ -8,7 +8,7 @@ from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code import containers
 from pycontext.linter.code.frames import Arguments, Class, Instance, Place
-from pycontext.linter.languages.syntax import Definition, last_name
+from pycontext.linter.languages.syntax import Definition, dotted, last_name
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.values import (
     ITEM,
@@ -43,7 +43,11 @@ def is_service(value: Value) -> bool:
     """An object with behaviour of its own lasts. A mere record is made by whoever hands it over."""
     if not isinstance(value, Instance):
         return False
-    return sum(isinstance(node, Definition) for node in value.kind.node.body) >= FEWEST_METHODS
+    body = value.kind.node.body
+    is_message = any(
+        isinstance(n, ast.AnnAssign) and dotted(n.target).lower() == "role" for n in body
+    )
+    return not is_message and sum(isinstance(n, Definition) for n in body) >= FEWEST_METHODS
 
 
 @followed

@@ -38,8 +38,9 @@ from pycontext.linter.walks import causes_of, drop_causes, literals_in, with_cau
 # One that is named for old messages goes by age, and only a limit that is seen makes it rare.
 BATCHED = regex(
     r"(?i)(?<!micro)(?<!micro_)(?:compact|condens|compress)(?!\w*(?:old|stale|historical))"
-    r"|summar|reset|recover|overflow|retry"
+    r"|summar|consolidat|reset|recover|overflow|retry"
 )
+AFTER_A_FAILURE = regex(r"(?i)recover|overflow|retry|too_?long|context_?length")
 ASKS_IF_FULL = regex("should|need|exceed|over|too")
 MENTIONS_MARKERS = regex(r"cache_?(?:control|point|breakpoint)", re.IGNORECASE)
 SHORTENS = regex(r"(?i:trunc|shorten|clip)\w*\(|(?:slice|substring)\(0, \w|\[: ?\w")
@@ -56,7 +57,7 @@ NEWEST_FIRST = regex(
 )
 STOPS_AT_A_BUDGET = regex(r"(?: >=? [\w.]*(?i:budget|max|limit|available)\w*| < 0)\W*break")
 A_SIDE_TASK = regex(r"(?:^|_)(?:command|cmd|slash|undo|rewind|extract|title|classify)(?:_|$)")
-TAKES_THE_OLDER = regex(r"(?:\[: ?|slice\(0, )-(?!1\b)")
+IS_NO_FIXED_WINDOW = regex(r"(?:\[: ?|slice\(0, )-(?!1\b)|(?:\.length|len\([\w.]*\)) (?:\*|//?) ")
 OF_MESSAGES = regex(r"(?i)messag|histor|(?:chat|conversation|(?<!re)turn)(?!_?id)")
 OF_ONE_LENGTH = regex(r"(?:len\([\w.]+\)|\.length) ===? \d")
 SENT_KEYS = (*CONTENT_KEYS, "output", "result", "reasoning_content")
@@ -150,10 +151,14 @@ def _is_near(limit: Value, kept: Value) -> bool:
 
 
 def _is_batched(place: Place) -> bool:
-    """By the name of a function on the way to it, or since it handles an error."""
+    """By the name of a function on the way to it, or since it handles a failure."""
     return any(
         BATCHED.search(name_of(caller.frame.node))
         or any(isinstance(arm.step.node, ast.Try) for arm in caller.step.arms)
+        or any(
+            arm.test and not arm.way and caller.frame.module.has(AFTER_A_FAILURE, arm.test)
+            for arm in caller.step.arms
+        )
         for caller in place.callers()
     )
 
@@ -171,9 +176,9 @@ def newest(value: Value, count: Value, place: Place, span: Span) -> Value:
 
 
 def _may_be_rare(place: Place) -> bool:
-    """Whether it is for a command or a side task, or the older messages may be sent as well."""
+    """Whether it is for a command or a side task, keeps a share, or also takes the older ones."""
     name = names.words(" ".join(name_of(caller.frame.node) for caller in place.callers()))
-    return A_SIDE_TASK.search(name) is not None or place.frame.mentions(TAKES_THE_OLDER)
+    return A_SIDE_TASK.search(name) is not None or place.frame.mentions(IS_NO_FIXED_WINDOW)
 
 
 def sorted_by(value: Value, span: Span, place: Place) -> Value:

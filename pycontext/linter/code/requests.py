@@ -311,6 +311,8 @@ def _built(site: Site, place: Place) -> Reading | None:
             p for p in layout.parts if any(c.origin is Origin.UNORDERED for c in p.causes)
         ]
         return Reading(layout, True)
+    if name == "system" and isinstance(site.node, Definition) and role_of(value) is not None:
+        return None  # It makes any system message, also a notice that ends a history.
     if isinstance(value, Map) and (held := value.get("messages")) and opens_with_system(held):
         value = held
     if is_list(value) and opens_with_system(value) and (not is_named or has_messages(value)):
@@ -376,6 +378,8 @@ def _as_filled(template: Literal, place: Place) -> Value | None:
 
 def _role_of_text(value: Value, name: str, place: Place, *, is_named: bool) -> str | None:
     """Empty for a prompt of unknown role, and None for text that is not a prompt."""
+    if is_named and isinstance(value, Instance) and role_of(value) == "system":
+        return "system"
     texts = [literal.text for literal in literals_in(value, into_maps=is_named)]
     if any("add_generation_prompt" in text for text in texts):
         return None  # A model's chat template lays a prompt out, and is none itself.

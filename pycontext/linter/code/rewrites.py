@@ -18,7 +18,7 @@ from pycontext.linter.languages.syntax import (
     lines_of,
 )
 
-HISTORY_WORDS = ("essages", "istory", "msgs")
+HISTORY_WORDS = ("essages", "istory", "msgs", "role")
 MAY_COUNT_BACK = regex(
     r": ?-\w|\[-\w[\w.]*:|slice\((?:\w+, )?-|(?:\)|\.length) ?- ?(?!1\b)\w|\+ 1(?::|\.\.|\))"
     r"|reversed\(|\.rev\(|-- ?[){]|-= 1|, -1, -1|[lL]ast\w*(?i:idx|index)|rposition|saturating_sub"

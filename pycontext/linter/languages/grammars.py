@@ -18,7 +18,8 @@ OBJECT_TYPE = rb"\{(?:[^{}`]|\{(?:[^{}`]|\{[^{}`]*+\})*+\})*+\}"  # Up to three 
 # Syntax that a grammar lacks, and what may stand in for it. Spaces fill the rest of its place.
 SCRIPT_STAND_INS = {
     rb"""(?<!await )\bimport\(\s*["'][^"'\n]*["'],?\s*\)(?=\.(?!then|catch)|\s*[>|\[])""": b"_",
-    rb"(?<!&)(?<!} )&(?!&| \{)": b"|",  # In the text of JSX.
+    rb"(?<!} )&(?! \{)|(?<=&)&": b"|",  # In the text of JSX.
+    rb"\0": b"_",
     rb"(?<=[\w)])<(?:%s(?:\[])?|[\w\[\]|,. ]+)>(?=`)" % OBJECT_TYPE: b"",
     rb"(?<=export )type(?= \*)|(?<=import )defer(?= \*)|\baccessor(?= [\w#])": b"",
     rb"(?<=[{,] )t(?=ype(?:,| }))": b"_",

@@ -52,7 +52,8 @@ def loss_of(prompt: Prompt, index: int, cause: ValueCause) -> Loss | None:
     if is_frequent and has_history(after) and _changes_in_conversation(part, cause, after):
         return Loss("the whole history", is_listed(after))
     if is_marked and _spoils_marker(part, cause, before, after):
-        return Loss("a cache marker, whose entry is never read", True, AFTER_MARKER)
+        fate = "is never read" if cause.changes is Changes.REQUEST else "is then lost"
+        return Loss(f"a cache marker, whose entry {fate}", True, AFTER_MARKER)
     if _precedes_fixed_text(part, before, after, is_certain=is_certain, is_frequent=is_frequent):
         # If the sending call is unknown, live state may well be one snapshot for each conversation.
         is_snapshot = prompt.is_open and cause.origin is Origin.LIVE
