@@ -86,6 +86,7 @@ add_library(engine STATIC
   csrc/replay/replay.cpp
   csrc/replay/simulation.cpp
   csrc/request/history.cpp
+  csrc/request/log_file.cpp
   csrc/request/message.cpp
   csrc/request/message_archive.cpp
   csrc/request/message_store.cpp

@@ -1,6 +1,8 @@
 """No budget of memory changes an answer."""
 
+import gzip
 import json
+import os
 import random
 import resource
 
@@ -10,6 +12,7 @@ import pycontext
 from pycontext import _core
 from pycontext.base.errors import InputError
 from pycontext.base.memory import Guard, MemoryLimitError
+from pycontext.logs.scanning import CHUNK_BYTES
 from tests import core
 from tests.traffic import (
     assistant,
@@ -79,6 +82,53 @@ def test_a_small_budget_gives_the_result_of_a_large_one(
     for size in (1, 300_000):
         shrink_stores(size)
         assert run() == expected
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        jsonl,
+        lambda log: "\ufeff" + jsonl(log).replace("\n", '\r\n{"cut": \r\n', 3),
+        lambda log: json.dumps(log, indent=1),
+    ],
+)
+def test_messages_read_again_from_a_plain_file_equal_their_copies(saved, shrink_stores, tmp_path):
+    text = saved(mixed_log(5)).encode()
+    assert len(text) > CHUNK_BYTES
+    shrink_stores(1)
+    results, open_files = [], len(os.listdir("/dev/fd"))
+    for stored in (text, gzip.compress(text, 1)):
+        (log := tmp_path / "log").write_bytes(stored)
+        results.append(pycontext.analyze(log, replay=False))
+    assert results[0] == results[1]
+    assert len(os.listdir("/dev/fd")) == open_files
+
+
+def test_a_file_that_is_overwritten_gives_no_result(shrink_stores, tmp_path):
+    texts = [f"{n} " * 4000 for n in range(300)]
+    text = jsonl({"messages": [user(one + end)]} for end in "ab" for one in texts)
+    (log := tmp_path / "log").write_text(text)
+
+    def overwrite(*_):
+        with log.open("r+") as file:
+            file.write(text[:100_000].replace("1", "2"))
+
+    shrink_stores(1)
+    with pytest.raises(InputError, match="log changed while it was read"):
+        pycontext.analyze(log, jobs=1, progress=overwrite, replay=False)
+
+
+@pytest.mark.parametrize("bits", [8, 17, 18, 19])
+def test_tokens_come_back_from_the_file_as_they_went(bits, rows_of, shrink_stores):
+    rng = random.Random(bits)
+    first = [[n, *rng.choices(range(1 << bits), k=300 + n)] for n in range(8)]
+    # One of the highest bits is all that differs.
+    later = [[*one[:-n], one[-n] ^ 1 << bits - 1, *one] for n, one in enumerate(first, 1)]
+    log = [{"prompt": ids} for ids in first + later]
+    expected = rows_of(log)
+    shrink_stores(1)
+    assert rows_of(log) == expected
+    assert [row["shared_prefix_tokens"] for row in expected[8:]] == [300] * 8
 
 
 def test_a_response_is_continued_after_its_messages_have_left_memory(rows_of, shrink_stores):

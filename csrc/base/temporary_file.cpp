@@ -43,13 +43,18 @@ void TemporaryFile::write(std::uint64_t offset, std::string_view bytes) {
 }
 
 void TemporaryFile::read(std::uint64_t offset, std::span<char> out) const {
+  if (const int error = read_at(file_, offset, out)) fail(error);
+}
+
+int read_at(int file, std::uint64_t offset, std::span<char> out) {
   while (!out.empty()) {
-    const auto size = pread(file_, out.data(), out.size(), static_cast<off_t>(offset));
+    const auto size = pread(file, out.data(), out.size(), static_cast<off_t>(offset));
     if (size < 0 && errno == EINTR) continue;
-    if (size <= 0) fail(size < 0 ? errno : EIO);
+    if (size <= 0) return size < 0 ? errno : EIO;
     offset += static_cast<std::size_t>(size);
     out = out.subspan(static_cast<std::size_t>(size));
   }
+  return 0;
 }
 
 }  // namespace pycontext

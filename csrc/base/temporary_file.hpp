@@ -10,6 +10,9 @@ struct SpoolError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Fills `out` from a file. Returns 0, or the number of the error.
+[[nodiscard]] int read_at(int file, std::uint64_t offset, std::span<char> out);
+
 /// It has no name, and is made by the first write. Its methods throw `SpoolError`.
 class TemporaryFile {
  public:

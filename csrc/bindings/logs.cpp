@@ -316,6 +316,7 @@ void register_logs(py::module_& module) {
       .def_property_readonly("line", &RequestReader::line)
       .def_readwrite("ignored_times", &RequestReader::ignored_times)
       .def_readwrite("format", &RequestReader::format)
+      .def("keep_open", &RequestReader::keep_open)
       .def("read_file", &read_file, WithoutGil())
       .def("finish", &RequestReader::finish, WithoutGil())
       .def("add", &add_record, py::arg("batch"), py::arg("line"), py::arg("record"),

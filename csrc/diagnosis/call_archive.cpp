@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "diagnosis/packed_tokens.hpp"
 #include "tokens/common_prefix.hpp"
 #include "tokens/transfer.hpp"
 
@@ -38,7 +39,20 @@ std::size_t whole_bytes(const Call& call) {
 
 class CallArchive::Writer : public Writing<Writer> {
  public:
-  explicit Writer(CallArchive& archive) : archive_(&archive) {}
+  explicit Writer(CallArchive& archive) : archive_(&archive) {
+    bytes = std::move(archive.record_);
+    bytes.clear();
+  }
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+  ~Writer() { archive_->record_ = std::move(bytes); }
+
+  void put_tokens(Tokens tokens, bool may_pack) {
+    const bool is_packed = may_pack && packed::can_hold(tokens);
+    (*this)(std::uint32_t{is_packed}, static_cast<std::uint32_t>(tokens.size()));
+    if (is_packed) return packed::append(tokens, bytes);
+    copy(tokens.data(), tokens.size());
+  }
 
   void put_message(const Message* message) {
     (*this)(message != nullptr);
@@ -54,6 +68,17 @@ class CallArchive::Writer : public Writing<Writer> {
 class CallArchive::Reader : public Parsing<Reader> {
  public:
   Reader(std::string_view bytes, CallArchive& archive) : Parsing(bytes), archive_(&archive) {}
+
+  pool::Vector<Token> get_tokens() {
+    const bool is_packed = next<std::uint32_t>() != 0;
+    pool::Vector<Token> tokens(next<std::uint32_t>());
+    if (is_packed) {
+      packed::read(take(packed::bytes_for(tokens.size())), tokens);
+    } else {
+      copy(tokens.data(), tokens.size());
+    }
+    return tokens;
+  }
 
   MessagePtr get_message() {
     return next<bool>() ? archive_->messages_.get(next<Spool::Place>()) : nullptr;
@@ -109,7 +134,7 @@ void CallArchive::admit(Serial serial, const CallPtr& call, std::size_t bytes) {
 
 // NOLINTBEGIN(cppcoreguidelines-pro-type-const-cast): this direction only reads them.
 Spool::Place CallArchive::put(const Call& call) {
-  std::vector<ListedPiece> listed;
+  pool::Vector<ListedPiece> listed;
   listed.reserve(call.prompt.pieces.size());
   for (const PlacedPiece& placed : call.prompt.pieces)
     listed.push_back({put(*placed.piece), placed.fingerprint, placed.size});
@@ -120,13 +145,13 @@ Spool::Place CallArchive::put(const Call& call) {
 }
 
 Spool::Place CallArchive::put(const Piece& piece) {
-  if (const auto* known = pieces_.find(digest_of_address(&piece))) return *known;
-  Writer writer(*this);
-  writer(const_cast<Piece&>(piece));
-  const bool is_head = piece.buckets[Bucket::System] + piece.buckets[Bucket::Tools] > 0;
-  const auto place = is_head ? spool_.put_similar(writer.bytes) : spool_.put(writer.bytes);
-  pieces_.set(digest_of_address(&piece), {piece.weak_from_this(), place});
-  return place;
+  return pieces_.find_or_write(piece, [&] {
+    const bool is_head = piece.buckets[Bucket::System] + piece.buckets[Bucket::Tools] > 0;
+    Writer writer(*this);
+    writer.put_tokens(piece.tokens, !is_head);  // Packing would hide what two heads share.
+    transfer_all_but_tokens(writer, const_cast<Piece&>(piece));
+    return is_head ? spool_.put_similar(writer.bytes) : spool_.put(writer.bytes);
+  });
 }
 // NOLINTEND(cppcoreguidelines-pro-type-const-cast)
 
@@ -141,7 +166,10 @@ CallPtr CallArchive::get(Serial serial) {
   const auto owner = pool::make_shared<Pieces>();
   for (std::size_t i = 0; i < listed.size(); ++i) {
     const auto piece = pool::make_shared<Piece>();
-    Reader(spool_.get(listed[i].place), *this)(*piece);
+    const std::string stored = spool_.get(listed[i].place);
+    Reader reader(stored, *this);
+    piece->tokens = reader.get_tokens();
+    transfer_all_but_tokens(reader, *piece);
     call->prompt.pieces[i].piece = owner->emplace_back(piece).get();
   }
   call->prompt.owner = owner;
@@ -170,7 +198,7 @@ CallArchive::Shared CallArchive::shared_with(Serial serial, const Prompt& prompt
     const bool is_same =
         !own.empty() && own.front().start == start && own.front().fingerprint == listed.fingerprint;
     if (known < end && !is_same) {
-      const auto tokens = Reader(spool_.get(listed.place), *this).next<std::vector<Token>>();
+      const auto tokens = Reader(spool_.get(listed.place), *this).get_tokens();
       for (const PlacedPiece& placed : prompt.pieces_from(known)) {
         known += common_prefix(placed.tokens(known), Tokens(tokens).subspan(known - start));
         if (known < placed.end()) break;

@@ -62,7 +62,8 @@ class CallArchive {
   Spool spool_;
   SpillingList<Spool::Place> places_{1};  ///< By serial. 0 until it is written, after its messages.
   MessageArchive messages_{spool_};
-  WeakMap<Piece, Spool::Place> pieces_;
+  Places<Piece> pieces_;
+  std::string record_;  ///< Its room is used again for each.
   HistoryTable histories_;
 };
 

@@ -86,10 +86,21 @@ std::string its_keys(const Value& record) {
   return keys;
 }
 
+void RequestReader::keep_open(int descriptor, std::string name) {
+  constexpr std::size_t kMostOpen = 48;  // Some systems allow a process only 256.
+  if (reading_->open_files.size() == kMostOpen) return;
+  if (auto file = std::make_shared<LogFile>(descriptor, std::move(name)); file->is_open())
+    open_file_ = reading_->open_files.emplace_back(std::move(file));
+}
+
 std::size_t RequestReader::read(std::string_view input, bool is_last, Batch& batch) {
   batch_ = &batch;
   batch.requests.reserve(last_batch_size_ + (last_batch_size_ / 4));  // Requests are slow to move.
+  MessageStore& store = reading_->store;
+  store.input = input;
+  store.source = {open_file_, splitter_.place().offset};
   const std::size_t used = splitter_.split(input, is_last, *this);
+  store.input = {};
   last_batch_size_ = batch.requests.size();
   return used;
 }

@@ -21,6 +21,7 @@ struct Reading {
   Services services;
   std::shared_ptr<Trace>
       trace;  ///< Gets the records of a block-hash trace; if null, they are skipped.
+  std::vector<std::shared_ptr<const LogFile>> open_files;
   std::vector<std::string> label_paths;  ///< Dotted, in the wrapper or the body.
   bool keeps_records = false;
   bool keeps_failed = false;
@@ -62,6 +63,8 @@ class RequestReader final : private json::RecordSink {
   RequestReader(std::shared_ptr<Reading> reading, std::uint32_t file, json::Place start = {})
       : reading_(std::move(reading)), file_(file), splitter_(start), values_added_(start.offset) {}
 
+  /// For a file whose own bytes `read` will get. Past a few files it does nothing.
+  void keep_open(int descriptor, std::string name);
   /// Returns how many bytes it used. The caller passes the rest again, with more after it.
   std::size_t read(std::string_view input, bool is_last, Batch& batch);
   void add(const Value& record, std::uint64_t line, const Annotations& annotations, Batch& batch);
@@ -70,7 +73,7 @@ class RequestReader final : private json::RecordSink {
   void finish(Batch& batch);
 
   [[nodiscard]] MessageStore& store() { return reading_->store; }
-  [[nodiscard]] std::uint64_t line() const { return splitter_.line(); }
+  [[nodiscard]] std::uint64_t line() const { return splitter_.place().line; }
 
   std::vector<std::string> ignored_times;  ///< The keys of fields that only seem to date a call.
   std::shared_ptr<RecordFormat> format;    ///< Null for requests and their wrappers.
@@ -90,6 +93,7 @@ class RequestReader final : private json::RecordSink {
 
   std::shared_ptr<Reading> reading_;
   std::uint32_t file_;
+  std::weak_ptr<const LogFile> open_file_;
   json::RecordSplitter splitter_;
   Batch* batch_ = nullptr;
   std::size_t last_batch_size_ = 0;

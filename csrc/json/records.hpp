@@ -38,7 +38,8 @@ class RecordSplitter {
   /// Returns how many bytes it used. The caller passes the rest again, with more after it.
   std::size_t split(std::string_view input, bool is_last, RecordSink& sink);
 
-  [[nodiscard]] std::uint64_t line() const { return place_.line; }
+  /// Of the next byte that it will look at.
+  [[nodiscard]] Place place() const { return place_; }
 
  private:
   // Each step returns the bytes that it used, and 0 when it needs more input.

@@ -40,7 +40,7 @@ Omission omission_in(std::string_view raw) {
 
 }  // namespace
 
-MessagePtr read_message(std::string_view raw, Field field, std::uint64_t code) {
+MessagePtr read_message(std::string_view raw, Field field, std::uint64_t code, PlaceInLog source) {
   auto message = pool::make_shared<Message>();
   // One block mostly holds it all: the bytes, their unescaped copy, and the values.
   constexpr std::size_t kValueBytes = 512;
@@ -51,6 +51,7 @@ MessagePtr read_message(std::string_view raw, Field field, std::uint64_t code) {
   message->logged = parser.whole();
   message->traits.lone_surrogate = parser.replaced_surrogate();
   message->code = code;
+  message->source = std::move(source);
   message->field = field;
   message->envelope.owner = message.get();
   message->omission = omission_in(raw);

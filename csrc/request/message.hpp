@@ -5,7 +5,9 @@
 #include <string_view>
 
 #include "base/arena.hpp"
+#include "base/places.hpp"
 #include "base/value.hpp"
+#include "request/log_file.hpp"
 
 namespace pycontext {
 
@@ -113,6 +115,8 @@ struct Traits {
 
 /// One distinct message of a log. Immutable once read, and shared by every request that has it.
 struct Message : std::enable_shared_from_this<Message> {
+  PlaceNote note;
+  PlaceInLog source;  ///< Of `raw`.
   Arena arena;
   std::string_view raw;
   std::uint64_t code = 0;  ///< The hash of `raw`, if a store made it.
@@ -149,6 +153,7 @@ using Messages = pool::Vector<MessagePtr>;
 }
 
 /// Throws `json::SyntaxError`.
-[[nodiscard]] MessagePtr read_message(std::string_view raw, Field field, std::uint64_t code = 0);
+[[nodiscard]] MessagePtr read_message(std::string_view raw, Field field, std::uint64_t code = 0,
+                                      PlaceInLog source = {});
 
 }  // namespace pycontext

@@ -1,5 +1,7 @@
 #include "request/message_store.hpp"
 
+#include <algorithm>
+
 #include "base/hash.hpp"
 #include "json/writer.hpp"
 
@@ -7,7 +9,7 @@ namespace pycontext {
 
 Value MessageStore::read_list(json::Parser& parser, Arena& arena) {
   list_.clear();
-  Guesses* guesses = &table_of(Field::Message).first;
+  Guesses* guesses = &first_of(Field::Message);
   parser.each_item([&] {
     Entry& entry = read(parser, Field::Message, *guesses);
     list_.push_back(entry.message->as_value());
@@ -17,7 +19,7 @@ Value MessageStore::read_list(json::Parser& parser, Arena& arena) {
 }
 
 Value MessageStore::read_one(json::Parser& parser, Field field) {
-  return read(parser, field, table_of(field).first).message->as_value();
+  return read(parser, field, first_of(field)).message->as_value();
 }
 
 MessagePtr MessageStore::intern(const Value& value, Field field) {
@@ -44,17 +46,23 @@ MessageStore::Entry& MessageStore::read(json::Parser& parser, Field field, Guess
 }
 
 MessageStore::Entry& MessageStore::find_or_add(std::string_view raw, Field field) {
-  auto& entries = table_of(field).entries;
   const std::uint64_t code = hash(raw);
-  if (const auto found = entries.find({code, raw}); found != entries.end()) {
-    found->second.used_at = clock_;
-    return found->second;
+  const auto key = ShortDigest::of(combine(code, static_cast<std::uint64_t>(field)));
+  if (Entry* const* known = by_key_.find(key); known != nullptr && (*known)->raw == raw) {
+    (*known)->used_at = clock_;
+    return **known;
   }
-  const auto message = read_message(raw, field, code);
-  for (std::size_t* total : {&bytes_, &new_bytes_, &clock_}) *total += message->bytes();
-  allowance_.add(message->bytes(), code);
-  const Entry entry{.message = message, .raw = message->raw, .used_at = clock_};
-  return entries.emplace(Key{code, entry.raw}, entry).first->second;
+  const auto at =
+      reinterpret_cast<std::uintptr_t>(raw.data()) - reinterpret_cast<std::uintptr_t>(input.data());
+  auto message =
+      read_message(raw, field, code,
+                   at < input.size() ? PlaceInLog{source.file, source.offset + at} : PlaceInLog());
+  const std::size_t bytes = message->bytes();
+  for (std::size_t* total : {&bytes_, &new_bytes_, &clock_}) *total += bytes;
+  allowance_.add(bytes, code);
+  raw = message->raw;
+  entries_.push_back({std::move(message), raw, {}, clock_, bytes});
+  return *(by_key_.find_or_add(key, nullptr) = &entries_.back());
 }
 
 void MessageStore::keep_to_budget() {
@@ -65,20 +73,19 @@ void MessageStore::keep_to_budget() {
 }
 
 void MessageStore::sweep(std::size_t since) {
-  for (auto& [entries, first] : tables_) {
-    const auto forget_old = [&](Guesses& guesses) {
-      for (Entry*& guess : guesses)
-        guess = guess != nullptr && guess->used_at >= since ? guess : nullptr;
-    };
-    forget_old(first);
-    for (auto& [key, entry] : entries) {
-      if (entry.used_at >= since) forget_old(entry.next);
-    }
-    std::erase_if(entries, [&](const auto& pair) {
-      if (pair.second.used_at < since) bytes_ -= pair.second.message->bytes();
-      return pair.second.used_at < since;
-    });
+  const auto forget_old = [&](Guesses& guesses) {
+    for (Entry*& guess : guesses)
+      guess = guess != nullptr && guess->used_at >= since ? guess : nullptr;
+  };
+  std::ranges::for_each(first_, forget_old);
+  for (Entry& entry : entries_) {
+    if (entry.used_at >= since) forget_old(entry.next);
   }
+  by_key_.keep_only([&](const Entry* entry) { return entry->used_at >= since; });
+  entries_.remove_if([&](const Entry& entry) {
+    if (entry.used_at < since) bytes_ -= entry.bytes;
+    return entry.used_at < since;
+  });
 }
 
 }  // namespace pycontext

@@ -1,12 +1,13 @@
 #pragma once
 #include <array>
 #include <cstddef>
+#include <list>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "base/allowance.hpp"
+#include "base/digest_map.hpp"
 #include "json/parser.hpp"
 #include "request/history.hpp"
 
@@ -27,6 +28,9 @@ class MessageStore {
   MessagePtr intern(const Value& value, Field field);
 
   HistoryTable histories;
+  /// The bytes that are being read, and where they start in their log.
+  std::string_view input;
+  PlaceInLog source;
 
   /// Call between records.
   void keep_to_budget();
@@ -43,28 +47,18 @@ class MessageStore {
     std::string_view raw;  ///< Kept here too, so that a guess touches no other memory.
     Guesses next{};
     std::size_t used_at = 0;  ///< By `clock_`.
-  };
-
-  /// The bytes, after their hash.
-  using Key = std::pair<std::uint64_t, std::string_view>;
-  struct Hasher {
-    std::size_t operator()(const Key& key) const noexcept { return key.first; }
-  };
-
-  struct Table {
-    std::unordered_map<Key, Entry, Hasher, std::equal_to<>,
-                       pool::Allocator<std::pair<const Key, Entry>>>
-        entries;
-    Guesses first{};
+    std::size_t bytes = 0;
   };
 
   Entry& read(json::Parser& parser, Field field, Guesses& guesses);
   Entry& find_or_add(std::string_view raw, Field field);
   /// Evicts what was last used before then.
   void sweep(std::size_t since);
-  Table& table_of(Field field) { return tables_[static_cast<std::size_t>(field)]; }
+  Guesses& first_of(Field field) { return first_[static_cast<std::size_t>(field)]; }
 
-  std::array<Table, 4> tables_;
+  std::list<Entry, pool::Allocator<Entry>> entries_;  ///< Oldest first, as they lie in memory.
+  DigestMap<Entry*, ShortDigest> by_key_;
+  std::array<Guesses, 4> first_{};
   std::vector<Value> list_;
   Allowance allowance_;
   std::size_t clock_ = 0;  ///< All the bytes that were ever stored.

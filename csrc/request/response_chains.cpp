@@ -43,7 +43,8 @@ void ResponseChains::remember(const Request& request, std::size_t first) {
   std::vector<Spool::Place> places;
   places.reserve(request.messages.size() + request.reply.size());
   for (const auto part : {std::span(request.messages).subspan(first), std::span(request.reply)}) {
-    for (const MessagePtr& message : part) places.push_back(messages_.put(*message));
+    for (const MessagePtr& message : part)
+      messages_.keep_in_reach(message, places.emplace_back(messages_.put(*message)));
   }
   // A warm-up has no reply to lack.
   const bool lacks_reply = request.reply.empty() && request.usage.output_tokens != 0;

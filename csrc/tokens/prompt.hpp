@@ -45,6 +45,7 @@ struct Run {
 
 /// An added token and the text up to the next: the unit that is tokenised, once.
 struct Piece : std::enable_shared_from_this<Piece> {
+  PlaceNote note;
   pool::Vector<Token> tokens;
   pool::Vector<Run> runs;
   Buckets buckets;

@@ -56,9 +56,14 @@ void transfer(Stream& stream, Counted& counted) {
 }
 
 template <class Stream>
+void transfer_all_but_tokens(Stream& stream, Piece& piece) {
+  stream(piece.runs, piece.buckets, piece.documents, piece.fingerprint, piece.has_tool_call);
+}
+
+template <class Stream>
 void transfer(Stream& stream, Piece& piece) {
-  stream(piece.tokens, piece.runs, piece.buckets, piece.documents, piece.fingerprint,
-         piece.has_tool_call);
+  stream(piece.tokens);
+  transfer_all_but_tokens(stream, piece);
 }
 
 template <class Stream>

@@ -48,6 +48,8 @@ class Scanner:
             yield batch
         else:
             with source.open() as stream:
+                if reader is None and source.plain_path:
+                    builder.keep_open(stream.raw.fileno(), source.name.encode(errors="replace"))
                 if reader is None or log.is_scanned:
                     batches = self._from_bytes(stream, builder, chunk_bytes)
                 else:
