@@ -96,6 +96,7 @@ def _named_field(holder: Unknown, name: str, span: Span, known: names.Names) -> 
     if name in USAGE and not (name == "usage" and HAS_A_MANUAL.search(holder.path)):
         return known.cause(name, span)
     is_fixed = holder.is_packaged or (holder.is_import and not holder.path.startswith(AN_EDITOR))
+    is_fixed |= name == "context" and holder.path.endswith("runtime")  # LangGraph's, set for a run.
     is_named = holder.path and ITEM not in holder.path
     return known.cause(f"{holder.path}.{name}", span) if is_named and not is_fixed else None
 

@@ -81,6 +81,9 @@ class Span(NamedTuple):
     def text(self) -> str:
         return self.file.lines[self.line - 1][slice(*self.characters)]
 
+    def is_within(self, lines: int, other: "Span") -> bool:
+        return self.file.path == other.file.path and abs(self.line - other.line) <= lines
+
 
 class Files:
     """The files of a project, as they are now or as they were at some commit."""

@@ -14,7 +14,7 @@ from pycontext.linter.code.statements import statements_on
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.templates.dialects import Dialect
 from pycontext.linter.values import Lazy, Literal, Template, Text, Thunk, Unknown, Value, joined
-from pycontext.linter.walks import bind, move_span, rewrite, walk
+from pycontext.linter.walks import bind, drop_causes, move_span, rewrite, walk
 
 GLOBALS = (".globals[", ".registerhelper(")
 HAS_GLOBALS = regex(r"\.(?:globals\[|registerHelper\()")
@@ -58,8 +58,10 @@ def render_with(value: Value, arguments: Arguments, place: Place, dialect: Diale
     if has_template(value) or not any(isinstance(inner, Unknown) for inner in walk(value)):
         return fill(value, {**positional, **keywords}, place)
     # The template's text is unknown, so the values are put where they would do the least harm.
+    # It may only look things up in a set, or sort it.
     given = (
-        move_span(thunk(), arguments.span) for thunk in (arguments.named() or positional).values()
+        move_span(drop_causes(thunk(), Origin.UNORDERED), arguments.span)
+        for thunk in (arguments.named() or positional).values()
     )
     return Text([value, *(Text([one]).but(joins_at=arguments.span) for one in given)])
 

@@ -7,6 +7,7 @@ from pycontext.linter import names
 from pycontext.linter.code import containers, loading, stores
 from pycontext.linter.code.frames import Arguments, Place
 from pycontext.linter.messages import has_messages
+from pycontext.linter.operations import without_order
 from pycontext.linter.prompt import LATENT, Origin, guessed
 from pycontext.linter.values import (
     NOTHING,
@@ -86,7 +87,8 @@ def _from_inputs(result: Unknown, arguments: Arguments, place: Place) -> Value:
 
 
 def _changes(value: Value) -> bool:
-    return any(cause.origin not in LATENT for cause in causes_of(value, searches=SEARCHES))
+    causes = without_order(causes_of(value, searches=SEARCHES))
+    return any(cause.origin not in LATENT for cause in causes)
 
 
 def _is_prose(value: Value) -> bool:

@@ -30,6 +30,7 @@ from pycontext.linter.messages import CONTENT_KEYS, has_messages, opens_with_sys
 from pycontext.linter.prompt import Changes, Kind, Origin, ValueCause, has_kind
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
+    Const,
     Lazy,
     Literal,
     Map,
@@ -177,7 +178,7 @@ def _with_positional(
         return inner | fields
     if is_list(value) or names.is_history(spelt):
         return {"messages": ready(value)} | fields
-    if not takes_text or isinstance(value, Function):
+    if not takes_text or isinstance(value, Function | Const):
         return fields
     if "system" in spelt.lower():
         return {"system": ready(value)} | fields

@@ -14,7 +14,7 @@ from pycontext.linter.source import Span
 
 INSTRUCTIONS = ("system", "tools")
 LONGEST_NAME = 40
-SAME_PARAGRAPH = 4
+SAME_PARAGRAPH = 3
 MOST_TRIES = 4
 SECTION = 0.6
 """A text with less than this share of the prompt's is a section, and is moved whole."""
@@ -67,14 +67,13 @@ class Exposure(NamedTuple):
     def is_one_with(self, other: "Exposure") -> bool:
         """The times or counters of a paragraph have one fix, but not clocks in two branches."""
         here, there = self.trail[0], other.trail[0]
-        reach = SAME_PARAGRAPH if self.cause.origin in (Origin.COUNTER, Origin.CLOCK) else 1
+        reach = SAME_PARAGRAPH if self.cause.origin in (Origin.COUNTER, Origin.CLOCK) else 0
         is_beside = here.file.path == there.file.path
-        is_near = is_beside and abs(here.line - there.line) < reach
         is_clock = self.cause.origin is Origin.CLOCK
         is_apart = is_beside and is_clock and not can_meet(self.part.branch, other.part.branch)
         is_alike = self.cause.span.file_and_line == other.cause.span.file_and_line
         is_alike |= self.cause.is_guess and is_beside and self.part.text == other.part.text != ""
-        return is_near or (is_alike and not is_apart)
+        return here.is_within(reach, there) or (is_alike and not is_apart)
 
 
 def order_check(

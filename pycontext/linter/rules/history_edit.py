@@ -40,17 +40,13 @@ def check(prompt: Prompt) -> Iterator[Fault]:
     reported: list[Span] = []
     for part in prompt.parts if has_kind(prompt.parts, Kind.HISTORY) else ():
         for cause in part.causes:
-            is_new = not any(_is_beside(cause.span, other) for other in reported)
+            is_new = not any(cause.span.is_within(LINES_OF_ONE_EDIT, other) for other in reported)
             if cause.is_per_request(Origin.EDIT) and is_new:
                 reported.append(cause.span)
                 is_certain = prompt.is_sent and not cause.is_guess and part.distance <= NEAR
                 # A function that is judged alone is reported where it tells old from new.
                 span = cause.span if prompt.is_sent or prompt.is_request else part.span
                 yield Fault(span, "error" if is_certain else "warning", MESSAGE, cause.span)
-
-
-def _is_beside(one: Span, other: Span) -> bool:
-    return one.file is other.file and abs(one.line - other.line) <= LINES_OF_ONE_EDIT
 
 
 RULE = Rule("history-edit", Cause.HISTORY_EDITED, DOC, check)

@@ -33,6 +33,15 @@ MESSAGE = "Once this window is full it slides on every turn, and none of the his
 
 
 def check(prompt: Prompt) -> Iterator[Fault]:
+    # Lists that are cut side by side, as for `zip`, make one window.
+    last = None
+    for fault in _windows(prompt):
+        if not (last and last.severity == fault.severity and fault.span.is_within(1, last.span)):
+            yield fault
+        last = fault
+
+
+def _windows(prompt: Prompt) -> Iterator[Fault]:
     for index, part in enumerate(prompt.parts):
         for cause in part.causes:
             if cause.is_per_request(Origin.WINDOW):
