@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -51,6 +52,18 @@ def test_damaged_values(value, at, removed, inserted):
     data = json.dumps(value).encode()
     at %= len(data) + 1
     check(data[:at] + b"".join(inserted) + data[at + removed :])
+
+
+@pytest.mark.parametrize("ensure_ascii", [True, False])
+def test_long_texts_with_escapes_anywhere(ensure_ascii, monkeypatch):
+    monkeypatch.setattr("pycontext.report.json.LONG_TEXT", 0)
+    random = Random(0)
+    for _ in range(200):
+        plain = random.choice([1, 30, 300])
+        weights = [plain, 3, 3, 3, *[random.choice([0, 1])] * 4]
+        text = "".join(random.choices('u\\"\n\x01\x7fé😀', weights, k=random.randrange(3000)))
+        check(json.dumps(text, ensure_ascii=ensure_ascii).encode())
+        assert as_json(Inner(text)) == json.dumps({"schema": 1, "break": text}, indent=2)
 
 
 @settings(max_examples=300)

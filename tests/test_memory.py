@@ -2,9 +2,9 @@
 
 import gzip
 import json
-import os
 import random
 import resource
+from pathlib import Path
 
 import pytest
 
@@ -96,12 +96,12 @@ def test_messages_read_again_from_a_plain_file_equal_their_copies(saved, shrink_
     text = saved(mixed_log(5)).encode()
     assert len(text) > CHUNK_BYTES
     shrink_stores(1)
-    results, open_files = [], len(os.listdir("/dev/fd"))
+    results, open_files = [], len([*Path("/dev/fd").iterdir()])
     for stored in (text, gzip.compress(text, 1)):
         (log := tmp_path / "log").write_bytes(stored)
         results.append(pycontext.analyze(log, replay=False))
     assert results[0] == results[1]
-    assert len(os.listdir("/dev/fd")) == open_files
+    assert len([*Path("/dev/fd").iterdir()]) == open_files
 
 
 def test_a_file_that_is_overwritten_gives_no_result(shrink_stores, tmp_path):

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <string_view>
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -31,6 +32,39 @@ static_assert(std::endian::native == std::endian::little);
   const auto halves = std::bit_cast<std::array<std::uint64_t, 2> >(bytes);
   return gather(halves[0]) | (gather(halves[1]) << 8);
 #endif
+}
+
+/// As many bytes as a word has bits.
+using Row = std::array<Bytes, 4>;
+
+[[nodiscard]] inline Row load_row(const char* from) {
+  Row row;
+  std::memcpy(row.data(), from, sizeof row);
+  return row;
+}
+
+/// Bit `i` tells whether the test holds for byte `i`.
+template <class Test>
+[[nodiscard]] std::uint64_t where(const Row& row, Test test) {
+  std::uint64_t bits = 0;
+  for (std::size_t i = 0; i < row.size(); ++i)
+    bits |= top_bits(test(row[i])) << (sizeof(Bytes) * i);
+  return bits;
+}
+
+/// Quicker than `memmem`, which builds a table for each search. `word` must not be empty.
+[[nodiscard]] inline bool contains(std::string_view text, std::string_view word) {
+  const std::size_t last = word.size() - 1;
+  for (; text.size() >= last + sizeof(Row); text.remove_prefix(sizeof(Row))) {
+    const auto starts = where(load_row(text.data()), [&](Bytes c) { return c == word.front(); });
+    const auto ends =
+        where(load_row(text.data() + last), [&](Bytes c) { return c == word.back(); });
+    for (auto found = starts & ends; found != 0; found &= found - 1) {
+      if (text.substr(static_cast<std::size_t>(std::countr_zero(found))).starts_with(word))
+        return true;
+    }
+  }
+  return text.find(word) != std::string_view::npos;
 }
 
 }  // namespace pycontext

@@ -87,7 +87,7 @@ std::string its_keys(const Value& record) {
 }
 
 void RequestReader::keep_open(int descriptor, std::string name) {
-  constexpr std::size_t kMostOpen = 48;  // Some systems allow a process only 256.
+  constexpr std::size_t kMostOpen = 32;  // Some systems allow a process only 256.
   if (reading_->open_files.size() == kMostOpen) return;
   if (auto file = std::make_shared<LogFile>(descriptor, std::move(name)); file->is_open())
     open_file_ = reading_->open_files.emplace_back(std::move(file));

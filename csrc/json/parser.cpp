@@ -114,6 +114,27 @@ char unescaped(char letter) {
   return meaning;
 }
 
+/// Unescapes the start of a long text, up to a `\u`. A row's backslashes are found at once, which
+/// spares most mispredicted branches. `out` must have room for all of the text.
+void unescape_rows(std::string_view& text, char*& out) {
+  while (text.size() >= 3 * sizeof(Row)) {
+    const Row row = load_row(text.data());
+    std::memcpy(out, row.data(), sizeof row);
+    std::size_t done = 0;
+    for (auto found = where(row, [](Bytes c) { return c == '\\'; }); found != 0;) {
+      const auto at = static_cast<std::size_t>(std::countr_zero(found));
+      out += at - done;
+      if (text[at + 1] == 'u') return text.remove_prefix(at);
+      *out++ = unescaped(text[at + 1]);
+      done = at + 2;
+      found &= ~(std::uint64_t{3} << at);
+      std::memcpy(out, text.data() + done, sizeof row);
+    }
+    out += sizeof row - std::min(done, sizeof row);
+    text.remove_prefix(std::max(done, sizeof row));
+  }
+}
+
 /// The digits go to `strtod` without their point, which it would read by the locale.
 double to_double(std::string_view whole, std::string_view fraction, std::string_view exponent) {
   constexpr std::int64_t kBeyondAnyInput = std::int64_t{1} << 40;
@@ -337,6 +358,7 @@ std::string_view Parser::unescape(std::string_view escaped) {
   char* const start = arena_->allocate<char>(escaped.size());
   char* out = start;
   while (true) {
+    if (!escaped.starts_with('\\')) unescape_rows(escaped, out);
     const std::size_t plain = copy_to_backslash(escaped, out);
     out += plain;
     if (plain == escaped.size()) return {start, out};

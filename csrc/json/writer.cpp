@@ -1,6 +1,7 @@
 #include "json/writer.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 
@@ -10,6 +11,23 @@
 
 namespace pycontext::json {
 namespace {
+
+/// For each byte, what follows the backslash in its short escape, or 0.
+constexpr auto kLetters = [] {
+  constexpr std::string_view kCharacters = "\"\\\n\r\t\b\f";
+  std::array<char, 256> letters{};
+  for (std::size_t i = 0; i < kCharacters.size(); ++i)
+    letters[static_cast<unsigned char>(kCharacters[i])] = "\"\\nrtbf"[i];
+  return letters;
+}();
+
+char* code_units(char32_t code, char* out) {
+  if (code >= 0x10000)
+    return code_units(0xDC00 + (code & 0x3FF), code_units(0xD800 + ((code - 0x10000) >> 10), out));
+  out = std::copy_n("\\u", 2, out);
+  for (int shift = 12; shift >= 0; shift -= 4) *out++ = "0123456789abcdef"[(code >> shift) & 15];
+  return out;
+}
 
 class Writer {
  public:
@@ -111,43 +129,42 @@ class Writer {
     out_.text += '"';
   }
 
+  /// Through a buffer, since a string is slow to grow by a few bytes.
   void escape(std::string_view text) {
-    constexpr std::string_view kNamed = "\"\\\n\r\t\b\f";
-    constexpr std::string_view kLetters = "\"\\nrtbf";
-    std::size_t copied = 0;
-    for (std::size_t at = 0; at < text.size();) {
-      if (!style_->ensure_ascii && at + sizeof(Bytes) <= text.size()) {
-        const Bytes here = load_bytes(text.data() + at);
-        const auto stops = top_bits((here == '"') | (here == '\\') | ((here < ' ') & (here >= 0)));
-        at += stops == 0 ? sizeof(Bytes) : static_cast<std::size_t>(std::countr_zero(stops));
-        if (stops == 0) continue;
+    constexpr std::size_t kRoomForAStep = 32;
+    std::array<char, 1024> buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    const bool ensure_ascii = style_->ensure_ascii;
+    while (!text.empty()) {
+      char* out = buffer.data();
+      while (!text.empty() && out < &buffer[buffer.size() - kRoomForAStep]) {
+        if (text.size() >= sizeof(Bytes)) {
+          const Bytes here = load_bytes(text.data());
+          const auto wide = top_bits(here | (here == 0x7F));
+          const auto stops = top_bits((here == '"') | (here == '\\') | (here < ' '));
+          const auto plain = static_cast<std::size_t>(std::countr_zero(
+              (ensure_ascii ? stops | wide : stops & ~wide) | (1U << sizeof here)));
+          std::memcpy(out, &here, sizeof here);
+          out += plain;
+          text.remove_prefix(plain);
+          if (plain == sizeof here) continue;
+        }
+        const char c = text.front();
+        const char letter = kLetters[utf8::byte(c)];
+        std::size_t size = 1;
+        if (letter != 0) {
+          *out++ = '\\';
+          *out++ = letter;
+        } else if (utf8::byte(c) >= 0x20 && (!ensure_ascii || utf8::byte(c) < 0x7F)) {
+          *out++ = c;
+        } else {
+          const auto decoded = utf8::decode(text, 0);
+          out = code_units(decoded.code, out);
+          size = decoded.size;
+        }
+        text.remove_prefix(size);
       }
-      const char c = text[at];
-      const bool outside_ascii = style_->ensure_ascii && utf8::byte(c) > 0x7E;
-      if (c != '"' && c != '\\' && utf8::byte(c) >= 0x20 && !outside_ascii) {
-        ++at;
-        continue;
-      }
-      out_.text += text.substr(copied, at - copied);
-      const auto [code, size] = utf8::decode(text, at);
-      if (const auto named = kNamed.find(c); named != std::string_view::npos) {
-        out_.text += '\\';
-        out_.text += kLetters[named];
-      } else if (code < 0x10000) {
-        code_unit(code);
-      } else {
-        code_unit(0xD800 + ((code - 0x10000) >> 10));
-        code_unit(0xDC00 + (code & 0x3FF));
-      }
-      copied = at += size;
+      out_.text.append(buffer.data(), out);
     }
-    out_.text += text.substr(copied);
-  }
-
-  void code_unit(char32_t unit) {
-    out_.text += "\\u";
-    for (int shift = 12; shift >= 0; shift -= 4)
-      out_.text += "0123456789abcdef"[(unit >> shift) & 15];
   }
 
   const Style* style_;

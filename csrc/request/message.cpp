@@ -1,8 +1,8 @@
 #include "request/message.hpp"
 
 #include <algorithm>
-#include <cstring>
 
+#include "base/bytes.hpp"
 #include "base/hash.hpp"
 #include "json/parser.hpp"
 #include "shapes/part_list.hpp"
@@ -29,13 +29,11 @@ void read_settings(PartList& parts) {
 }
 
 Omission omission_in(std::string_view raw) {
-  const auto has = [&](std::string_view mark) {
-    return memmem(raw.data(), raw.size(), mark.data(), mark.size()) != nullptr;
-  };
-  if (has("litellm_truncated")) return Omission::Cut;
   constexpr std::size_t kLongestRedacted = 512;
-  return raw.size() < kLongestRedacted && has("\"redacted-by-litellm\"") ? Omission::Redacted
-                                                                         : Omission::None;
+  if (contains(raw, "litellm_truncated")) return Omission::Cut;
+  const bool is_redacted =
+      raw.size() < kLongestRedacted && contains(raw, "\"redacted-by-litellm\"");
+  return is_redacted ? Omission::Redacted : Omission::None;
 }
 
 }  // namespace

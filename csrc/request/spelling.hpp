@@ -11,6 +11,7 @@ namespace pycontext {
 /// Whether `key` is the lower-case `name` in any case and punctuation. People name a wrapper's
 /// fields as they like, and Google's come in both camelCase and snake_case.
 [[nodiscard]] inline bool is_spelling_of(std::string_view key, std::string_view name) {
+  if (key.size() < name.size()) return false;
   for (const char c : key) {
     if (c == '_' || c == '-' || c == ' ' || c == '@') continue;
     if (!name.starts_with(utf8::to_lower(c))) return false;

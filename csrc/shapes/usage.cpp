@@ -14,11 +14,16 @@ using Count = std::optional<std::uint64_t>;
 
 /// Each step of the path may have any spelling, since SDKs give the names their language's case.
 Value field_at(Value value, std::string_view path) {
-  for (auto dot = path.find('.'); dot != std::string_view::npos; dot = path.find('.')) {
-    value = find_field(value, path.substr(0, dot)).value;
-    path.remove_prefix(dot + 1);
+  for (const Member& member : value.members()) {
+    // Most paths lead nowhere, which their first letter mostly shows.
+    const char first = member.key.size > 0 ? utf8::to_lower(member.key.text().front()) : '_';
+    if (first != path.front() && first >= 'a' && first <= 'z') continue;
+    const auto dot = std::min(path.find('.'), path.size());
+    if (member.value.is_missing() || !is_spelling_of(member.key.text(), path.substr(0, dot)))
+      continue;
+    return dot == path.size() ? member.value : field_at(member.value, path.substr(dot + 1));
   }
-  return find_field(value, path).value;
+  return {};
 }
 
 Count first_count(const Value& usage, std::initializer_list<std::string_view> paths) {
@@ -166,6 +171,7 @@ std::optional<double> charged_dollars(const Value& usage) {
 
 std::optional<std::uint64_t> token_count(const Value& value) {
   constexpr double kBeyondAnyPrompt = 1e12;
+  if (value.is_missing()) return std::nullopt;
   if (value.is(Kind::Object) && value.size == 1 &&
       value.members()[0].key.text().starts_with("$number"))
     return token_count(value.members()[0].value);  // MongoDB's.

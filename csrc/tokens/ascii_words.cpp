@@ -1,24 +1,14 @@
 #include "tokens/ascii_words.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <cstring>
 
 #include "base/bytes.hpp"
 
 namespace pycontext {
 namespace {
 
-using Window = std::array<Bytes, kWordWindow / sizeof(Bytes)>;
-
-template <class Test>
-std::uint64_t where(const Window& window, Test test) {
-  std::uint64_t bits = 0;
-  for (std::size_t i = 0; i < window.size(); ++i)
-    bits |= top_bits(test(window[i])) << (sizeof(Bytes) * i);
-  return bits;
-}
+static_assert(kWordWindow == sizeof(Row));
 
 std::uint64_t lowest(std::size_t count) {
   return count >= 64 ? ~std::uint64_t{0} : (std::uint64_t{1} << count) - 1;
@@ -40,8 +30,7 @@ std::uint64_t number_starts(std::uint64_t digits, std::size_t longest) {
 }  // namespace
 
 WordStarts ascii_word_starts(std::string_view text, const WordPattern& pattern) {
-  Window window;
-  std::memcpy(window.data(), text.data(), sizeof window);
+  const Row window = load_row(text.data());
   const auto not_ascii = where(window, [](Bytes c) { return c; });
   const auto known =
       lowest(std::min(text.size(), static_cast<std::size_t>(std::countr_zero(not_ascii))));

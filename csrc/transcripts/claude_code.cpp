@@ -12,7 +12,7 @@ namespace pycontext::transcripts::claude {
 namespace {
 
 /// The members of an object that is being made. A missing value is left out.
-struct Members : std::vector<Member> {
+struct Members : pool::Vector<Member> {
   Members() { reserve(16); }
   Members& set(std::string_view key, const Value& value) {
     if (value.is_missing()) return *this;

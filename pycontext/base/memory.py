@@ -28,7 +28,8 @@ def _resident_bytes() -> int:
     """Without what is shared with other processes, such as Ray's store."""
     if sys.platform == "darwin":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    _, resident, shared = map(int, Path("/proc/self/statm").read_text().split()[:3])
+    with Path("/proc/self/statm").open("rb", buffering=0) as sizes:
+        _, resident, shared = map(int, sizes.read(256).split()[:3])
     return (resident - shared) * resource.getpagesize() + (32 << 20)
 
 

@@ -99,6 +99,13 @@ def test_a_redacted_or_cut_prompt_gives_its_usage_and_no_break(text):
     assert pycontext.analyze(log).from_usage is None  # Elsewhere they are only words.
 
 
+def test_a_cut_is_found_wherever_it_stands():
+    for at in range(130):
+        text = "l" * at + "litellm_truncated" + "d" * 100
+        log = [{**LOG[0], "messages": [user(text)], "tools": None}]
+        assert pycontext.analyze(shaped(exports.litellm, log)).from_usage is not None
+
+
 def test_usage_alone_is_read_but_never_in_place_of_a_request_under_another_name():
     alone = {
         "timestamp": 1,
