@@ -4,6 +4,7 @@ import inspect
 import textwrap
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import islice
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import clocks, names
@@ -31,6 +32,7 @@ from pycontext.linter.values import (
 from pycontext.linter.walks import OF_EACH_ITEM, causes_of, drop_causes, of_an_item, with_cause
 
 SHORTEST_WINDOW = 3
+MOST_CONDITIONS = 4
 OF_A_WHOLE_RECORD = (Origin.INPUT, Origin.LIVE, Origin.STATE, Origin.CLOCK)
 AN_EDITOR = "vscode.window"
 USAGE = ("usage", "token_usage", "tokenUsage", "total_tokens", "totalTokens")
@@ -61,6 +63,17 @@ def derive(path: str, span: Span, *sources: Value) -> Unknown:
     if any(isinstance(option, Unknown) and option.deeper for option in options):
         result.deeper = Lazy(lambda: derive(path, span, *(searched(one, 1) for one in sources)))
     return result
+
+
+def tested(path: str, span: Span, *sides: Value) -> Value:
+    """A test's result. What a list holds depends on the conditions under which it was filled."""
+    lists = (option for side in sides for option in options_of(side) if isinstance(option, Seq))
+    items = (i.value if isinstance(i, Spread) else i for one in lists for i in one.items)
+    ways = (w for i in items if isinstance(i, Either) for ways, _ in i.options for w in ways)
+    tests = (way.test() for way in islice(ways, MOST_CONDITIONS) if way.test)
+    conditions = [test for test in tests if isinstance(test, Unknown) and test.is_test]
+    plain = [side for side in sides if not isinstance(side, Map | Seq) or side.causes]
+    return drop_causes(derive(path, span, *plain, *conditions), Origin.UNORDERED)
 
 
 def without_order(causes: Iterable[ValueCause]) -> tuple[ValueCause, ...]:

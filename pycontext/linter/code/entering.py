@@ -34,6 +34,7 @@ from pycontext.linter.values import (
 LONGEST_PLUMBING = 20
 BUILDS = regex("Builder|Composer|Assembler")
 HAS_WORDS = regex(r"\w\w[ :] ?\w*")
+A_WHOLE_PROMPT = regex(r"(?i)(?<!user)(?<!user_)prompt")
 USER_CONTENT = regex(
     r"(?:[\"']user[\"'],\s*[\"']?content[\"']?\s*[:=]|HumanMessage\((?:content=)?)\s*(\w+)\s*[,})]"
 )
@@ -201,7 +202,9 @@ def _unseen(parameter: ast.arg, default: ast.expr | None, place: Place) -> Value
     unknown = Unknown("" if name.startswith("$") else name, span).but(is_argument=True)
     value = named(unknown, name, place)
     # A parameter that is a whole user message is the request, whatever its name.
-    is_plain = not value.causes and not names.is_fixed_text(name) and "prompt" not in name.lower()
+    is_plain = (
+        not value.causes and not names.is_fixed_text(name) and not A_WHOLE_PROMPT.search(name)
+    )
     if (
         is_plain
         and place.frame.mentions(USER_CONTENT)

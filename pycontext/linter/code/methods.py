@@ -20,7 +20,7 @@ from pycontext.linter.values import (
     Value,
     ready,
 )
-from pycontext.linter.walks import drop_causes, element_of
+from pycontext.linter.walks import element_of
 
 FILLS = regex(
     r"a?(?:format(?:_map|_messages|_prompt)?|render(?:_async)?|(?:safe_)?substitute|partial|invoke)"
@@ -136,7 +136,7 @@ def _of_a_container(subject: Value, name: str, arguments: Arguments, place: Plac
             return history.test_of_content(place, span)
         case _ if name in TESTS:
             plain = (value for value in arguments.values() if not isinstance(value, Function))
-            return drop_causes(operations.derive(TEST, span, subject, *plain), Origin.UNORDERED)
+            return operations.tested(TEST, span, subject, *plain)
         case _ if name in SET_OPERATIONS and place.frame.module.is_python:
             return containers.unordered(containers.as_items(subject), span)
     return None

@@ -134,7 +134,7 @@ def logical(node: ast.BoolOp | ast.Compare | ast.UnaryOp, place: Place) -> Value
     if isinstance(node.op, ast.And) and not (tests and isinstance(sides[-1], Unknown)):
         return only_if((place.way(node, 0, node.values[0]),), sides[-1])
     if tests:
-        return _test(TEST, tests, span)
+        return operations.tested(TEST, span, *tests)
     if isinstance(sides[0], Map | Instance | Function) or bool(getattr(sides[0], "text", "")):
         return sides[0]
     # An id that is generated only as a fallback says little about the usual case.
@@ -147,7 +147,9 @@ def _comparison(node: ast.Compare, place: Place) -> Value:
     is_presence = any(isinstance(side, Const) and not side.value for side in sides)
     if is_presence and not isinstance(operator, ast.Eq | ast.Gt):
         return sides[0] if isinstance(sides[0], Unknown) else Unknown(TEST, span)
-    test = _test(ROLE_TEST if dotted(node.left).endswith("role") else TEST, sides, span)
+    test = operations.tested(
+        ROLE_TEST if dotted(node.left).endswith("role") else TEST, span, *sides
+    )
     return _of_equality(test) if isinstance(operator, ast.Eq | ast.NotEq) else test
 
 
@@ -156,11 +158,6 @@ def _of_equality(test: Value) -> Value:
     """A counter equals a number on one turn only."""
     causes = (c._replace(is_guess=True) if c.origin is Origin.COUNTER else c for c in test.causes)
     return test.but(causes=tuple(causes))
-
-
-def _test(path: str, sides: list[Value], span: Span) -> Value:
-    plain = [side for side in sides if not isinstance(side, Map | Seq) or side.causes]
-    return drop_causes(operations.derive(path, span, *plain), Origin.UNORDERED)
 
 
 def _by_key(node: ast.DictComp, place: Place) -> Value | None:

@@ -8,7 +8,7 @@ from itertools import islice
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
-from pycontext.linter.code import containers, history, state
+from pycontext.linter.code import containers, guards, history, state
 from pycontext.linter.code.arrival import adds_concurrently
 from pycontext.linter.code.entering import enter
 from pycontext.linter.code.frames import Arguments, Class, Function, Place
@@ -47,7 +47,6 @@ DEEPEST_HELPER = 8
 CHANGES_NOTHING = regex(r"log|print|console|append|push")
 TESTS_A_KEY = regex(r"[=!]==? *[\"']\w+| in [(\[{][\"'][^)\]}]*")
 FINDS_A_USER = regex(r"(?is)(?:user|human).{0,200}\b(?:return|break)\b")
-STORINGS = (("] = ", "\n"), ("] = ", ";"), (", ", ");"))
 PACKAGED = ("go", "rust")
 Remember = Callable[[Value], None]
 
@@ -146,11 +145,8 @@ class _Replay:
             if place.frame.scope.functions and (not event.replaces or _mentions(event.node, name)):
                 value = self._after_callbacks(value, event.step.order)
             if place.can_take(arms):
-                at = place.at(event.step).capped(
-                    Changes.RUN
-                    if is_before_loop
-                    else _cap_of(name, event, is_shared=_is_stored(event, name, place))
-                )
+                cap = Changes.RUN if is_before_loop else guards.cap_of(name, event, place.frame)
+                at = place.at(event.step).capped(cap)
                 value = _after(value, name, event, at, arms, is_past=False)
         value = self._after_past(value, past)
         return self._after_callbacks(value, LAST) if place.frame.scope.functions else value
@@ -221,7 +217,7 @@ def changed_by(
             remember(value)
             at = (
                 inside.at(event.step)
-                .capped(_cap_of(name, event, is_shared=True))
+                .capped(guards.cap_of(name, event, inside.frame, is_shared=True))
                 .with_locals({name: ready(value)})
             )
             is_fresh = event.action is Action.ASSIGN and not _mentions(event.node, name)
@@ -234,39 +230,6 @@ def changed_by(
                 span = at.span(event.step.node)
                 value = with_cause(value, ValueCause(Origin.UNORDERED, Changes.REQUEST, span))
     return value
-
-
-def _cap_of(name: str, event: Event, *, is_shared: bool = False) -> Changes:
-    """How often an assignment runs. One that only initialises an unset value runs once."""
-    if event.action is not Action.ASSIGN or not (
-        is_shared or name.startswith(f"{SELF}.") or event.keys
-    ):
-        return Changes.REQUEST
-    is_first = any(_is_unset_in(arm.test, arm.way, name) for arm in event.step.arms if arm.test)
-    return Changes.CONVERSATION if is_first else Changes.REQUEST
-
-
-def _is_stored(event: Event, name: str, place: Place) -> bool:
-    """Whether the branch that sets a local variable also puts it in a table, for the next time."""
-    if not event.step.arms or event.action is not Action.ASSIGN:
-        return False
-    branch = place.frame.module.text_of(event.step.arms[-1].step.node)
-    return any(f"{way}{name}{end}" in branch for way, end in STORINGS)
-
-
-@lru_cache(maxsize=8192)
-def _is_unset_in(condition: ast.expr, way: int, name: str) -> bool:
-    for test in (condition, *expressions(condition)):
-        match test:
-            case ast.UnaryOp(op=ast.Not()):
-                subjects, is_unset = [test.operand], way == 0
-            case ast.Compare(ops=[ast.Is() | ast.Eq() | ast.NotIn()]):
-                subjects, is_unset = [test.left, *test.comparators], way == 0
-            case _:
-                subjects, is_unset = [condition], way == 1
-        if is_unset and any(dotted(subject).startswith(name) for subject in subjects):
-            return True
-    return False
 
 
 @lru_cache(maxsize=8192)
