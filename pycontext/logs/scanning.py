@@ -49,7 +49,8 @@ class Scanner:
         else:
             with source.open() as stream:
                 if reader is None and source.plain_path:
-                    builder.keep_open(stream.raw.fileno(), source.name.encode(errors="replace"))
+                    name = source.name.encode(errors="replace").decode()
+                    builder.keep_open(stream.raw.fileno(), name)
                 if reader is None or log.is_scanned:
                     batches = self._from_bytes(stream, builder, chunk_bytes)
                 else:
