@@ -33,6 +33,7 @@ add_library(engine STATIC
   csrc/cache/block_survey.cpp
   csrc/cache/cache.cpp
   csrc/cache/cluster.cpp
+  csrc/cache/llama_store.cpp
   csrc/cache/marker_cache.cpp
   csrc/cache/reuse_profile.cpp
   csrc/cache/rules.cpp

@@ -34,7 +34,7 @@ def measure(benchmark, record):
     return run
 
 
-@pytest.mark.parametrize("requests", [2000, 20_000])
+@pytest.mark.parametrize("requests", [2000, 20_000, 200_000])
 @pytest.mark.parametrize("kind", ["many_models", "many_tools", "many_conversations"])
 def test_no_cliff(measure, model, tmp_path, kind, requests):
     options = ["--model", model] * (kind != "many_models")

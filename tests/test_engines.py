@@ -52,6 +52,15 @@ def test_random_traffic(name, twin, block_size):
             assert fast.serve(prompt, generated) == plain.serve(prompt, generated)
 
 
+@pytest.mark.parametrize("capacity", [10, 100, 1000, 10**6])
+def test_llama_cpps_store_chooses_as_a_walk_through_it_would(capacity):
+    rng = random.Random(capacity)
+    fast, plain = engine("llama.cpp", capacity=capacity, slots=1), caches.LlamaCpp(capacity)
+    traffic = [turn for _ in range(40) for turn in random_traffic(rng, 20)]
+    for prompt, generated in rng.sample(traffic, len(traffic)):
+        assert fast.serve(prompt, generated) == plain.serve(prompt, generated)
+
+
 def test_one_llama_cpp_slot_holds_only_the_last_sequence():
     cache, last = engine("llama.cpp", capacity=0, slots=1), []
     for prompt, generated in random_traffic(random.Random(0), 300):

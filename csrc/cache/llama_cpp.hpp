@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cache/cache.hpp"
-#include "cache/llama_sequence.hpp"
+#include "cache/llama_store.hpp"
 
 namespace pycontext {
 
@@ -15,16 +15,16 @@ class LlamaCppCache final : public Cache {
   explicit LlamaCppCache(Rules rules) : Cache(std::move(rules)), slots_(this->rules().slots) {}
 
   [[nodiscard]] Served look_up(const Visit& visit) const override {
-    Served most;
-    const auto consider = [&](const Sequence& sequence) {
-      const std::size_t shared = sequence.shared_with(prompt_of(visit), visit.scope);
-      const std::size_t reused = sequence.resume_point(shared, visit, rules().saved).size;
-      most.hit = std::max(most.hit, hit_for(reused, visit));
-      most.matched_to = std::max(most.matched_to, hit_for(shared, visit));
+    std::size_t matched = 0;
+    std::size_t reused = 0;
+    const auto consider = [&](const Sequence& sequence, std::size_t shared) {
+      matched = std::max(matched, shared);
+      reused = std::max(reused, sequence.resume_point(shared, visit, rules().saved).size);
     };
-    for (const Slot& slot : slots_) consider(slot.sequence);
-    std::ranges::for_each(store_, consider);
-    return most;
+    for (const Slot& slot : slots_)
+      consider(slot.sequence, slot.sequence.shared_with(prompt_of(visit), visit.scope));
+    store_.each_sharing(prompt_of(visit), visit.scope, reused, consider);
+    return {.hit = hit_for(reused, visit), .matched_to = hit_for(matched, visit)};
   }
 
   Served serve(const Visit& visit) override {
@@ -48,13 +48,13 @@ class LlamaCppCache final : public Cache {
     Sequence& sequence = slot->sequence;
     if (has_store()) {
       if (looks_further) {
-        save(sequence);
-        load_better(sequence, visit);
+        store_.save(sequence, rules());
+        store_.load_better(sequence, prompt, visit.scope);
       }
       // The slots share one buffer, which the idle ones give up.
       for (Slot& idle : slots_) {
         if (&idle == slot || idle.busy_until > now) continue;
-        save(idle.sequence);
+        store_.save(idle.sequence, rules());
         idle.sequence = {};
       }
     }
@@ -90,48 +90,8 @@ class LlamaCppCache final : public Cache {
     return best;
   }
 
-  void save(const Sequence& sequence) {
-    const auto contains_it = [&](const Sequence& entry) { return sequence.is_prefix_of(entry); };
-    if (sequence.tokens.empty() || std::ranges::any_of(store_, contains_it)) return;
-    const std::size_t size = sequence.cost(rules().saved);
-    if (size > rules().capacity.value_or(size)) return;
-    std::erase_if(store_, [&](const Sequence& entry) { return entry.is_prefix_of(sequence); });
-    store_.push_back(sequence);
-    if (!rules().capacity) return;
-    auto first_kept = store_.end();
-    for (std::size_t room = *rules().capacity;
-         first_kept != store_.begin() && first_kept[-1].cost(rules().saved) <= room;) {
-      room -= (--first_kept)->cost(rules().saved);
-    }
-    store_.erase(store_.begin(), first_kept);
-  }
-
-  void load_better(Sequence& slot, const Visit& visit) {
-    constexpr double kLeastKept = 0.25;
-    const Tokens prompt = prompt_of(visit);
-    std::size_t best_shared = slot.shared_with(prompt, visit.scope);
-    double best_kept = slot.tokens.empty() ? -1 : slot.kept_share(best_shared);
-    auto best = store_.end();
-    for (auto entry = store_.begin(); entry != store_.end(); ++entry) {
-      // One token tells that an entry cannot share enough.
-      const std::size_t probe = std::max(best_shared, (entry->tokens.size() - 1) / 4);
-      if (probe >= std::min(prompt.size(), entry->tokens.size()) ||
-          entry->tokens[probe] != prompt[probe])
-        continue;
-      const std::size_t shared = entry->shared_with(prompt, visit.scope);
-      const double kept = entry->kept_share(shared);
-      if (kept < kLeastKept || kept <= best_kept || shared <= best_shared) continue;
-      best = entry;
-      best_shared = shared;
-      best_kept = kept;
-    }
-    if (best == store_.end()) return;
-    slot = std::move(*best);
-    store_.erase(best);
-  }
-
   std::vector<Slot> slots_;
-  std::vector<Sequence> store_;  ///< Oldest first.
+  SequenceStore store_;
   std::uint64_t clock_ = 0;
 };
 

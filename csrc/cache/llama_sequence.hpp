@@ -27,11 +27,6 @@ struct Sequence {
   [[nodiscard]] double kept_share(std::size_t shared) const {
     return static_cast<double>(shared) / static_cast<double>(tokens.size());
   }
-  [[nodiscard]] bool is_prefix_of(const Sequence& other) const {
-    return tokens.size() <= other.tokens.size() &&
-           other.tokens[tokens.size() - 1] == tokens.back() &&
-           shared_with(other.tokens, other.scope) == tokens.size();
-  }
 
   /// The memory that it takes in the store, in tokens.
   [[nodiscard]] std::size_t cost(const SavedLayers& saved) const {

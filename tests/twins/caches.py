@@ -102,6 +102,42 @@ class Sglang:
         return len(hit)
 
 
+class LlamaCpp:
+    """One slot, and the store as a list, oldest first."""
+
+    def __init__(self, capacity):
+        self.capacity = capacity
+        self.slot, self.store = [], []
+
+    def serve(self, prompt, generated):
+        shared = common_prefix(self.slot, prompt)
+        if shared <= 0.1 * len(prompt) or shared < len(self.slot) / 2:
+            self.save()
+            self.load_better(prompt)
+        hit = common_prefix(self.slot, prompt[:-1])
+        self.slot = prompt + generated
+        return hit
+
+    def save(self):
+        slot, size = self.slot, len(self.slot)
+        if 0 < size <= self.capacity and all(entry[:size] != slot for entry in self.store):
+            self.store = [entry for entry in self.store if entry != slot[: len(entry)]] + [slot]
+            while sum(map(len, self.store)) > self.capacity:
+                del self.store[0]
+
+    def load_better(self, prompt):
+        best, best_shared = None, common_prefix(self.slot, prompt)
+        best_kept = best_shared / len(self.slot) if self.slot else -1
+        for entry in self.store:
+            shared = common_prefix(entry, prompt)
+            kept = shared / len(entry)
+            if kept >= 0.25 and kept > best_kept and shared > best_shared:
+                best, best_shared, best_kept = entry, shared, kept
+        if best is not None:
+            self.store.remove(best)
+            self.slot = best
+
+
 def lru_hit_blocks(requests, capacity):
     cache = {}
     for keys in requests:
