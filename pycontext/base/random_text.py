@@ -1,6 +1,7 @@
 """Tells random text from words and names, by which characters follow which."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import groupby, pairwise
 
 from pycontext.base.lazy_regex import regex
@@ -45,6 +46,7 @@ def is_worded(text: str) -> bool:
     )
 
 
+@lru_cache(1 << 12)
 def _is_word(part: str) -> bool:
     return len(part) < UNBROKEN and bool(WORD.fullmatch(part)) and _score(part) < 2
 

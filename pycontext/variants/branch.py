@@ -181,7 +181,7 @@ class VariantBranch(Branch[Outcome]):
             ROUTE.reset(token)
         if route.listeners:
             route.hear(marks_in_response(entry.record))
-        if entry.is_counted:
+        if route.remarks and entry.is_counted:
             self._outcome.concessions.update(route.remarks)
         return body
 

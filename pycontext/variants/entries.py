@@ -109,14 +109,14 @@ def first_bodies(logs: list[Log], most: int | None) -> Generator[Json, None, Non
 def is_same_body(one: Json, other: Json) -> bool:
     """The order of keys within a message or a tool counts, since the model sees it."""
 
-    def pieces(body: Json) -> list[object]:
-        values = [body[key] for key in sorted(body)]
-        return [item for value in values for item in (value if type(value) is list else [value])]
+    def is_same(mine: Any, theirs: Any) -> bool:
+        if mine is theirs:
+            return True
+        if type(mine) is list:
+            return all(map(is_same, mine, theirs))
+        return json.dumps(mine) == json.dumps(theirs)
 
-    return one == other and all(
-        mine is theirs or json.dumps(mine) == json.dumps(theirs)
-        for mine, theirs in zip(pieces(one), pieces(other), strict=True)
-    )
+    return one == other and all(is_same(one[key], other[key]) for key in one)
 
 
 def _same(body: Json) -> Any:
