@@ -94,7 +94,7 @@ void Tree::count_lock(const Lock& lock, std::int32_t change) {
     Node& node = nodes_[id];
     const std::size_t size = node.has[kDevice][pool] ? node.size_in(pool) : 0;
     if (node.locks[pool] == 0) pinned_[pool] += size;
-    node.locks[pool] += change;
+    edit(id, [&](Node& edited) { edited.locks[pool] += change; });
     if (node.locks[pool] == 0) pinned_[pool] -= size;
   });
 }
@@ -238,7 +238,7 @@ bool Tree::make_room(Level level, Pool pool, std::size_t amount) {
   while (used_[level][pool] + amount > layout_.capacity[level][pool]) {
     const NodeId id = victim(level, pool);
     if (id == kRoot) return false;
-    if (nodes_[id].is_leaf(level) && nodes_[id].locks[kFull] == 0) {
+    if (nodes_[id].is_free_leaf(level)) {
       evict_leaf(id, level);
       continue;
     }
@@ -251,12 +251,10 @@ bool Tree::make_room(Level level, Pool pool, std::size_t amount) {
 
 /// The root if everything is locked.
 Tree::NodeId Tree::victim(Level level, Pool pool) const {
-  const auto first_unlocked = [&](const auto& ids) {
-    const auto found = std::ranges::find(ids, 0, [&](NodeId id) { return nodes_[id].locks[pool]; });
-    return found == ids.end() ? kRoot : *found;
-  };
-  return pool == kFull ? first_unlocked(std::views::values(leaves_[level]))
-                       : first_unlocked(queues_[level][pool]);
+  if (pool == kFull) return leaves_[level].empty() ? kRoot : leaves_[level].begin()->second;
+  const auto& queue = queues_[level][pool];
+  const auto found = std::ranges::find(queue, 0, [&](NodeId id) { return nodes_[id].locks[pool]; });
+  return found == queue.end() ? kRoot : *found;
 }
 
 void Tree::evict_leaf(NodeId id, Level level) {

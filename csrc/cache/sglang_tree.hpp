@@ -99,8 +99,8 @@ class Tree {
     }
     [[nodiscard]] bool holds(Pool pool) const { return has[kDevice][pool] || has[kHost][pool]; }
     [[nodiscard]] Level level_of(Pool pool) const { return has[kDevice][pool] ? kDevice : kHost; }
-    [[nodiscard]] bool is_leaf(Level level) const {
-      return holds(kFull) && level_of(kFull) == level &&
+    [[nodiscard]] bool is_free_leaf(Level level) const {
+      return locks[kFull] == 0 && holds(kFull) && level_of(kFull) == level &&
              (level == kDevice ? device_children : children) == 0;
     }
   };
@@ -119,10 +119,10 @@ class Tree {
   template <class Change>
   void edit(NodeId id, Change change) {
     Node& node = nodes_[id];
-    if (const Level level = node.level_of(kFull); node.is_leaf(level))
+    if (const Level level = node.level_of(kFull); node.is_free_leaf(level))
       leaves_[level].erase({node.stamp, id});
     change(node);
-    if (const Level level = node.level_of(kFull); node.is_leaf(level))
+    if (const Level level = node.level_of(kFull); node.is_free_leaf(level))
       leaves_[level].emplace(node.stamp, id);
   }
 
@@ -142,8 +142,9 @@ class Tree {
   std::vector<Node> nodes_ = std::vector<Node>(1);
   std::vector<NodeId> spare_;
   DigestMap<NodeId> children_;
+  /// Those that no request uses, the least recently used first.
   std::array<std::set<std::pair<std::uint64_t, NodeId>>, 2> leaves_;
-  /// Of windows and states, the least recently used first.
+  /// The same order, for all windows and states.
   std::array<std::array<std::list<NodeId>, kPools.size()>, 2> queues_;
   std::array<Amounts, 2> used_{};
   Amounts pinned_{};  ///< Of the GPU: locked in the tree, or taken by a request.
