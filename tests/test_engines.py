@@ -58,6 +58,8 @@ def test_llama_cpps_store_chooses_as_a_walk_through_it_would(capacity):
     fast, plain = engine("llama.cpp", capacity=capacity, slots=1), caches.LlamaCpp(capacity)
     traffic = [turn for _ in range(40) for turn in random_traffic(rng, 20)]
     for prompt, generated in rng.sample(traffic, len(traffic)):
+        held = (caches.common_prefix(one, prompt[:-1]) for one in [plain.slot, *plain.store])
+        assert fast.look_up(prompt).hit == max(held)
         assert fast.serve(prompt, generated) == plain.serve(prompt, generated)
 
 

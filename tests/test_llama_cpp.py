@@ -1,5 +1,7 @@
 """llama.cpp's checkpoints and busy slots."""
 
+from random import Random
+
 import pytest
 
 from pycontext import InputError
@@ -50,6 +52,28 @@ def test_a_busy_slot_is_passed_over_unless_all_are_busy(slots, start, hit):
     cache = layered_engine("llama.cpp", [FULL], slots=slots)
     cache.serve(PROMPT, [], 0, 5)
     assert cache.serve([*PROMPT, 6], [], start, 9) == hit
+
+
+@pytest.mark.parametrize("layers", [WINDOWED, HYBRID])
+def test_a_look_up_finds_the_best_of_what_each_sequence_would_give_alone(layers):
+    rng = Random(0)
+    whole, singles = layered_engine("llama.cpp", layers, slots=1), []
+    for number in range(60):
+        # Each shares too little with the others to be loaded in their place.
+        start = PROMPT[: rng.randrange(1, 200)]
+        prompt = [*start, number, *PROMPT[: rng.randrange(700, 1500)]]
+        whole.serve([0], [])
+        singles.append((prompt, layered_engine("llama.cpp", layers, slots=1)))
+        for cache in (whole, singles[-1][1]):
+            cache.serve(prompt, [])
+    hits = set()
+    for prompt, _ in singles:
+        asked = [*prompt[: rng.choice([150, len(prompt) - 300, len(prompt)])], 99]
+        found, alone = whole.look_up(asked), [cache.look_up(asked) for _, cache in singles]
+        assert found.hit == max(one.hit for one in alone)
+        assert found.matched_to == max(one.matched_to for one in alone)
+        hits.add(found.hit)
+    assert len(hits) > 20
 
 
 def test_it_has_no_tiers():

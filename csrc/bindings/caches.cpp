@@ -43,6 +43,10 @@ void register_caches(py::module_& module) {
             return serve(cache, std::move(tokens), generated, start, end).hit;
           },
           py::arg("prompt"), py::arg("generated"), py::arg("start") = 0, py::arg("end") = 0)
+      .def("look_up",
+           [](const Cache& cache, const std::vector<Token>& prompt) {
+             return cache.look_up(Visit(prompt, prompt.size()));
+           })
       .def("served", &serve, py::arg("prompt"), py::arg("generated"), py::arg("start") = 0,
            py::arg("end") = 0);
   py::class_<Hits>(module, "Hits")

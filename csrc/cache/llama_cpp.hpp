@@ -15,16 +15,13 @@ class LlamaCppCache final : public Cache {
   explicit LlamaCppCache(Rules rules) : Cache(std::move(rules)), slots_(this->rules().slots) {}
 
   [[nodiscard]] Served look_up(const Visit& visit) const override {
-    std::size_t matched = 0;
-    std::size_t reused = 0;
-    const auto consider = [&](const Sequence& sequence, std::size_t shared) {
-      matched = std::max(matched, shared);
-      reused = std::max(reused, sequence.resume_point(shared, visit, rules().saved).size);
-    };
-    for (const Slot& slot : slots_)
-      consider(slot.sequence, slot.sequence.shared_with(prompt_of(visit), visit.scope));
-    store_.each_sharing(prompt_of(visit), visit.scope, reused, consider);
-    return {.hit = hit_for(reused, visit), .matched_to = hit_for(matched, visit)};
+    Held most;
+    for (const Slot& slot : slots_) {
+      const std::size_t shared = slot.sequence.shared_with(prompt_of(visit), visit.scope);
+      most.add(slot.sequence, shared, visit, rules().saved);
+    }
+    store_.look_up(visit, rules().saved, most);
+    return {.hit = hit_for(most.reused, visit), .matched_to = hit_for(most.shared, visit)};
   }
 
   Served serve(const Visit& visit) override {

@@ -11,6 +11,21 @@ std::uint64_t priority(std::uint64_t serial) { return combine(serial, 0); }
 
 }  // namespace
 
+template <class IsPromising, class Found>
+void SequenceStore::search(const Node* node, const Key& key, const IsPromising& is_promising,
+                           const Found& found) {
+  const std::size_t most = key.is_inside ? key.tokens.size() : std::ranges::max(key.shared);
+  if (node == nullptr || !is_promising(*node, most)) return;
+  const auto [side, shared] = key.compare(*node);
+  found(*node, shared);
+  const auto& [left, right] = node->children;
+  const bool is_right_older = left && right && right->oldest < left->oldest;
+  const std::size_t first = key.is_inside ? side : std::size_t{is_right_older};
+  for (const std::size_t next : {first, 1 - first})
+    search(node->children[next].get(), key.towards(next, shared, next == side), is_promising,
+           found);
+}
+
 void SequenceStore::save(const Sequence& sequence, const Rules& rules) {
   const std::size_t size = sequence.tokens.size();
   const std::size_t cost = sequence.cost(rules.saved);
@@ -74,6 +89,15 @@ void SequenceStore::load_better(Sequence& slot, Tokens prompt, std::uint64_t sco
   if (best != nullptr) slot = take(*best);
 }
 
+void SequenceStore::look_up(const Visit& visit, const SavedLayers& saved, Held& most) const {
+  search(
+      root_.get(), {visit.tokens().first(visit.prompt_size), visit.scope},
+      [&](const Node& top, std::size_t shared) {
+        return shared > most.shared || shared > std::max(most.reused, top.soonest_resumed);
+      },
+      [&](const Node& node, std::size_t shared) { most.add(node.sequence, shared, visit, saved); });
+}
+
 Sequence SequenceStore::take(const Node& node) {
   cost_ -= node.cost;
   return std::move(remove(root_, {node.sequence.tokens, node.sequence.scope})->sequence);
@@ -82,10 +106,14 @@ Sequence SequenceStore::take(const Node& node) {
 void SequenceStore::Node::sum_up() {
   oldest = serial;
   shortest = sequence.tokens.size();
+  soonest_resumed = sequence.oldest;
+  for (const auto point : sequence.checkpoints)
+    soonest_resumed = std::min(soonest_resumed, point.oldest);
   for (const Link& child : children) {
     if (!child) continue;
     oldest = std::min(oldest, child->oldest);
     shortest = std::min(shortest, child->shortest);
+    soonest_resumed = std::min(soonest_resumed, child->soonest_resumed);
   }
 }
 

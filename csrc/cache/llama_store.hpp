@@ -7,6 +7,18 @@
 
 namespace pycontext {
 
+/// The most of a prompt that any sequence shares, and that any can go on from.
+struct Held {
+  std::size_t shared = 0;
+  std::size_t reused = 0;
+
+  void add(const Sequence& sequence, std::size_t tokens, const Visit& visit,
+           const SavedLayers& saved) {
+    shared = std::max(shared, tokens);
+    reused = std::max(reused, sequence.resume_point(tokens, visit, saved).size);
+  }
+};
+
 /// The sequences that llama-server keeps in host memory. None starts with another. The server goes
 /// through them all for each request; a treap in the order of their tokens gives the same answers.
 class SequenceStore {
@@ -15,15 +27,8 @@ class SequenceStore {
   void save(const Sequence& sequence, const Rules& rules);
   /// Moves an entry into the slot, if one suits the prompt better than what is there.
   void load_better(Sequence& slot, Tokens prompt, std::uint64_t scope);
-
-  /// Calls `visit(sequence, shared)` at least for each that shares more than `enough` by then.
-  template <class Visit>
-  void each_sharing(Tokens prompt, std::uint64_t scope, const std::size_t& enough,
-                    Visit visit) const {
-    search(
-        root_.get(), {prompt, scope}, [&](const Node&, std::size_t most) { return most > enough; },
-        [&](const Node& node, std::size_t shared) { visit(node.sequence, shared); });
-  }
+  /// Raises `most` to what any entry holds of the prompt.
+  void look_up(const Visit& visit, const SavedLayers& saved, Held& most) const;
 
  private:
   struct Node;
@@ -37,6 +42,7 @@ class SequenceStore {
     // Of the whole subtree.
     std::uint64_t oldest = 0;
     std::size_t shortest = 0;
+    std::size_t soonest_resumed = 0;
 
     void sum_up();
   };
@@ -55,21 +61,9 @@ class SequenceStore {
   };
 
   /// Skips a subtree unless `is_promising(top, most)`, where no entry shares more than `most`.
-  template <class IsPromising, class Visit>
+  template <class IsPromising, class Found>
   static void search(const Node* node, const Key& key, const IsPromising& is_promising,
-                     const Visit& visit) {
-    const std::size_t most = key.is_inside ? key.tokens.size() : std::ranges::max(key.shared);
-    if (node == nullptr || !is_promising(*node, most)) return;
-    const auto [side, shared] = key.compare(*node);
-    visit(*node, shared);
-    const auto& [left, right] = node->children;
-    const bool is_right_older = left && right && right->oldest < left->oldest;
-    const std::size_t first = key.is_inside ? side : std::size_t{is_right_older};
-    for (const std::size_t next : {first, 1 - first})
-      search(node->children[next].get(), key.towards(next, shared, next == side), is_promising,
-             visit);
-  }
-
+                     const Found& found);
   static void insert(Link& link, const Key& key, Link added);
   static Link remove(Link& link, const Key& key);
   static Link joined(Link left, Link right);
