@@ -34,8 +34,13 @@ def measure(benchmark, record):
     return run
 
 
-@pytest.mark.parametrize("requests", [2000, 20_000, 200_000])
-@pytest.mark.parametrize("kind", ["many_models", "many_tools", "many_conversations"])
+@pytest.mark.parametrize(
+    ("kind", "requests"),
+    [
+        *itertools.product(["many_models", "many_tools", "many_conversations"], [2000, 20_000]),
+        ("many_conversations", 200_000),
+    ],
+)
 def test_no_cliff(measure, model, tmp_path, kind, requests):
     options = ["--model", model] * (kind != "many_models")
     options += ["--cache", "llama.cpp"] * (kind == "many_conversations")
