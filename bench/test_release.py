@@ -44,6 +44,7 @@ def race(benchmark, request, tmp_path):
         with subprocess.Popen(["cat", stdin or "/dev/null"], stdout=subprocess.PIPE) as pipe:
             done = subprocess.run(command, cwd=tmp_path, stdin=pipe.stdout, capture_output=True)
         assert done.returncode in (0, 1)
+        assert done.stdout, done.stderr  # A Python that lacks the package also exits with 1.
         assert b"Traceback" not in done.stderr
         return time.perf_counter() - started
 
