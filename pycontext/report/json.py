@@ -1,8 +1,8 @@
 """Results as JSON."""
 
 import json
-import re
 import sys
+from contextlib import suppress
 from dataclasses import fields
 from functools import cache
 from typing import Any, cast
@@ -37,6 +37,7 @@ def as_json(result: Any) -> str:
     text = json.dumps(members, default=_members, ensure_ascii=False)
     # Python's encoder is slow once it indents, but only it keeps a file name that is not UTF-8.
     core = sys.modules.get("pycontext._core")  # `lint` runs without it.
-    if core is None or len(text) < LONG_TEXT or re.search("[\ud800-\udfff]", text):
-        return json.dumps(members, default=_members, indent=2)
-    return cast(str, core.rewrite_json(text.encode(), for_output=True))
+    if core is not None and len(text) >= LONG_TEXT:
+        with suppress(UnicodeEncodeError):
+            return cast(str, core.rewrite_json(text.encode(), for_output=True))
+    return json.dumps(members, default=_members, indent=2)
