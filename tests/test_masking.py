@@ -2,7 +2,7 @@
 
 import json
 import random
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -235,3 +235,12 @@ def test_a_line_that_was_seen_before_is_masked_by_what_now_follows_it():
     assert masker.text("to ann@example.org\npassword:") == "to [email#1]\npassword:"
     later = masker.text("Write\nto ann@example.org\npassword:\n  hunter22")
     assert later == "Write\nto [email#1]\npassword:\n  [secret#1]"
+
+
+def test_a_result_with_slots_is_masked():
+    @dataclass(slots=True)
+    class Figure:
+        value: object
+
+    shown = Masker().result([Figure(1), Figure("ann@example.com")])
+    assert shown == [Figure(1), Figure("[email#1]")]

@@ -65,10 +65,10 @@ class Masker:
         if isinstance(value, dict):
             return {self._walk(key, ""): self._walk(item, "") for key, item in value.items()}
         if is_dataclass(value) and not isinstance(value, type):
-            if WITHOUT_TEXT.issuperset(map(type, vars(value).values())):
+            members = {field.name: getattr(value, field.name) for field in fields(value)}
+            if WITHOUT_TEXT.issuperset(map(type, members.values())):
                 return value
-            members = ((field.name, getattr(value, field.name)) for field in fields(value))
-            return replace(value, **{key: self._walk(item, key) for key, item in members})
+            return replace(value, **{key: self._walk(item, key) for key, item in members.items()})
         return value
 
 
