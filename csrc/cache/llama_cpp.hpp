@@ -17,7 +17,7 @@ class LlamaCppCache final : public Cache {
   [[nodiscard]] Served look_up(const Visit& visit) const override {
     Held most;
     for (const Slot& slot : slots_) {
-      const std::size_t shared = slot.sequence.shared_with(prompt_of(visit), visit.scope);
+      const std::size_t shared = slot.sequence.shared_with(visit.prompt(), visit.scope);
       most.add(slot.sequence, shared, visit, rules().saved);
     }
     store_.look_up(visit, rules().saved, most);
@@ -26,7 +26,7 @@ class LlamaCppCache final : public Cache {
 
   Served serve(const Visit& visit) override {
     constexpr double kWorthKeeping = 0.5;
-    const Tokens prompt = prompt_of(visit);
+    const Tokens prompt = visit.prompt();
     // With every slot busy, it waits for the first to be done.
     const std::int64_t now =
         std::max(visit.start, std::ranges::min_element(slots_, {}, &Slot::busy_until)->busy_until);
@@ -69,8 +69,6 @@ class LlamaCppCache final : public Cache {
     std::int64_t busy_until = std::numeric_limits<std::int64_t>::min();
   };
 
-  static Tokens prompt_of(const Visit& visit) { return visit.tokens().first(visit.prompt_size); }
-
   [[nodiscard]] bool has_store() const { return rules().capacity != std::size_t{0}; }
 
   Slot* most_similar_slot(const Visit& visit, std::int64_t now) {
@@ -79,7 +77,7 @@ class LlamaCppCache final : public Cache {
     for (Slot& slot : slots_) {
       if (slot.busy_until > now) continue;
       const auto shared =
-          static_cast<double>(slot.sequence.shared_with(prompt_of(visit), visit.scope));
+          static_cast<double>(slot.sequence.shared_with(visit.prompt(), visit.scope));
       if (rules().similarity == 0 || shared <= bar) continue;
       best = &slot;
       bar = shared;

@@ -91,7 +91,7 @@ void SequenceStore::load_better(Sequence& slot, Tokens prompt, std::uint64_t sco
 
 void SequenceStore::look_up(const Visit& visit, const SavedLayers& saved, Held& most) const {
   search(
-      root_.get(), {visit.tokens().first(visit.prompt_size), visit.scope},
+      root_.get(), {visit.prompt(), visit.scope},
       [&](const Node& top, std::size_t shared) {
         return shared > most.shared || shared > std::max(most.reused, top.soonest_resumed);
       },

@@ -108,6 +108,8 @@ class Visit {
     return tokens_;
   }
 
+  [[nodiscard]] Tokens prompt() const { return tokens().first(prompt_size); }
+
   /// The full blocks whose content is known, generated ones included.
   [[nodiscard]] std::span<const BlockKey> blocks(std::size_t block_size) const {
     if (block_size == trace_block_) return trace_keys_.first(prompt_size / block_size);

@@ -14,16 +14,10 @@ using Count = std::optional<std::uint64_t>;
 
 /// Each step of the path may have any spelling, since SDKs give the names their language's case.
 Value field_at(Value value, std::string_view path) {
-  for (const Member& member : value.members()) {
-    // Most paths lead nowhere, which their first letter mostly shows.
-    const char first = member.key.size > 0 ? utf8::to_lower(member.key.text().front()) : '_';
-    if (first != path.front() && first >= 'a' && first <= 'z') continue;
-    const auto dot = std::min(path.find('.'), path.size());
-    if (member.value.is_missing() || !is_spelling_of(member.key.text(), path.substr(0, dot)))
-      continue;
-    return dot == path.size() ? member.value : field_at(member.value, path.substr(dot + 1));
-  }
-  return {};
+  const auto dot = path.find('.');
+  value = find_field(value, path.substr(0, dot)).value;
+  const bool goes_on = dot != std::string_view::npos && !value.is_missing();
+  return goes_on ? field_at(value, path.substr(dot + 1)) : value;
 }
 
 Count first_count(const Value& usage, std::initializer_list<std::string_view> paths) {

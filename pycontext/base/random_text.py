@@ -46,9 +46,8 @@ def is_worded(text: str) -> bool:
     )
 
 
-@lru_cache(1 << 12)
 def _is_word(part: str) -> bool:
-    return len(part) < UNBROKEN and bool(WORD.fullmatch(part)) and _score(part) < 2
+    return len(part) < UNBROKEN and bool(WORD.fullmatch(part)) and _score_of_word(part) < 2
 
 
 def _is_random(parts: list[str]) -> bool:
@@ -75,3 +74,6 @@ def _score(text: str) -> float:
         score = max(score - COMMON_PAIR, 0) if is_common else score + 1
         best = max(best, score)
     return best
+
+
+_score_of_word = lru_cache(1 << 12)(_score)
