@@ -11,16 +11,16 @@ from pycontext.linter.baseline import SEVERITIES
 from pycontext.linter.checker import Checked, CheckedPrompt
 from pycontext.linter.discovery import shown
 from pycontext.linter.result import Finding, Location, Unparsed
-from pycontext.linter.rules import counter, live_state, varying_tools
+from pycontext.linter.rules import content_order, counter, live_state, varying_tools
 
 # These have one finding for each source, however many requests it reaches.
 SHARED = (counter.RULE.name, live_state.RULE.name, varying_tools.RULE.name)
-# Any other finding on its line says more.
-VAGUEST = live_state.RULE.name
+# Any other finding on their line says more.
+VAGUE = (live_state.RULE.name, content_order.RULE.name)
 
 
 def _precedence(found: Finding) -> tuple[int, ...]:
-    return SEVERITIES.index(found.severity), found.rule == VAGUEST, -len(found.path)
+    return SEVERITIES.index(found.severity), found.rule in VAGUE, -len(found.path)
 
 
 class Gathered:
@@ -51,7 +51,7 @@ class Gathered:
         for found in sorted(everything, key=_precedence):
             here, rule = Location(found.file, found.line), found.rule
             keys = [(here, rule), *[(found.path[0], rule)] * (rule in SHARED)]
-            if seen.isdisjoint(keys) and not (rule == VAGUEST and here in seen):
+            if seen.isdisjoint(keys) and not (rule in VAGUE and here in seen):
                 seen.update(keys, [here])
                 kept.append(found)
         return sorted(kept, key=attrgetter("file", "line", "column"))

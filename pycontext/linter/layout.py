@@ -23,7 +23,6 @@ from pycontext.linter.prompt import (
 from pycontext.linter.settling import settled
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
-    ROLE_TEST,
     TEST,
     Const,
     Each,
@@ -50,7 +49,7 @@ PLAIN = (Kind.TEXT, Kind.DOCUMENT, Kind.VALUE)
 MOST_SEARCHES = 400
 FARTHEST_CONDITION = 2
 DEEPEST_SEARCH = {"system": 6, "": 4, "tools": 4, "messages": 4, "whole": 2}
-WORDS = regex(r"\w\w[ :=\n]")
+WORDS = regex(r"\w\w[ :=\n]|[\u3040-\u9fff]{2}")  # Chinese and Japanese have no spaces.
 DEEPEST_FIELD = 8
 MARKER_KEY = regex(r"cache_?control|cache_?point|prompt_?cache_?breakpoint", re.IGNORECASE)
 MARKER_HOLDERS = (
@@ -155,7 +154,7 @@ class Layout:
         self._passes -= is_pass
         known, new = set(value.causes), self.parts[start:]
         is_bare = all(part.kind is Kind.VALUE and known.issuperset(part.causes) for part in new)
-        if is_bare and all(isinstance(option, Unknown) for option in options_of(found)):
+        if new and is_bare and all(isinstance(option, Unknown) for option in options_of(found)):
             del self.parts[start:]
             return False
         # A wrapper that passes a whole text on is not where that text is put together.
@@ -384,7 +383,7 @@ class Layout:
                 is_decisive = role == "system" or (role == "tools" and not self._depth)
                 if is_decisive and not _is_empty(option):
                     self._add_conditions((way for way in ways if way[:2] not in outer), role)
-                self._is_picked |= self._repeats and not all(map(_tests_role, ways))
+                self._is_picked |= self._repeats and not all(way.holds_for_many for way in ways)
                 decided = range(start, len(self.parts))
                 add(option)
                 for at in decided:
@@ -455,10 +454,6 @@ def _lists_in(collection: Value) -> Iterator[Value]:
     for source in inner:
         if not isinstance(collection, Seq) or isinstance(source, Spread | Each):
             yield from _lists_in(source)
-
-
-def _tests_role(way: Way) -> bool:
-    return way.test is not None and getattr(way.test(), "path", "") == ROLE_TEST
 
 
 def _is_sent(key: str) -> bool:

@@ -58,7 +58,7 @@ MEANINGS: list[tuple[str, Meaning]] = [
     ),
     (
         rf"(?:(?:{PERSON}|latest|last|new|current|incoming|human)_)?(?:question|query|utterance)"
-        rf"|(?:{PERSON}|(?:latest|last)_user|latest|incoming|human)_(?:input|message|msg|text|request)",
+        rf"|(?:{PERSON}|(?:latest|last)_user|latest|current|incoming|human)_(?:input|message|msg|text|request)",
         (Origin.INPUT, Changes.REQUEST),
     ),
     (

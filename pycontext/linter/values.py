@@ -16,6 +16,8 @@ ITEM = "[]"
 LENGTH = "len()"
 TEST = "?"
 ROLE_TEST = "role?"
+AGE_TESTS = ("older?", "newer?")
+"""Whether a position is before a list's last few, or among them."""
 
 
 class Value:
@@ -234,6 +236,12 @@ class Way(NamedTuple):
     arm: int
     test: Thunk | None = None
     span: Span | None = None
+
+    @property
+    def holds_for_many(self) -> bool:
+        """It is taken by all the messages of a role, or by all but the newest."""
+        path = getattr(self.test(), "path", "") if self.test else ""
+        return path in (ROLE_TEST, AGE_TESTS[bool(self.arm)])
 
 
 class Either(Value):

@@ -129,7 +129,10 @@ def cause_of_call(path: str, arguments: list[Value], span: Span) -> ValueCause |
         command = " ".join(literal.text for literal in literals_in(*arguments[:4])).strip()
         if command.split()[:1] == ["date"]:
             return ValueCause(*TIME, span)
-        return ValueCause(*LIVE, span) if LIVE_COMMAND.search(command) else None
+        # What a command from the settings prints is mostly the state of something.
+        is_unseen = not command and path.startswith(("subprocess.", "child_process.", "os.popen"))
+        is_live = is_unseen or LIVE_COMMAND.search(command)
+        return ValueCause(*LIVE, span, is_guess=is_unseen) if is_live else None
     if COUNTS_TOKENS.fullmatch(last_word(path)):
         is_growing = arguments and is_history(getattr(arguments[0], "path", ""))
         return ValueCause(*COUNTER, span, is_guess=True) if is_growing else None

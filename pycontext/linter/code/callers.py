@@ -113,6 +113,13 @@ def call_sites(project: Project, home: Module, node: ast.AST, outer: ast.AST) ->
 
 
 @per_project
+def is_unnamed(project: Project, home: Module, name: str, use: str) -> bool:
+    """Whether no line of the project matches `use`, a pattern that holds the name."""
+    is_use = re.compile(use).search
+    return not (is_use(home.file.text) or project.paths_with(Sought(name, is_use), home, 1))
+
+
+@per_project
 def is_telling(project: Project, home: Module, name: str) -> bool:
     """Whether a call of that name on an object of unknown type is of the project's own method."""
     return is_distinct(name) or (

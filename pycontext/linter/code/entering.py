@@ -163,7 +163,8 @@ def _passed(
             options.append(((way,), unseen if is_unseen else value))
         if decorated := _decorated_by(function):
             return one_of(decorated)
-        if all(value in (unseen, NOTHING) for _, value in options):
+        passed = {value for _, value in options}
+        if passed != {NOTHING} and passed <= {unseen, NOTHING}:
             usual = function.outer.value(default) if isinstance(default, ast.Name) else NOTHING
             return usual if isinstance(usual, Literal | Text) else unseen
         return options[0][1] if len(options) == 1 else either(options)

@@ -193,7 +193,9 @@ class Evaluator:
                 if not value.kind and not sources and not name.startswith("["):
                     is_open = value.rest or value.changing
                     return Unknown(name, span, of_an_item(value)) if is_open else NOTHING
-                value = sources[0] if sources else Unknown(value.kind and f"{value.kind}()", span)
+                if sources:
+                    return self.field(sources[0], name, place, span)
+                value = Unknown(value.kind and f"{value.kind}()", span)
             case Unknown() if imports.is_package(value, place):
                 if (own := imports.in_package(value, name, place)) is not None:
                     return own

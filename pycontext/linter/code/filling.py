@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 from pycontext.base.lazy_regex import regex
@@ -12,6 +12,7 @@ from pycontext.linter.code.frames import Arguments, Function, Place
 from pycontext.linter.code.hints import named
 from pycontext.linter.code.statements import statements_on
 from pycontext.linter.prompt import Changes, Origin, ValueCause
+from pycontext.linter.source import Span
 from pycontext.linter.templates.dialects import Dialect
 from pycontext.linter.values import Lazy, Literal, Template, Text, Thunk, Unknown, Value, joined
 from pycontext.linter.walks import bind, drop_causes, move_span, rewrite, walk
@@ -57,13 +58,15 @@ def render_with(value: Value, arguments: Arguments, place: Place, dialect: Diale
         value = place.frame.run.templates.within(value, dialect)
     if has_template(value) or not any(isinstance(inner, Unknown) for inner in walk(value)):
         return fill(value, {**positional, **keywords}, place)
-    # The template's text is unknown, so the values are put where they would do the least harm.
+    given = [thunk() for thunk in (arguments.named() or positional).values()]
+    return after_unseen(value, given, arguments.span)
+
+
+def after_unseen(template: Value, given: Iterable[Value], span: Span) -> Text:
+    """A template whose text is unknown, with its values where they would do the least harm."""
     # It may only look things up in a set, or sort it.
-    given = (
-        move_span(drop_causes(thunk(), Origin.UNORDERED), arguments.span)
-        for thunk in (arguments.named() or positional).values()
-    )
-    return Text([value, *(Text([one]).but(joins_at=arguments.span) for one in given)])
+    values = (move_span(drop_causes(value, Origin.UNORDERED), span) for value in given)
+    return Text([template, *(Text([value]).but(joins_at=span) for value in values)])
 
 
 def _globals(place: Place) -> dict[str, Thunk]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pycontext.linter.code.frames import Frame
 from pycontext.linter.code.scope import Action, Arm, Event, Step
 from pycontext.linter.code.statements import statements_on
-from pycontext.linter.languages.syntax import SELF, Definition, dotted, expressions, name_of
+from pycontext.linter.languages.syntax import SELF, Definition, dotted, name_of
 from pycontext.linter.prompt import Changes
 
 STORINGS = (("] = ", "\n"), ("] = ", ";"), (", ", ");"))
@@ -18,10 +18,14 @@ def cap_of(name: str, event: Event, frame: Frame, *, is_shared: bool = False) ->
     is_kept = is_shared or name.startswith(f"{SELF}.") or event.keys
     is_first = (
         event.action is Action.ASSIGN
-        and any(_is_unset_in(arm.test, arm.way, name) for arm in step.arms if arm.test)
+        and any(path.startswith(name) for arm in step.arms for path in _unset(arm.test, arm.way))
         and (is_kept or _is_stored(step, name, frame))
     )
-    is_once = is_first or any(_is_a_latch(arm, step, frame) for arm in step.arms)
+    is_once = is_first or any(
+        _is_a_latch(flag, arm, step, frame)
+        for arm in step.arms
+        for flag in _unset(arm.test, arm.way)
+    )
     return Changes.CONVERSATION if is_once else Changes.REQUEST
 
 
@@ -31,20 +35,8 @@ def _is_stored(step: Step, name: str, frame: Frame) -> bool:
     return any(f"{way}{name}{end}" in branch for way, end in STORINGS)
 
 
-def _is_a_latch(arm: Arm, step: Step, frame: Frame) -> bool:
+def _is_a_latch(name: str, arm: Arm, step: Step, frame: Frame) -> bool:
     """Whether the arm waits on a flag that is set whenever the step runs, and never cleared."""
-    match arm.test, arm.way:
-        case (
-            (ast.UnaryOp(op=ast.Not(), operand=flag), 0)
-            | (
-                ast.Compare(left=flag, ops=[ast.Is() | ast.Eq()], comparators=[ast.Constant(None)]),
-                0,
-            )
-            | (ast.Name() | ast.Attribute() as flag, 1)
-        ):
-            name = dotted(flag)
-        case _:
-            return False
     writes = [event for event in frame.scope.events.get(name, ()) if event.replaces]
     if len(writes) != 1 or name in frame.scope.own or writes[0].step.arms_beyond(step) != []:
         return False
@@ -60,15 +52,15 @@ def _is_a_latch(arm: Arm, step: Step, frame: Frame) -> bool:
 
 
 @lru_cache(maxsize=8192)
-def _is_unset_in(condition: ast.expr, way: int, name: str) -> bool:
-    for test in (condition, *expressions(condition)):
-        match test:
-            case ast.UnaryOp(op=ast.Not()):
-                subjects, is_unset = [test.operand], way == 0
-            case ast.Compare(ops=[ast.Is() | ast.Eq() | ast.NotIn()]):
-                subjects, is_unset = [test.left, *test.comparators], way == 0
-            case _:
-                subjects, is_unset = [condition], way == 1
-        if is_unset and any(dotted(subject).startswith(name) for subject in subjects):
-            return True
-    return False
+def _unset(test: ast.expr | None, way: int) -> tuple[str, ...]:
+    """The variables whose being empty, or lacking a key, may lead into that arm of the test."""
+    match test, way:
+        case ast.UnaryOp(op=ast.Not(), operand=operand), _:
+            return _unset(operand, 1 - way)
+        case ast.BoolOp(values=sides), _:
+            return tuple(name for side in sides for name in _unset(side, way))
+        case ast.Compare(ops=[ast.In() | ast.NotIn() as operator], comparators=[table]), _:
+            return _unset(table, way ^ isinstance(operator, ast.NotIn))
+        case ast.Compare(left=left, ops=[operator], comparators=[ast.Constant(None | "" | 0)]), _:
+            return _unset(left, way ^ isinstance(operator, ast.Is | ast.Eq))
+    return (dotted(test),) if test and way == 1 else ()

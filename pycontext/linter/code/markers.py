@@ -10,7 +10,7 @@ from pycontext.linter.code.frames import Place
 from pycontext.linter.code.scope import Action, Event
 from pycontext.linter.messages import role_of
 from pycontext.linter.prompt import Origin
-from pycontext.linter.values import ROLE_TEST, Marker, Seq, Unknown, Value, Way, only_if
+from pycontext.linter.values import Marker, Seq, Value, Way, only_if
 from pycontext.linter.walks import causes_of
 
 REMOVES = regex(
@@ -20,7 +20,7 @@ REMOVES = regex(
 SETS_A_MARKER = regex(
     rf"(?i){history.MENTIONS_MARKERS.pattern}(?![\"']?]? *[:=] *(?:None|nil|null)\b)"
 )
-TAKES_A_FEW = regex(r"^.*(?:\[.*:.*]|slice|range)|\bbreak\b")
+TAKES_A_FEW = regex(r"^.*(?:\[(?!: ?-).*:.*]|slice(?!\(0, -)|range)|\bbreak\b")
 
 
 def is_marking(event: Event, place: Place) -> bool:
@@ -49,14 +49,11 @@ def _marks_every_message(place: Place) -> bool:
     loop = next((step for step in place.step.loops if isinstance(step.node, ast.For)), None)
     if loop is None or place.frame.module.has(TAKES_A_FEW, loop.node):
         return False
-    tests = [
-        place.at(a.step).value(a.test) for a in place.step.arms if a.test and a.step.is_in(loop)
-    ]
+    ways = place.ways([arm for arm in place.step.arms if arm.test and arm.step.is_in(loop)])
     assert isinstance(loop.node, ast.For)
     over = place.at(loop).value(loop.node.iter)
     is_cut = any(cause.origin is Origin.WINDOW for cause in causes_of(over))
-    is_by_role = all(isinstance(test, Unknown) and test.path == ROLE_TEST for test in tests)
-    return is_by_role and not is_cut and history.has_history(over)
+    return all(way.holds_for_many for way in ways) and not is_cut and history.has_history(over)
 
 
 def stored_with(message: Value, event: Event, place: Place) -> list[Value]:

@@ -7,14 +7,14 @@ from functools import partial
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names, volatile
 from pycontext.linter.code import state, stores, variables
-from pycontext.linter.code.callers import call_sites
+from pycontext.linter.code.callers import call_sites, is_unnamed
 from pycontext.linter.code.entering import arguments_of, enter
 from pycontext.linter.code.frames import Arguments, Class, Function, Instance, MethodCall, Place
 from pycontext.linter.code.hints import is_service, typed
 from pycontext.linter.code.pace import is_sender
 from pycontext.linter.code.scope import Action
 from pycontext.linter.languages.syntax import SELF, Definition, dotted, name_of
-from pycontext.linter.prompt import Changes, Origin
+from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
     Const,
@@ -31,11 +31,13 @@ from pycontext.linter.values import (
     options_of,
     or_else,
     ready,
+    searched,
 )
 from pycontext.linter.walks import move_span
 
 MOST_BASES = 10
 OFTEN_OVERRIDDEN = regex(r"(?i)prompt|instruction|section|context")
+ADDS = regex(r"(?i)add|append|push|record|remember|store")
 PRINTERS = ("__str__", "toString", "String")
 DUMPS = ("model_dump", "dict", "_asdict")
 INITIALISERS = ("__init__", "__post_init__", "model_post_init")
@@ -174,6 +176,8 @@ def _field(instance: Instance, name: str, span: Span) -> Value:
     if names.is_history(name) and len(others) > 1:
         # If the project calls some of them, the rest are dead code or belong to its users.
         others = [method for method in others if _is_in_use(method)] or others
+    if others and all(map(_is_dead, others)) and _starts_empty(value):
+        return unknown.but(causes=(ValueCause(Origin.STORE, Changes.DEPLOYMENT, span),))
 
     def written(value: Value) -> Value:
         value = variables.changed_by(value, f"{SELF}.{name}", others, remember, is_past=True)
@@ -196,6 +200,22 @@ def _is_in_use(method: Function) -> bool:
     project, module = method.outer.frame.run.project, method.outer.frame.module
     is_called = call_sites(project, module, method.node, method.outer.frame.node)
     return bool(is_called) or not name_of(method.node) or is_sender(project, module, method.node)
+
+
+def _starts_empty(value: Value) -> bool:
+    return all(
+        _is_blank(option)
+        or (isinstance(option, Unknown) and option.is_blank and not names.is_history(option.path))
+        for option in options_of(searched(value))
+    )
+
+
+def _is_dead(method: Function) -> bool:
+    """It only fills a store, and no code names it. A handler is called without being named."""
+    name, frame = name_of(method.node), method.outer.frame
+    if not ADDS.match(name) or method.decorators or "tool" in name_of(frame.node).lower():
+        return False
+    return is_unnamed(frame.run.project, frame.module, name, rf"[.:\"']{name}\b")
 
 
 def _declared(kinds: list[Class], name: str, unknown: Unknown) -> Value:

@@ -4,10 +4,9 @@ from functools import partial
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
-from pycontext.linter.code import containers, loading, stores
+from pycontext.linter.code import containers, filling, loading, stores
 from pycontext.linter.code.frames import Arguments, Place
 from pycontext.linter.messages import has_messages
-from pycontext.linter.operations import without_order
 from pycontext.linter.prompt import LATENT, Origin, guessed
 from pycontext.linter.values import (
     NOTHING,
@@ -19,12 +18,11 @@ from pycontext.linter.values import (
     Text,
     Unknown,
     Value,
-    joined,
     options_of,
     ready,
     searched,
 )
-from pycontext.linter.walks import causes_of, literals_in, move_span, of_an_item
+from pycontext.linter.walks import causes_of, literals_in, of_an_item
 
 MOST_ARGUMENTS = 6
 SEARCHES = 3
@@ -78,7 +76,7 @@ def _from_inputs(result: Unknown, arguments: Arguments, place: Place) -> Value:
         return Text(v for v in values if _is_prose(v) or isinstance(v, Literal | Spread))
     values += [thunk() for key, thunk in arguments.keywords.items() if key in ASKS or is_filling]
     if is_filling and not read:
-        return Text([result, *(joined(move_span(v, span), span) for v in values if _changes(v))])
+        return filling.after_unseen(result, filter(_changes, values), span)
     causes = causes_of(*values, into_maps=False, searches=SEARCHES)
     kept = [c for c in causes if c.origin in (Origin.INPUT, Origin.REPLY, Origin.STORE)]
     # It may well ignore the time that it is given, or keep only the date.
@@ -87,8 +85,7 @@ def _from_inputs(result: Unknown, arguments: Arguments, place: Place) -> Value:
 
 
 def _changes(value: Value) -> bool:
-    causes = without_order(causes_of(value, searches=SEARCHES))
-    return any(cause.origin not in LATENT for cause in causes)
+    return any(cause.origin not in LATENT for cause in causes_of(value, searches=SEARCHES))
 
 
 def _is_prose(value: Value) -> bool:

@@ -6,6 +6,7 @@ from functools import partial
 
 from pycontext.linter import names, operations
 from pycontext.linter.code import containers, filling, history, variables
+from pycontext.linter.code.ages import ORDERINGS
 from pycontext.linter.code.frames import Arguments, Function, Instance, Place
 from pycontext.linter.code.history import FromEnd, Stride
 from pycontext.linter.code.loading import file_path, is_packaged
@@ -14,6 +15,7 @@ from pycontext.linter.languages.syntax import dotted
 from pycontext.linter.prompt import Origin
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
+    AGE_TESTS,
     ITEM,
     LENGTH,
     ROLE_TEST,
@@ -126,6 +128,8 @@ def logical(node: ast.BoolOp | ast.Compare | ast.UnaryOp, place: Place) -> Value
     span = place.span(node)
     if isinstance(node, ast.UnaryOp):
         operand = place.value(node.operand)
+        if isinstance(operand, Unknown) and operand.path in AGE_TESTS:
+            return operand.but(path=AGE_TESTS[1 - AGE_TESTS.index(operand.path)])
         return history.from_end(operand, span) if isinstance(node.op, ast.USub) else operand
     if isinstance(node, ast.Compare):
         return _comparison(node, place)
@@ -147,9 +151,10 @@ def _comparison(node: ast.Compare, place: Place) -> Value:
     is_presence = any(isinstance(side, Const) and not side.value for side in sides)
     if is_presence and not isinstance(operator, ast.Eq | ast.Gt):
         return sides[0] if isinstance(sides[0], Unknown) else Unknown(TEST, span)
-    test = operations.tested(
-        ROLE_TEST if dotted(node.left).endswith("role") else TEST, span, *sides
-    )
+    path = ROLE_TEST if dotted(node.left).endswith("role") else TEST
+    if isinstance(sides[-1], FromEnd) and isinstance(operator, ORDERINGS):
+        path = AGE_TESTS[isinstance(operator, ast.Gt | ast.GtE)]
+    test = operations.tested(path, span, *sides)
     return _of_equality(test) if isinstance(operator, ast.Eq | ast.NotEq) else test
 
 

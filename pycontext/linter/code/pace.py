@@ -1,16 +1,14 @@
 """How often a statement runs, judged by the function that it is in and by those that call it."""
 
 import ast
-import re
 from enum import IntEnum, auto
 from functools import lru_cache
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
-from pycontext.linter.code.callers import call_sites
+from pycontext.linter.code.callers import call_sites, is_unnamed
 from pycontext.linter.code.frames import Place
 from pycontext.linter.code.history import BATCHED
-from pycontext.linter.code.index import Sought
 from pycontext.linter.code.modules import Module
 from pycontext.linter.code.project import Project, per_project
 from pycontext.linter.code.sites import calls_a_model
@@ -169,10 +167,7 @@ def _is_loaded_as_a_tool(project: Project, module: Module, name: str) -> bool:
     """It is filed with tools, and no code names it."""
     if not (name[:1].isalpha() and "tools" in module.file.path.parts[-3:-1]):
         return False
-    is_used = re.compile(rf"(?<!def )\b{name}(?:[(,)\]]|$)").search
-    return not (
-        any(map(is_used, module.file.lines)) or project.paths_with(Sought(name, is_used), module, 1)
-    )
+    return is_unnamed(project, module, name, rf"(?m)(?<!def )\b{name}(?:[(,)\]]|$)")
 
 
 def _is_tool_handler(module: Module, node: ast.AST, level: Level) -> bool:

@@ -22,6 +22,7 @@ from pycontext.linter.code.containers import is_list
 from pycontext.linter.code.entering import arguments_of
 from pycontext.linter.code.frames import Arguments, Function, Instance, Place
 from pycontext.linter.code.history import has_history
+from pycontext.linter.code.scope import YIELDED
 from pycontext.linter.code.sites import Site, Strength
 from pycontext.linter.code.statements import statements_on
 from pycontext.linter.languages.syntax import Definition, dotted, last_name, name_of
@@ -31,7 +32,6 @@ from pycontext.linter.prompt import Changes, Kind, Origin, ValueCause, has_kind
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
     Const,
-    Lazy,
     Literal,
     Map,
     Seq,
@@ -75,6 +75,7 @@ HOLDS_A_REQUEST = regex(r"(?i)(?:config|params|body)$")
 SORTS = regex(r"(?i)\bsort")
 WRITES_FOR_A_MODEL = regex(r"(?i)prompt|instruction|descri")
 COMPACTS = regex(r"(?i)compact")
+ACTS = regex(r"(?i)tool|hook|command")
 NO_TEXT = regex(r"(?:^|_)(?:id|role|model|name|type|signal|ctx|key)$")
 NAMES_A_SYSTEM_MESSAGE = regex(
     r"(?:(?:build|get|make|create|render|compose|construct|default|base|append)_)?system"
@@ -136,8 +137,10 @@ def _fields(site: Site, place: Place) -> Fields:
         elif site.strength is Strength.API or not is_plain or MAY_BE_SENT.search(dotted(argument)):
             fields = _with_positional(fields, thunk(), dotted(argument), span, takes_text)
     if callee.endswith(("Agent", "_agent")) and "system" not in fields:
-        own = [fields.pop(key) for key in ("role", "goal", "prompt") if key in fields]
-        fields = {"system": Lazy(lambda: Text(text() for text in own))} | fields if own else fields
+        own = [fields.pop(k)() for k in ("role", "goal", *sites.AGENT_PROMPT_KEYS) if k in fields]
+        # LangGraph calls a function that it is given there before each step.
+        key = "pre_model_hook" if any(isinstance(one, Function) for one in own) else "system"
+        fields = {key: ready(Text(own))} | fields if own else fields
     return fields
 
 
@@ -254,7 +257,8 @@ def _after_hooks(fields: Fields, place: Place, span: Span) -> Fields:
     hooks = (inner for key in STEP_HOOKS if key in fields for inner in walk(fields[key]()))
     for hook in [hook for hook in hooks if isinstance(hook, Function)]:
         result = place.call(hook, given, cap=Changes.REQUEST)
-        new = _by_word(result, span) or {"messages": ready(result)}
+        key = "system" if isinstance(result, Text | Literal) else "messages"
+        new = _by_word(result, span) or {key: ready(result)}
         fields = fields | {"messages": history} | {HOOK_KEYS.get(k, k): v for k, v in new.items()}
     return fields
 
@@ -277,7 +281,9 @@ def _is_for_a_model(
         return True
     if not systems and not messages:
         return False
-    if not sites.MODEL_KEYS.isdisjoint(fields) or (systems and "messages" in fields):
+    if not {*sites.MODEL_KEYS, *STEP_HOOKS}.isdisjoint(fields) or (
+        systems and "messages" in fields
+    ):
         return True
     is_named = re.search(r"llm|model|chain|agent|chat|assistant", dotted(site.node).lower())
     return bool(is_named) and place.frame.module.has(USES_A_MODEL, place.frame.module.tree)
@@ -317,12 +323,13 @@ def _built(site: Site, place: Place) -> Reading | None:
     if isinstance(value, Map) and (held := value.get("messages")) and opens_with_system(held):
         value = held
     if is_list(value) and opens_with_system(value) and (not is_named or has_messages(value)):
-        if COMPACTS.search(
-            " ".join([name_of(place.frame.node), *place.frame.module.file.path.parts[-2:]])
-        ):
+        where = " ".join([name_of(place.frame.node), *place.frame.module.file.path.parts[-2:]])
+        if COMPACTS.search(where):
             return None  # It starts a new history, which then stays as it is.
         layout.add_messages(value)
         is_open = all(part.role == "system" for part in layout.parts)
+        if is_open and YIELDED in place.frame.scope.events and not is_named and ACTS.search(where):
+            return None  # A tool or a hook yields notices, which are added to a history.
         return Reading(layout, is_open, has_kind(layout.parts, Kind.HISTORY))
     if not is_named and any(isinstance(inner, Template) for inner in walk(value)):
         if has_messages(value) or not is_list(value):

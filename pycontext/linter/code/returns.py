@@ -10,7 +10,7 @@ from pycontext.linter.code.frames import Arguments, Function, Instance, Place
 from pycontext.linter.code.hints import as_kept, is_service, result_named, typed
 from pycontext.linter.code.scope import YIELDED
 from pycontext.linter.languages.syntax import name_of
-from pycontext.linter.prompt import Origin
+from pycontext.linter.prompt import Origin, guessed
 from pycontext.linter.source import Span
 from pycontext.linter.values import (
     Const,
@@ -19,6 +19,7 @@ from pycontext.linter.values import (
     Unknown,
     Value,
     either,
+    for_each_option,
     joined,
     one_of,
     options_of,
@@ -66,7 +67,15 @@ def result_of(inside: Place) -> Value | None:
     ]
     if len(options) == 1:  # A lone return needs nothing to tell it from the others.
         options = [(ways[:-1], value) for ways, value in options]
+    if any(isinstance(value, Unknown) and not value.changing for _, value in options):
+        options = [(ways, for_each_option(value, _as_a_fallback)) for ways, value in options]
     return either(options) if options else None
+
+
+def _as_a_fallback(value: Value) -> Value:
+    """Beside a result that does not change, the present time may stand in for a missing one."""
+    is_now = isinstance(value, Unknown) and any(c.is_sure(Origin.CLOCK) for c in value.causes)
+    return value.but(causes=guessed(value.causes)) if is_now else value
 
 
 def _as_a_table(items: Value) -> Value:

@@ -48,6 +48,7 @@ PROMPT_WORDS = {
     "specs(": rb"",
     "schemas(": rb"",
     "definitions(": rb"",
+    "modifier": rb"(?:state|messages?)_?modifier *[=:]",
     "preamble": rb"preamble *[=:(]",
     "backstory": rb"backstory *[=:]",
     "you": rb"(?<=[\"'`\n])you(?: are|'re|r (?:task|job|role|goal))|(?<=[\"'`\n>. ] )you are",
@@ -92,6 +93,7 @@ SYSTEM_KEYS = regex(
 )
 CLEAR_KEYS = regex(r"\w*sys(?:tem)?_(?:prompts?|instructions?)|\w+pend_system_context")
 MESSAGE_KEYS = ("messages", "contents", "input")
+AGENT_PROMPT_KEYS = ("prompt", "state_modifier", "messages_modifier", "message_modifier")
 MODEL_KEYS = frozenset(
     ("model", "model_id", "llm", "tools", "max_tokens", "temperature", "anthropic_version")
 )
@@ -281,7 +283,9 @@ def _request_strength(
         return Strength.REQUEST
     keys = set(keys_of(node))
     is_for_a_model = keys & MODEL_KEYS or AGENT.search(callee)
-    has_prompt = keys & {"messages", "contents", "prompt"} or any(map(SYSTEM_KEYS.fullmatch, keys))
+    has_prompt = keys & {"messages", "contents", *AGENT_PROMPT_KEYS} or any(
+        map(SYSTEM_KEYS.fullmatch, keys)
+    )
     is_request = (
         (is_for_a_model and has_prompt)
         or any(map(CLEAR_KEYS.fullmatch, keys))

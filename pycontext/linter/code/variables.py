@@ -184,7 +184,10 @@ class _Replay:
             self._callbacks = list(functions_changing(self._name, self._place))
         due = [callback for order, callback in self._callbacks if order < until]
         self._callbacks = self._callbacks[len(due) :]
-        return changed_by(value, self._name, due, self._remember, is_past=self._from_inside)
+        is_local = isinstance(self._place.frame.node, Definition) and not self._turns
+        return changed_by(
+            value, self._name, due, self._remember, is_past=self._from_inside, lasts=not is_local
+        )
 
 
 def functions_changing(name: str, place: Place) -> Iterator[tuple[int, Function]]:
@@ -208,7 +211,13 @@ def writers_in(function: Function, name: str, cap: Changes) -> Iterator[Function
 
 
 def changed_by(
-    value: Value, name: str, functions: Iterable[Function], remember: Remember, *, is_past: bool
+    value: Value,
+    name: str,
+    functions: Iterable[Function],
+    remember: Remember,
+    *,
+    is_past: bool,
+    lasts: bool = True,
 ) -> Value:
     """The value after other functions have changed it, at whatever time they run."""
     for function in islice(functions, MOST_WRITERS):
@@ -225,7 +234,9 @@ def changed_by(
             if is_fresh and not is_kept:
                 at = at.capped(pace(at).cap)
             arms = list(event.step.arms)
-            value = _after(value, name, event, at, arms, is_past=is_past or event.replaces)
+            value = _after(
+                value, name, event, at, arms, is_past=is_past or (lasts and event.replaces)
+            )
             if adds_concurrently(event, inside.frame):
                 span = at.span(event.step.node)
                 value = with_cause(value, ValueCause(Origin.UNORDERED, Changes.REQUEST, span))

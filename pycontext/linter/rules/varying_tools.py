@@ -27,9 +27,10 @@ client.messages.create(model=MODEL, tools=TOOLS, messages=history)
 
 
 def check(prompt: Prompt) -> Iterator[Fault]:
-    for found in exposures(prompt, Origin.SELECTION):
-        if found.part.role == "tools":
-            yield found.fault("The choice of tools")
+    choices = [found for found in exposures(prompt, Origin.SELECTION) if found.part.role == "tools"]
+    # A request has one list of tools. Once that is seen to vary, a guess adds nothing.
+    for found in [found for found in choices if not found.cause.is_guess] or choices:
+        yield found.fault("The choice of tools")
 
 
 RULE = Rule("varying-tools", Cause.TOOL_CHANGE, DOC, check)
