@@ -73,6 +73,7 @@ add_library(engine STATIC
   csrc/render/globals.cpp
   csrc/render/image_rule.cpp
   csrc/render/interpreter.cpp
+  csrc/render/loop_memo.cpp
   csrc/render/methods.cpp
   csrc/render/operators.cpp
   csrc/render/origin_search.cpp

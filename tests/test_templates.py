@@ -1,10 +1,12 @@
 """The native interpreter renders what transformers renders."""
 
+import json
 import random
 from datetime import UTC, datetime
 
 import pytest
 
+from pycontext.tokens.sandbox import SandboxedTemplate
 from tests import core
 from tests.conftest import ROOT
 from tests.traffic import ODD_TEXTS, agent_log, assistant, system, user
@@ -140,6 +142,73 @@ def test_random_expressions(model):
         check(model, source) for source in sources if not ("*" in source and "big" in source)
     )
     assert native > 900
+
+
+OUTER = """
+{%- set ns = namespace(n=0, last="", seen=[]) %}{% set other = namespace(n=0) %}
+{%- set twin = ns if messages | length is odd else other %}
+{%- set opening = messages[0].content %}{% set rest = messages[1:] %}
+{%- set size = messages | length %}{% set roles = messages | map(attribute='role') %}
+{%- macro tick(m) %}{% set s = namespace(n=1) %}{% set s.n = 2 %}{{ s.n }}{% endmacro %}
+{%- macro show(m) %}{{ m.role }}{{ opening }}{% endmacro %}
+{%- macro apply(macros, m) %}{{ macros[0](m) }}{% endmacro %}
+{%- macro count() %}{% set ns.n = ns.n + 1 %}{% endmacro %}
+{%- macro both(m) %}{{ show(m) }}{{ size }}{% endmacro %}{% set alias = show %}
+"""
+ITERABLES = ["messages", "rest", "messages[::-1]", "messages if m.role != 'user'"]
+PASS_STEPS = [
+    *(f"{{{{ loop.{name} }}}}" for name in ["index0", "first", "last", "length", "revindex"]),
+    *(f"{{{{ (loop.{name} or m).content }}}}" for name in ["previtem", "nextitem"]),
+    *(f"{{{{ (messages[{at}] or m).content }}}}" for at in [0, -1, "loop.index", "ns.n"]),
+    *(f"{{{{ {value} }}}}" for value in ["opening", "size", "ns.n", "ns.last", "other.n"]),
+    *(f"{{{{ {call} }}}}" for call in ["show(m)", "both(m)", "alias(m)", "count()"]),
+    "{{ (rest[loop.index0] or m).content }}",
+    "{{ rest | length }}",
+    "{{ loop.index > size - 3 }}",
+    "{% set ns.n = ns.n + 1 %}{% set ns.fresh = 1 %}{{ loop.revindex < 3 }}{{ ns.n < 4 }}",
+    "{{ ns.fresh is defined }}{% set ns.fresh = 2 %}{{ size }}",
+    "{% if loop.index == 2 %}{{ roles | join }}{{ size }}{% endif %}",
+    "{% set own = show %}{{ own(m) }}",
+    "{{ tick(m) }}",
+    "{{ apply([show], m) }}",
+    "{{ opening[loop.index0] }}",
+    "{{ ns['l' ~ 'ast'] }}",
+    "{{ loop['index0'] }}",
+    "{{ strftime_now('%S') }}",
+    "{% set ns.n = ns.n + 1 %}",
+    "{% set twin.n = 7 %}",
+    "{% set ns.last = m.content %}",
+    "{% set ns.last = m.role + m.content %}",
+    "{% set ns.seen = ns.seen + [m.role] %}{{ ns.seen | length }}",
+    "{% set ns.fresh = m.role %}",
+    "{% set own = ns %}{% set own.n = 3 %}",
+    "{% set own = namespace(n=1) %}{% set own.n = 2 %}{{ own.n }}",
+    "{% set opening = m.role %}",
+    "{% set outer = loop %}{% for c in 'ab' %}{{ outer.last }}{% endfor %}",
+    "{% for at in range(loop.index) %}{{ messages[at].content }}{{ loop.last }}{% endfor %}",
+    "{% if m.role == 'assistant' %}{% continue %}{% endif %}",
+    "{% if m.content == 'c' %}{% break %}{% endif %}",
+]
+
+
+def test_a_loop_repeats_only_the_passes_that_would_come_out_the_same():
+    rng = random.Random(0)
+    history, requests = [system("s"), user("a"), assistant("b"), user("d")], []
+    for second in range(12):
+        history = [*history, rng.choice([user, assistant])(rng.choice("abcd"))]
+        history[0] = system(rng.choice(["s", "s", "tu"]))
+        del history[2 : rng.choice([2, 2, 2, 3])]
+        requests.append({"timestamp": 1_800_000_000 + second, "messages": history})
+    logged = core.read(requests).requests
+    for _ in range(250):
+        steps = "".join(rng.choices(PASS_STEPS, k=rng.randint(1, 3)))
+        loop = f"{{% for m in {rng.choice(ITERABLES)} %}}<{{{{ m.content }}}}{steps}>{{% endfor %}}"
+        source = OUTER + loop + "{{ ns.n }}{{ ns.last }}{{ ns.fresh }}{{ other.n }}"
+        template = core.Template(source)
+        jinja = SandboxedTemplate(source, {})
+        expected = [jinja.render(json.dumps(one), 10**6 * one["timestamp"]) for one in requests]
+        assert list(map(template.render, logged)) == expected, source
+        assert template.fallbacks == 0 or "roles" in steps, source  # A generator is used up.
 
 
 def test_the_clock_tells_the_time_of_the_request():

@@ -169,6 +169,11 @@ inline Value Value::operator[](std::string_view key) const {
   return found != nullptr ? *found : Value();
 }
 
+[[nodiscard]] inline bool is_identical(const Value& a, const Value& b) {
+  // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a value has no padding.
+  return std::memcmp(&a, &b, sizeof a) == 0;
+}
+
 [[nodiscard]] inline Value at_path(Value value, std::string_view dotted_path) {
   for (auto dot = dotted_path.find('.'); dot != std::string_view::npos;
        dot = dotted_path.find('.')) {

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "render/globals.hpp"
+#include "render/loop_memo.hpp"
 #include "render/operators.hpp"
 #include "render/strings.hpp"
 
@@ -13,7 +14,8 @@ namespace {
 
 constexpr std::size_t kWorkOfAStep = 32;
 constexpr std::size_t kMaxCallDepth = 100;
-constexpr std::size_t kWord = 16;  ///< Comparing this many bytes counts as no work.
+constexpr std::size_t kWord = 16;      ///< Comparing this many bytes counts as no work.
+constexpr std::size_t kFewPasses = 4;  ///< Fewer are quicker to run than to remember.
 constexpr Value kUndefined{};
 
 enum class Flow : std::uint8_t { Next, Break, Continue };
@@ -45,10 +47,11 @@ class Interpreter {
         break;
       case Op::Output:
         for (const Node& child : node.children) write(child);
-        if (output_.size() * sizeof(Value) > space_.most_bytes()) throw OverLimit();
+        check_output();
         break;
       case Op::If: return run_if(node);
-      case Op::For: return run_for(node);
+      case Op::For:
+      case Op::MemoisedFor: return run_for(node);
       case Op::Assign: assign(node.children[0], evaluate(node.children[1])); break;
       case Op::Macro: assign(node.children[0], Value::of(Kind::Macro, &node)); break;
       case Op::Break: return Flow::Break;
@@ -64,6 +67,10 @@ class Interpreter {
   }
 
   void step() { space_.spend(kWorkOfAStep); }
+
+  void check_output() const {
+    if (output_.size() * sizeof(Value) > space_.most_bytes()) throw OverLimit();
+  }
 
   void write(const Node& node) {
     if (is_sum(node)) {
@@ -126,12 +133,24 @@ class Interpreter {
     if (node.children.size() > 4) {
       loop = {{}, items, space_.allocate<Value>(items.size()), &node.children[4]};
     }
+    const bool is_memoised = node.op == Op::MemoisedFor && items.size() >= kFewPasses;
+    if (is_memoised) {
+      memo_.emplace(node, slots_, space_);
+      memo_slot_ = node.slot();
+    }
+    const auto again = [&](const Node& watched) { return evaluate(watched); };
     for (; reaches(loop, loop.index); ++loop.index) {
       step();
       slots_[node.slot()] = Value::of(Kind::Loop, &loop);
+      if (is_memoised && memo_->repeat(loop.items[loop.index], output_, again)) {
+        check_output();
+        continue;
+      }
       assign(node.children[0], loop.items[loop.index]);
       if (run(node.children[2]) == Flow::Break) break;
+      if (is_memoised) memo_->remember(output_);
     }
+    if (is_memoised) memo_.reset();
     loop.finished = true;
     return loop.items.empty() ? run(node.children[3]) : Flow::Next;
   }
@@ -168,11 +187,19 @@ class Interpreter {
     return Value::of_int(size - index - (name == "revindex0" ? 1 : 0));
   }
 
+  Value watch(const Node& node) {
+    const Value value = evaluate(node);
+    if (memo_) memo_->note({&node, 0, value});
+    return value;
+  }
+
   void assign(const Node& target, const Value& value) {
     if (target.op == Op::Store) {
       slots_[target.slot()] = value;
     } else if (target.op == Op::StoreAttribute) {
       set_attribute(space_, evaluate(target.children[0]), target.value, value);
+      const std::size_t slot = target.children[0].slot();
+      if (memo_ && depth_ == 0 && slot < memo_slot_) memo_->note({&target, slot, value});
     } else {
       const auto items = iterate(space_, value);
       require(target.op == Op::Unpack && items.size() == target.children.size(), "this unpacking");
@@ -224,6 +251,7 @@ class Interpreter {
     const auto& children = node.children;
     if (node.op == Op::Undefined) return {};
     if (node.op == Op::Unsupported) unsupported(node);
+    if (node.op == Op::Watch) return watch(children[0]);
     if (node.op == Op::Capture) return capture(children[0]);
     if (node.op == Op::List || node.op == Op::Tuple || node.op == Op::Dict) return collect(node);
     const Value first = evaluate(children[0]);
@@ -333,12 +361,10 @@ class Interpreter {
     }
     require(used == arguments.positional.size() + arguments.keywords.size(), "these keywords");
     std::ranges::transform(reads, inputs + 1 + parameters.size(), [&](const Value& slot) {
-      // `reads` covers a macro that is called by its own name, and no other.
-      const Value& value = slots_[static_cast<std::size_t>(slot.integer)];
-      const bool covered =
-          value.is(Kind::Macro) &&
-          static_cast<const Node*>(value.pointer)->children[0].value.integer == slot.integer;
-      return covered ? value.with(kStable) : value;
+      const auto at = static_cast<std::size_t>(slot.integer);
+      const Value value = as_input(slots_[at], at);
+      if (memo_) memo_->note({nullptr, at, value});
+      return value;
     });
     return space_.memoized({inputs, count},
                            [&] { return expand(macro, {inputs + 1, parameters.size()}); });
@@ -372,6 +398,8 @@ class Interpreter {
   std::optional<Microseconds> time_;
   std::vector<Value> slots_;
   std::size_t depth_ = 0;
+  std::optional<LoopMemo> memo_;  ///< Of the outermost loop.
+  std::size_t memo_slot_ = 0;     ///< The first of that loop's own slots.
 };
 
 }  // namespace

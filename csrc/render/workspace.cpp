@@ -31,13 +31,24 @@ Value Workspace::keep_string(const Value& string) {
   return kept;
 }
 
+void Workspace::keep_pass(Digest key, std::span<const LoopPass::Step> steps,
+                          std::span<const Value> output) {
+  constexpr std::size_t kBytesInTable = 2 * (sizeof(Digest) + sizeof(LoopPass));
+  if (bytes() + output.size_bytes() > bytes_at_start_ + (limits_.bytes / 4)) return;
+  if (passes_.find(key) == nullptr) pass_bytes_ += kBytesInTable;
+  LoopPass& pass = passes_.find_or_add(key, {});
+  pass_bytes_ -= pass.bytes();
+  pass.steps.assign(steps.begin(), steps.end());
+  pass.output.assign(output.begin(), output.end());
+  pass_bytes_ += pass.bytes();
+}
+
 std::optional<std::string_view> Workspace::identity(std::span<const Value> inputs) {
   std::size_t count = 0;
   for (const Value& input : inputs) {
-    const bool is_scalar = input.kind <= Kind::Text;
     if (input.is(Kind::Rope) && !input.has(kStable)) {
       count += input.size;
-    } else if (!is_scalar && !input.has(kStable)) {
+    } else if (!is_lasting(input)) {
       return std::nullopt;
     }
   }

@@ -10,6 +10,7 @@
 
 #include "base/arena.hpp"
 #include "base/bytes_map.hpp"
+#include "base/digest_map.hpp"
 #include "base/value.hpp"
 #include "json/writer.hpp"
 #include "render/cuts.hpp"
@@ -51,6 +52,30 @@ struct Unicode {
 inline void require(bool condition, const char* what) {
   if (!condition) decline(what);
 }
+
+/// Whether it outlives its render, so that its bytes identify it.
+[[nodiscard]] inline bool is_lasting(const Value& value) {
+  return value.kind <= Kind::Text || value.has(kStable);
+}
+
+struct Node;
+
+/// What a loop's body did for one item. See `LoopMemo`.
+struct LoopPass {
+  /// A watch with its value, a store into the namespace in `slot` or, with no node, the value that
+  /// a macro read there.
+  struct Step {
+    const Node* node;
+    std::size_t slot;
+    Value value;
+  };
+  pool::Vector<Step> steps;
+  pool::Vector<Value> output;
+
+  [[nodiscard]] std::size_t bytes() const {
+    return (steps.capacity() * sizeof(Step)) + (output.capacity() * sizeof(Value));
+  }
+};
 
 /// The memory of renders. The bytes of every `Text` stay put for as long as the workspace, so a
 /// span's address identifies its content. Lists and ropes are scratch unless they were `keep`t.
@@ -133,8 +158,12 @@ class Workspace {
     return memo_.insert(*key, result).value;
   }
 
+  [[nodiscard]] const LoopPass* find_pass(Digest key) const { return passes_.find(key); }
+  /// In place of any earlier one with that key.
+  void keep_pass(Digest key, std::span<const LoopPass::Step> steps, std::span<const Value> output);
+
   [[nodiscard]] std::size_t bytes() const {
-    return kept_.bytes() + strings_.bytes() + memo_.bytes();
+    return kept_.bytes() + strings_.bytes() + memo_.bytes() + pass_bytes_;
   }
 
  private:
@@ -152,6 +181,8 @@ class Workspace {
   Arena kept_;
   BytesMap<std::monostate> strings_;
   BytesMap<Value> memo_;
+  DigestMap<LoopPass> passes_;
+  std::size_t pass_bytes_ = 0;
 };
 
 }  // namespace pycontext::render

@@ -68,11 +68,8 @@ bool starts_piece(const Value& span) { return span.has(kStartsPiece); }
 /// How many of the pieces that `ends` cuts `earlier` into are the first of `later` too.
 std::size_t shared_pieces(std::span<const Value> earlier, std::span<const std::size_t> ends,
                           std::span<const Value> later) {
-  const auto is_same = [](const Value& a, const Value& b) {
-    return bytes_of(std::span(&a, 1)) == bytes_of(std::span(&b, 1));
-  };
-  const auto same = static_cast<std::size_t>(std::ranges::mismatch(earlier, later, is_same).in1 -
-                                             earlier.begin());
+  const auto same = static_cast<std::size_t>(
+      std::ranges::mismatch(earlier, later, is_identical).in1 - earlier.begin());
   const bool ends_there = same == later.size() || starts_piece(later[same]);
   return static_cast<std::size_t>(std::ranges::lower_bound(ends, same + (ends_there ? 1 : 0)) -
                                   ends.begin());

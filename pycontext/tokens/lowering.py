@@ -6,7 +6,7 @@ Whatever has no operation becomes `unsupported`, which sends a render that reach
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,9 @@ COMPARISONS = {"eq": "eq", "ne": "ne", "lt": "lt", "gt": "gt", "lteq": "le", "gt
 MACRO_SPECIALS = {"caller", "kwargs", "varargs"}
 NOTHING: Lowered = ["constant", None]
 UNDEFINED: Lowered = ["undefined", None]
+# They only work out a value, and often one that stays the same while their operands change.
+WATCHED = {"load", "attribute", "item", "not", "and", "or", "choose", "test", "filter", "method"}
+WITHOUT_EFFECT = WATCHED | {"constant", "undefined", "arithmetic", "slice", "list", "keyword"}
 
 
 @dataclass
@@ -38,6 +41,7 @@ def lower(tree: nodes.Template, constants: dict[str, str]) -> str:
     lowering = Lowering(tree)
     root = lowering.scope(lowering.frame(None, tree), tree.body)
     lowering.close_macro_reads()
+    _memoise_loops(root)
     program = {"slots": lowering.slot_count, "inputs": lowering.inputs, "root": root}
     return json.dumps({**program, "constants": constants})
 
@@ -269,6 +273,31 @@ class Lowering:
         return head
 
 
-def _loads(lowered: Iterable[Lowered]) -> Iterable[int]:
-    for operation, value, *children in lowered:
-        yield from [value] if operation == "load" else _loads(children)
+def _each(lowered: Iterable[Lowered]) -> Iterator[Lowered]:
+    for node in lowered:
+        yield node
+        yield from _each(node[2:])
+
+
+def _loads(lowered: Iterable[Lowered]) -> set[int]:
+    return {node[1] for node in _each(lowered) if node[0] == "load"}
+
+
+def _memoise_loops(node: Lowered) -> None:
+    """Marks the outermost loops that write, whose passes the core may remember."""
+    match node:
+        case ["for", slot, _, _, body, _] if any(one[0] == "output" for one in _each([body])):
+            node[0], node[4] = "memoised_for", _with_watches(body, slot)
+        case [operation, _, *children] if operation != "macro":
+            for child in children:
+                _memoise_loops(child)
+
+
+def _with_watches(node: Lowered, loop_slot: int) -> Lowered:
+    """Wraps each largest expression that reads only `loop` and the variables around the loop."""
+    if node[0] == "store_attribute":
+        return node
+    if node[0] in WATCHED and (slots := _loads([node])) and max(slots) <= loop_slot:
+        if all(inner[0] in WITHOUT_EFFECT for inner in _each([node])):
+            return ["watch", None, node]
+    return [*node[:2], *(_with_watches(child, loop_slot) for child in node[2:])]
