@@ -297,7 +297,7 @@ def _with_watches(node: Lowered, loop_slot: int) -> Lowered:
     """Wraps each largest expression that reads only `loop` and the variables around the loop."""
     if node[0] == "store_attribute":
         return node
-    if node[0] in WATCHED and (slots := _loads([node])) and max(slots) <= loop_slot:
-        if all(inner[0] in WITHOUT_EFFECT for inner in _each([node])):
-            return ["watch", None, node]
+    is_pure = node[0] in WATCHED and all(one[0] in WITHOUT_EFFECT for one in _each([node]))
+    if is_pure and (slots := _loads([node])) and max(slots) <= loop_slot:
+        return ["watch", None, node]
     return [*node[:2], *(_with_watches(child, loop_slot) for child in node[2:])]
