@@ -46,8 +46,9 @@ MEANINGS: list[tuple[str, Meaning]] = [
         r"|(?:\w+_)?memories|(?:\w+_)?memory_(?:context|content|prompt|summary|block|section|text)"
         r"|(?:agent|user|private|working|core|session|long_term)_memory|(?:retrieved|recalled|relevant|similar)(?:_\w+)?"
         r"|(?:search|retrieval|rag)_(?:results|context|hits)|passages|context_(?:str|docs|chunks)"
+        r"|(?:page|browser|editor)_(?:url|title|state|content)|selected_(?:text|code)"
         r"|todos|todo_list|recent_(?!messages|history|turns)\w+|(?:dynamic|volatile|runtime|(?:per_)?turn)_(?:context|ctx|state)"
-        r"|current_(?:task|plan|goal|phase|state|status|page|file)(?:_\w+)?|(?:event|inbound)_(?:message|msg|sender)(?:_\w+)?",
+        r"|current_(?:task|plan|goal|phase|state|status|page|file|document|code|url)(?:_\w+)?|(?:event|inbound)_(?:message|msg|sender)(?:_\w+)?",
         LIVE,
     ),
     (

@@ -41,12 +41,14 @@ from pycontext.linter.values import (
     Lazy,
     Literal,
     Map,
+    Text,
     Unknown,
     Value,
     followed,
     for_each_option,
     one_of,
     options_of,
+    ready,
     searched,
 )
 
@@ -88,6 +90,11 @@ def _evaluate_call(node: ast.Call, arguments: Arguments, place: Place) -> Value:
         return history.newest_message(span, place)
     if spelt in ("map", "filter") and place.frame.module.is_python:
         return methods.method(arguments.at(1), spelt, arguments, place)
+    is_on_text = spelt == "re.sub" and isinstance(arguments.at(2), Literal | Text)
+    if is_on_text and isinstance(pattern := arguments.at(0), Literal):
+        slot = ready(pattern.but(text=pattern.text.replace("\\", "")))
+        given = arguments._replace(positional=[slot, *arguments.positional[1:2]])
+        return methods.method(arguments.at(2), "replace", given, place)
     if (known := sdks.sdk_value(spelt, arguments, place)) is not None:
         return known
     if (rendered := filling.named_template(node, arguments, place)) is not None:

@@ -162,7 +162,7 @@ class Evaluator:
                 return operators.binary(node, place)
             case ast.IfExp():
                 return either(
-                    ((place.way(node, way, node.test),), place.value(arm))
+                    ((place.way(node, way, node.test),), place.after_test(node.test).value(arm))
                     for way, arm in enumerate((node.body, node.orelse))
                     if not place.rules_out(node.test, way)
                 )

@@ -8,8 +8,8 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from pycontext.linter.code.modules import Module
-from pycontext.linter.code.scope import Arm, Step
-from pycontext.linter.languages.syntax import SELF, Definition, decorators_of, lines_of
+from pycontext.linter.code.scope import Arm, Step, walruses
+from pycontext.linter.languages.syntax import SELF, Definition, decorators_of, dotted, lines_of
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.source import Span
 from pycontext.linter.values import NOTHING, Const, Lazy, Literal, Map, Thunk, Value, Way, joined
@@ -103,6 +103,11 @@ class Place(NamedTuple):
 
     def with_locals(self, variables: Mapping[str, Thunk]) -> "Place":
         return self._replace(locals={**self.locals, **variables})
+
+    def after_test(self, test: ast.expr) -> "Place":
+        """With the variables that a test inside an expression binds."""
+        bound = {dotted(one.target): self.later(one.value) for one in walruses(test)}
+        return self.with_locals(bound) if bound else self
 
     def field(self, value: Value, name: str, span: Span) -> Value:
         return self.frame.run.field(value, name, self, span)

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 
 from pycontext.linter import names, operations
 from pycontext.linter.code import containers, filling, history, variables
@@ -191,7 +191,7 @@ def comprehension(node: Comprehension, loops: Sequence[ast.comprehension], place
         dotted(target): Lazy(partial(variables.item_of, loop.iter, picks, place, is_calling=False))
         for target, picks in picks_of(loop.target)
     }
-    inside = place.with_locals(own)
+    inside = reduce(Place.after_test, loop.ifs, place.with_locals(own))
     # A filter matters only for what it reads besides the item.
     blind = place.with_locals(dict.fromkeys(own, ready(Unknown(ITEM, span))))
     for test in () if history.has_history(over) else loop.ifs:

@@ -175,6 +175,8 @@ def _is_tool_handler(module: Module, node: ast.AST, level: Level) -> bool:
     name, outer = name_of(node), level.node
     if any(map(IS_A_TOOL.search, decorators_of(node))) or HANDLES_A_TOOL.match(name):
         return True
+    if isinstance(node, Definition) and any(one.arg == "tool_context" for one in node.args.args):
+        return True  # Google's ADK hands that to its tools.
     kinds = [
         name_of(outer),
         module.file.lines[lines_of(level.step.node)[0] - 1].partition("(")[0],

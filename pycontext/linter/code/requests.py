@@ -330,7 +330,7 @@ def _built(site: Site, place: Place) -> Reading | None:
         is_open = all(part.role == "system" for part in layout.parts)
         if is_open and YIELDED in place.frame.scope.events and not is_named and ACTS.search(where):
             return None  # A tool or a hook yields notices, which are added to a history.
-        return Reading(layout, is_open, has_kind(layout.parts, Kind.HISTORY))
+        return Reading(layout, is_open, has_kind(layout.parts, Kind.HISTORY) and not site.is_edit)
     if not is_named and any(isinstance(inner, Template) for inner in walk(value)):
         if has_messages(value) or not is_list(value):
             layout.add_messages(value if is_list(value) else Template(lambda _: value))

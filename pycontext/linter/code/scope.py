@@ -127,6 +127,15 @@ def picks_of(
     ]
 
 
+def walruses(test: ast.expr) -> list[ast.NamedExpr]:
+    match test:
+        case ast.UnaryOp(operand=inner) | ast.Compare(left=inner):
+            return walruses(inner)
+        case ast.BoolOp():
+            return [bound for side in test.values for bound in walruses(side)]
+    return [test] if isinstance(test, ast.NamedExpr) else []
+
+
 class Scope:
     def __init__(self, node: ast.AST, *, is_python: bool) -> None:
         self.steps: list[Step] = []
@@ -206,6 +215,9 @@ class Scope:
                     # What follows an early exit runs only if the test went the other way.
                     if _exits(node.body) or _exits(node.orelse):
                         arms += (ways[_exits(node.body)],)
+                case ast.Expr(value=ast.BoolOp(op=ast.And(), values=[test, ast.Call() as call])):
+                    then = ast.copy_location(ast.Expr(call), call)
+                    self._block([then], (*arms, Arm(step, 0, test)), loops)
                 case ast.For() | ast.AsyncFor():
                     self._assign(node.target, node.iter, step, Action.ITERATE)
                     self._block(node.body + node.orelse, arms, (*loops, step))
@@ -263,8 +275,8 @@ class Scope:
         self.events[name].append(event)
 
     def _walrus(self, test: ast.expr, step: Step) -> None:
-        if isinstance(test, ast.NamedExpr):
-            self._assign(test.target, test.value, step)
+        for bound in walruses(test):
+            self._assign(bound.target, bound.value, step)
 
     def _assign(
         self, target: ast.AST, value: ast.expr, step: Step, action: Action = Action.ASSIGN
@@ -299,9 +311,12 @@ class Scope:
 
     def _is_the_system_message(self, name: str, step: Step) -> bool:
         """By its name, by a test of its role, or since it is a history's first item."""
-        tests = (n for arm in step.arms if arm.test and not arm.way for n in expressions(arm.test))
-        words = (getattr(node, "value", "") for node in tests if isinstance(node, ast.Constant))
-        origins = (event.node for event in self.events.get(name, ()) if event.replaces)
+        origins = [event.node for event in self.events.get(name, ()) if event.replaces]
+        tests: list[ast.AST] = [arm.test for arm in step.arms if arm.test and not arm.way]
+        tests += [node for node in origins if dotted(node) == "next()"]
+        words = (
+            n.value for test in tests for n in expressions(test) if isinstance(n, ast.Constant)
+        )
         return (
             any("sys" in holder for holder in (name, *self._holders(name, 1)))
             or "system" in words
@@ -342,9 +357,11 @@ class Scope:
             node = ast.copy_location(update, node)
         if isinstance(node.func, ast.Attribute) and (not is_used or node.func.attr in REMOVERS):
             self._add(node.func.value, Action.CALL, step, node)
-        for index, argument in enumerate(() if is_used else node.args):
+        given: list[tuple[Pick, ast.expr]] = [*enumerate(node.args)]
+        given += [(keyword.arg, keyword.value) for keyword in node.keywords if keyword.arg]
+        for pick, argument in () if is_used else given:
             if (variable := variable_of(argument)) is not None and not variable[1]:
-                self.events[variable[0]].append(Event(Action.PASS, step, node, picks=(index,)))
+                self.events[variable[0]].append(Event(Action.PASS, step, node, picks=(pick,)))
 
 
 def _exits(block: list[ast.stmt]) -> bool:

@@ -54,6 +54,7 @@ PROMPT_WORDS = {
     "you": rb"(?<=[\"'`\n])you(?: are|'re|r (?:task|job|role|goal))|(?<=[\"'`\n>. ] )you are",
     "messages": rb"messages(?:[\"']? *[=:,})\]]|\("
     rb"|\.(?:create|stream|parse|tool_runner|insert|unshift))",
+    "content": rb"(?<=[.\"'])content[\"']?]? \+?= ",
     "contents": rb"contents[\"']? *[=:]",
     "prompt": rb"prompt(?:_?template|_tmpl| \+=|[\"']? *[:=,})]|\()",
     "invoke(": rb"",
@@ -111,7 +112,7 @@ HOLDS_SECTIONS = regex(r"(?:^|_)(?:system(?:_(?:prompts?|parts|sections|blocks))
 SETS_THE_SYSTEM = regex(
     r"(?:^|_)(?:(?:set|with|append|prepend|add|inject|update|extend)_(?:\w+_)?system"
     r"(?:_(?:prompt|instructions?))?|\w+_(?:in)?to_system(?:_\w+)?|preamble"
-    r"|(?:set|update|replace)_(?:\w+_)?system_message|append_instructions"
+    r"|(?:set|update|replace)_(?:\w+_)?system_message|(?:append|update)_instructions"
     r"|system_prompt_builder_(?:add|append|push)\w*)$"
 )
 LISTS_TOOLS = regex(
@@ -166,6 +167,8 @@ class Site(NamedTuple):
     variable: str = ""
     arguments: Mapping[str, str | int] = {}
     """For one of the user's own sinks: the keyword or position of each part."""
+    is_edit: bool = False
+    """It adds to the system message of a history, and may do so just once."""
 
 
 @lru_cache(maxsize=8192)
@@ -357,6 +360,10 @@ def _has_instructions(node: ast.AST, module: Module) -> bool:
 
 def _variables(module: Module, levels: tuple[Level, ...]) -> Iterator[Site]:
     holder, step = levels[-1]
+    for name, event in module.scope_of(holder).events_of(step):
+        if event.keys[-2:] == (0, "content"):
+            path = ".".join([name, *map(str, event.keys[:-2])])
+            yield Site(Strength.VARIABLE, levels, step.node, path, is_edit=True)
     match node := step.node:
         case (
             ast.Assign(targets=[target, *_])

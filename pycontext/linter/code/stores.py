@@ -98,7 +98,9 @@ def of_key(store: str, key: str, place: Place, span: Span) -> Value | None:
         return Unknown(key, span)
     quoted = rf"[\"']{NAME}[\"']"
     writes = rf"\.(?:set|put|register|update|save)\w*\({quoted},|{quoted}]{CHANGES.pattern}"
-    cause = _written(key, writes, place)
+    if store == "state":  # A node of a graph writes what it returns.
+        writes += rf"|return \{{.*{quoted}: "
+    cause = None if names.is_history(key) else _written(key, writes, place)
     if cause is None and store.endswith("request.state") and not names.is_history(key):
         cause = ValueCause(Origin.STATE, place.cap, span)  # A framework keeps it between turns.
     return cause and Unknown(key, span, [cause])

@@ -10,8 +10,8 @@ from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code import containers, guards, history, state
 from pycontext.linter.code.arrival import adds_concurrently
-from pycontext.linter.code.entering import enter
-from pycontext.linter.code.frames import Arguments, Class, Function, Place
+from pycontext.linter.code.entering import arguments_of, enter
+from pycontext.linter.code.frames import Class, Function, Place
 from pycontext.linter.code.hints import named, typed
 from pycontext.linter.code.mutations import Mutation
 from pycontext.linter.code.pace import is_a_recorder, pace
@@ -339,7 +339,7 @@ def pick_part(value: Value, picks: Iterable[Pick], place: Place, span: Span) -> 
 
 
 def _after_pass(value: Value, event: Event, place: Place, ways: tuple[Way, ...]) -> Value:
-    call, index = event.node, int(event.picks[0])
+    call, pick = event.node, event.picks[0]
     assert isinstance(call, ast.Call)
     if dotted(call.func).endswith("shuffle"):
         return with_cause(value, place.cause(Origin.RANDOM, call))
@@ -350,11 +350,10 @@ def _after_pass(value: Value, event: Event, place: Place, ways: tuple[Way, ...])
     if not isinstance(callee, Function) or len(place.callers()) > DEEPEST_HELPER:
         return value
     parameters = [parameter.arg for parameter in callee.node.args.args][callee.owner is not None :]
-    name = "".join(parameters[index : index + 1])
+    name = pick if isinstance(pick, str) else "".join(parameters[pick : pick + 1])
     events = callee.outer.frame.module.scope_of(callee.node).events.get(name, ())
     if not events or any(use.replaces for use in events):
         return value
-    given = [ready(value) if at == index else place.later(e) for at, e in enumerate(call.args)]
-    inside = enter(callee, Arguments(given, place.keywords(call), place.span(call)), place.cap)
-    inside.frame.caller = place
+    inside = enter(callee, arguments_of(call, place), place.cap)
+    inside.frame.caller, inside.frame.arguments[name] = place, ready(value)
     return or_else(ways, replay(name, inside, ready(value)), value)

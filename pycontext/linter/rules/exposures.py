@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from pycontext.linter import names
+from pycontext.linter.implied import AN_ID
 from pycontext.linter.prompt import Changes, Kind, Origin, Part, Prompt, ValueCause, can_meet, size
 from pycontext.linter.result import Severity
 from pycontext.linter.rules.order import A_PASSAGE, A_SENTENCE, Loss, is_listed, loss_of
@@ -163,6 +164,8 @@ def _is_doubtful(prompt: Prompt, part: Part, cause: ValueCause) -> bool:
         and not names.may_be_kept(part.text)
     ):
         return True
+    if (part.distance or cause.crossings) and _may_be_unsent(part, cause):
+        return True
     # What is read once for a conversation is mostly a file of the application's own.
     if is_live and cause.changes is Changes.CONVERSATION and not cause.is_declared:
         return part.role != "system" or cause.span.file is not part.span.file
@@ -186,6 +189,13 @@ def _is_doubtful(prompt: Prompt, part: Part, cause: ValueCause) -> bool:
         return max(part.distance, cause.crossings) > (NEAR if part.role != "tools" else 1)
     is_plain = cause.is_occasional or cause.origin is Origin.CLOCK
     return cause.crossings > FAR + is_plain or (part.distance > FAR and not is_plain)
+
+
+def _may_be_unsent(part: Part, cause: ValueCause) -> bool:
+    """Among no words, a value is more likely a record's field than a piece of the text."""
+    is_shuffle = cause.origin is Origin.RANDOM and not AN_ID.search(cause.span.text)
+    is_plain = cause.is_declared or is_shuffle or cause.origin in (Origin.CLOCK, Origin.UNORDERED)
+    return not (part.is_placed or is_plain or names.may_be_kept(f"{part.text} {cause.span.text}"))
 
 
 def _is_short(prompt: Prompt) -> bool:

@@ -22,7 +22,17 @@ USER_WORDS = regex(r"(?:^|_)(?:user|human)(?:_|$)")
 PROMPT_FOLDER = regex(r"(?:\w+_)?prompts|prompt(?:_templates?)?|personas")
 SYSTEM_NAME = regex(r"(?:\w+_)?(?:system|instructions)")
 ALWAYS_PROMPTS = (".prompt", ".prompty")
-PROJECT_PAGES = ("readme", "changelog", "contributing", "test", "testing", "security", "roadmap")
+PROJECT_PAGES = (
+    "agents",
+    "claude",
+    "readme",
+    "changelog",
+    "contributing",
+    "test",
+    "testing",
+    "security",
+    "roadmap",
+)
 CODE = regex(r"^(`{3,}|~{3,}).*?^\1|`[^`\n]+`", re.DOTALL | re.MULTILINE)
 OTHER_OUTPUT = regex(r"\.(?:html?|eml|sql|conf|cfg|ini|sh|service|css|[jt]sx?|py|c|h|tex)\.")
 MAIL = regex(
