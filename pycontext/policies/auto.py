@@ -44,7 +44,7 @@ class Auto(StableFirst):
 
     def rewrite(self, request: Request, trip: Trip) -> Request:
         with LOCK:
-            layout = self._lay_out(request, trip)
+            layout = self.lay_out(request, trip)
             pacer = self._pacer_of(trip.target)
             if pacer.has_choices and not layout.is_repeat:
                 pacer.observe(layout)

@@ -95,7 +95,7 @@ class Mask(Step):
             )
 
     def rewrite(self, request: Request, trip: Trip) -> Request:
-        history = History(request)
+        history = trip.once(History, request)
         masked = self.mask_turns(history, history.old_turns(self.keep, self.stride))
         return masked if masked is request else mark_masked_part(trip.target, masked)
 

@@ -6,12 +6,15 @@ from collections.abc import Callable, Collection
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from pycontext import _core
 from pycontext.base.settings import Settings
 from pycontext.caches.models import Models
 from pycontext.shapes import ANTHROPIC, CHAT, RESPONSES, Message, Shape
+
+A = TypeVar("A")
+T = TypeVar("T")
 
 MAX_TARGETS = 256
 CHARACTERS_PER_TOKEN = 4
@@ -80,8 +83,8 @@ class Target:
         return bool(2 * characters < CHARACTERS_PER_TOKEN * self.rules.values.get("minimum", 0))
 
 
-Outlines = dict[int, tuple[list[Message], _core.Outline]]
-"""By the identity of each list."""
+Memo = dict[tuple[object, int], tuple[object, Any]]
+"""By a function and the identity of its argument: that argument, and the result."""
 Targets = Callable[[str, str, Shape], Target]
 
 
@@ -112,7 +115,7 @@ class Route:
     """Thinking that is known or suspected to be bound to another prefix."""
     remarks: set[str] = field(default_factory=set)
     """What the policies could not fix, or gave up. Keys of `findings.rejections.REMARKS`."""
-    outlines: Outlines = field(default_factory=dict)
+    memo: Memo = field(default_factory=dict)
 
     def hear(self, marks: Collection[str]) -> None:
         for listener in self.listeners if marks else ():
@@ -128,11 +131,15 @@ class Trip:
         self.has_moved_messages = False
         """A step has left some out or put some in, which can upset the order of roles."""
 
+    def once(self, function: Callable[[A], T], argument: A) -> T:
+        """Nobody may change the argument or the result afterwards."""
+        if (known := self.route.memo.get(key := (function, id(argument)))) is None:
+            known = self.route.memo[key] = argument, function(argument)
+        result: T = known[1]
+        return result
+
     def outline(self, messages: list[Message]) -> _core.Outline:
-        """Worked out once for each list, which nobody may change afterwards."""
-        if id(messages) not in (known := self.route.outlines):
-            known[id(messages)] = messages, _core.Outline(messages)
-        return known[id(messages)][1]
+        return self.once(_core.Outline, messages)
 
 
 ROUTE: ContextVar[Route | None] = ContextVar("route", default=None)

@@ -28,7 +28,7 @@ class Window(Step):
             raise InputError(f"stride must be at most the size, {self.size}, not {self.stride}")
 
     def rewrite(self, request: Request, trip: Trip) -> Request:
-        history = History(request)
+        history = trip.once(History, request)
         messages = history.messages
         counted = [index for index in range(history.end) if index not in history.protected]
         if len(counted) <= self.size or not history:
@@ -52,7 +52,7 @@ class UserOnly(Step):
         units.count("stride", self.stride)
 
     def rewrite(self, request: Request, trip: Trip) -> Request:
-        history = History(request)
+        history = trip.once(History, request)
         cut = history.start_of(history.old_turns(self.keep, self.stride))
         old = (
             message if index in history.protected else user_part(history.shape, message)
@@ -78,7 +78,7 @@ class Scope(Step):
             raise InputError(f"turns must be a list of whole numbers, not {self.turns!r}")
 
     def rewrite(self, request: Request, trip: Trip) -> Request:
-        history = History(request)
+        history = trip.once(History, request)
         count = len(history)
         chosen = {turn % count for turn in (*self.turns, -1) if -count <= turn < count}
         return history.select(index for turn in chosen for index in history.turn(turn))

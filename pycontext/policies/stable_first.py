@@ -78,9 +78,9 @@ class StableFirst(Step):
 
     def rewrite(self, request: Request, trip: Trip) -> Request:
         with LOCK:
-            return self._lay_out(request, trip).request
+            return self.lay_out(request, trip).request
 
-    def _lay_out(self, request: Request, trip: Trip) -> Layout:
+    def lay_out(self, request: Request, trip: Trip) -> Layout:
         records = self._records
         given = Given(self._restore_order(request, trip), trip, records)
         lineage, before = given.lineage, None

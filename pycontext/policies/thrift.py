@@ -49,11 +49,12 @@ class Thrift:
 
     def rewrite(self, request: Request, trip: Trip, markers: int) -> tuple[Request, list[int]]:
         """Also gives the messages before which the spare `markers` would help the next edit."""
-        history, target = History(request), trip.target
+        target = trip.target
         window = self._window or target.window
         room = FULL * (window or math.inf)
-        if not target.rates.read and sizes.request_tokens(request) < room:
+        if not target.rates.read and (not window or sizes.request_tokens(request) < room):
             return request, []  # Where a hit is free, masking saves nothing.
+        history = trip.once(History, request)
         fixed = sizes.request_tokens(history.with_messages(history.messages[: history.start_of(0)]))
         plan, size = self._plan(history, target, room - fixed, markers)
         indexes = {index for turn in plan.masked for index in history.turn(turn)}

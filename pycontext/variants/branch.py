@@ -15,8 +15,9 @@ from pycontext.engine.log_pass import Branch
 from pycontext.findings.notes import Note
 from pycontext.findings.rejections import Rule
 from pycontext.logs.tally import SkippedLine
-from pycontext.policies.route import ROUTE, Route, Targets, Trip
-from pycontext.policies.step import Step, is_supported
+from pycontext.policies.route import ROUTE, Memo, Route, Targets, Trip
+from pycontext.policies.stable_first import Layout
+from pycontext.policies.step import is_supported
 from pycontext.variants.drafts import Draft
 from pycontext.variants.entries import Entries, Entry, is_same_body, marks_in_response
 from pycontext.variants.evidence import Evidence
@@ -83,21 +84,20 @@ class Outcome:
         return self.price / base.price - 1 if is_alike and base.price else None
 
 
-class SharedLayout(Step):
-    """Most variants start with `stable-first`, which need only run once for each request."""
+class SharedLayout:
+    """Most variants start with `stable-first` or `auto`, and each lays a request out only once."""
 
-    def __init__(self, entries: Entries) -> None:
-        self._entries = entries
-        self.layout: Step | None = None
+    def __init__(self, lay_out: Callable[[policies.Request, Trip], Layout]) -> None:
+        self._lay_out = lay_out
 
-    def rewrite(self, request: policies.Request, trip: Trip) -> policies.Request:
-        if (entry := self._entries.current).laid_out is None and self.layout is not None:
-            route = replace(trip.route, remarks=set())
-            entry.laid_out = self.layout.rewrite(request, Trip(route, trip.target)), route
-        request, route = entry.laid_out or (request, trip.route)
-        trip.route.remarks |= route.remarks
-        trip.route.void_seals |= route.void_seals
-        return request
+    def __call__(self, request: policies.Request, trip: Trip) -> Layout:
+        if (known := trip.route.memo.get(key := (self, id(request)))) is None:
+            own = Trip(replace(trip.route, remarks=set()), trip.target)
+            known = trip.route.memo[key] = request, self._lay_out(request, own)
+        layout: Layout = known[1]
+        trip.route.remarks |= layout.given.trip.route.remarks
+        trip.route.void_seals |= layout.given.trip.route.void_seals
+        return layout
 
 
 class VariantBranch(Branch[Outcome]):
@@ -108,7 +108,7 @@ class VariantBranch(Branch[Outcome]):
         outcome: Outcome,
         around: Surroundings,
         targets: Targets,
-        shared: SharedLayout,
+        shared: dict[type, SharedLayout],
     ) -> None:
         super().__init__(log)
         self._entries = entries
@@ -119,25 +119,30 @@ class VariantBranch(Branch[Outcome]):
             partial(_checked, step.function) if step.function else step.policy(around)
             for step in steps
         ]
-        if self._steps and type(first := self._steps[0]) is policies.StableFirst:
-            shared.layout, self._steps[0] = shared.layout or first, shared
+        if self._steps and isinstance(first := self._steps[0], policies.StableFirst):
+            layout = shared.setdefault(type(first), SharedLayout(first.lay_out))
+            first.lay_out = layout  # type: ignore[method-assign]
         self._policy = policies.compose(*self._steps)
+        self._batch = _core.Batch()
         self._replay = _core.Replay(self.models.cache_of, self.models.prices.find)
         self._replay.since = log.calendar.counted_from
 
-    def policy(self, fed: list[Entry]) -> _core.Batch:
-        batch, outcome = _core.Batch(), self._outcome
-        for entry in fed:
-            record = entry.record
-            if entry.body and not is_same_body(body := self._rewritten(entry), entry.body):
-                record = entry.wrap(body)
-                outcome.changed_requests += entry.is_counted
-                entry.sent.append(body)
-            elif entry.body:
-                entry.sent.append(entry.body)
-            self._entries.add(batch, entry, record)
-            if outcome.draft is not None and entry.is_counted:
-                outcome.draft.add(entry, record)
+    def rewrite(self, entry: Entry, memo: Memo) -> None:
+        """`memo` has what other variants have worked out for this entry."""
+        record, outcome = entry.record, self._outcome
+        if entry.body and not is_same_body(body := self._rewritten(entry, memo), entry.body):
+            record = entry.wrap(body)
+            outcome.changed_requests += entry.is_counted
+            entry.sent.append(body)
+        elif entry.body:
+            entry.sent.append(entry.body)
+        self._entries.add(self._batch, entry, record)
+        if outcome.draft is not None and entry.is_counted:
+            outcome.draft.add(entry, record)
+
+    def policy(self, fed: None) -> _core.Batch:
+        """All that was rewritten since the last time."""
+        batch, self._batch = self._batch, _core.Batch()
         self.reject(batch.skipped)
         return batch
 
@@ -162,12 +167,11 @@ class VariantBranch(Branch[Outcome]):
         outcome.broken_rules = Counter({rule: one.requests for rule, one in counts if one.requests})
         return outcome
 
-    def _rewritten(self, entry: Entry) -> Any:
+    def _rewritten(self, entry: Entry, memo: Memo) -> Any:
         request = entry.request
         self._entries.current = entry
         time = None if request.time is None else request.time / 1e6
-        route = Route(self._targets, request.model, request.provider, time, entry.shape)
-        route.outlines = entry.outlines
+        route = Route(self._targets, request.model, request.provider, time, entry.shape, memo=memo)
         token = ROUTE.set(route)
         try:
             body = self._policy(entry.body or {})

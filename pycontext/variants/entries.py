@@ -17,7 +17,6 @@ from pycontext.logs.formats.reader import Log
 from pycontext.logs.loose_json import Json, decoded, fields, spelling
 from pycontext.logs.scanning import Scanner
 from pycontext.policies.predecessors import find_marks
-from pycontext.policies.route import Outlines, Route
 from pycontext.shapes import INTERACTIONS, SHAPES, Shape, shape_of
 
 FLAT_USAGE = ("prompt_tokens", "input_tokens", "inputTokens")
@@ -43,9 +42,6 @@ class Entry:
     """Puts another body in the record."""
     is_counted: bool
     """Or else it is before the range of time, and only warms the policies and the cache."""
-    laid_out: tuple[Json, Route] | None = None
-    """What `stable-first` made of the body, for the variants that start with it."""
-    outlines: Outlines = field(default_factory=dict)
     sent: list[Json] = field(default_factory=list)
     """The body under each variant that has had its turn."""
 
@@ -116,7 +112,7 @@ def is_same_body(one: Json, other: Json) -> bool:
             return all(map(is_same, mine, theirs))
         return json.dumps(mine) == json.dumps(theirs)
 
-    return one == other and all(is_same(one[key], other[key]) for key in one)
+    return one == other and all(map(is_same, one.values(), map(other.get, one)))
 
 
 def _same(body: Json) -> Any:

@@ -12,10 +12,10 @@ from pycontext.base.errors import InputError
 from pycontext.base.memory import MemoryLimitError
 from pycontext.caches.models import Models
 from pycontext.engine.log_input import LogInput, Progress, read_in_order, weight_of
-from pycontext.engine.log_pass import COPIES_OF_TEXT, Branch, Pass
+from pycontext.engine.log_pass import COPIES_OF_TEXT, Pass
 from pycontext.findings.notes import Limit
 from pycontext.logs.formats.reader import Log
-from pycontext.policies.route import targets_of
+from pycontext.policies.route import Memo, targets_of
 from pycontext.policies.summaries import Summariser, Task, extractive
 from pycontext.tokens.counters import total_tokens
 from pycontext.variants.branch import Outcome, SharedLayout, VariantBranch
@@ -86,7 +86,7 @@ class Replayer:
         with closing(log.batches()) as batches:
             chunks = (self._surveyed(log, entries, batch) for batch in batches)
             start = self._start_of(chunks)
-            shared, recipes = SharedLayout(entries), plan(self.has_markers)
+            shared, recipes = dict[type, SharedLayout](), plan(self.has_markers)
             outcomes = [Outcome(recipe, self._new_draft()) for recipe in recipes]
             branches = [self._branch(log, entries, outcome, shared) for outcome in outcomes]
             tally = partial(
@@ -95,7 +95,8 @@ class Replayer:
             turns = Turns(self.models.settings.store_bytes // 2, tally, on_turn)
             with closing(Pass(log, branches)) as log_pass:
                 for chunk in chain(_drained(start), chunks):
-                    log_pass.feed(chunk.entries, chunk.weight)
+                    _rewrite(chunk.entries, branches)
+                    log_pass.feed(None, chunk.weight)
                     for entry in chunk.entries if self._counts_evidence else ():
                         file = log.file_of(entry.request.location)
                         # A malformed call, which the provider would refuse, shows no next step.
@@ -145,8 +146,8 @@ class Replayer:
         return start
 
     def _branch(
-        self, log: LogInput, entries: Entries, outcome: Outcome, shared: SharedLayout
-    ) -> Branch[Outcome]:
+        self, log: LogInput, entries: Entries, outcome: Outcome, shared: dict[type, SharedLayout]
+    ) -> VariantBranch:
         def assumed(ask: Callable[[], T]) -> Callable[[], T]:
             def answer() -> T:
                 outcome.assumptions.append((ask, found := ask()))
@@ -188,6 +189,15 @@ class Replayer:
             else outcome.overhead_cost + price
         )
         return answer
+
+
+def _rewrite(entries: list[Entry], branches: list[VariantBranch]) -> None:
+    """One entry at a time, while it is in the processor's cache."""
+    for entry in entries:
+        memo: Memo = {}
+        for branch in branches:
+            branch.rewrite(entry, memo)
+        memo.clear()  # It refers to itself.
 
 
 def _drained(items: deque[T]) -> Iterator[T]:
