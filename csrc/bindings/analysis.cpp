@@ -252,7 +252,7 @@ void register_analysis(py::module_& module) {
       });
   py::class_<Analysis, Replay>(module, "Analysis")
       .def(py::init<Analysis::Choose, PriceList::Find, NameChange,
-                    std::set<std::string, std::less<>>, std::size_t>())
+                    std::set<std::string, std::less<>>, std::size_t, std::size_t>())
       .def("look_ahead", &Analysis::look_ahead, WithoutGil())
       .def_property_readonly("breaks",
                              [](const Analysis& analysis) { return analysis.breaks.groups(); })

@@ -25,14 +25,28 @@ struct Key {
   std::size_t kind = 0;
 };
 
-/// `repeated` is how much of the predecessor had itself been sent before.
-void set_stability(Relation& relation, const PrefixTree::Match& match, std::size_t repeated) {
+/// Makes it the predecessor if it shares more than the present one. True if so.
+bool try_predecessor(CallPtr earlier, const Call& call, Relation& relation) {
+  if (!earlier || earlier == relation.predecessor) return false;
+  Overlap overlap = find_overlap(earlier->prompt, call.prompt);
+  const TokenRange all{0, call.prompt.size};
+  if (relation.predecessor && overlap.shared_within(all) <= relation.overlap.shared_within(all))
+    return false;
+  relation.predecessor = std::move(earlier);
+  relation.overlap = std::move(overlap);
+  return true;
+}
+
+void set_stability(Lead& lead) {
   constexpr std::size_t kPastTheChange = 48;
+  Relation& relation = lead.relation;
+  const std::size_t repeated = lead.chosen.repeated;
   const std::size_t change = relation.overlap.prefix;
   const std::size_t enough =
       std::min(change + kPastTheChange, relation.predecessor->prompt.size - 1);
   relation.was_stable =
-      std::max(repeated, match.tokens == change ? match.shared_by_conversations : 0) >= enough;
+      std::max(repeated, relation.sent_prefix == change ? lead.shared_by_conversations : 0) >=
+      enough;
   relation.changed_there_before =
       repeated > 0 && repeated < enough && repeated + kPastTheChange > change;
 }
@@ -119,20 +133,28 @@ class Lineage::Keys {
   std::size_t own_count_ = 0;
 };
 
-Relation Lineage::add(const CallPtr& call, std::uint64_t scope, bool needs_markers) {
+void Lead::choose_rival(const Call& call) {
+  for (Earlier& rival : rivals) {
+    if (try_predecessor(std::move(rival.call), call, relation)) chosen = rival;
+  }
+}
+
+Lead Lineage::add(const CallPtr& call, std::uint64_t scope, bool needs_markers) {
   const auto serial = static_cast<Serial>(remembered_.size());
   const Keys keys(call->request, scope);
   for (const Key& key : keys.own_keys()) newest_.prefetch({&key.code, 1});
-  Relation relation;
+  Lead lead;
+  Relation& relation = lead.relation;
   Serial previous_turn = 0;
   const auto candidates = find_candidates(keys);
   for (const Serial candidate : candidates) {
-    if (try_predecessor(candidate, *call, relation)) previous_turn = candidate;
+    if (try_predecessor(call_of(candidate), *call, relation)) previous_turn = candidate;
   }
   const bool continues = relation.same_conversation = previous_turn != 0;
   Remembered* earlier = continues ? &remembered_[previous_turn] : nullptr;
   PrefixTree::Branch start{scope};
   if (continues) {
+    lead.chosen = {previous_turn, earlier->sent_prefix, {}};
     relation.follows_reply = !relation.predecessor->request.reply.empty();
     relation.same_scope = earlier->scope == scope;
     if (relation.same_scope && relation.overlap.prefix > earlier->last_branch.depth)
@@ -141,38 +163,30 @@ Relation Lineage::add(const CallPtr& call, std::uint64_t scope, bool needs_marke
   const auto match = prefixes_.add(start, *call, serial, !continues);
   relation.sent_prefix = match.tokens;
   relation.prefix_last_sent = match.last_sent;
+  lead.shared_by_conversations = match.shared_by_conversations;
   const bool is_fork = !candidates.empty() && keys.has_answer();
   const bool is_short = std::max(call->prompt.size, call->scaled_size()) < kSharedPassage;
   if (!continues && is_short && !needs_markers) {
-    if (!is_fork && match.serial != 0) earlier = &remembered_[match.serial];
+    if (!is_fork) lead.chosen.serial = match.serial;
   } else if (!continues && is_fork) {
     // A fork from an old turn, which changes nothing.
-    try_predecessor(match.serial, *call, relation);
+    try_predecessor(call_of(match.serial), *call, relation);
     relation.overlap.ranges.clear();
   } else if (!continues) {
-    // The later of the two comes first and so wins a tie, which makes for the nearest example.
+    // Between conversations, text that only one of them repeated does not count as stable.
+    const auto rival = [&](Serial other) {
+      return Lead::Earlier{other, remembered_[other].opening_prefix, call_of(other)};
+    };
+    // The later of the two comes first, which makes for the nearest example.
     const Serial similar = find_by_passage(*call, match.tokens, serial);
-    if (remembered_[similar].scope == scope && try_predecessor(similar, *call, relation))
-      earlier = &remembered_[similar];
-    if (try_predecessor(match.serial, *call, relation)) earlier = &remembered_[match.serial];
+    if (remembered_[similar].scope == scope) lead.rivals[0] = rival(similar);
+    if (match.serial != lead.rivals[0].serial) lead.rivals[1] = rival(match.serial);
   }
   const auto sent_prefix = static_cast<std::uint32_t>(match.tokens);
-  const auto resent =
-      std::max(static_cast<std::uint32_t>(relation.overlap.shared_within({0, call->prompt.size})),
-               sent_prefix);
-  if (earlier != nullptr && resent > earlier->resent)
-    relation.first_resent = resent - std::exchange(earlier->resent, resent);
-  // Between conversations, text that only one of them repeated does not count as stable.
-  if (relation.predecessor)
-    set_stability(relation, match,
-                  continues            ? earlier->sent_prefix
-                  : earlier != nullptr ? earlier->opening_prefix
-                                       : 0);
-  place_in_conversation(keys, continues ? earlier : nullptr, relation);
+  place_in_conversation(keys, earlier, relation);
   remember({.scope = scope,
             .last_branch = match.last_branch,
             .last_key = {},
-            .resent = resent,
             .sent_prefix = sent_prefix,
             .opening_prefix = continues ? earlier->opening_prefix : sent_prefix,
             .conversation = static_cast<std::uint32_t>(relation.conversation),
@@ -182,20 +196,22 @@ Relation Lineage::add(const CallPtr& call, std::uint64_t scope, bool needs_marke
                             relation.overlap.prefix == relation.predecessor->prompt.size;
   if (only_appends) drop_old_turn(previous_turn);
   calls_.add(call, previous_turn);
-  return relation;
+  return lead;
 }
 
-bool Lineage::try_predecessor(Serial candidate, const Call& call, Relation& relation) {
-  if (candidate == 0 || remembered_[candidate].is_dropped) return false;
-  CallPtr earlier = calls_.get(candidate);
-  if (earlier == relation.predecessor) return false;
-  Overlap overlap = find_overlap(earlier->prompt, call.prompt);
-  const TokenRange all{0, call.prompt.size};
-  if (relation.predecessor && overlap.shared_within(all) <= relation.overlap.shared_within(all))
-    return false;
-  relation.predecessor = std::move(earlier);
-  relation.overlap = std::move(overlap);
-  return true;
+Relation Lineage::complete(Lead lead, const Call& call) {
+  Relation& relation = lead.relation;
+  const auto resent = static_cast<std::uint32_t>(
+      std::max(relation.overlap.shared_within({0, call.prompt.size}), relation.sent_prefix));
+  if (const Serial earlier = lead.chosen.serial; earlier != 0 && resent > resent_[earlier])
+    relation.first_resent = resent - std::exchange(resent_[earlier], resent);
+  resent_.push_back(resent);
+  if (relation.predecessor) set_stability(lead);
+  return std::move(relation);
+}
+
+CallPtr Lineage::call_of(Serial serial) {
+  return serial == 0 || remembered_[serial].is_dropped ? nullptr : calls_.get(serial);
 }
 
 // So most turns of a sound log never reach the spool. The later turns have taken over its edge of

@@ -35,6 +35,24 @@ struct Relation {
   std::size_t first_resent = 0;
 };
 
+/// A relation that is not yet complete. A first request has yet to be compared with its rivals,
+/// which is much of the work, and needs none of the tables.
+struct Lead {
+  struct Earlier {
+    Serial serial = 0;
+    std::uint32_t repeated = 0;  ///< How much of it had itself been sent before.
+    CallPtr call;
+  };
+
+  /// Makes the rival that shares most the predecessor. The first wins a tie.
+  void choose_rival(const Call& call);
+
+  Relation relation;
+  Earlier chosen;  ///< The one whose tokens count as sent again.
+  std::array<Earlier, 2> rivals;
+  std::size_t shared_by_conversations = 0;
+};
+
 /// Finds each request's predecessor from content alone. It forgets nothing: a few fingerprints of
 /// each request stay in its tables, and lead to its text in the archive.
 class Lineage {
@@ -43,7 +61,9 @@ class Lineage {
 
   /// Requests of one scope, and no others, can share a cache. Unless it `needs_markers`, a first
   /// request that is too short to lose a passage gets no predecessor.
-  Relation add(const CallPtr& call, std::uint64_t scope, bool needs_markers);
+  Lead add(const CallPtr& call, std::uint64_t scope, bool needs_markers);
+  /// Takes each lead once its rival is chosen, in order. It may run on another thread than `add`.
+  Relation complete(Lead lead, const Call& call);
 
   /// Numbers a conversation that has no text, which `UsageLedger` follows.
   std::uint32_t new_conversation() { return ++conversations_; }
@@ -58,7 +78,6 @@ class Lineage {
     PrefixTree::Branch last_branch;
     ShortDigest last_key;  ///< That of the newest exchange, or of the only message.
     std::array<Serial, kKindsOfKey> previous{};  ///< Who had each of its keys before.
-    std::uint32_t resent = 0;                    ///< The most of its tokens that were sent twice.
     std::uint32_t sent_prefix = 0;
     std::uint32_t opening_prefix = 0;  ///< That of its conversation's first request.
     std::uint32_t conversation = 0;
@@ -70,8 +89,8 @@ class Lineage {
 
   /// The likely predecessors, likeliest first.
   [[nodiscard]] std::vector<Serial> find_candidates(const Keys& keys) const;
-  /// Makes the candidate the predecessor if it shares more than the present one. True if so.
-  bool try_predecessor(Serial candidate, const Call& call, Relation& relation);
+  /// Null if it is 0 or was dropped.
+  CallPtr call_of(Serial serial);
   Serial find_by_passage(const Call& call, std::size_t sent_prefix, Serial serial);
   void drop_old_turn(Serial predecessor);
   void place_in_conversation(const Keys& keys, Remembered* earlier, Relation& relation);
@@ -83,6 +102,7 @@ class Lineage {
   SpillingMap<Serial, ShortDigest> newest_;  ///< The latest for each key.
   PrefixTree prefixes_{calls_};
   PassageIndex passages_;
+  SpillingList<std::uint32_t> resent_{1};  ///< The most of each one's tokens that were sent twice.
 };
 
 }  // namespace pycontext

@@ -168,9 +168,18 @@ class Aligner {
     }
   }
 
+  /// What was appended resembles what was dropped only by chance, unless it does so at length.
+  [[nodiscard]] std::size_t shortest_match(const PlacedPiece* placed) const {
+    return placed->start < changed_end_ ? kShortestMatch : kSharedPassage;
+  }
+
   void match_stretches() {
     std::size_t size = 0;
     for (const PlacedPiece* placed : unmatched_earlier_) size += rest(placed).size();
+    std::erase_if(unmatched_later_, [&](const PlacedPiece* placed) {
+      return std::min(rest(placed).size(), size) < shortest_match(placed);
+    });
+    if (unmatched_later_.empty()) return;
     std::vector<Token> unmatched;
     unmatched.reserve(size);
     for (const PlacedPiece* placed : unmatched_earlier_)
@@ -178,10 +187,8 @@ class Aligner {
     const GramIndex index(unmatched);
     for (const PlacedPiece* placed : unmatched_later_) {
       const std::size_t start = placed->end() - rest(placed).size();
-      // What was appended resembles what was dropped only by chance, unless it does so at length.
-      const std::size_t shortest = placed->start < changed_end_ ? kShortestMatch : kSharedPassage;
       index.each_match(rest(placed), [&](TokenRange found) {
-        if (found.size() >= shortest) cover(start + found.begin, start + found.end);
+        if (found.size() >= shortest_match(placed)) cover(start + found.begin, start + found.end);
       });
     }
   }

@@ -26,13 +26,15 @@ namespace pycontext {
 class Analysis final : public Replay {
  public:
   Analysis(Choose choose, PriceList::Find find_prices, NameChange name_change,
-           std::set<std::string, std::less<>> document_tools, std::size_t lineage_bytes)
+           std::set<std::string, std::less<>> document_tools, std::size_t lineage_bytes,
+           std::size_t threads)
       : Replay(std::move(choose), std::move(find_prices)),
         breaks(std::move(name_change)),
         composition(std::move(document_tools)),
         lineage_(lineage_bytes),
         most_recent_keys_(lineage_bytes / 4 / sizeof(BlockKey)),
-        most_tokens_ahead_(lineage_bytes / 64) {}
+        most_tokens_ahead_(lineage_bytes / 64),
+        threads_(threads) {}
 
   /// Finds the calls' predecessors. Another thread may do that ahead of `add`, in the same order.
   void look_ahead(const CallBatch& batch);
@@ -59,13 +61,13 @@ class Analysis final : public Replay {
   struct Related {
     Model* model = nullptr;
     std::uint64_t scope = 0;
-    Relation relation;
+    Lead lead;
     std::unique_ptr<Verdict> from_usage;  ///< Set for an incomplete prompt.
   };
 
   Related relate(const CallPtr& call);
   Row account_for(const CallPtr& call, Related related);
-  Verdict judge_by_cache(const CallPtr& call, Visit& visit, const Related& related);
+  Verdict judge_by_cache(const CallPtr& call, Visit& visit, const Relation& relation, Cache& cache);
 
   std::mutex relating_;  ///< Guards the models' table, and the members down to the next gap.
   Lineage lineage_;
@@ -80,6 +82,7 @@ class Analysis final : public Replay {
   std::size_t recent_keys_ = 0;
   std::size_t most_recent_keys_;
   std::size_t most_tokens_ahead_;
+  std::size_t threads_;
 };
 
 }  // namespace pycontext

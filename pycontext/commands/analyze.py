@@ -150,6 +150,7 @@ class AnalysisBranch(Branch[Analysis]):
             name_change,
             set(settings.document_tools),
             settings.store_bytes,
+            settings.threads,
         )
         self.analysis.since = log.calendar.counted_from
         tables = [list(map(keys.index, table)) for table in self._tables.values()]
