@@ -125,6 +125,8 @@ class Place(NamedTuple):
         """Whether a constant flag from the caller makes this arm of the test impossible."""
         while isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
             test, way = test.operand, 1 - way
+        if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or) == bool(way):
+            return any(self.rules_out(side, way) for side in test.values)
         if not (
             isinstance(test, ast.Name) and self.frame.caller and test.id in self.frame.arguments
         ):
