@@ -152,6 +152,7 @@ OUTER = """
 {%- macro tick(m) %}{% set s = namespace(n=1) %}{% set s.n = 2 %}{{ s.n }}{% endmacro %}
 {%- macro show(m) %}{{ m.role }}{{ opening }}{% endmacro %}
 {%- macro apply(macros, m) %}{{ macros[0](m) }}{% endmacro %}
+{%- macro rarely(m) %}{% if m.content == 'b' %}{{ count() }}{{ rest | length }}{% endif %}{% endmacro %}
 {%- macro count() %}{% set ns.n = ns.n + 1 %}{% endmacro %}
 {%- macro both(m) %}{{ show(m) }}{{ size }}{% endmacro %}{% set alias = show %}
 """
@@ -170,6 +171,7 @@ PASS_STEPS = [
     "{% if loop.index == 2 %}{{ roles | join }}{{ size }}{% endif %}",
     "{% set own = show %}{{ own(m) }}",
     "{{ tick(m) }}",
+    "{{ rarely(m) }}",
     "{{ apply([show], m) }}",
     "{{ opening[loop.index0] }}",
     "{{ ns['l' ~ 'ast'] }}",

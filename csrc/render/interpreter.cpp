@@ -34,7 +34,11 @@ class Interpreter {
  public:
   Interpreter(const Program& program, std::optional<Microseconds> time, Workspace& space,
               std::vector<Value>& output)
-      : space_(space), output_(output), time_(time), slots_(program.slot_count()) {}
+      : space_(space),
+        output_(output),
+        time_(time),
+        slots_(program.slot_count()),
+        loads_(program.slot_count()) {}
 
   void set(std::size_t slot, const Value& value) { slots_[slot] = value; }
 
@@ -224,12 +228,17 @@ class Interpreter {
     });
   }
 
+  const Value& load(const Node& node) {
+    ++loads_[node.slot()];
+    return slots_[node.slot()];
+  }
+
   /// Where the value of a constant, a variable or its member stands. Null for any other node.
-  [[nodiscard]] const Value* locate(const Node& node) const {
-    if (node.op == Op::Load) return &slots_[node.slot()];
+  [[nodiscard]] const Value* locate(const Node& node) {
+    if (node.op == Op::Load) return &load(node);
     if (node.op == Op::Constant) return &node.value;
     if (node.op != Op::PlainAttribute || node.children[0].op != Op::Load) return nullptr;
-    const Value& owner = slots_[node.children[0].slot()];
+    const Value& owner = load(node.children[0]);
     if (!owner.is(Kind::Object)) return nullptr;
     const Value* member = owner.find(node.value.text());
     return member != nullptr ? member : &kUndefined;
@@ -366,8 +375,21 @@ class Interpreter {
       if (memo_) memo_->note({nullptr, at, value});
       return value;
     });
-    return space_.memoized({inputs, count},
-                           [&] { return expand(macro, {inputs + 1, parameters.size()}); });
+    const auto hidden_loads = [&] {
+      std::size_t total = 0;
+      for (std::size_t i = 0; i < reads.size(); ++i) {
+        if (is_identical(inputs[count - reads.size() + i], kUnloaded))
+          total += loads_[static_cast<std::size_t>(reads[i].integer)];
+      }
+      return total;
+    };
+    const auto is_pure = [&, before = hidden_loads()] { return hidden_loads() == before; };
+    const auto compute = [&] {
+      const Value result = expand(macro, {inputs + 1, parameters.size()});
+      if (memo_ && !is_pure()) memo_->spoil();
+      return result;
+    };
+    return space_.memoized({inputs, count}, compute, is_pure);
   }
 
   static bool is_absent(const Value& value) {
@@ -397,6 +419,7 @@ class Interpreter {
   std::vector<Value>& output_;
   std::optional<Microseconds> time_;
   std::vector<Value> slots_;
+  std::vector<std::size_t> loads_;  ///< How often each slot was loaded.
   std::size_t depth_ = 0;
   std::optional<LoopMemo> memo_;  ///< Of the outermost loop.
   std::size_t memo_slot_ = 0;     ///< The first of that loop's own slots.

@@ -6,13 +6,16 @@
 namespace pycontext::render {
 
 const LoopPass* LoopMemo::start(const Value& item, std::size_t output_size) {
-  key_.reset();
+  constexpr std::size_t kMostVersions = 4;  // One that keeps changing is quicker to run.
+  spoil();
   steps_.clear();
   undoing_.clear();
   output_start_ = output_size;
   if (!is_lasting(item)) return nullptr;
   key_ = digest(bytes_of(std::span(&item, 1)), loop_);
-  return space_->find_pass(*key_);
+  const LoopPass* known = space_->find_pass(*key_);
+  if (known != nullptr && known->versions == kMostVersions) spoil();
+  return known;
 }
 
 void LoopMemo::note(const LoopPass::Step& step) {
@@ -23,7 +26,7 @@ void LoopMemo::note(const LoopPass::Step& step) {
   if (step.node == nullptr && std::ranges::any_of(steps_, is_same_read)) return;
   // A macro that the pass calls is known by its node, since the call notes what it reads.
   const bool is_callee = step.node != nullptr && step.value.is(Kind::Macro);
-  if (!(is_lasting(step.value) || is_callee) || steps_.size() == kMostSteps) key_.reset();
+  if (!(is_lasting(step.value) || is_callee) || steps_.size() == kMostSteps) spoil();
   if (key_) steps_.push_back(step);
 }
 

@@ -9,6 +9,18 @@
 
 namespace pycontext::render {
 
+/// Stands for a variable that has no identity. What is memoised with it must not have loaded it.
+inline const Value kUnloaded = Value::of(Kind::Method).with(kStable);
+
+/// The value in one of a macro's `reads`, as an input of what is memoised. Those cover another
+/// macro that is called by its own name, and no other.
+[[nodiscard]] inline Value as_input(const Value& value, std::size_t slot) {
+  if (is_lasting(value) || value.is(Kind::Rope)) return value;
+  const bool is_covered =
+      value.is(Kind::Macro) && static_cast<const Node*>(value.pointer)->children[0].slot() == slot;
+  return is_covered ? value.with(kStable) : kUnloaded;
+}
+
 /// Spares a loop the passes that an earlier render made, so that a turn runs the template on its
 /// new messages alone.
 ///
@@ -39,6 +51,8 @@ class LoopMemo {
   }
 
   void note(const LoopPass::Step& step);
+  /// The pass has read what cannot be noted.
+  void spoil() { key_.reset(); }
   void remember(std::span<const Value> output);
 
  private:

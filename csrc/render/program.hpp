@@ -64,14 +64,6 @@ struct Node {
   [[nodiscard]] std::size_t slot() const { return static_cast<std::size_t>(value.integer); }
 };
 
-/// A variable's value, as an input of what is memoised. The `reads` of a macro's caller cover a
-/// macro that is called by its own name, and no other.
-[[nodiscard]] inline Value as_input(const Value& value, std::size_t slot) {
-  const bool is_covered =
-      value.is(Kind::Macro) && static_cast<const Node*>(value.pointer)->children[0].slot() == slot;
-  return is_covered ? value.with(kStable) : value;
-}
-
 /// A chat template, as parsed by jinja2 and lowered to JSON. Every variable is a numbered slot.
 class Program {
  public:

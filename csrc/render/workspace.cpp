@@ -35,8 +35,8 @@ void Workspace::keep_pass(Digest key, std::span<const LoopPass::Step> steps,
                           std::span<const Value> output) {
   constexpr std::size_t kBytesInTable = 2 * (sizeof(Digest) + sizeof(LoopPass));
   if (bytes() + output.size_bytes() > bytes_at_start_ + (limits_.bytes / 4)) return;
-  if (passes_.find(key) == nullptr) pass_bytes_ += kBytesInTable;
   LoopPass& pass = passes_.find_or_add(key, {});
+  if (pass.versions++ == 0) pass_bytes_ += kBytesInTable;
   pass_bytes_ -= pass.bytes();
   pass.steps.assign(steps.begin(), steps.end());
   pass.output.assign(output.begin(), output.end());

@@ -71,6 +71,7 @@ struct LoopPass {
   };
   pool::Vector<Step> steps;
   pool::Vector<Value> output;
+  std::size_t versions = 0;
 
   [[nodiscard]] std::size_t bytes() const {
     return (steps.capacity() * sizeof(Step)) + (output.capacity() * sizeof(Value));
@@ -150,12 +151,18 @@ class Workspace {
   /// The first input names the computation.
   template <class Compute>
   Value memoized(std::span<const Value> inputs, Compute compute) {
+    return memoized(inputs, compute, [] { return true; });
+  }
+  /// `is_pure` is asked afterwards, whether the inputs were all that it depended on.
+  template <class Compute, class IsPure>
+  Value memoized(std::span<const Value> inputs, Compute compute, IsPure is_pure) {
     const auto key = identity(inputs);
     if (!key) return compute();
     if (const auto* known = memo_.find(*key)) return known->value;
-    const Value result = keep_string(compute());
+    const Value result = compute();
+    if (!is_pure()) return result;
     make_room(key->size());
-    return memo_.insert(*key, result).value;
+    return memo_.insert(*key, keep_string(result)).value;
   }
 
   [[nodiscard]] const LoopPass* find_pass(Digest key) const { return passes_.find(key); }
