@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterator
 from functools import lru_cache
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from pycontext.base.errors import InputError
+from pycontext.base.files import StrPath
 
 LOG_SUFFIXES = {
     *(".json", ".jsonl", ".ndjson", ".log", ".har", ".traj"),
@@ -16,11 +17,9 @@ COPIES = (*ARCHIVE_SUFFIXES, ".bak", ".old", ".orig")
 WRITTEN_BY_COMPARE = "as-logged.jsonl"
 
 
-def files_below(
-    folder: Path, entered: set[Path], real: Path | None = None
-) -> Iterator[os.DirEntry[str]]:
+def files_below(folder: StrPath, entered: set[str], real: str = "") -> Iterator[os.DirEntry[str]]:
     """Through links too, and each folder once. Hidden ones are left out."""
-    entered.add(real := real or folder.resolve())
+    entered.add(real := real or _resolved(folder))
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     except OSError as error:
@@ -29,9 +28,14 @@ def files_below(
         if not _is_folder(entry):
             yield entry
             continue
-        inner = Path(entry.path).resolve() if entry.is_symlink() else real / entry.name
-        if inner not in entered and not real.is_relative_to(inner):
-            yield from files_below(Path(entry.path), entered, inner)
+        inner = _resolved(entry.path) if entry.is_symlink() else f"{real}{entry.name}{os.sep}"
+        if inner not in entered and not real.startswith(inner):
+            yield from files_below(entry.path.removeprefix("./"), entered, inner)
+
+
+def _resolved(folder: StrPath) -> str:
+    """It ends in a separator. Text is several times as quick as a `Path`."""
+    return os.path.realpath(folder).rstrip(os.sep) + os.sep
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
