@@ -301,7 +301,9 @@ class Layout:
                         edit = ValueCause(Origin.EDIT, cause.changes, part.span, is_guess)
                         self._add_causes([edit], "user")
         self.add_messages(loop.over)
-        self.parts += [part for part in inner.parts if part.kind is Kind.MARKER][:1]
+        # Each alternative that holds the list comes by here, and only one of them is sent.
+        known = {part.span for part in self.parts if part.kind is Kind.MARKER}
+        self.parts += [p for p in inner.parts if p.kind is Kind.MARKER and p.span not in known][:1]
 
     def _add_each(self, loop: Each, role: str) -> None:
         for source in _lists_in(loop.over):

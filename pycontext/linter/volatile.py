@@ -89,7 +89,7 @@ LIVE_COMMAND = regex(
 LOOKS_UP = regex(r"(?:^|_)a?(?:search|lookup|retrieve|recall|query|relevant|similar|rerank)(?:_|$)")
 COUNTS_TOKENS = regex(r"(?:count|estimate|num|total)_(?:\w+_)?tokens\w*|(?:get_)?token_count")
 STORES = regex(
-    r"memor|\bmem0?\b|vector|index|collection|store|retriev|knowledge|kb|rag|embed|docs|chunk"
+    r"memor|\bmem0?\b|vector|index|collection|stor(?:e|age)|retriev|knowledge|kb|rag|embed|docs|chunk"
 )
 
 

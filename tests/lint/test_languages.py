@@ -283,6 +283,8 @@ def test_a_formatted_value_has_its_own_place(suffix, source):
         (".ts", "interface A<in out T> {\n a: 1\n in_progress: 2\n abstract: 3 }"),
         (".tsx", 'const a = <a href="b?c&d=e">f & g</a>, h = sql<{ a: 1 }>`i`;'),
         (".ts", "function f(): Promise<{ a: 1 }> { return sql<{ b: { c: 2 } }>`d`; }"),
+        (".ts", "const a = sql<[{ b: bigint }]>`c`, d = sql<\n Array<{ e: 1 }>\n>`f`;"),
+        (".ts", "const a = `${using}`, b = { ...(override['c'] as D | undefined) };"),
         (".ts", 'let a: import("a").B[] = [{ ...(c && { c }) }];'),
         (".tsx", "const a = <b>run c && d</b>;"),
         (".ts", 'const separator = "\0";'),

@@ -69,7 +69,7 @@ def _evaluate_call(node: ast.Call, arguments: Arguments, place: Place) -> Value:
     span, spelt = arguments.span, dotted(node.func)
     if (declared := place.frame.run.templates.known.declared(spelt, span)) is not None:
         return Unknown(f"{spelt}()", span, [declared.at_most(place.cap)])
-    if sites.calls_a_model(spelt):
+    if sites.calls_a_model(spelt) and not _only_builds(node.func, place):
         return Unknown("", span, [place.cause(Origin.REPLY, node)])
     if _runs_git(node) and (state := sources.of_call("git", arguments, place)) is not None:
         return state
@@ -117,6 +117,16 @@ def _evaluate_call(node: ast.Call, arguments: Arguments, place: Place) -> Value:
     if not any(isinstance(option, objects_with_fields) for option in options_of(subject)):
         return methods.method(subject, name, arguments, place)
     return for_each_option(subject, lambda option: _method(option, name, spelt, arguments, place))
+
+
+def _only_builds(callee: ast.expr, place: Place) -> bool:
+    """Such as `agent.generate_system_prompt` or `LlmContext.create`, whose names are misleading."""
+    if sites.BUILDER_NAME.search(names.last_word(dotted(callee))):
+        return True
+    match callee:
+        case ast.Attribute(value=ast.Name() as owner, attr="create") if owner.id[0].isupper():
+            return isinstance(place.value(owner), Class)
+    return False
 
 
 def _runs_git(call: ast.Call) -> bool:

@@ -32,6 +32,7 @@ from pycontext.linter.values import (
     followed,
     for_each_option,
     options_of,
+    searched,
 )
 from pycontext.linter.walks import causes_of, drop_causes, literals_in, with_cause
 
@@ -240,7 +241,8 @@ def slice_value(value: Value, start: Value, stop: Value, place: Place, span: Spa
         return value
     if any(cause.origin is Origin.CLOCK for cause in value.causes):
         return operations.apply("slice", value, [start, stop], span)
-    start = next((one for one in options_of(start) if isinstance(one, FromEnd)), start)
+    starts = options_of(searched(start, 2) if has_history(value) else start)
+    start = next((one for one in starts if isinstance(one, FromEnd)), start)
     if isinstance(start, FromEnd) and (stop is NOTHING or isinstance(stop, FromEnd)):
         return newest(value, start.count, place, span)
     if stop is not NOTHING and any(cause.origin is Origin.NEWEST_FIRST for cause in value.causes):

@@ -10,6 +10,7 @@ from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.values import Unknown, Value
 
 WORKING_FOLDER = ("os.getcwd", "pathlib.Path.cwd", "process.cwd", "os.Getwd")
+QUERY_KEYS = ("query", "query_text", "query_texts")
 
 
 def of_call(path: str, arguments: Arguments, place: Place) -> Value | None:
@@ -18,6 +19,7 @@ def of_call(path: str, arguments: Arguments, place: Place) -> Value | None:
     if not volatile.may_be_volatile(path):
         return None
     values = arguments.values()
+    values += [thunk() for key, thunk in arguments.keywords.items() if key in QUERY_KEYS]
     span, is_listing = arguments.span, volatile.LISTS_FILES.fullmatch(path)
     is_packaged = bool(is_listing) and _lists_own_files(values, place)
     cause = None if is_packaged else volatile.cause_of_call(path, values, span)

@@ -46,6 +46,7 @@ MOST_WRITERS = 8
 DEEPEST_HELPER = 8
 CHANGES_NOTHING = regex(r"log|print|console|append|push")
 TESTS_A_KEY = regex(r"[=!]==? *[\"']\w+| in [(\[{][\"'][^)\]}]*")
+RUNS_HOOKS = regex(r"(?i)^[^\n(]*(?:hook|plugin)\w*[.(]|\bhook: ")
 FINDS_A_USER = regex(r"(?is)(?:user|human).{0,200}\b(?:return|break)\b")
 PACKAGED = ("go", "rust")
 Remember = Callable[[Value], None]
@@ -264,6 +265,9 @@ def _after(
     new = named(_bound(event, place), name, place)
     if isinstance(event.step.node, ast.AnnAssign):
         new = typed(new, event.step.node.annotation, place)
+    if _mentions(event.node, name) and place.frame.module.has(RUNS_HOOKS, event.node):
+        given = next(node for node in expressions(event.node) if dotted(node) == name)
+        new = one_of([place.value(given), new])  # With no plug-in, it comes back as it was.
     if not is_past or value is None:
         return or_else(ways, new, value)
     is_count = isinstance(value, Const) and type(value.value) is int and not isinstance(new, Const)

@@ -15,19 +15,21 @@ GRAMMARS = {
 JAVASCRIPT = ("javascript", "language")
 FAR = 2**32 - 1
 OBJECT_TYPE = rb"\{(?:[^{}`]|\{(?:[^{}`]|\{[^{}`]*+\})*+\})*+\}"  # Up to three deep.
+TYPE_PIECE = rb"%s|[\w\[\]|,.\s]" % OBJECT_TYPE
 # Syntax that a grammar lacks, and what may stand in for it. Spaces fill the rest of its place.
 SCRIPT_STAND_INS = {
     rb"""(?<!await )\bimport\(\s*["'][^"'\n]*["'],?\s*\)(?=\.(?!then|catch)|\s*[>|\[])""": b"_",
     rb"(?<!} )&(?! \{)|(?<=&)&": b"|",  # In the text of JSX.
     rb"\0": b"_",
-    rb"(?<=[\w)])<(?:%s(?:\[])?|[\w\[\]|,. ]+)>(?=`)" % OBJECT_TYPE: b"",
+    rb"(?<=[\w)])<(?:%s|<(?:%s)++>)++>(?=`)" % (TYPE_PIECE, TYPE_PIECE): b"",
     rb"(?<=export )type(?= \*)|(?<=import )defer(?= \*)|\baccessor(?= [\w#])": b"",
     rb"(?<=[{,] )t(?=ype(?:,| }))": b"_",
     rb"(?<=abstract )override\b": b"",
     rb"""(?<=["'] )(?:with|assert) \{[^{}]*\}""": b"",
     rb"(?:(?<=<)|(?<=, ))(?:in out|in|out)(?= [A-Z])": b"",
     rb"\b(?:await )?using(?= \w+ (?:=|of ))": b"const",
-    rb"\b(?=in[\d_]|(?:in|abstract|accessor|using)(?:\??:| =|\.))\w": b"_",  # Not as keywords.
+    rb"\bi(?=n(?:[\d_]|\??:| =|\.))": b"_",  # Not as keywords.
+    rb"\b(?=(?:abstract|accessor|override|using)(?: =|[?:.,;)}\[]))\w": b"_",
 }
 STAND_INS = {
     "javascript": SCRIPT_STAND_INS,
