@@ -1,6 +1,8 @@
 """What is known of a value without running anything. Templates and code both evaluate to these."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import count
 from types import MappingProxyType
 from typing import Concatenate, NamedTuple, ParamSpec, Self
 
@@ -18,6 +20,8 @@ TEST = "?"
 ROLE_TEST = "role?"
 AGE_TESTS = ("older?", "newer?")
 """Whether a position is before a list's last few, or among them."""
+# Above the numbers that a run gives to the conditions in the code.
+_numbers = count(1 << 32)
 
 
 class Value:
@@ -28,6 +32,11 @@ class Value:
     width = 1
     """The number of alternatives that it stands for."""
     causes: tuple[ValueCause, ...] = ()
+
+    @cached_property
+    def number(self) -> int:
+        """Names a condition that chooses this value. Unlike an `id`, it is never used again."""
+        return next(_numbers)
 
     @property
     def changing(self) -> list[ValueCause]:
@@ -314,7 +323,8 @@ def one_of(values: Iterable[Value]) -> Value:
     options = [value for value in values if value is not NOTHING]
     if len(options) <= 1:
         return options[0] if options else NOTHING
-    return either(((Way(id(options[0]), index),), value) for index, value in enumerate(options))
+    condition = options[0].number
+    return either(((Way(condition, index),), value) for index, value in enumerate(options))
 
 
 def only_if(ways: tuple[Way, ...], value: Value) -> Value:
@@ -333,11 +343,11 @@ def or_else(ways: tuple[Way, ...], new: Value, old: Value | None) -> Value:
                 before, after = Text(new.items[:at]), Text(new.items[at + 1 :])
                 return Text([*([only_if(ways, before)] if at else []), old, only_if(ways, after)])
     if isinstance(new, Seq) and isinstance(old, Seq) and new.causes == old.causes:
-        count = len(old.items)
-        if new.items[:count] == old.items:
-            return Seq([*old.items, Spread(only_if(ways, Seq(new.items[count:])))], old.causes)
+        shared = len(old.items)
+        if new.items[:shared] == old.items:
+            return Seq([*old.items, Spread(only_if(ways, Seq(new.items[shared:])))], old.causes)
     if len(ways) > 1:
-        ways = (*ways, Way(id(new), 0))
+        ways = (*ways, Way(new.number, 0))
     otherwise = ways[-1]._replace(arm=int(not ways[-1].arm))
     return either([(ways, new), ((otherwise,), old)])
 
