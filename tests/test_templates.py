@@ -193,6 +193,29 @@ PASS_STEPS = [
 ]
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "{% if ns.done %}{% elif i == 2 %}{% set ns.done = true %}{% else %}{{ i }}{% endif %}",
+        "{% if not ns.done %}{{ i }}{% set ns.done = i == 2 %}{% endif %}",
+        "{% if not ns.done %}{% set ns.done = true %}{% else %}{{ i }}{% endif %}",
+        "{% if ns.done %}{{ i }}{% endif %}",
+        "{% if ns.done %}{{ i }}{% endif %}{% set ns.done = i == 2 %}",
+        "{% if ns.done %}{{ i }}{% elif i == 2 %}{% set ns.done = true %}{% endif %}",
+        "{% if loop.last %}{{ i }}{% endif %}",
+        "{% if i %}{{ i }}{% endif %}",
+        "{% if ns.done %}{{ i }}{% endif %}{% else %}none",
+    ],
+)
+def test_a_scan_ends_early_only_when_nothing_more_can_happen(body):
+    source = f"{{% set ns = namespace(done=false) %}}{{% for i in range(5) %}}{body}{{% endfor %}}"
+    request = {"messages": [user("a")]}
+    template = core.Template(source)
+    expected = SandboxedTemplate(source, {}).render(json.dumps(request), 0)
+    assert template.render(core.read([request]).requests[0]) == expected
+    assert template.fallbacks == 0
+
+
 def test_a_loop_repeats_only_the_passes_that_would_come_out_the_same():
     rng = random.Random(0)
     history, requests = [system("s"), user("a"), assistant("b"), user("d")], []

@@ -150,7 +150,7 @@ class Lowering:
         if node.recursive or (node.else_ and any(node.find_all((nodes.Break, nodes.Continue)))):
             return unsupported(node)
         inner = self.frame(frame, node, ["loop"], for_branch="body")
-        lowered = [
+        lowered: Lowered = [
             "for",
             inner.slot("loop"),
             self.target(node.target, inner),
@@ -158,6 +158,15 @@ class Lowering:
             self.scope(inner, node.body),
             self.scope(self.frame(frame, node, for_branch="else"), node.else_),
         ]
+        match node:
+            case nodes.For(
+                target=nodes.Name(),
+                iter=nodes.Call(node=nodes.Name(name="range")),
+                body=[nodes.If()],
+                else_=[],
+                test=None,
+            ):
+                _end_when_idle(lowered[4][-1], inner.slot("loop"))
         if node.test is not None:
             tester = self.frame(frame, node, for_branch="test")
             parts = [self.target(node.target, tester), self.scope(tester, [])]
@@ -281,6 +290,21 @@ def _each(lowered: Iterable[Lowered]) -> Iterator[Lowered]:
 
 def _loads(lowered: Iterable[Lowered]) -> set[int]:
     return {node[1] for node in _each(lowered) if node[0] == "load"}
+
+
+def _end_when_idle(branching: Lowered, loop_slot: int) -> None:
+    """Ends a scan that has found what it looks for, as templates write it without `break`.
+
+    Once a flag from outside the loop picks a branch that does nothing, every later pass would too.
+    """
+    test = branching[2]
+    is_flag = all(one[0] in ("load", "attribute", "not") for one in _each([test]))
+    if not is_flag or max(_loads([test])) >= loop_slot:
+        return
+    if branching[3] == ["block", None]:
+        branching[3] = ["break", None]
+    elif len(branching) == 4:
+        branching.append(["break", None])
 
 
 def _memoise_loops(node: Lowered) -> None:
