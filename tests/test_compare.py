@@ -32,6 +32,21 @@ def by_name(result):
     return {variant.name: variant for variant in result.variants}
 
 
+def test_a_saving_too_small_to_matter_is_not_recommended():
+    def log(filler):
+        rules = "Keep the shelves tidy. " * 8
+        asked = [
+            [traffic.system(f"Current time: 2026-01-05 10:0{n}:00\n{rules}"), traffic.user("Hi.")]
+            for n in range(2)
+        ]
+        return [{"messages": one} for one in [*asked, [traffic.user("Other. " * filler)]]]
+
+    for filler, best in [(1, "stable-first"), (50_000, "as-logged")]:
+        result = pycontext.compare(log(filler), variants=["stable-first"], block_size=1)
+        assert result.variants[1].change < 0
+        assert result.best == best
+
+
 def lines_of(value):
     if isinstance(value, str):
         return Counter(line for line in value.split("\n") if line)

@@ -33,6 +33,8 @@ from pycontext.variants.replay import Replayer
 USUAL_LOSSY = ("window", "window:stride=10", "mask", "user-only", "trim-tools", "used-tools")
 USUAL = ("stable-first", "auto", "auto:lossy=true", *(f"stable-first+{v}" for v in USUAL_LOSSY))
 USUAL_WITH_MARKERS = ("markers", "stable-first+markers")
+LEAST_SAVING = 0.001
+"""A smaller share of the cost is not worth a change to the agent."""
 REMARKS = {
     "missing": "lost identifiers, numbers or rules, which were put back",
     "off-goal": "left out passages on the goal, which were put back",
@@ -200,7 +202,9 @@ def _variant(name: str, tried: list[Outcome], base: Outcome, is_extractive: bool
 
 
 def _rank(variant: Variant) -> tuple[float, float]:
-    return -(1 if variant.reasoning_kept is None else variant.reasoning_kept), variant.change or 0
+    kept = 1 if variant.reasoning_kept is None else variant.reasoning_kept
+    change = variant.change or 0
+    return -kept, change if abs(change) >= LEAST_SAVING else 0
 
 
 def _comparison(outcomes: dict[str, list[Outcome]], *, is_extractive: bool) -> Comparison:
