@@ -197,7 +197,7 @@ class Pass(Generic[T]):
             self._pipeline.put((branch, branch.policy(requests)))
             self._in_flight.append((branch, weight))
             while (
-                len(self._in_flight) > max(BATCHES_IN_FLIGHT, len(self._counters))
+                len(self._in_flight) > BATCHES_IN_FLIGHT
                 or sum(size for _, size in self._in_flight) > self._guard.large_bytes
                 or self._pipeline.has_result
             ):
