@@ -158,6 +158,22 @@ def test_reasoning_that_the_client_drops_or_the_template_does(model):
     assert causes(log) == [("reasoning-dropped", "messages[2].reasoning_content")]
 
 
+def test_reasoning_that_is_sent_and_the_provider_drops_is_not_blamed_on_the_client():
+    thought = {"type": "thinking", "thinking": "Read the handbook first. " * 40, "signature": "s"}
+    call = {"type": "tool_use", "id": "t1", "name": "read", "input": {}}
+    history = [
+        user("What are the rules?"),
+        {"role": "assistant", "content": [thought, call]},
+        user([{"type": "tool_result", "tool_use_id": "t1", "content": HANDBOOK * 20}]),
+    ]
+    body = {"model": "claude-sonnet-4-5", "system": "Help.", "cache_control": {"type": "ephemeral"}}
+    later = [*history, {"role": "assistant", "content": "Be kind."}, user("Thanks.")]
+    (found,) = pycontext.analyze([{**body, "messages": one} for one in (history, later)]).breaks
+    assert found.cause == "reasoning-dropped"
+    assert found.fix.startswith("The provider drops")
+    assert "\\x0" not in repr(found)
+
+
 def test_a_reasoning_item_that_is_not_sent_back():
     log = list(map(dialects.responses, agent_log(conversations=1)))
     for request in log[1:-1]:

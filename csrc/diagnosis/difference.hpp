@@ -14,6 +14,7 @@ namespace pycontext {
 // Situations that call for another fix than the usual one of their cause.
 inline constexpr std::string_view kMarkedTail = "marked-tail";
 inline constexpr std::string_view kReminder = "reminder";
+inline constexpr std::string_view kByProvider = "by-provider";
 
 /// Where two requests, as they were logged, differ.
 struct Difference {

@@ -60,9 +60,12 @@ struct Namer {
   const Request& after = later.request;
 
   Cause name() {
-    if (found.by_template)
-      return later.has_tokenizer || !is_reasoning(found.old_part) ? Cause::Template
-                                                                  : Cause::ReasoningDropped;
+    if (found.by_template) {
+      if (later.has_tokenizer || !is_reasoning(found.old_part)) return Cause::Template;
+      found.situation = kByProvider;
+      found.before = found.old_part->text;
+      return Cause::ReasoningDropped;
+    }
     if (found.is_in_tools) return of_tools();
     if (!found.message) return found.path == "documents" ? Cause::ContentOrder : Cause::Unknown;
     return of_message(*found.message);

@@ -105,7 +105,7 @@ def diff(a: StrPath | Record, b: StrPath | Record, **options: Unpack[Options]) -
     texts = [side.text or "" for side in sides]
     if found is not None and (is_chat or not texts[1].startswith(texts[0])):
         own = shown = _core.Excerpt(*((found.before, found.after) if is_chat else texts))
-        if is_chat and found.by_template:
+        if is_chat and found.cause == "template":
             shown = models.compare_prompts(earlier.request, later.request)
         path = found.path if is_chat else None
         token, block = (None, None) if is_partial else (shared, shared // block_size)

@@ -12,6 +12,10 @@ _IN_HISTORY = "Write it once, when the message is added, and resend that message
 _IN_TOOLS = "Take it out of the tool's definition, and put it in the newest message."
 _IN_MARKED_BLOCK = "Move it out of the marked block, to a block after the last cache marker."
 _REMINDER = "Keep the reminder in the history, or send it after the last cache marker."
+_BY_PROVIDER = (
+    "The provider drops this reasoning once a new user turn starts, though it is sent. "
+    "Within a tool loop, send only tool results; or use a model that keeps its reasoning."
+)
 
 
 class Cause(StrEnum):
@@ -158,6 +162,8 @@ class Cause(StrEnum):
         is_movable = self in (*VOLATILE_VALUES, Cause.CONTENT_ORDER)
         if situation == "reminder":
             return _REMINDER
+        if situation == "by-provider":
+            return _BY_PROVIDER
         if section == "tools" and is_movable:
             return _IN_TOOLS
         # In a system prompt, a volatile value after the marker would still break the history.
