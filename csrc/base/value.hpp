@@ -69,7 +69,8 @@ struct Value {
   };
   const Part* origin = nullptr;  ///< Where in the request it came from; null for the template.
 
-  [[nodiscard]] static Value of(Kind kind, const void* pointer = nullptr, std::size_t size = 0) {
+  [[nodiscard]] static Value of(Kind kind, const void* pointer = nullptr,
+                                std::size_t size = 0) noexcept {
     Value value;
     value.kind = kind;
     value.pointer = pointer;
@@ -101,7 +102,7 @@ struct Value {
     copy.origin = part;
     return copy;
   }
-  [[nodiscard]] Value with(std::uint8_t added) const {
+  [[nodiscard]] Value with(std::uint8_t added) const noexcept {
     Value copy = *this;
     copy.flags |= added;
     return copy;

@@ -137,24 +137,24 @@ class Interpreter {
     if (node.children.size() > 4) {
       loop = {{}, items, space_.allocate<Value>(items.size()), &node.children[4]};
     }
-    const bool is_memoised = node.op == Op::MemoisedFor && items.size() >= kFewPasses;
-    if (is_memoised) {
-      memo_.emplace(node, slots_, space_);
+    LoopMemo* memo = nullptr;
+    if (node.op == Op::MemoisedFor && items.size() >= kFewPasses) {
+      memo = &memo_.emplace(node, slots_, space_);
       memo_slot_ = node.slot();
     }
     const auto again = [&](const Node& watched) { return evaluate(watched); };
     for (; reaches(loop, loop.index); ++loop.index) {
       step();
       slots_[node.slot()] = Value::of(Kind::Loop, &loop);
-      if (is_memoised && memo_->repeat(loop.items[loop.index], output_, again)) {
+      if (memo != nullptr && memo->repeat(loop.items[loop.index], output_, again)) {
         check_output();
         continue;
       }
       assign(node.children[0], loop.items[loop.index]);
       if (run(node.children[2]) == Flow::Break) break;
-      if (is_memoised) memo_->remember(output_);
+      if (memo != nullptr) memo->remember(output_);
     }
-    if (is_memoised) memo_.reset();
+    if (memo != nullptr) memo_.reset();
     loop.finished = true;
     return loop.items.empty() ? run(node.children[3]) : Flow::Next;
   }
