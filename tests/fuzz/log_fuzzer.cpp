@@ -72,7 +72,7 @@ std::uint64_t analyse(Batch& batch) {
   };
   const auto find_prices = [](const auto&, auto) { return std::vector<Price>(1); };
   Analysis analysis(
-      choose, find_prices, [](const Excerpt&, bool) { return std::nullopt; }, {}, 1 << 20);
+      choose, find_prices, [](const Excerpt&, bool) { return std::nullopt; }, {}, 1 << 20, 1);
   CallCounter counter = make_counter();
   RenderedBatch rendered = counter.render(batch);
   std::uint64_t code = 0;
