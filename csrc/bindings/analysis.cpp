@@ -112,7 +112,6 @@ void register_analysis(py::module_& module) {
       .def_readonly("path", &Difference::path)
       .def_readonly("before", &Difference::before)
       .def_readonly("after", &Difference::after)
-      .def_readonly("by_template", &Difference::by_template)
       .def_readonly("situation", &Difference::situation)
       .def_readonly("cause", &Difference::cause);
   py::class_<Comparison>(module, "Comparison")
