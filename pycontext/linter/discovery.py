@@ -11,7 +11,8 @@ NEVER_ENTERED = frozenset(
     (".git", ".hg", ".svn", ".tox", ".nox", ".venv", "node_modules", "site-packages", "__pycache__")
 ) | {".ipynb_checkpoints"}
 NEVER_ENTERED_BESIDE = {"vendor": "go.mod", "target": "Cargo.toml"}
-TESTS, TEST_DATA = frozenset(("test", "tests", "__tests__")), ("data", "fixtures", "testdata")
+TESTS, TEST_DATA = frozenset(("test", "tests", "__tests__")), ("data", "fixtures")
+ONLY_FOR_TESTS = ("testdata", "test-data", "test_data")
 GENERATED = (".min.js", ".d.ts", ".d.mts", ".d.cts", ".pb.go", "-lock.json", "-lock.yaml")
 
 
@@ -142,6 +143,7 @@ def _walk(
         if entry.is_dir():
             is_foreign = entry.name in NEVER_ENTERED or Path(entry.path, "pyvenv.cfg").exists()
             is_foreign |= entry.name in TEST_DATA and not TESTS.isdisjoint(folder.parts[-2:])
+            is_foreign |= entry.name in ONLY_FOR_TESTS
             if manifest := NEVER_ENTERED_BESIDE.get(entry.name):
                 is_foreign = is_foreign or (folder / manifest).exists()
             if not is_foreign and not is_left_out(entry.path + "/" * (not entry.is_symlink())):

@@ -15,13 +15,12 @@ DECIDES = {
 }
 
 
-def among_tools(causes: Sequence[ValueCause]) -> tuple[ValueCause, ...]:
-    """Whatever picks or builds tools from the request makes them vary."""
-    picks = (cause.as_selection() for cause in causes if cause.is_per_request(Origin.INPUT))
+def among_tools(causes: Sequence[ValueCause], *, is_found: bool) -> tuple[ValueCause, ...]:
+    """Whatever picks or builds tools from the request makes them vary, as does a search."""
+    origins = (Origin.INPUT, Origin.LIVE) if is_found else (Origin.INPUT,)
+    picks = (cause.as_selection() for cause in causes if cause.is_per_request(*origins))
     seen = (
-        c
-        for c in causes
-        if c.origin is Origin.SELECTION or not (c.is_guess or c.origin is Origin.INPUT)
+        c for c in causes if c.origin is Origin.SELECTION or not (c.is_guess or c.origin in origins)
     )
     return (*picks, *seen)
 
@@ -53,9 +52,13 @@ def by_a_test(test: Unknown, role: str) -> ValueCause | None:
         is_drawn = cause.origin is Origin.RANDOM
         if is_drawn and (cause.is_guess or AN_ID.search(cause.span.text)):
             continue  # A test of an id, unlike a toss of a coin, goes the same way each time.
-        is_vague = cause.is_guess and role == "system" and cause.origin is not Origin.STATE
+        is_said = cause.origin is Origin.INPUT and cause.span.file is test.span.file
+        is_vague = cause.is_guess and not is_said and cause.origin is not Origin.STATE
+        is_vague &= role == "system"
         if cause.is_per_request(*DECIDES[role]) and not is_vague:
             if role == "tools":
                 return cause.as_selection()
+            if cause.is_guess and is_said:
+                return cause.as_live()
             return cause._replace(is_occasional=not is_drawn)
     return None

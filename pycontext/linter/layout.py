@@ -58,6 +58,7 @@ MARKER_HOLDERS = (
     "experimental_providerMetadata",
     "additional_kwargs",
 )
+IDS_OF_CALLS = ("tool_calls", "tool_call_id")
 PROVIDERS = ("anthropic", "bedrock", "openrouter")
 STRUCTURAL = (Origin.WINDOW, Origin.EDIT, Origin.UNORDERED, Origin.SELECTION)
 
@@ -300,6 +301,10 @@ class Layout:
                     if is_history or cause.span.file_and_line == part.span.file_and_line:
                         edit = ValueCause(Origin.EDIT, cause.changes, part.span, is_guess)
                         self._add_causes([edit], "user")
+        calls = filter(None, map(loop.element.get, IDS_OF_CALLS))
+        for drawn in (c for c in causes_of(*calls) if c.is_sure(Origin.RANDOM)):
+            if names.is_history(getattr(loop.over, "path", "")):
+                self._add_causes([ValueCause(Origin.EDIT, drawn.changes, drawn.span, True)], "user")
         self.add_messages(loop.over)
         # Each alternative that holds the list comes by here, and only one of them is sent.
         known = {part.span for part in self.parts if part.kind is Kind.MARKER}
@@ -356,7 +361,7 @@ class Layout:
         if value.path == TEST and not causes:
             return
         if role == "tools":
-            causes = implied.among_tools(causes)
+            causes = implied.among_tools(causes, is_found=not self._depth and value.is_test)
         elif not causes and self.parts and self.parts[-1].kind is Kind.TEXT:
             may_be_new = role == "system" and not self._settled
             causes = implied.by_words(value, self._words_before(), has_headings=may_be_new)
@@ -422,7 +427,10 @@ class Layout:
         if role == "tools":  # Tools that come and go with state are a choice of tools.
             is_remote = self._depth and len(self._searched) > 1
             causes = [c for c in causes if c.origin is not Origin.STATE or not is_remote]
-            causes = [c.as_selection() if c.origin is Origin.STATE else c for c in causes]
+            choosing = (Origin.STATE,) if self._depth else (Origin.STATE, Origin.LIVE)
+            causes = [c.as_selection() if c.is_per_request(*choosing) else c for c in causes]
+        elif role == "system":  # Instructions that are chosen for the request are live.
+            causes = [c.as_live() if c.origin is Origin.SELECTION else c for c in causes]
         repeats = self._repeats and not self._is_picked
         is_choice = any(cause.origin is Origin.SELECTION for cause in causes)
         self.parts.append(

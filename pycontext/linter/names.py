@@ -48,6 +48,7 @@ MEANINGS: list[tuple[str, Meaning]] = [
         r"|(?:search|retrieval|rag)_(?:results|context|hits)|passages|context_(?:str|docs|chunks)"
         r"|(?:page|browser|editor)_(?:url|title|state|content)|selected_(?:text|code)"
         r"|todos|todo_list|recent_(?!messages|history|turns)\w+|(?:dynamic|volatile|runtime|(?:per_)?turn)_(?:context|ctx|state)"
+        r"|(?:dynamic|volatile|per_turn)_(?:system_)?(?:instructions?|prompt|suffix|sections?|parts?)"
         r"|current_(?:task|plan|goal|phase|state|status|page|file|document|code|url)(?:_\w+)?|(?:event|inbound)_(?:message|msg|sender)(?:_\w+)?",
         LIVE,
     ),
@@ -59,7 +60,8 @@ MEANINGS: list[tuple[str, Meaning]] = [
     ),
     (
         rf"(?:(?:{PERSON}|latest|last|new|current|incoming|human)_)?(?:question|query|utterance)"
-        rf"|(?:{PERSON}|(?:latest|last)_user|latest|current|incoming|human)_(?:input|message|msg|text|request)",
+        rf"|(?:{PERSON}|(?:latest|last)_user|latest|current|incoming|human)_(?:input|message|msg|text|request)"
+        r"|event_prompt",
         (Origin.INPUT, Changes.REQUEST),
     ),
     (
@@ -122,6 +124,7 @@ FIXED_TEXT = regex(
     r"(?:^|_)(?:instructions?|rules|polic(?:y|ies)|guide(?:lines)?|handbook|manual|rubric|playbook"
     rf"|(?:system|base|static)_(?:prompt|message)|system|persona|preamble|examples|faq){FORM}$"
 )
+CHANGING_TEXT = regex(r"dynamic_|volatile_|per_turn_")
 SYSTEM_PROMPT = regex(r"(?:^|_)sys(?:tem)?_?(?:prompt|instructions?)(?:_|$)")
 SPEAKS = regex(r"You(?: are|'re) (?:an?|the|[A-Z{$])|Your (?:task|job|role|goal) is")
 ADDRESSES_A_MODEL = regex(
@@ -164,7 +167,8 @@ def is_a_setting(name: str) -> bool:
 @lru_cache(maxsize=8192)
 def is_fixed_text(path: str) -> bool:
     name = path.rpartition(".")[2]
-    return FIXED_TEXT.search(words(name)) is not None or (name.isupper() and len(name) > 3)
+    is_named_so = FIXED_TEXT.search(words(name)) and not CHANGING_TEXT.match(words(name))
+    return bool(is_named_so) or (name.isupper() and len(name) > 3)
 
 
 @lru_cache

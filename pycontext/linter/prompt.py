@@ -80,6 +80,9 @@ class ValueCause(NamedTuple):
         is_occasional = self.is_occasional or self.origin is Origin.STATE
         return self._replace(origin=Origin.SELECTION, is_occasional=is_occasional)
 
+    def as_live(self) -> "ValueCause":
+        return self._replace(origin=Origin.LIVE, is_guess=True)
+
     def at_most(self, changes: Changes) -> "ValueCause":
         """This cause, for a value that is computed no more often than `changes`."""
         # Processes agree on the date and on their files, but not on the time or random values.

@@ -16,12 +16,13 @@ WIDEST = 12
 # The paths of values that have no name of their own.
 ITEM = "[]"
 LENGTH = "len()"
+SUM = "sum()"
 TEST = "?"
 ROLE_TEST = "role?"
 AGE_TESTS = ("older?", "newer?")
 """Whether a position is before a list's last few, or among them."""
 # Above the numbers that a run gives to the conditions in the code.
-_numbers = count(1 << 32)
+new_condition = count(1 << 32).__next__
 
 
 class Value:
@@ -36,7 +37,7 @@ class Value:
     @cached_property
     def number(self) -> int:
         """Names a condition that chooses this value. Unlike an `id`, it is never used again."""
-        return next(_numbers)
+        return new_condition()
 
     @property
     def changing(self) -> list[ValueCause]:

@@ -13,6 +13,7 @@ from pycontext.linter.code import (
     imports,
     objects,
     operators,
+    positions,
     references,
     routes,
     stores,
@@ -239,7 +240,7 @@ def _subscript(node: ast.Subscript, place: Place) -> Value:
     if isinstance(key, ast.Slice):
         return history.slice_value(subject, *place.ends(key), place, span)
     if isinstance(key, int):
-        return containers.nth(subject, key, span)
+        return positions.picked(subject, Const(key), span) or containers.nth(subject, key, span)
     if (kept := stores.of_key(dotted(node.value), key, place, span)) is not None:
         return kept
     if not key.startswith("[") or subject.get(key) is not None:
@@ -247,6 +248,8 @@ def _subscript(node: ast.Subscript, place: Place) -> Value:
     index = place.value(node.slice)
     if isinstance(index, Literal) and subject.get(index.text) is not None:
         return place.field(subject, index.text, span)
+    if isinstance(index, positions.FromEnd) and (at := positions.picked(subject, index, span)):
+        return at
     if isinstance(subject, Unknown) and not index.changing:
         return containers.nth(subject, 0, span).but(span=span)
     return containers.item_by_key(subject, index, span)

@@ -4,13 +4,14 @@ import re
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names, operations
-from pycontext.linter.code import containers, filling, history, loading, opaque
+from pycontext.linter.code import containers, filling, history, loading, opaque, positions
 from pycontext.linter.code.frames import Arguments, Function, Place
 from pycontext.linter.languages.syntax import LOCAL_COUNT
 from pycontext.linter.prompt import Changes, Origin, ValueCause, guessed
 from pycontext.linter.templates.dialects import Dialect
 from pycontext.linter.values import (
     NOTHING,
+    SUM,
     Const,
     Literal,
     Map,
@@ -110,6 +111,8 @@ def _container(name: str, arguments: Arguments, place: Place) -> Value | None:
             return Text(thunk() for thunk in arguments.positional)
         case "gather":
             return Seq(thunk() for thunk in arguments.positional)
+        case "islice" if len(arguments.positional) == 2:
+            return history.slice_value(arguments.at(0), NOTHING, arguments.at(1), place, span)
         case "chain" | "zip":
             return Seq([Spread(thunk()) for thunk in arguments.positional])
     return None
@@ -118,12 +121,14 @@ def _container(name: str, arguments: Arguments, place: Place) -> Value | None:
 def _number(path: str, name: str, arguments: Arguments, place: Place) -> Value | None:
     span = arguments.span
     match name:
-        case "len" | "sum":
+        case "len":
             return operations.measure(arguments.at(0), span)
+        case "sum":
+            return operations.derive(SUM, span, operations.measure(arguments.at(0), span))
         case "max" | "min":
             values = arguments.values()
             ends = [
-                value for value in values if isinstance(value, history.FromEnd | history.Stride)
+                value for value in values if isinstance(value, positions.FromEnd | positions.Stride)
             ]
             return (
                 ends[0]
@@ -132,9 +137,9 @@ def _number(path: str, name: str, arguments: Arguments, place: Place) -> Value |
             )
         case "floor" | "ceil" | "trunc":
             number = arguments.at(0)
-            is_stride = not number.changing or isinstance(number, history.Stride)
+            is_stride = not number.changing or isinstance(number, positions.Stride)
             ages = guessed(cause for cause in number.causes if cause.origin is Origin.CLOCK)
-            return history.Stride("", span, ages) if is_stride else None
+            return positions.Stride("", span, ages) if is_stride else None
         case _ if path == LOCAL_COUNT and not place.turns:
             return Unknown("", span)
         case _ if path in ("itertools.count", LOCAL_COUNT):
@@ -181,5 +186,6 @@ def _convert(name: str, arguments: Arguments, place: Place) -> Value | None:
     if isinstance(subject, Map | Const | Function):
         return None
     if word == "sorted":
-        return history.sorted_by(subject, arguments.span, place)
+        key = arguments.keywords.get("key", ready(NOTHING))()
+        return history.sorted_by(subject, arguments.span, place, key)
     return operations.apply(name, subject, others, arguments.span)

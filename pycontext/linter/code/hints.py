@@ -32,6 +32,7 @@ GETS_THE_LAST = regex("get|[lL]ast|[lL]atest")
 GETS_A_WINDOW = regex(r"(?:get|load|fetch|list)_(?:recent|last|latest)_(?:messages|history|turns)$")
 GATHERS = regex(
     r"(?:^|_)a?(?:contexts?|knowledge|memor(?:y|ies)|rag|docs|hints|prefetch|recall|retrieve)(?:_|$)"
+    r"|^(?:select|match|rank|pick|choose|filter)_(?:\w+_)?(?:examples|skills|tools)(?:_|$)"
 )
 THE_REQUEST = regex(
     r"query|question|prompt|(?:user|last|latest)_(?:input|message|prompt|query|text)"

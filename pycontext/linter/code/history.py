@@ -8,7 +8,8 @@ from functools import lru_cache
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names, operations
 from pycontext.linter.code.ages import GOES_BACK, ORDERINGS
-from pycontext.linter.code.frames import Place
+from pycontext.linter.code.frames import Arguments, Function, Place
+from pycontext.linter.code.positions import FromEnd, counted_back
 from pycontext.linter.code.rewrites import rewrites_in
 from pycontext.linter.code.scope import Action, Event, Step
 from pycontext.linter.languages.syntax import dotted, expressions, name_of
@@ -32,6 +33,7 @@ from pycontext.linter.values import (
     followed,
     for_each_option,
     options_of,
+    ready,
     searched,
 )
 from pycontext.linter.walks import causes_of, drop_causes, literals_in, with_cause
@@ -56,6 +58,7 @@ NEWEST_FIRST = regex(
     r"(?is)^(?=.*reverse ?= ?True|.*\bb\b[^;]* - [^;]*\ba\b)"
     r".*(?:seq|time|created|_at\b|date|histor|\bts\b)"
 )
+RANKS = regex(r"(?i)score|relevan|similar|overlap|query|words")
 STOPS_AT_A_BUDGET = regex(r"(?: >=? [\w.]*(?i:budget|max|limit|available)\w*| < 0)\W*break")
 A_SIDE_TASK = regex(r"(?:^|_)(?:command|cmd|slash|undo|rewind|extract|title|classify)(?:_|$)")
 IS_NO_FIXED_WINDOW = regex(r"(?:\[: ?|slice\(0, )-(?!1\b)|(?:\.length|len\([\w.]*\)) (?:\*|//?) ")
@@ -69,23 +72,6 @@ NEARLY_ALL = 0.8
 FEW_MESSAGES = 20
 # A limit between these is a count of messages that hardly any conversation reaches.
 MANY_MESSAGES, FEW_TOKENS = 500, 2001
-
-
-class FromEnd(Unknown):
-    """A position `count` short of a list's end."""
-
-    count: Value = NOTHING
-    is_blank = False
-
-
-class Stride(Unknown):
-    """A number that was rounded, so that it stays the same for a while."""
-
-
-def from_end(count: Value, span: Span) -> Value:
-    if isinstance(count, FromEnd):  # All but so many from the end: the start stays where it is.
-        return Stride("", span)
-    return count if isinstance(count, Stride) else FromEnd("", span).but(count=count)
 
 
 @lru_cache(maxsize=4096)  # Alternatives share most of their insides.
@@ -168,12 +154,14 @@ def _is_a_backstop(limit: Value) -> bool:
     return (_number(limit) or 0) in range(MANY_MESSAGES, FEW_TOKENS)
 
 
-def newest(value: Value, count: Value, place: Place, span: Span) -> Value:
+def newest(
+    value: Value, count: Value, place: Place, span: Span, *, is_guess: bool = False
+) -> Value:
     is_batched = _is_batched(place) or not all(_is_near(at, count) for at in _limits(place))
     is_batched = is_batched or _is_a_backstop(count)
     if is_batched or place.cap < Changes.RUN:
         return value
-    return operations.newest(value, count, span, is_guess=_may_be_rare(place))
+    return operations.newest(value, count, span, is_guess=is_guess or _may_be_rare(place))
 
 
 def _may_be_rare(place: Place) -> bool:
@@ -182,12 +170,16 @@ def _may_be_rare(place: Place) -> bool:
     return A_SIDE_TASK.search(name) is not None or place.frame.mentions(IS_NO_FIXED_WINDOW)
 
 
-def sorted_by(value: Value, span: Span, place: Place) -> Value:
-    """A list that is sorted newest first gives a window when its head is taken."""
+def sorted_by(value: Value, span: Span, place: Place, key: Value) -> Value:
+    """Sorted newest first, a list's head is a window. Ranked for the request, it is a choice."""
     ordered = drop_causes(value, Origin.UNORDERED, Origin.HASHED)
     if place.frame.module.has(NEWEST_FIRST, place.step.node):
         return with_cause(ordered, ValueCause(Origin.NEWEST_FIRST, Changes.REQUEST, span))
-    return ordered
+    if not (isinstance(key, Function) and key.outer.frame.module.has(RANKS, key.node)):
+        return ordered
+    item = ready(Unknown(ITEM, span))
+    rank = place.call(key, Arguments([item, item], {}, span, is_complete=False))
+    return filter_items(ordered, operations.derive(TEST, span, rank))
 
 
 def newest_rows(query: ast.AST, place: Place) -> Value | None:
@@ -243,8 +235,10 @@ def slice_value(value: Value, start: Value, stop: Value, place: Place, span: Spa
         return operations.apply("slice", value, [start, stop], span)
     starts = options_of(searched(start, 2) if has_history(value) else start)
     start = next((one for one in starts if isinstance(one, FromEnd)), start)
+    if isinstance(start, Unknown | Either) and has_history(value):
+        start = counted_back(place) or start
     if isinstance(start, FromEnd) and (stop is NOTHING or isinstance(stop, FromEnd)):
-        return newest(value, start.count, place, span)
+        return newest(value, start.count, place, span, is_guess=start.is_worked_out)
     if stop is not NOTHING and any(cause.origin is Origin.NEWEST_FIRST for cause in value.causes):
         return newest(drop_causes(value, Origin.NEWEST_FIRST), stop, place, span)
     first = int(_number(start) or 0)

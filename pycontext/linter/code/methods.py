@@ -2,7 +2,7 @@
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import clocks, names, operations
-from pycontext.linter.code import containers, filling, history, loading
+from pycontext.linter.code import containers, filling, history, loading, positions
 from pycontext.linter.code.frames import Arguments, Function, Place
 from pycontext.linter.code.functions import function
 from pycontext.linter.prompt import Changes, Origin, ValueCause
@@ -56,7 +56,7 @@ def method(subject: Value, name: str, arguments: Arguments, place: Place) -> Val
     if name in ("reverse", "toReversed"):
         return operations.apply(name, subject, [], arguments.span)
     if name in ("sort", "toSorted"):
-        return history.sorted_by(subject, arguments.span, place)
+        return history.sorted_by(subject, arguments.span, place, arguments.at(0))
     if isinstance(subject, Unknown) and not subject.changing:
         is_trim = name in operations.TRIMS and not (subject.is_import and arguments.positional)
         is_order = operations.ORDERS.fullmatch(names.words(name))
@@ -102,7 +102,7 @@ def _with_callback(subject: Value, name: str, arguments: Arguments, place: Place
         case "filter":
             if history.has_history(subject):
                 return history.after_edits(subject, place, place.step.node)
-            return history.filter_items(subject, apply(any_item, any_item, subject))
+            return history.filter_items(subject, apply(any_item, any_item, any_item))
         case "then":
             return apply(subject)
     return None
@@ -116,7 +116,7 @@ def _of_a_container(subject: Value, name: str, arguments: Arguments, place: Plac
             if isinstance(subject, Literal | Text):
                 return Text([subject, *rest])
             return Seq([Spread(subject), *(v if isinstance(v, Map) else Spread(v) for v in rest)])
-        case "at" if isinstance(end := arguments.at(0), history.FromEnd):
+        case "at" if isinstance(end := arguments.at(0), positions.FromEnd):
             is_last = getattr(end.count, "value", 0) == 1
             return containers.nth(subject, -1, span) if is_last else Unknown(ITEM, span)
         case "findLast" | "find" if history.ends_with_newest(subject, name):

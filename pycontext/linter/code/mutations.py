@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names, operations
-from pycontext.linter.code import history, markers, state
+from pycontext.linter.code import history, markers, positions, state
 from pycontext.linter.code.containers import (
     as_items,
     as_list,
@@ -172,6 +172,9 @@ class Mutation:
         more = self._place.piece(node.value)
         operands = (more, *options_of(value))
         is_number = any(isinstance(v, Const) and type(v.value) in (int, float) for v in operands)
+        is_nudged = isinstance(more, Const) and more.value == 1 and not self._is_past
+        if is_nudged and any(isinstance(v, positions.FromEnd) for v in operands):
+            return value  # To the start of a turn, or past a tool's result.
         if is_number and self._is_past:
             return Unknown(name, self._span, [state.counter(self._place, node)])
         if is_number or isinstance(node.op, ast.Sub):
@@ -191,8 +194,9 @@ class Mutation:
             filter(None, (history.newest_that_fit(at, place) for at in loops)), None
         ):
             return Seq([*as_items(value).items, Spread(fitting)], value.causes)
-        if method in APPENDS and not isinstance(value, Map):
-            return self._after_append(value, call, name, is_many=method in ("extend", "writelines"))
+        is_a_set = isinstance(value, Seq) and method == "update"
+        if is_a_set or (method in APPENDS and not isinstance(value, Map)):
+            return self._after_append(value, call, name, is_many=is_a_set or method in APPENDS[-2:])
 
         def given(start: int, stop: int | None = None) -> list[Value]:
             return [place.value(argument) for argument in call.args[start:stop]]
@@ -216,7 +220,8 @@ class Mutation:
             case "reverse", 0 if not self._is_past:
                 return operations.apply(method, value, [], span)
             case "sort", _:
-                return history.sorted_by(value, span, place)
+                key = arguments_of(call, place).at(0, "key")
+                return history.sorted_by(value, span, place, key)
             case "set" | "insert", 2 if isinstance(value, Map) and self._is_past:
                 return value.but(rest=(*value.rest, self._grown(name)))
             case "update", _ if isinstance(value, Map):

@@ -78,7 +78,9 @@ def _from_inputs(result: Unknown, arguments: Arguments, place: Place) -> Value:
     if is_filling and not read:
         return filling.after_unseen(result, filter(_changes, values), span)
     causes = causes_of(*values, into_maps=False, searches=SEARCHES)
-    kept = [c for c in causes if c.origin in (Origin.INPUT, Origin.REPLY, Origin.STORE)]
+    kept = [c for c in causes if c.origin in (Origin.REPLY, Origin.STORE)]
+    # It may boil the request down to what seldom differs, such as its language.
+    kept += [c._replace(is_occasional=True) for c in causes if c.origin is Origin.INPUT]
     # It may well ignore the time that it is given, or keep only the date.
     kept += guessed(c for c in causes if c.origin in (Origin.CLOCK, Origin.LIVE, Origin.STATE))
     return result.but(causes=(*read, *kept, *result.causes))

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from functools import partial, reduce
 
 from pycontext.linter import names, operations
-from pycontext.linter.code import containers, filling, history, variables
+from pycontext.linter.code import containers, filling, history, positions, variables
 from pycontext.linter.code.ages import ORDERINGS
 from pycontext.linter.code.frames import Arguments, Function, Instance, Place
-from pycontext.linter.code.history import FromEnd, Stride
 from pycontext.linter.code.loading import file_path, is_packaged
+from pycontext.linter.code.positions import FromEnd, Stride
 from pycontext.linter.code.scope import picks_of
 from pycontext.linter.languages.syntax import dotted
 from pycontext.linter.prompt import Origin
@@ -19,6 +19,7 @@ from pycontext.linter.values import (
     ITEM,
     LENGTH,
     ROLE_TEST,
+    SUM,
     TEST,
     Const,
     Each,
@@ -89,7 +90,7 @@ def _arithmetic(node: ast.BinOp, left: Value, right: Value, span: Span) -> Value
         return Const(results.get(type(node.op), one // (other or 1)))
     causes = causes_of(left, right)
     is_sum, is_difference = isinstance(node.op, ast.Add), isinstance(node.op, ast.Sub)
-    if isinstance(node.op, ast.FloorDiv):
+    if isinstance(node.op, ast.FloorDiv) and getattr(left, "path", "") != SUM:
         steps = (cause for cause in causes if cause.origin is not Origin.COUNTER)
         return _divided(Stride("", span, steps))
     if isinstance(node.op, ast.Mod | ast.Div) or Stride in (type(left), type(right)):
@@ -98,9 +99,9 @@ def _arithmetic(node: ast.BinOp, left: Value, right: Value, span: Span) -> Value
     if is_sum and isinstance(ends := right if isinstance(right, FromEnd) else left, FromEnd):
         return ends
     if isinstance(left, FromEnd):
-        return history.from_end(Unknown("", span), span)
+        return positions.from_end(Unknown("", span), span)
     if is_difference and isinstance(left, Unknown) and left.path == LENGTH:
-        return history.from_end(right, span).but(causes=causes)
+        return positions.from_end(right, span).but(causes=causes)
     is_number = any(isinstance(side, Const) for side in (left, right))
     is_number |= any(cause.origin is Origin.COUNTER for cause in causes)
     if is_sum and not is_number and "delta" not in dotted(node.right).lower():
@@ -130,7 +131,10 @@ def logical(node: ast.BoolOp | ast.Compare | ast.UnaryOp, place: Place) -> Value
         operand = place.value(node.operand)
         if isinstance(operand, Unknown) and operand.path in AGE_TESTS:
             return operand.but(path=AGE_TESTS[1 - AGE_TESTS.index(operand.path)])
-        return history.from_end(operand, span) if isinstance(node.op, ast.USub) else operand
+        is_negated = isinstance(node.op, ast.USub)
+        return (
+            positions.from_end(operand, span).but(causes=operand.causes) if is_negated else operand
+        )
     if isinstance(node, ast.Compare):
         return _comparison(node, place)
     sides = [place.value(side) for side in node.values]

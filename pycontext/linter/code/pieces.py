@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
-from pycontext.linter.code import history, returns
+from pycontext.linter.code import history, last_turn, returns
 from pycontext.linter.code.callers import call_sites
 from pycontext.linter.code.entering import arguments_of
 from pycontext.linter.code.frames import Place
@@ -22,6 +22,7 @@ from pycontext.linter.languages.syntax import dotted, name_of
 from pycontext.linter.layout import Layout
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.values import NOTHING, Unknown, Value, options_of
+from pycontext.linter.walks import causes_of
 
 SETS_ROLES = regex(r"role[\"']?: ")
 OF_A_SIZE = regex(r"(?i)token|budget|threshold|usage|pressure|overflow|should|need|exceed|gap|idle")
@@ -33,11 +34,13 @@ FOR_A_TURN = regex(
 
 def read(function: ast.AST, place: Place) -> Layout | None:
     layout = Layout()
-    if (edited := _edited_by_age(place)) is not None:
+    if (edited := _edited_by_age(place) or _edited_for_a_turn(place)) is not None:
         layout.add_messages(edited)
     elif SHAPES_A_HISTORY.fullmatch(names.words(name_of(function))):
         window = next(_windows(place), None)
-        if window is None or not (place.frame.mentions(SETS_ROLES) or pace(place) >= Pace.RUN):
+        is_named_so = "window" in name_of(function).lower()
+        is_sent = is_named_so or place.frame.mentions(SETS_ROLES) or pace(place) >= Pace.RUN
+        if window is None or not is_sent:
             return None
         layout.add_messages(Unknown("history", window.span, [window]))
     elif (description := _description(function, place)) is not None:
@@ -69,7 +72,9 @@ def _windows(place: Place) -> Iterator[ValueCause]:
             continue
         for option in options_of(place.at(step).value(node.value)) if node.value else ():
             if history.has_history(option):
-                yield from (c for c in option.causes if c.is_per_request(Origin.WINDOW))
+                yield from (
+                    c for c in causes_of(option, into_maps=False) if c.is_per_request(Origin.WINDOW)
+                )
 
 
 def _edited_by_age(place: Place) -> Value | None:
@@ -83,6 +88,15 @@ def _edited_by_age(place: Place) -> Value | None:
         return None
     cause = ValueCause(Origin.EDIT, Changes.REQUEST, place.span(edit.node), is_guess=True)
     return Unknown("history", place.span(edit.ages.edge or edit.loop), [cause])
+
+
+def _edited_for_a_turn(place: Place) -> Value | None:
+    frame, outer = place.frame, (place.frame.outer or place).frame.node
+    if (node := last_turn.addition(frame.run.project, frame.module, frame.node, outer)) is None:
+        return None
+    span = place.span(node)
+    cause = ValueCause(Origin.EDIT, Changes.REQUEST, span, is_guess=True, is_occasional=True)
+    return Unknown("history", span, [cause])
 
 
 def _is_routine(

@@ -130,6 +130,7 @@ def _fields(site: Site, place: Place) -> Fields:
         return dict(zip(keys, arguments.positional, strict=False)) | fields
     for thunk, argument in zip(arguments.positional, node.args[:4], strict=False):
         is_plain = isinstance(argument, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
+        is_plain &= not (isinstance(argument, ast.Call) and "messages" in sites.keys_of(argument))
         if NO_TEXT.search(names.last_word(dotted(argument))):
             continue
         if takes_text and "tool" in last_name(argument).lower():
@@ -165,8 +166,10 @@ def _texts_given(call: ast.Call, place: Place) -> Iterator[Value]:
         word = names.last_word(dotted(node))
         if not NO_TEXT.search(word) and word not in ("req", "request", "options", "opts"):
             text = place.piece(node)
-            if role_of(text) is None and (content := text.get("content")) is not None:
-                text = Text([content])
+            if role_of(text) is None and (held := text.get("content") or text.get("text")):
+                text = Text(
+                    [filling.on_each_use(held, place) if isinstance(held, Function) else held]
+                )
             is_record = isinstance(text, Map | Instance) or has_messages(text) or has_history(text)
             if not is_record or role_of(text) == "system":
                 yield text
@@ -219,6 +222,8 @@ def _request(site: Site, place: Place) -> Reading | None:
     if "tools" in fields and last_name(site.node) == "override()":
         # A hook's change to the tools holds only on the turns that reach it.
         layout.add_text(only_if(place.ways(place.step.arms), Unknown("tools", span)), "tools")
+    for choice in sdks.chosen_by_middleware(fields):
+        layout.add_text(choice, "tools")
     for system in systems:
         layout.add_text(system, "system")
     for option in sdks.added_by_options(fields, site.node, place):

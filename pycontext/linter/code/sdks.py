@@ -14,7 +14,7 @@ from pycontext.linter.messages import ROLES, role_of
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.templates.dialects import Dialect
 from pycontext.linter.values import Const, Lazy, Literal, Map, Seq, Thunk, Unknown, Value, ready
-from pycontext.linter.walks import rewrite
+from pycontext.linter.walks import rewrite, walk
 
 MESSAGE = regex(
     r"(?:^|_)(system|developer|human|user|ai|assistant|tool)_(?:message|prompt_part|content)(?:_param|_args_default_content)?$"
@@ -26,7 +26,9 @@ WINDOW = regex(
     r"(?:^|_)(?:trim_messages|take_right|get_last_n_messages|buffer_window_memory"
     r"|buffered_chat_completion_context|sliding_window_conversation_manager)$"
 )
+PRUNES_BY_AGE = regex(r"before-last-\w+-messages|toolCalls: .before-last")
 OF_A_CLASS = regex(r"(?:^|\.)[A-Z]\w*(?:\.default\(\))?(?:\.\w+)?$")
+PICKS_TOOLS = "ToolSelectorMiddleware"
 AGNO_SWITCHES = (
     "add_datetime_to_context",
     "add_datetime_to_instructions",
@@ -52,6 +54,12 @@ def sdk_value(path: str, arguments: Arguments, place: Place) -> Value | None:
         if OF_A_CLASS.search(path):  # It cuts on each call, wherever it is made.
             place = place._replace(cap=Changes.REQUEST)
         return history.newest(subject, Unknown("", span), place, span)
+    if path.endswith("pruneMessages") and PRUNES_BY_AGE.search(
+        place.frame.module.text_of(place.step.node)
+    ):
+        return history.mark_edited(
+            arguments.main("messages"), place, place.step.node, is_guess=True
+        )
     if not OF_A_CLASS.search(path):
         return None
     if found := MESSAGE.search(name):
@@ -92,6 +100,16 @@ def _prompt_template(arguments: Arguments, place: Place) -> Value:
 
     content = arguments.main("messages", "template")
     return rewrite(content, parse) if is_list(content) else _template(content, arguments, place)
+
+
+def chosen_by_middleware(fields: Mapping[str, Thunk]) -> Iterator[Value]:
+    """The tools that LangChain's selector picks, with a model, for each request."""
+    for layer in walk(fields["middleware"]()) if "middleware" in fields else ():
+        if isinstance(layer, Map | Unknown) and PICKS_TOOLS in getattr(
+            layer, "kind", getattr(layer, "path", "")
+        ):
+            cause = ValueCause(Origin.SELECTION, Changes.REQUEST, layer.span, is_occasional=True)
+            yield Unknown("tools", layer.span, [cause])
 
 
 def added_by_options(fields: Mapping[str, Thunk], call: ast.AST, place: Place) -> Iterator[Value]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pycontext.base import volatile_values
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
+from pycontext.linter.code import last_turn
 from pycontext.linter.code.frames import Call
 from pycontext.linter.code.modules import LONG_LINE, Module
 from pycontext.linter.code.project import Project, per_project
@@ -42,6 +43,7 @@ PROMPT_WORDS = {
     rb"(?:\(|>[ >,].*\{\n| \{\n)",
     "history": rb"history(?:_?(?:messages|for\w+))?(?:\(| = (?:async )?\()|(?<=[*.])history,?\s*]"
     rb"|(?:(?<=\()|(?<=self, ))history[:,)]",
+    "window(": rb"",
     "_history": rb"_history,?\s*]",
     "current ": rb"current (?:date(?: and |/| & | )?)?time",
     "defs(": rb"",
@@ -113,12 +115,12 @@ SETS_THE_SYSTEM = regex(
     r"(?:^|_)(?:(?:set|with|append|prepend|add|inject|update|extend)_(?:\w+_)?system"
     r"(?:_(?:prompt|instructions?))?|\w+_(?:in)?to_system(?:_\w+)?|preamble"
     r"|(?:set|update|replace)_(?:\w+_)?system_message|(?:append|update)_instructions"
-    r"|system_prompt_builder_(?:add|append|push)\w*)$"
+    r"|system_prompt_(?:builder_(?:add|append|push)\w*|(?:add_|register_)?section))$"
 )
 LISTS_TOOLS = regex(
     r"tools?_(?:def\w*s|schemas|specs|declarations|infos|params)(?:_(?:with|for)_\w+)?$"
-    r"|_(?:openai|anthropic|provider|llm)_(?:tools|defs)$"
-    r"|^(?:(?:get|build|collect)_(?:all_)?tools|(?:(?:get|list|all)_)*(?:definitions|specs|schemas))$"
+    r"|_(?:openai|anthropic|provider|llm|api)_(?:tools|defs)$"
+    r"|^(?:(?:(?:get|build|collect)_(?:all_)?|all_)tools|(?:(?:get|list|all)_)*(?:definitions|specs|schemas))$"
 )
 NAMES_TOOLS = regex(r"(?:tool|skill)_(?:names|summar\w+|descriptions)$")
 A_TOOL = regex(r"(?:\w\.Tool|Tool(?:Def\w*|Schema|(?:Union)?Param)|FunctionDeclaration)$")
@@ -126,6 +128,7 @@ SHAPES_A_HISTORY = regex(
     r"(?:(?:get|build|load|prepare|trim|truncate|limit|prune)_|(?=recent_))"
     r"(?:(?:recent|chat|conversation|session|message|context|llm|model)_)*"
     r"(?:history(?:_messages)?|messages)(?:_safe|_window|_for_(?:llm|model|api|prompt|context))?"
+    r"|(?:apply_)?(?:(?:sliding|rolling|history|message)_)+window|window_(?:messages|history)"
 )
 MAY_CUT = regex(r"\[:? ?-\w|[(,] ?-\w|\.take\(|\.length -|len\([\w.]*\) ?-|\w:]")
 TELLS_THE_TIME = regex(rf"(?i)\b(?:{volatile_values.TIME_LABEL})\b")
@@ -332,9 +335,12 @@ def lists_tools(function: ast.AST) -> bool:
 
 def is_piece(function: ast.AST, module: Module) -> bool:
     name = names.words(name_of(function))
-    if SHAPES_A_HISTORY.fullmatch(name):
-        return module.has(MAY_CUT, function)
-    return name == "description" or tells_the_time(function, module)
+    return (
+        (SHAPES_A_HISTORY.fullmatch(name) is not None and module.has(MAY_CUT, function))
+        or name == "description"
+        or tells_the_time(function, module)
+        or last_turn.may_add(module, function)
+    )
 
 
 def tells_the_time(function: ast.AST, module: Module) -> bool:

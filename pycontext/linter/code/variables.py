@@ -8,7 +8,7 @@ from itertools import islice
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
-from pycontext.linter.code import containers, guards, history, state
+from pycontext.linter.code import containers, guards, history, positions, state
 from pycontext.linter.code.arrival import adds_concurrently
 from pycontext.linter.code.entering import arguments_of, enter
 from pycontext.linter.code.frames import Class, Function, Place
@@ -294,8 +294,8 @@ def _bound(event: Event, place: Place) -> Value:
     if isinstance(node, Definition):
         is_method = event.action is Action.DEFINE and isinstance(frame.node, ast.ClassDef)
         return Function(node, later, frame.owner if is_method else None)
-    rows = history.newest_rows(node, place)
-    return rows or pick_part(place.value(node), event.picks, place, place.span(node))
+    cut = history.newest_rows(node, place) or positions.counted_back(place, node)
+    return cut or pick_part(place.value(node), event.picks, place, place.span(node))
 
 
 def item_of(over: ast.AST, picks: tuple[Pick, ...], place: Place, *, is_calling: bool) -> Value:

@@ -11,7 +11,8 @@ Messages that were already sent are changed on every turn.
 
 Trimming a tool result once it is a few turns old, or updating old timestamps, loses the cache for
 all that follows. Edits that wait for a size limit are fine, as is a change that treats a
-message alike from the first time that it is sent.
+message alike from the first time that it is sent. Text that is added to the user's last message
+must be stored with it: if it is gone on the next turn, so is the cache for that turn's tool calls.
 
 Breaks:
 
@@ -34,6 +35,10 @@ client.messages.create(model=MODEL, system=RULES, messages=history)
 
 LINES_OF_ONE_EDIT = 10
 MESSAGE = "This changes messages that were already sent, and all after them is paid for again."
+FOR_ONE_TURN = (
+    "This is added to the user's last message in a copy of the history, so the next turn probably "
+    "lacks it, and all from there on is paid for again."
+)
 
 
 def check(prompt: Prompt) -> Iterator[Fault]:
@@ -46,7 +51,8 @@ def check(prompt: Prompt) -> Iterator[Fault]:
                 is_certain = prompt.is_sent and not cause.is_guess and part.distance <= NEAR
                 # A function that is judged alone is reported where it tells old from new.
                 span = cause.span if prompt.is_sent or prompt.is_request else part.span
-                yield Fault(span, "error" if is_certain else "warning", MESSAGE, cause.span)
+                message = FOR_ONE_TURN if cause.is_occasional else MESSAGE
+                yield Fault(span, "error" if is_certain else "warning", message, cause.span)
 
 
 RULE = Rule("history-edit", Cause.HISTORY_EDITED, DOC, check)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.prompt import Changes, Kind, Origin, Part, Prompt, ValueCause, has_kind, size
 
 # Sizes are in characters. They distinguish instructions from labels and closing phrases.
@@ -12,6 +13,7 @@ A_PARAGRAPH = 80
 A_PASSAGE = 280
 A_PAGE = 1000
 AMBIGUOUS_ORIGINS = (Origin.INPUT, Origin.LIVE, Origin.SELECTION)
+ASKS_FOR_A_TURN = regex(r"(?i)\b(?:assistant|ai|bot|agent|thought)\W{1,4}\Z")
 AFTER_MARKER = "Give it a block of its own, after the last cache marker."
 
 
@@ -75,11 +77,12 @@ def is_listed(parts: Sequence[Part]) -> bool:
 
 
 def has_history(parts: list[Part]) -> bool:
-    """A transcript with no question after it is sent only once, for a title or a summary."""
+    """A transcript with no question or cue after it is sent only once, for a title or a summary."""
     for at, part in enumerate(parts):
         if part.kind is Kind.HISTORY:
             asks = (cause.origin is Origin.INPUT for other in parts[at:] for cause in other.causes)
-            if not part.is_text or any(asks):
+            is_cued = parts[-1].kind is Kind.TEXT and ASKS_FOR_A_TURN.search(parts[-1].text)
+            if not part.is_text or is_cued or any(asks):
                 return True
     return False
 

@@ -19,6 +19,7 @@ from pycontext.linter.values import (
     Unknown,
     Value,
     Way,
+    new_condition,
     ready,
 )
 from pycontext.linter.walks import element_of
@@ -144,7 +145,8 @@ class _Renderer:
         else:
             body = self.all(tag.body, bindings)
         arms = (body, self.all(tag.otherwise, bindings))
-        return Either(((Way(id(tag), index),), arm) for index, arm in enumerate(arms))
+        condition = new_condition()
+        return Either(((Way(condition, index),), arm) for index, arm in enumerate(arms))
 
     def _call(self, words: Iterator[re.Match[str]], span: Span, bindings: Bindings) -> Value:
         """A name, or a helper with its arguments, up to the closing parenthesis."""

@@ -26,6 +26,7 @@ from pycontext.linter.values import (
     Unknown,
     Value,
     Way,
+    new_condition,
     one_of,
     ready,
 )
@@ -160,7 +161,8 @@ class _Renderer:
     def _branches(self, node: nodes.If, scope: Scope) -> Value:
         bodies = [node.body, *(branch.body for branch in node.elif_), node.else_]
         scopes = [dict(scope) for _ in bodies]
-        ways = [(Way(id(node), index),) for index in range(len(bodies))]
+        condition = new_condition()
+        ways = [(Way(condition, index),) for index in range(len(bodies))]
         texts = [self.all(body, inner) for body, inner in zip(bodies, scopes, strict=True)]
         for name in {
             name: 0 for inner in scopes for name in inner if inner[name] is not scope.get(name)
