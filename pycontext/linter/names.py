@@ -47,6 +47,7 @@ MEANINGS: list[tuple[str, Meaning]] = [
         r"|(?:agent|user|private|working|core|session|long_term)_memory|(?:retrieved|recalled|relevant|similar)(?:_\w+)?"
         r"|(?:search|retrieval|rag)_(?:results|context|hits)|passages|context_(?:str|docs|chunks)"
         r"|(?:page|browser|editor)_(?:url|title|state|content)|selected_(?:text|code)"
+        r"|(?:format_|list_)?(?:active|running|background)_(?:sub_?agents|jobs|tasks|processes|shells)"
         r"|todos|todo_list|recent_(?!messages|history|turns)\w+|(?:dynamic|volatile|runtime|(?:per_)?turn)_(?:context|ctx|state)"
         r"|(?:dynamic|volatile|per_turn)_(?:system_)?(?:instructions?|prompt|suffix|sections?|parts?)"
         r"|current_(?:task|plan|goal|phase|state|status|page|file|document|code|url)(?:_\w+)?|(?:event|inbound)_(?:message|msg|sender)(?:_\w+)?",
@@ -99,7 +100,8 @@ LIVE_HEADING = regex(
     HEADING.format(
         r"(?:relevant|retrieved|recalled|related) (?:memor|context|doc|know|past|fact)\w*"
         r"|memor(?:y|ies)|git (?:status|changes)|to-?dos?|working set|scratchpad|learned \w+"
-        r"|current (?:state|status|plan|todos?|tasks|progress|file|page|tab|url)"
+        r"|current (?:state|status|plan|todos?|tasks|progress|files?|page|tab|url|document|code)"
+        r"|currently (?:running|open|active)"
         r"|recent \w+|open (?:files|tabs)|active (?:tasks|files?|plan|jobs)"
     )
 )

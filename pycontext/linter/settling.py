@@ -38,8 +38,10 @@ def settled(parts: list[Part], *, is_open: bool) -> tuple[Part, ...]:
     parts = [p._replace(causes=tuple(map(settle, p.causes))) if p.causes else p for p in parts]
     values = [at for at, part in enumerate(parts) if part.kind is Kind.VALUE]
     is_lone = not is_open and all(p.kind is not Kind.HISTORY and not p.causes for p in parts)
-    # Calls must differ somewhere, and only this can differ.
-    if is_lone and len(values) == 1 and (only := parts[values[0]]).is_argument:
+    # Calls must differ somewhere, and only this, or its fields, can differ.
+    subjects = {parts[at].text.partition(".")[0] or at for at in values}
+    if is_lone and len(subjects) == 1 and parts[values[-1]].is_argument:
+        only = parts[values[0]]
         asked = ValueCause(Origin.INPUT, Changes.REQUEST, only.span, is_guess=True)
         parts[values[0]] = only._replace(causes=(asked,))
     return tuple(parts)

@@ -64,12 +64,18 @@ CALLS: list[tuple[str, Meaning]] = [
         r"|a?get_relevant_documents|getRelevantDocuments)|.*(?i:retriever)(?:\(\))?\.a?(?:invoke|retrieve|run)",
         LIVE,
     ),
-    (r".*(?i:git|repo)(?:\(\))?\.(?:index\.)?(?:status|diff|log)|.*\.aria_?[sS]napshot", LIVE),
+    (
+        r".*(?i:git|repo)(?:\(\))?\.(?:index\.)?(?:status|diff|log|is_dirty)|.*\.aria_?[sS]napshot",
+        LIVE,
+    ),
     (r".*\.(?:(?:in|de)cr(?:by)?|fetch_(?:add|sub))|atomic\.Add\w+", COUNTER),
     (r"(?:.*\.)?(?:as_completed|imap_unordered)", (Origin.UNORDERED, Changes.REQUEST)),
     (r".*\.mkdtemp(?:Sync)?", (Origin.RANDOM, Changes.CONVERSATION)),
     (r"os\.getpid", (Origin.RANDOM, Changes.PROCESS)),
 ]
+AGES = "naturaltime|timesince|timeago|timeAgo|time_ago|fromNow|formatDistanceToNow"
+"""These word how long ago something was."""
+TELLS_AN_AGE = regex(rf"(?:^|\.)(?:{AGES})\w*(?:\.format)?$")
 READS_A_CLOCK = regex(r"\bnow\(|Date\(\)")
 CALL_PATTERNS = [(regex(pattern), meaning) for pattern, meaning in CALLS]
 # With an argument, these only convert the time that they are given.
@@ -104,6 +110,7 @@ def may_be_volatile(path: str) -> bool:
     patterns = (CLOCKS_WITHOUT_ARGUMENTS, RUNS_A_COMMAND)
     return bool(
         _meaning(path)
+        or TELLS_AN_AGE.search(path)
         or path == "time.strftime"
         or any(pattern.fullmatch(path) for pattern in patterns)
         or LOOKS_UP.search(last_word(path))
@@ -122,6 +129,8 @@ def cause_of_call(path: str, arguments: list[Value], span: Span) -> ValueCause |
         return ValueCause(*LIVE, span, is_guess=not WORKSPACE.search(span.text))
     if (meaning := _meaning(path)) is not None:
         return ValueCause(*meaning, span)
+    if TELLS_AN_AGE.search(path):
+        return ValueCause(*TIME, span, is_occasional=True)
     is_bare = len(arguments) == (1 if path == "time.strftime" else 0)
     if is_bare and (path == "time.strftime" or CLOCKS_WITHOUT_ARGUMENTS.fullmatch(path)):
         return ValueCause(*TIME, span)

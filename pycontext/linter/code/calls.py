@@ -26,7 +26,7 @@ from pycontext.linter.code import (
 )
 from pycontext.linter.code.entering import arguments_of
 from pycontext.linter.code.frames import Arguments, Class, Function, Instance, Namespace, Place
-from pycontext.linter.code.hints import as_gathered, result_named
+from pycontext.linter.code.hints import as_gathered, as_limited, result_named
 from pycontext.linter.languages.syntax import (
     SELF,
     dotted,
@@ -60,7 +60,9 @@ def evaluate_call(node: ast.Call, place: Place) -> Value:
     memo, key = {} if place.locals else place.frame.memo, (node, place.cap)
     if key not in memo:
         arguments = arguments_of(node, place)
-        result = _evaluate_call(node, arguments, place)
+        result = as_limited(
+            _evaluate_call(node, arguments, place), dotted(node.func), arguments, place
+        )
         memo[key] = as_gathered(result, last_name(node.func), arguments, place)
     return memo[key]
 

@@ -108,9 +108,8 @@ def replace_text(subject: Value, old: Value, new: Value, place: Place) -> Value:
         if isinstance(new, Literal):
             return inner.but(text=inner.text.replace(slot, new.text))
         span = inner.span_of(at := inner.text.index(slot), slot)
-        span = (
-            place.span(place.step.node) if inner.text == slot else span
-        )  # It only names the slot.
+        if inner.text == slot:  # A constant that only names the slot.
+            span = place.span(place.step.node)
         here = joined(new, span)
         if isinstance(new, Unknown):
             here = named(new.but(span=span), names.words(slot), place)

@@ -6,12 +6,13 @@ from functools import partial
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
-from pycontext.linter.code import containers
+from pycontext.linter.code import containers, history
 from pycontext.linter.code.frames import Arguments, Class, Instance, Place
 from pycontext.linter.languages.syntax import Definition, dotted, last_name
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.values import (
     ITEM,
+    NOTHING,
     TEST,
     Each,
     Either,
@@ -30,6 +31,8 @@ FEWEST_METHODS = 3
 SEARCHES = 12
 GETS_THE_LAST = regex("get|[lL]ast|[lL]atest")
 GETS_A_WINDOW = regex(r"(?:get|load|fetch|list)_(?:recent|last|latest)_(?:messages|history|turns)$")
+GETS_MESSAGES = regex(r"(?:(?:get|load|fetch|list|read)_(?:\w+_)?messages|history)$")
+A_LIMIT = regex(r"limit|last_n|max_(?:messages|turns)|(?:num|n)_messages")
 GATHERS = regex(
     r"(?:^|_)a?(?:contexts?|knowledge|memor(?:y|ies)|rag|docs|hints|prefetch|recall|retrieve)(?:_|$)"
     r"|^(?:select|match|rank|pick|choose|filter)_(?:\w+_)?(?:examples|skills|tools)(?:_|$)"
@@ -160,6 +163,19 @@ def as_gathered(result: Value, name: str, arguments: Arguments, place: Place) ->
         return result
     live = ValueCause(Origin.LIVE, Changes.REQUEST, arguments.span, is_guess=True)
     return with_cause(result, live.at_most(place.cap))
+
+
+def as_limited(result: Value, spelt: str, arguments: Arguments, place: Place) -> Value:
+    """What a store that is out of sight gives for `get_messages(limit=50)` is the newest 50."""
+    limit = next(
+        (thunk for key, thunk in arguments.keywords.items() if A_LIMIT.fullmatch(key)), None
+    )
+    is_unseen = isinstance(result, Unknown) and not result.changing
+    if limit is None or not is_unseen or not GETS_MESSAGES.search(names.words(spelt)):
+        return result
+    if (count := limit()) is NOTHING:
+        return result
+    return history.newest(result.but(path="history"), count, place, arguments.span, is_guess=True)
 
 
 def _last_read(causes: Iterable[ValueCause], place: Place) -> Changes:

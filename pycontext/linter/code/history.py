@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from pycontext.base.lazy_regex import regex
-from pycontext.linter import names, operations
+from pycontext.linter import names, operations, volatile
 from pycontext.linter.code.ages import GOES_BACK, ORDERINGS
 from pycontext.linter.code.frames import Arguments, Function, Place
 from pycontext.linter.code.positions import FromEnd, counted_back
@@ -28,6 +28,7 @@ from pycontext.linter.values import (
     Seq,
     Spread,
     Text,
+    Thunk,
     Unknown,
     Value,
     followed,
@@ -47,7 +48,7 @@ AFTER_A_FAILURE = regex(r"(?i)recover|overflow|retry|too_?long|context_?length")
 ASKS_IF_FULL = regex("should|need|exceed|over|too")
 MENTIONS_MARKERS = regex(r"cache_?(?:control|point|breakpoint)", re.IGNORECASE)
 SHORTENS = regex(r"(?i:trunc|shorten|clip)\w*\(|(?:slice|substring)\(0, \w|\[: ?\w")
-MAY_EDIT = regex(r"ache_?[cC]ontrol|cachePoint|now\(|Date\(\)|time\(\)|uuid")
+MAY_EDIT = regex(rf"ache_?[cC]ontrol|cachePoint|now\(|Date\(\)|time\(\)|uuid|{volatile.AGES}")
 BLANKED = regex("clear|remov|omit|prun|elid|trunc|hidden", re.IGNORECASE)
 MAY_CHANGE_OLD = regex(rf"now\(|Date\(|time\(|{BLANKED.pattern}", re.IGNORECASE)
 NEWEST_ROWS = regex(
@@ -58,6 +59,7 @@ NEWEST_FIRST = regex(
     r"(?is)^(?=.*reverse ?= ?True|.*\bb\b[^;]* - [^;]*\ba\b)"
     r".*(?:seq|time|created|_at\b|date|histor|\bts\b)"
 )
+COMPARES_A_TIME = regex(r"(?i)(?:time|_at\b|date|cutoff|\bts\b).* [<>]| [<>].*(?:time|now|cutoff)")
 RANKS = regex(r"(?i)score|relevan|similar|overlap|query|words")
 STOPS_AT_A_BUDGET = regex(r"(?: >=? [\w.]*(?i:budget|max|limit|available)\w*| < 0)\W*break")
 A_SIDE_TASK = regex(r"(?:^|_)(?:command|cmd|slash|undo|rewind|extract|title|classify)(?:_|$)")
@@ -179,7 +181,7 @@ def sorted_by(value: Value, span: Span, place: Place, key: Value) -> Value:
         return ordered
     item = ready(Unknown(ITEM, span))
     rank = place.call(key, Arguments([item, item], {}, span, is_complete=False))
-    return filter_items(ordered, operations.derive(TEST, span, rank))
+    return _chosen(ordered, operations.derive(TEST, span, rank))
 
 
 def newest_rows(query: ast.AST, place: Place) -> Value | None:
@@ -269,7 +271,18 @@ def after_edits(value: Value, place: Place, node: ast.AST) -> Value:
     return value
 
 
-def filter_items(items: Value, test: Value) -> Value:
+def filtered(items: Value, test: Thunk, place: Place, node: ast.AST) -> Value:
+    """A history that is filtered by the time is a window. Its other filters treat it alike."""
+    if not has_history(items):
+        return _chosen(items, test())
+    is_by_time = place.frame.module.has(COMPARES_A_TIME, node) and any(
+        cause.is_sure(Origin.CLOCK) and cause.changes is Changes.REQUEST for cause in test().causes
+    )
+    span = place.span(node)
+    return newest(items, Unknown("", span), place, span, is_guess=True) if is_by_time else items
+
+
+def _chosen(items: Value, test: Value) -> Value:
     """A filter that reads the request keeps other items on each turn."""
     tests = [o for o in options_of(test) if isinstance(o, Unknown) and (o.is_test or o.is_flag)]
     choices = [_choice(option) for option in tests if option.deeper or option.changing]

@@ -17,8 +17,9 @@ FINDS_THE_USER = regex(
     r"(?:[=!]= ?[\"']user[\"']|HumanMessage|Role(?:::|\.)?(?:User|USER))"
 )
 COPIES_A_HISTORY = regex(
-    rf"(?:= *|return )(?:\[(?:\.\.\.|\*){A_HISTORY}](?!\s*\.)|(?:list|[\w.]*(?:copy|[cC]lone))\({A_HISTORY}"
-    rf"|\[[^\n]* for \w+ in {A_HISTORY}]|{A_HISTORY}(?:\[:]|\.(?:(?:clone|copy|slice|to_vec)\(\)|map\()))"
+    rf"(?:= *|return )(?:\[(?:\.\.\.|\*){A_HISTORY}](?!\s*\.)|\[[^\n]* for \w+ in {A_HISTORY}]"
+    rf"|(?:list|[\w.]*(?:copy|[cC]lone))\({A_HISTORY}"
+    rf"|{A_HISTORY}(?:\[:]|\.(?:(?:clone|copy|slice|to_vec)\(\)|map\()))"
 )
 JOINS_TEXT = regex(
     r"(?i)(?:content|text|parts)[\"']?]? ?[:=]\s+[^\n]*(?: \+ |\$\{|\bf[\"']|format!)"

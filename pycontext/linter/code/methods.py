@@ -1,5 +1,7 @@
 """What the methods of strings, lists, dicts and unknown objects do to them."""
 
+from functools import partial
+
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import clocks, names, operations
 from pycontext.linter.code import containers, filling, history, loading, positions
@@ -101,8 +103,9 @@ def _with_callback(subject: Value, name: str, arguments: Arguments, place: Place
             return containers.concatenate(arguments.at(1), Each(element, subject))
         case "filter":
             if history.has_history(subject):
-                return history.after_edits(subject, place, place.step.node)
-            return history.filter_items(subject, apply(any_item, any_item, any_item))
+                subject = history.after_edits(subject, place, place.step.node)
+            test = partial(apply, any_item, any_item, any_item)
+            return history.filtered(subject, test, place, place.step.node)
         case "then":
             return apply(subject)
     return None

@@ -220,8 +220,7 @@ class Mutation:
             case "reverse", 0 if not self._is_past:
                 return operations.apply(method, value, [], span)
             case "sort", _:
-                key = arguments_of(call, place).at(0, "key")
-                return history.sorted_by(value, span, place, key)
+                return history.sorted_by(value, span, place, arguments_of(call, place).at(0, "key"))
             case "set" | "insert", 2 if isinstance(value, Map) and self._is_past:
                 return value.but(rest=(*value.rest, self._grown(name)))
             case "update", _ if isinstance(value, Map):

@@ -198,8 +198,8 @@ def comprehension(node: Comprehension, loops: Sequence[ast.comprehension], place
     inside = reduce(Place.after_test, loop.ifs, place.with_locals(own))
     # A filter matters only for what it reads besides the item.
     blind = place.with_locals(dict.fromkeys(own, ready(Unknown(ITEM, span))))
-    for test in () if history.has_history(over) else loop.ifs:
-        over = history.filter_items(over, blind.value(test))
+    for test in loop.ifs:
+        over = history.filtered(over, blind.later(test), place, test)
     result = node.value if isinstance(node, ast.DictComp) else node.elt
     if len(loops) > 1:
         element = Spread(comprehension(node, loops[1:], inside))

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from pycontext.base.lazy_regex import regex
@@ -67,8 +67,13 @@ def of_file(pieces: Sequence[str], place: Place, span: Span) -> list[ValueCause]
         if (cause := _written(key, "", place, WRITES_A_FILE)) is not None:
             return [cause]
     stems = (re.sub(r"(?i)\.\w+$|_?(?:path|file)$", "", key) for key in keys)
+    return [_by_name(stems, place, span)]
+
+
+def _by_name(stems: Iterable[str], place: Place, span: Span) -> ValueCause:
+    """A file or a table that is named for what agents keep is probably written, if out of sight."""
     guess = ValueCause(Origin.LIVE, Changes.REQUEST, span, is_guess=True).at_most(place.cap)
-    return [guess if any(map(names.may_be_kept, stems)) else read(place, span)]
+    return guess if any(map(names.may_be_kept, stems)) else read(place, span)
 
 
 def of_call(path: str, arguments: Sequence[Value], place: Place, span: Span) -> list[ValueCause]:
@@ -76,7 +81,7 @@ def of_call(path: str, arguments: Sequence[Value], place: Place, span: Span) -> 
     for literal in literals_in(*arguments[:1]):
         if found := SELECTS.search(literal.text):
             writes = rf"(?i)(?:into|update|delete from)\s+[\"`]?{NAME}\b"
-            return [_written(found[1], writes, place) or read(place, span)]
+            return [_written(found[1], writes, place) or _by_name([found[1]], place, span)]
     if found := NAMES_A_TABLE.search(span.text):
         cause = _written(found[found.lastindex or 0], WRITES_A_TABLE, place, least=Pace.TOOL)
         # The tool may write other rows or columns.

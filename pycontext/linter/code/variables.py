@@ -315,7 +315,8 @@ def item_of(over: ast.AST, picks: tuple[Pick, ...], place: Place, *, is_calling:
     element = element_of(items, span)
     element = pick_part(element, picks, place, span)
     if is_calling and isinstance(element, Unknown) and not element.changing:
-        return element.but(path="")  # Guess from the variable's name, as for an argument.
+        # Guess from the variable's name, as for an argument.
+        return element.but(path="", is_argument=True)
     return element
 
 
