@@ -21,7 +21,8 @@ from pycontext.linter.values import Literal, Unknown, Value
 from pycontext.linter.walks import causes_of, literals_in
 
 LISTS_FILES = regex(
-    r"os\.(?:listdir|scandir|walk|ReadDir)|filepath\.Glob|.*fs\.read_dir|glob\.i?glob|.*\.(?:iterdir|r?glob|readdir(?:Sync)?)"
+    r"os\.(?:listdir|scandir|walk|ReadDir)|filepath\.Glob|.*fs\.read_dir|glob\.i?glob"
+    r"|.*\.(?:iterdir|r?glob|readdir(?:Sync)?)|(?:.*\.)?Walk(?:Dir|Builder)\.new"
 )
 # An application's own folders hold the same files from one call to the next.
 OWN_FOLDERS = regex(

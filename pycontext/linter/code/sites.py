@@ -130,7 +130,7 @@ SHAPES_A_HISTORY = regex(
     r"(?:history(?:_messages)?|messages)(?:_safe|_window|_for_(?:llm|model|api|prompt|context))?"
     r"|(?:apply_)?(?:(?:sliding|rolling|history|message)_)+window|window_(?:messages|history)"
 )
-MAY_CUT = regex(r"\[:? ?-\w|[(,] ?-\w|\.take\(|\.length -|len\([\w.]*\) ?-|\w:]")
+MAY_CUT = regex(r"\[:? ?-\w|[(,] ?-\w|\.take\(|\.length -|len\([\w.]*\) ?-|\w:]|slice\(\w+\)")
 TELLS_THE_TIME = regex(rf"(?i)\b(?:{volatile_values.TIME_LABEL})\b")
 MAKES_A_SECTION = regex(r"(?:^|_)(?:env|environment|time|datetime)(?:_|$)")
 NAMES_A_SYSTEM_TEMPLATE = regex(r"[\"'][\w/.-]*system[\w/.-]*\.(?:j2|jinja2?|hbs|njk)[\"']")
