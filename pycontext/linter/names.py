@@ -90,7 +90,10 @@ LABELS: list[tuple[str, Meaning]] = [
     (volatile_values.REQUEST_ID_LABEL, RANDOM),
 ]
 # The last heading, tag or label of a text, with little after it.
-HEADING = r"(?:^|\n)\W*(?:your |\w+ )?(?:{})\b[^\n.]{{0,40}}(?:(?:\n.{{0,100}}){{0,2}}\n\W*)?\Z"
+HEADING = (
+    r"(?:^|\n)\W*(?:your |\w+ )?(?:{})\b(?:[^\n.]{{0,40}}| \w+=[^\n>]*>)"
+    r"(?:(?:\n.{{0,100}}){{0,2}}\n\W*)?\Z"
+)
 TALLY = regex(
     rf"\b(?:(?:{volatile_values.BUDGETS}|rounds) (?:{volatile_values.AMOUNTS}|completed)"
     rf"|(?:remaining|used) (?:{volatile_values.BUDGETS}|rounds)"
@@ -101,7 +104,7 @@ LIVE_HEADING = regex(
         r"(?:relevant|retrieved|recalled|related) (?:memor|context|doc|know|past|fact)\w*"
         r"|memor(?:y|ies)|git (?:status|changes)|to-?dos?|working set|scratchpad|learned \w+"
         r"|current (?:state|status|plan|todos?|tasks|progress|files?|page|tab|url|document|code)"
-        r"|currently (?:running|open|active)"
+        r"|currently (?:running|open|active)|search results"
         r"|recent \w+|open (?:files|tabs)|active (?:tasks|files?|plan|jobs)"
     )
 )

@@ -7,6 +7,7 @@ import uuid
 import pytest
 
 import pycontext
+from pycontext.linter.values import Const
 
 HANDBOOK = " ".join(
     f"Rule {n}: weigh the {thing} before it leaves the yard."
@@ -183,3 +184,7 @@ def test_an_edit_is_not_traced_to_the_old_text_or_to_a_log(traced):
     requests = log(lambda turn: old if turn < 3 else new, turns=5)
     assert traced(requests, {"v1.md": old, "calls.json": json.dumps(requests)}) is None
     assert traced(requests, {"v2.md": new}) == ("v2.md", 2, "text")
+
+
+def test_a_condition_keeps_a_number_that_no_later_one_gets():
+    assert len({Const(at).number for at in range(100)}) == 100

@@ -18,10 +18,10 @@ from pycontext.linter.code.project import Project
 from pycontext.linter.code.rewrites import rewrites_in
 from pycontext.linter.code.scope import Step
 from pycontext.linter.code.sites import MAY_CUT, SHAPES_A_HISTORY, tells_the_time
-from pycontext.linter.languages.syntax import dotted, name_of
+from pycontext.linter.languages.syntax import dotted, expressions, key_of, name_of
 from pycontext.linter.layout import Layout
 from pycontext.linter.prompt import Changes, Origin, ValueCause
-from pycontext.linter.values import NOTHING, Unknown, Value, options_of
+from pycontext.linter.values import NOTHING, Const, Unknown, Value, options_of
 from pycontext.linter.walks import causes_of
 
 SETS_ROLES = regex(r"role[\"']?: ")
@@ -66,15 +66,25 @@ def _description(node: ast.AST, place: Place) -> Value | None:
 def _windows(place: Place) -> Iterator[ValueCause]:
     """The cuts that the function makes in a history."""
     module = place.frame.module
-    for step in place.frame.scope.steps:
-        node = step.node
-        if not (isinstance(node, ast.Assign | ast.Return) and module.has(MAY_CUT, node)):
-            continue
-        for option in options_of(place.at(step).value(node.value)) if node.value else ():
-            if history.has_history(option):
-                yield from (
-                    c for c in causes_of(option, into_maps=False) if c.is_per_request(Origin.WINDOW)
-                )
+    for step in (step for step in place.frame.scope.steps if module.has(MAY_CUT, step.node)):
+        for cut in _cuts(place.at(step)):
+            for option in filter(history.has_history, options_of(cut)):
+                causes = causes_of(option, into_maps=False)
+                yield from (cause for cause in causes if cause.is_per_request(Origin.WINDOW))
+
+
+def _cuts(place: Place) -> Iterator[Value]:
+    match node := place.step.node:
+        case ast.Assign(value=value) | ast.Return(value=ast.expr() as value):
+            yield place.value(value)
+        case ast.Expr(value=ast.Call(func=ast.Attribute(items, "pop" | "shift"), args=given)):
+            if all(key_of(index) in (0, 1, 2) for index in given):
+                span = place.span(node)
+                yield history.without_oldest(Unknown(dotted(items), span), Const(1), place, span)
+        case ast.Expr():
+            yield from (
+                place.value(one) for one in expressions(node) if isinstance(one, ast.Subscript)
+            )
 
 
 def _edited_by_age(place: Place) -> Value | None:

@@ -237,7 +237,8 @@ def _request(site: Site, place: Place) -> Reading | None:
             layout.add_messages(value)
     if "cache_control" in fields:
         layout.add_marker_of(Map({"cache_control": fields["cache_control"]}, span), "user")
-    is_whole = _is_sent(site) and any(map(has_messages, messages.values()))
+    is_whole = any(map(has_messages, messages.values()))
+    is_whole &= _is_sent(site) or "tool_choice" in fields
     is_open = not messages or (
         not is_whole and all(part.role in ("system", "tools") for part in layout.parts)
     )
@@ -245,6 +246,7 @@ def _request(site: Site, place: Place) -> Reading | None:
     is_open |= (
         site.strength is not Strength.API
         and "tools" in fields
+        and "tool_choice" not in fields
         and not has_kind(layout.parts, Kind.HISTORY)
     )
     hooks = (thunk() for key, thunk in fields.items() if sites.SYSTEM_KEYS.fullmatch(key))

@@ -125,12 +125,15 @@ LISTS_TOOLS = regex(
 NAMES_TOOLS = regex(r"(?:tool|skill)_(?:names|summar\w+|descriptions)$")
 A_TOOL = regex(r"(?:\w\.Tool|Tool(?:Def\w*|Schema|(?:Union)?Param)|FunctionDeclaration)$")
 SHAPES_A_HISTORY = regex(
-    r"(?:(?:get|build|load|prepare|trim|truncate|limit|prune)_|(?=recent_))"
+    r"(?:(?:get|build|load|prepare|trim|truncate|limit|prune|flush)_|(?=recent_))"
     r"(?:(?:recent|chat|conversation|session|message|context|llm|model)_)*"
     r"(?:history(?:_messages)?|messages)(?:_safe|_window|_for_(?:llm|model|api|prompt|context))?"
     r"|(?:apply_)?(?:(?:sliding|rolling|history|message)_)+window|window_(?:messages|history)"
 )
-MAY_CUT = regex(r"\[:? ?-\w|[(,] ?-\w|\.take\(|\.length -|len\([\w.]*\) ?-|\w:]|slice\(\w+\)")
+MAY_CUT = regex(
+    r"\[:? ?-\w|[(,] ?-\w|\.take\(|\.length -|len\([\w.]*\) ?-|\w:]|slice\(\w+\)"
+    r"|\.pop\(\d\)|\.shift\(\)"
+)
 TELLS_THE_TIME = regex(rf"(?i)\b(?:{volatile_values.TIME_LABEL})\b")
 MAKES_A_SECTION = regex(r"(?:^|_)(?:env|environment|time|datetime)(?:_|$)")
 NAMES_A_SYSTEM_TEMPLATE = regex(r"[\"'][\w/.-]*system[\w/.-]*\.(?:j2|jinja2?|hbs|njk)[\"']")
