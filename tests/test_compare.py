@@ -6,6 +6,9 @@ from collections import Counter
 import pytest
 
 import pycontext
+from pycontext.policies import frozen
+from pycontext.policies.frozen import Frozen
+from pycontext.policies.sizes import request_tokens
 from pycontext.variants.recipes import KINDS
 from tests import dialects, planting, traffic
 from tests.conftest import ROOT
@@ -281,3 +284,27 @@ def test_an_invalid_file_of_sections_names_the_key(tmp_path, text, message):
     (tmp_path / "a.yaml").write_text(text)
     with pytest.raises(pycontext.InputError, match=message):
         pycontext.compare(tmp_path / "a.yaml")
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_reading_each_message_once_changes_no_result(shape, monkeypatch):
+    log = list(map(SHAPES[shape], planting.planted(GROWING, planting.clock)))
+    quick = pycontext.compare(log)
+    monkeypatch.setattr(Frozen, "each", lambda _, read, api, items: [read(api, x) for x in items])
+    assert pycontext.compare(log) == quick
+    monkeypatch.undo()
+    monkeypatch.setattr(frozen, "MOST_HELD", 7)
+    assert pycontext.compare(log) == quick
+
+
+def test_a_function_that_edits_a_message_in_place_has_it_read_again():
+    sizes = []
+
+    def grow(body):
+        sizes.append(request_tokens(body))
+        body["messages"][0]["content"] += " Mind the step." * 10
+        sizes.append(request_tokens(body))
+        return body
+
+    pycontext.compare(GROWING[:1], variants=[grow])
+    assert sizes[1] == sizes[0] + 40

@@ -138,10 +138,8 @@ class Interpreter {
       loop = {{}, items, space_.allocate<Value>(items.size()), &node.children[4]};
     }
     LoopMemo* memo = nullptr;
-    if (node.op == Op::MemoisedFor && items.size() >= kFewPasses) {
+    if (node.op == Op::MemoisedFor && items.size() >= kFewPasses)
       memo = &memo_.emplace(node, slots_, space_);
-      memo_slot_ = node.slot();
-    }
     const auto again = [&](const Node& watched) { return evaluate(watched); };
     for (; reaches(loop, loop.index); ++loop.index) {
       step();
@@ -203,7 +201,7 @@ class Interpreter {
     } else if (target.op == Op::StoreAttribute) {
       set_attribute(space_, evaluate(target.children[0]), target.value, value);
       const std::size_t slot = target.children[0].slot();
-      if (memo_ && depth_ == 0 && slot < memo_slot_) memo_->note({&target, slot, value});
+      if (memo_ && depth_ == 0 && memo_->is_outside(slot)) memo_->note({&target, slot, value});
     } else {
       const auto items = iterate(space_, value);
       require(target.op == Op::Unpack && items.size() == target.children.size(), "this unpacking");
@@ -422,7 +420,6 @@ class Interpreter {
   std::vector<std::size_t> loads_;  ///< How often each slot was loaded.
   std::size_t depth_ = 0;
   std::optional<LoopMemo> memo_;  ///< Of the outermost loop.
-  std::size_t memo_slot_ = 0;     ///< The first of that loop's own slots.
 };
 
 }  // namespace

@@ -29,7 +29,7 @@ inline const Value kUnloaded = Value::of(Kind::Method).with(kStable);
 class LoopMemo {
  public:
   LoopMemo(const Node& loop, std::span<const Value> slots, Workspace& space)
-      : loop_(digest_of_address(&loop)), slots_(slots), space_(&space) {}
+      : loop_(digest_of_address(&loop)), first_slot_(loop.slot()), slots_(slots), space_(&space) {}
 
   /// Repeats the item's pass if it can. Or else the caller must run it, and then `remember`.
   template <class Evaluate>
@@ -50,6 +50,7 @@ class LoopMemo {
     return true;
   }
 
+  [[nodiscard]] bool is_outside(std::size_t slot) const { return slot < first_slot_; }
   void note(const LoopPass::Step& step);
   /// The pass has read what cannot be noted.
   void spoil() { key_.reset(); }
@@ -69,6 +70,7 @@ class LoopMemo {
   void undo_stores();
 
   Digest loop_;
+  std::size_t first_slot_;  ///< Of the loop's own.
   std::span<const Value> slots_;
   Workspace* space_;
 

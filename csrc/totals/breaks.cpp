@@ -41,7 +41,7 @@ BreakPlace Breaks::add(Difference& difference, const Call& call, const Relation&
   auto section = section_of(difference, call.request);
   const Cause cause = difference.cause.value_or(Cause::Unknown);
   auto key = std::string(name_of(cause)) + ' ' + place_of(difference, section);
-  if (difference.situation == kByProvider) key += kByProvider;  // It has a fix of its own.
+  key += difference.situation;  // Each has a fix of its own.
   BreakGroup& group = groups_[key];
   add_to(group, difference, section, relation.predecessor->request, row);
   if (group.totals.requests <= kSearchedForHidden) {

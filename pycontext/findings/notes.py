@@ -43,7 +43,7 @@ class Limit(Enum):
     VISIBLE_ONLY = "Only the text that the log has is replayed, so the hit rates are too low"
     REFORMATTED = (
         "retold",
-        "A tracer reformatted the messages, so they differ a little from those sent",
+        "The log reformats the messages, so they differ a little from those sent",
     )
     WITH_ASSUMED_MARKER = (
         "The log has no cache markers, so one is assumed at the end of each prompt"

@@ -60,7 +60,7 @@ def _by_records(log: Log, records: Iterator[Json], *, tries_readers: bool) -> Lo
                 log, reader=Wrapper if is_odd else None, is_recognised=is_request, request_path=path
             )
             return _unless_saved(log, record, records) if is_auto else log
-        without_prompt.append(members)
+        without_prompt.append(record)
     if is_auto and (reason := refusals.unclear_usage(without_prompt)):
         return refusals.refused(log, reason)
     return replace(log, is_recognised=False)

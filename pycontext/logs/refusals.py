@@ -7,7 +7,7 @@ from typing import Any
 from pycontext import _core
 from pycontext.base.errors import InputError
 from pycontext.logs.formats.reader import Log, Reader
-from pycontext.logs.loose_json import Json, count, fields, spelling
+from pycontext.logs.loose_json import Json, count, decoded, fields, spelling
 from pycontext.logs.totals import why_totals
 
 CALLS = "a log with a record for each call, from a gateway or from pycontext.record"
@@ -126,9 +126,10 @@ def known_kind(members: Json) -> str | None:
     return next((reason for signs, reason in SIGNS if signs <= keys), None)
 
 
-def unclear_usage(rows: list[Json]) -> str | None:
+def unclear_usage(records: list[Json]) -> str | None:
     """Why records that have token counts are not taken for one call each."""
     holders = _core.REQUEST_KEYS | {"prompt"}
+    rows = list(map(fields, records))
     rows = [row for row in rows if all(count(row[key]) is not None for key in holders & row.keys())]
     if why := why_totals(rows):
         return _totals(why, CALLS)
@@ -139,8 +140,15 @@ def unclear_usage(rows: list[Json]) -> str | None:
             for key in usage:
                 if CACHE_COUNT.fullmatch(key) and count(usage[key]):
                     return (
-                        f"is of an unknown kind: its input may or may not include `{key}`. "
+                        f"is of an unknown kind: its input may or may not include "
+                        f"`{_as_written(key, records)}`. "
                         "If it does, call the reads cached_tokens. If not, use Anthropic's names: "
                         "input_tokens, cache_read_input_tokens and cache_creation_input_tokens"
                     )
     return None
+
+
+def _as_written(key: str, records: list[Json]) -> str:
+    holders = (one for record in records for one in (record, *map(decoded, record.values())))
+    names = (name for holder in holders if isinstance(holder, dict) for name in holder)
+    return next((name for name in names if spelling(name) == key), key)

@@ -5,10 +5,11 @@ It never sorts, because the model reads the order of tools and keys.
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from pycontext import _core
 from pycontext.base.repeats import serialize
+from pycontext.policies import frozen
 from pycontext.policies.memory import Memory, digest
 from pycontext.policies.sentences import without_clocks
 from pycontext.shapes import Block, Message, Shape
@@ -30,6 +31,21 @@ def arrange_tools(shape: Shape, tools: list[Block], known: Mapping[str, Block]) 
         if serialize(first) != serialize(shape.without_markers(tools[at])):
             arranged[at] = first | shape.markers(tools[at])
     return reuse_list(tools, arranged)
+
+
+class Spelling(NamedTuple):
+    """Of tools as they are sent."""
+
+    serialized: bytes
+    digest: int
+
+
+def spelling_of(shape: Shape, tools: list[Block]) -> Spelling:
+    return frozen.once(_spell, shape, tools) if tools else _spell(shape, tools)
+
+
+def _spell(_: Shape, tools: list[Block]) -> Spelling:
+    return Spelling(serialized := serialize(tools) or b"", digest(serialized))
 
 
 def copy_tools(shape: Shape, tools: list[Block]) -> dict[str, Block]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from pycontext.base.repeats import serialize
 from pycontext.policies import sizes
 from pycontext.policies.changes import Change
+from pycontext.policies.first_seen import spelling_of
 from pycontext.policies.head import QUESTION, SYSTEM, Head
 from pycontext.policies.memory import Memory, digest
 from pycontext.policies.predecessors import Lineage
@@ -26,7 +26,7 @@ class Given:
         self.outline = trip.outline(self.messages)
         self.head = Head(shape, request)
         self.lineage = Lineage(memory, trip, self.head, self.messages)
-        self.tools = serialize(shape.tools(request)) or b""
+        self.tools = spelling_of(shape, shape.tools(request)).serialized
         self.system_size = sum(map(len, self.head.of_kind(SYSTEM)))
         self.shared_size = self.system_size + len(self.tools)
         """Of what other conversations may have too."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pycontext.policies import frozen
 from pycontext.shapes import Block, Request, Shape
 from pycontext.shapes.anthropic import BILLING_HEADER
 from pycontext.shapes.shape import replace_inner
@@ -23,9 +24,8 @@ class Head:
         self.has_question = any(shape.role(one) == "user" for one in messages[self.start :][:1])
         self._question = [shape.content(messages[self.start])] if self.has_question else []
         self.texts = self._read(SYSTEM, self._system)
-        for tool in shape.tools(request):
-            if isinstance(text := shape.function(tool).get("description"), str):
-                self.texts[TOOL + shape.tool_name(tool)] = text
+        if tools := shape.tools(request):
+            self.texts |= frozen.once(_descriptions, shape, tools)
         self.texts |= self._read(QUESTION, self._question)
 
     def of_kind(self, kind: str) -> list[str]:
@@ -78,6 +78,11 @@ class Head:
             return tool
         function = self._shape.function(tool)
         return replace_inner(tool, function, {**function, "description": text})
+
+
+def _descriptions(shape: Shape, tools: list[Block]) -> dict[str, str]:
+    texts = ((tool, shape.function(tool).get("description")) for tool in tools)
+    return {TOOL + shape.tool_name(tool): text for tool, text in texts if isinstance(text, str)}
 
 
 def _has_text(block: Block) -> bool:

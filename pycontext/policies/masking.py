@@ -10,7 +10,7 @@ from typing import Any
 from pycontext.base import units
 from pycontext.base.errors import InputError
 from pycontext.base.repeats import once_for_each_text
-from pycontext.policies import facts
+from pycontext.policies import facts, frozen
 from pycontext.policies.history import History
 from pycontext.policies.markers import mark_masked_part
 from pycontext.policies.references import Reference, write_references
@@ -18,7 +18,7 @@ from pycontext.policies.results import MOSTLY, REFERENCE, is_boilerplate, is_err
 from pycontext.policies.route import Trip
 from pycontext.policies.step import Step
 from pycontext.policies.store import Conversation, check_store
-from pycontext.shapes import Request, Shape
+from pycontext.shapes import Message, Request, Shape
 from pycontext.shapes.shape import Result
 
 MIN_ANSWER = 100
@@ -51,12 +51,12 @@ def result_id(shape: Shape, content: Any) -> str:
 
 def find_results(history: History) -> list[tuple[int, Result]]:
     """Each with the index of its message."""
-    return [
-        (index, result)
-        for index, role in enumerate(history.roles[: history.end])
-        if role != "assistant"
-        for result in history.shape.results(history.messages[index])
-    ]
+    found = frozen.each(_results_of, history.shape, history.messages[: history.end])
+    return [(index, result) for index, results in enumerate(found) for result in results]
+
+
+def _results_of(shape: Shape, message: Message) -> list[Result]:
+    return [] if shape.role(message) == "assistant" else shape.results(message)
 
 
 def _is_repeated_in(answer: str, text: str) -> bool:

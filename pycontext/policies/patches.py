@@ -5,11 +5,13 @@ from functools import lru_cache
 from itertools import compress, count
 from operator import ne
 
+from pycontext.base.repeats import once_for_each_text
 from pycontext.policies.sentences import sentences
 from pycontext.policies.volatile import MAX_LINE
 
 Patch = list[tuple[int, int, list[str]]]
 """Ranges of a text's pieces, each with the pieces that replace it."""
+_sentences = once_for_each_text(sentences, growth=2)
 
 
 @lru_cache(8)
@@ -21,7 +23,7 @@ def pieces_of(text: str) -> list[str]:
     return [
         part
         for line in lines
-        for part in (sentences(line) if line[MAX_LINE:] and '":' not in line else [line])
+        for part in (_sentences(line) if line[MAX_LINE:] and '":' not in line else [line])
     ]
 
 

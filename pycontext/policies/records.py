@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pycontext.base.repeats import serialize
 from pycontext.policies.additions import CONTEXT, CONTEXT_END, Addition
 from pycontext.policies.changes import Change, word_changes
-from pycontext.policies.first_seen import arrange_tools, copy_tools
+from pycontext.policies.first_seen import arrange_tools, copy_tools, spelling_of
 from pycontext.policies.given import Given
 from pycontext.policies.head import QUESTION, SYSTEM
 from pycontext.policies.memory import ENTRY_BYTES, Memory, digest
@@ -42,7 +41,7 @@ class Records(Memory):
             for place, text in texts.items()
             if not place.startswith(QUESTION) or without_clocks(text) != text
         }
-        spelling = digest(serialized := serialize(tools) or b"")
+        serialized, spelling = spelling_of(given.shape, tools)
         if self.get(key := digest(list(kept), list(kept.values()), spelling)) is None:
             opening = Opening(kept, copy_tools(given.shape, tools), spelling)
             self.put(key, opening, sum(map(len, kept.values())) + 4 * len(serialized))
@@ -97,7 +96,7 @@ class Records(Memory):
             return None
         request, shape = given.head.with_texts(opening.texts), given.shape
         tools = shape.tools(request)
-        if tools and digest(serialize(tools) or b"") != opening.spelling:
+        if tools and spelling_of(shape, tools).digest != opening.spelling:
             request = shape.with_tools(request, arrange_tools(shape, tools, opening.tools))
         if not sent.addition:
             return request

@@ -13,7 +13,6 @@ from pycontext.base.settings import Settings
 from pycontext.caches.models import Models
 from pycontext.shapes import ANTHROPIC, CHAT, RESPONSES, Message, Shape
 
-A = TypeVar("A")
 T = TypeVar("T")
 
 MAX_TARGETS = 256
@@ -131,10 +130,10 @@ class Trip:
         self.has_moved_messages = False
         """A step has left some out or put some in, which can upset the order of roles."""
 
-    def once(self, function: Callable[[A], T], argument: A) -> T:
-        """Nobody may change the argument or the result afterwards."""
+    def once(self, function: Callable[..., T], argument: object, *more: object) -> T:
+        """For each function and argument. Nobody may change that or the result afterwards."""
         if (known := self.route.memo.get(key := (function, id(argument)))) is None:
-            known = self.route.memo[key] = argument, function(argument)
+            known = self.route.memo[key] = argument, function(argument, *more)
         result: T = known[1]
         return result
 

@@ -2,10 +2,10 @@
 
 import json
 import re
-from itertools import repeat
 from typing import Any
 
 from pycontext.base.repeats import once_for_each_text, once_for_each_value
+from pycontext.policies import frozen
 from pycontext.policies.route import TRIP
 from pycontext.shapes import ANTHROPIC, CHAT, Message, Request, Shape, anthropic, chat, shape_of
 from pycontext.shapes.shape import as_text
@@ -55,7 +55,11 @@ def message_tokens(message: Message, shape: Shape = CHAT) -> int:
 
 
 def history_tokens(messages: list[Message], shape: Shape) -> int:
-    return sum(map(message_tokens, messages, repeat(shape)))
+    return sum(frozen.each(_tokens_of, shape, messages))
+
+
+def _tokens_of(shape: Shape, message: Message) -> int:
+    return message_tokens(message, shape)
 
 
 @once_for_each_value

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -64,6 +65,8 @@ class StableFirst(Step):
         self._first_seen = FirstSeen()
         self._misses_requests = False
         """Some conversations were opened elsewhere, or before a restart."""
+        self.leader: StableFirst | None = None
+        """In a replay, the one that lays each request out for all that start with its like."""
 
     @property
     def volatile(self) -> list[str]:
@@ -81,6 +84,18 @@ class StableFirst(Step):
             return self.lay_out(request, trip).request
 
     def lay_out(self, request: Request, trip: Trip) -> Layout:
+        if self.leader is None:
+            return self._lay_out(request, trip)
+        layout = trip.once(self.leader._lay_out_apart, request, trip)
+        trip.route.remarks |= layout.given.trip.route.remarks
+        trip.route.void_seals |= layout.given.trip.route.void_seals
+        return layout
+
+    def _lay_out_apart(self, request: Request, trip: Trip) -> Layout:
+        """What one variant goes on to remark is not the others'."""
+        return self._lay_out(request, Trip(replace(trip.route, remarks=set()), trip.target))
+
+    def _lay_out(self, request: Request, trip: Trip) -> Layout:
         records = self._records
         given = Given(self._restore_order(request, trip), trip, records)
         lineage, before = given.lineage, None

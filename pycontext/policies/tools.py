@@ -4,14 +4,16 @@ import json
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from pycontext.base.errors import InputError
 from pycontext.base.repeats import once_for_each_value
+from pycontext.policies import frozen
 from pycontext.policies.route import Trip
 from pycontext.policies.step import Step, require_shape
 from pycontext.policies.tool_trimming import first_sentence, trim_tool
-from pycontext.shapes import Block, Request, Shape
+from pycontext.shapes import Block, Message, Request, Shape
 from pycontext.shapes.anthropic import referenced_tools
 
 LOAD_TOOL = "load_tools"
@@ -20,13 +22,18 @@ LOAD_TOOL = "load_tools"
 def called_tools(request: Request) -> list[str]:
     """The names of the tools that were called, in order, and of any that the request requires."""
     shape = require_shape(request)
-    names = [call.name for message in shape.messages(request) for call in shape.calls(message)]
+    names = chain.from_iterable(frozen.each(_called_in, shape, shape.messages(request)))
     return list(dict.fromkeys([*names, *_required_tools(shape, request)]))
+
+
+def _called_in(shape: Shape, message: Message) -> list[str]:
+    return [call.name for call in shape.calls(message)]
 
 
 def _required_tools(shape: Shape, request: Request) -> list[str]:
     """Those that a tool search returned, or that `tool_choice` names."""
-    return referenced_tools(shape, shape.messages(request)) + (shape.chosen_tools(request) or [])
+    found = frozen.each(referenced_tools, shape, shape.messages(request))
+    return [*chain.from_iterable(found), *(shape.chosen_tools(request) or [])]
 
 
 def _replace_tools(shape: Shape, request: Request, tools: list[Block]) -> Request:
@@ -44,14 +51,16 @@ class TrimTools(Step):
     """Cuts every description to one sentence, and removes the prose from parameters."""
 
     def __init__(self) -> None:
-        self._trimmed = once_for_each_value(_trimmed)
+        self._by_value = once_for_each_value(_trimmed)
 
     def rewrite(self, request: Request, trip: Trip) -> Request:
         shape = require_shape(request)
         if not (tools := shape.tools(request)):
             return request
-        trimmed = self._trimmed(tools)
-        return shape.with_tools(request, tools if trimmed == tools else list(trimmed))
+        return shape.with_tools(request, frozen.once(self._trim, shape, tools))
+
+    def _trim(self, _: Shape, tools: list[Block]) -> list[Block]:
+        return tools if (trimmed := self._by_value(tools)) == tools else list(trimmed)
 
 
 @dataclass(frozen=True)

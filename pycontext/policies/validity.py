@@ -33,7 +33,8 @@ def problems(request: Request) -> list[str]:
         if shape.content(message) == [] and "role" in message and not shape.calls(message)
     ]
     offered = set(map(shape.tool_name, shape.tools(request)))
-    missing = (name for name in referenced_tools(shape, messages) if name not in offered)
+    named = (name for message in messages for name in referenced_tools(shape, message))
+    missing = (name for name in named if name not in offered)
     found += [f"a result refers to {name}, which is not among the tools" for name in missing]
     if all(map(shape.is_system, messages)) and shape not in (CHAT, RESPONSES):
         found.append("it has only system messages")

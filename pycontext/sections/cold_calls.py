@@ -159,11 +159,12 @@ def show_causes(report: Report) -> Iterator[Block]:
     if (usage := report.result.from_usage) is None or report.is_detailed:
         return
     causes = usage.causes[:CAUSES_SHOWN]
-    if len(causes) <= (report.most_breaks or 0):
-        for found in causes:
-            yield Line(f"{name_cause(found)}: {_size(report, found.tokens, found.cost)}", indent=2)
-    else:
-        yield Line("; ".join(map(name_cause, causes)), indent=2)
+    lines = [f"{name_cause(found)}: {_size(report, found.tokens, found.cost)}" for found in causes]
+    if len(causes) > (report.most_breaks or 0):
+        lines = ["; ".join(map(name_cause, causes))]
+    # Under two totals, an indent would make them all seem the second one's.
+    is_mixed = usage.expired_requests and usage.rebuilt_requests
+    yield from (Line(f"Why: {line}") if is_mixed else Line(line, indent=2) for line in lines)
 
 
 def show_details(report: Report) -> Iterator[Block]:

@@ -66,9 +66,9 @@ def write_exchange(call: Call, result: str) -> list[Message]:
     return [{"role": "assistant", "content": [use]}, {"role": "user", "content": [answer]}]
 
 
-def referenced_tools(shape: Shape, messages: list[Message]) -> list[str]:
+def referenced_tools(shape: Shape, message: Message) -> list[str]:
     """The tools that a tool search returned. A request that lacks one of them is refused."""
-    contents = (result.content for message in messages for result in shape.results(message))
+    contents = (result.content for result in shape.results(message))
     blocks = (
         block
         for content in contents

@@ -6,21 +6,18 @@ Whatever has no operation becomes `unsupported`, which sends a render that reach
 """
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from jinja2 import idtracking, nodes
 
-Lowered = list[Any]
+from pycontext.tokens.loops import Lowered, end_when_idle, memoise_loops, slots_loaded
 
 COMPARISONS = {"eq": "eq", "ne": "ne", "lt": "lt", "gt": "gt", "lteq": "le", "gteq": "ge"}
 MACRO_SPECIALS = {"caller", "kwargs", "varargs"}
 NOTHING: Lowered = ["constant", None]
 UNDEFINED: Lowered = ["undefined", None]
-# They only work out a value, and often one that stays the same while their operands change.
-WATCHED = {"load", "attribute", "item", "not", "and", "or", "choose", "test", "filter", "method"}
-WITHOUT_EFFECT = WATCHED | {"constant", "undefined", "arithmetic", "slice", "list", "keyword"}
 
 
 @dataclass
@@ -41,7 +38,7 @@ def lower(tree: nodes.Template, constants: dict[str, str]) -> str:
     lowering = Lowering(tree)
     root = lowering.scope(lowering.frame(None, tree), tree.body)
     lowering.close_macro_reads()
-    _memoise_loops(root)
+    memoise_loops(root)
     program = {"slots": lowering.slot_count, "inputs": lowering.inputs, "root": root}
     return json.dumps({**program, "constants": constants})
 
@@ -166,7 +163,7 @@ class Lowering:
                 else_=[],
                 test=None,
             ):
-                _end_when_idle(lowered[4][-1], inner.slot("loop"))
+                end_when_idle(lowered[4][-1], inner.slot("loop"))
         if node.test is not None:
             tester = self.frame(frame, node, for_branch="test")
             parts = [self.target(node.target, tester), self.scope(tester, [])]
@@ -187,7 +184,7 @@ class Lowering:
             "parameters": parameters,
             "first_slot": first_slot,
             "slots": self.slot_count - first_slot,
-            "reads": sorted({slot for slot in _loads(children) if slot < first_slot}),
+            "reads": sorted({slot for slot in slots_loaded(children) if slot < first_slot}),
         }
         self._macros.append((frame.slot(node.name), layout))
         return ["macro", layout, ["store", frame.slot(node.name)], *children]
@@ -280,48 +277,3 @@ class Lowering:
         if node.dyn_kwargs is not None:
             head.append(["keywords", None, self.expression(node.dyn_kwargs, frame)])
         return head
-
-
-def _each(lowered: Iterable[Lowered]) -> Iterator[Lowered]:
-    for node in lowered:
-        yield node
-        yield from _each(node[2:])
-
-
-def _loads(lowered: Iterable[Lowered]) -> set[int]:
-    return {node[1] for node in _each(lowered) if node[0] == "load"}
-
-
-def _end_when_idle(branching: Lowered, loop_slot: int) -> None:
-    """Ends a scan that has found what it looks for, as templates write it without `break`.
-
-    Once a flag from outside the loop picks a branch that does nothing, every later pass would too.
-    """
-    test = branching[2]
-    is_flag = all(one[0] in ("load", "attribute", "not") for one in _each([test]))
-    if not is_flag or max(_loads([test])) >= loop_slot:
-        return
-    if branching[3] == ["block", None]:
-        branching[3] = ["break", None]
-    elif len(branching) == 4:
-        branching.append(["break", None])
-
-
-def _memoise_loops(node: Lowered) -> None:
-    """Marks the outermost loops that write, whose passes the core may remember."""
-    match node:
-        case ["for", slot, _, _, body, _] if any(one[0] == "output" for one in _each([body])):
-            node[0], node[4] = "memoised_for", _with_watches(body, slot)
-        case [operation, _, *children] if operation != "macro":
-            for child in children:
-                _memoise_loops(child)
-
-
-def _with_watches(node: Lowered, loop_slot: int) -> Lowered:
-    """Wraps each largest expression that reads only `loop` and the variables around the loop."""
-    if node[0] == "store_attribute":
-        return node
-    is_pure = node[0] in WATCHED and all(one[0] in WITHOUT_EFFECT for one in _each([node]))
-    if is_pure and (slots := _loads([node])) and max(slots) <= loop_slot:
-        return ["watch", None, node]
-    return [*node[:2], *(_with_watches(child, loop_slot) for child in node[2:])]

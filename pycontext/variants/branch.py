@@ -4,7 +4,7 @@ import copy
 import json
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -15,8 +15,8 @@ from pycontext.engine.log_pass import Branch
 from pycontext.findings.notes import Note
 from pycontext.findings.rejections import Rule
 from pycontext.logs.tally import SkippedLine
-from pycontext.policies.route import ROUTE, Memo, Route, Targets, Trip
-from pycontext.policies.stable_first import Layout
+from pycontext.policies.frozen import reading_with
+from pycontext.policies.route import ROUTE, Memo, Route, Targets
 from pycontext.policies.step import is_supported
 from pycontext.variants.drafts import Draft
 from pycontext.variants.entries import Entries, Entry, is_same_body, marks_in_response
@@ -84,22 +84,6 @@ class Outcome:
         return self.price / base.price - 1 if is_alike and base.price else None
 
 
-class SharedLayout:
-    """Most variants start with `stable-first` or `auto`, and each lays a request out only once."""
-
-    def __init__(self, lay_out: Callable[[policies.Request, Trip], Layout]) -> None:
-        self._lay_out = lay_out
-
-    def __call__(self, request: policies.Request, trip: Trip) -> Layout:
-        if (known := trip.route.memo.get(key := (self, id(request)))) is None:
-            own = Trip(replace(trip.route, remarks=set()), trip.target)
-            known = trip.route.memo[key] = request, self._lay_out(request, own)
-        layout: Layout = known[1]
-        trip.route.remarks |= layout.given.trip.route.remarks
-        trip.route.void_seals |= layout.given.trip.route.void_seals
-        return layout
-
-
 class VariantBranch(Branch[Outcome]):
     def __init__(
         self,
@@ -108,7 +92,7 @@ class VariantBranch(Branch[Outcome]):
         outcome: Outcome,
         around: Surroundings,
         targets: Targets,
-        shared: dict[type, SharedLayout],
+        leaders: dict[type, policies.StableFirst],
     ) -> None:
         super().__init__(log)
         self._entries = entries
@@ -120,8 +104,7 @@ class VariantBranch(Branch[Outcome]):
             for step in steps
         ]
         if self._steps and isinstance(first := self._steps[0], policies.StableFirst):
-            layout = shared.setdefault(type(first), SharedLayout(first.lay_out))
-            first.lay_out = layout  # type: ignore[method-assign]
+            first.leader = leaders.setdefault(type(first), first)
         self._policy = policies.compose(*self._steps)
         self._batch = _core.Batch()
         self._replay = _core.Replay(self.models.cache_of, self.models.prices.find)
@@ -140,7 +123,7 @@ class VariantBranch(Branch[Outcome]):
         if outcome.draft is not None and entry.is_counted:
             outcome.draft.add(entry, record)
 
-    def policy(self, fed: None) -> _core.Batch:
+    def policy(self, fed: object) -> _core.Batch:
         """All that was rewritten since the last time."""
         batch, self._batch = self._batch, _core.Batch()
         self.reject(batch.skipped)
@@ -192,7 +175,8 @@ class VariantBranch(Branch[Outcome]):
 
 def _checked(function: policies.Policy, body: policies.Request) -> policies.Request:
     """Runs the user's own function on a copy, since other variants have yet to read the body."""
-    new = function(copy.deepcopy(body))
+    with reading_with(None):
+        new = function(copy.deepcopy(body))
     json.dumps(new)
     if not is_supported(new):
         raise InputError("it returned no valid request")

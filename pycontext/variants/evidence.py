@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain
 from typing import Any
 
 from pycontext.base.masking import Masker
 from pycontext.base.repeats import once_for_each_text, once_for_each_value
 from pycontext.base.secret_shapes import find_secrets
+from pycontext.policies import frozen
 from pycontext.policies.documents import find_documents
 from pycontext.policies.values import WORDS, rank_of, readable
 from pycontext.shapes import Message, Request, Shape
@@ -69,28 +71,37 @@ def holds(text: str, value: str) -> bool:
 
 
 def _results_in(shape: Shape, body: Request) -> Iterator[str]:
-    for message in reversed(shape.messages(body)):
-        yield from (_readable(shape.text_of(result.content)) for result in shape.results(message))
+    """From the newest back."""
+    return chain.from_iterable(reversed(frozen.each(_results_of, shape, shape.messages(body))))
+
+
+def _results_of(shape: Shape, message: Message) -> list[str]:
+    return [_readable(shape.text_of(result.content)) for result in shape.results(message)]
 
 
 _tools_text = once_for_each_value(lambda tools: readable(as_text(tools)))
 
 
-def _rest_of(shape: Shape, body: Request) -> Iterator[str]:
+def _rest_in(shape: Shape, body: Request) -> Iterator[str]:
     """All but the results, from the newest text back."""
-    for message in filter(None, map(shape.without_results, reversed(shape.messages(body)))):
-        arguments = (leaf for call in shape.calls(message) for leaf in leaves(call.arguments))
-        yield from map(
-            _readable, [shape.text(message), *arguments, *find_documents(shape, message)]
-        )
+    yield from chain.from_iterable(reversed(frozen.each(_rest_of, shape, shape.messages(body))))
     yield _readable(shape.text_of(shape.system(body)))
     yield _tools_text(shape.tools(body))
+
+
+def _rest_of(shape: Shape, message: Message) -> list[str]:
+    if not (rest := shape.without_results(message)):
+        return []
+    arguments = (leaf for call in shape.calls(rest) for leaf in leaves(call.arguments))
+    return list(map(_readable, [shape.text(rest), *arguments, *find_documents(shape, rest)]))
 
 
 def _absent_from(texts: Iterable[str], values: list[str]) -> list[str]:
     """It reads no further than it must."""
     for text in texts if values else ():
-        if not (values := [one for one in values if one not in text or not holds(text, one)]):
+        if any(map(text.__contains__, values)):
+            values = [value for value in values if not holds(text, value)]
+        if not values:
             break
     return values
 
@@ -115,22 +126,22 @@ def find_evidence(shape: Shape, body: Request, answer: Sequence[Message]) -> dic
             else:
                 words = filter(_is_value, dict.fromkeys(WORDS.findall(text)))
                 found |= {word: call.name for word in words if holds(results, word)}
-    return {value: found[value] for value in _absent_from(_rest_of(shape, body), list(found))}
+    return {value: found[value] for value in _absent_from(_rest_in(shape, body), list(found))}
 
 
 def tally_evidence(tallies: Sequence[Evidence], masker: Masker, turn: Turn) -> None:
     if not (needed := turn.is_counted and find_evidence(turn.shape, turn.body, turn.answer)):
         return
+    masked = cache(lambda value: _masked(value, turn, masker)[:LONGEST_EXAMPLE])
     for tally, body in zip(tallies, turn.sent, strict=True):
         shape = turn.shape_of(body)
-        texts = chain(_results_in(shape, body), _rest_of(shape, body))
+        texts = chain(_results_in(shape, body), _rest_in(shape, body))
         lost = [] if body is turn.body else _absent_from(texts, list(needed))
         tally.needed += len(needed)
         tally.kept += len(needed) - len(lost)
         for value in lost:
             if len(tally.lost) < EXAMPLES and value not in tally.lost:
-                shown = _masked(value, turn, masker)[:LONGEST_EXAMPLE]
-                tally.lost[value] = Loss(shown, needed[value], turn.file, turn.line)
+                tally.lost[value] = Loss(masked(value), needed[value], turn.file, turn.line)
 
 
 def _masked(value: str, turn: Turn, masker: Masker) -> str:

@@ -15,10 +15,12 @@ from pycontext.engine.log_input import LogInput, Progress, read_in_order, weight
 from pycontext.engine.log_pass import COPIES_OF_TEXT, Pass
 from pycontext.findings.notes import Limit
 from pycontext.logs.formats.reader import Log
+from pycontext.policies.frozen import Frozen, reading_with
 from pycontext.policies.route import Memo, targets_of
+from pycontext.policies.stable_first import StableFirst
 from pycontext.policies.summaries import Summariser, Task, extractive
 from pycontext.tokens.counters import total_tokens
-from pycontext.variants.branch import Outcome, SharedLayout, VariantBranch
+from pycontext.variants.branch import Outcome, VariantBranch
 from pycontext.variants.drafts import Draft
 from pycontext.variants.entries import Entries, Entry
 from pycontext.variants.evidence import tally_evidence
@@ -83,19 +85,21 @@ class Replayer:
         if not self._is_surveyed:
             self.survey = Survey(wants_calls=self._wants_calls)
         entries = Entries(log.scanner, self.models)
-        with closing(log.batches()) as batches:
+        frozen = Frozen(self.models.settings.store_bytes // 4)
+        with closing(log.batches()) as batches, reading_with(frozen):
             chunks = (self._surveyed(log, entries, batch) for batch in batches)
             start = self._start_of(chunks)
-            shared, recipes = dict[type, SharedLayout](), plan(self.has_markers)
+            leaders, recipes = dict[type, StableFirst](), plan(self.has_markers)
             outcomes = [Outcome(recipe, self._new_draft()) for recipe in recipes]
-            branches = [self._branch(log, entries, outcome, shared) for outcome in outcomes]
+            branches = [self._branch(log, entries, outcome, leaders) for outcome in outcomes]
             tally = partial(
                 tally_evidence, [outcome.evidence for outcome in outcomes], self.models.masker
             )
             turns = Turns(self.models.settings.store_bytes // 2, tally, on_turn)
             with closing(Pass(log, branches)) as log_pass:
                 for chunk in chain(_drained(start), chunks):
-                    _rewrite(chunk.entries, branches)
+                    frozen.make_room(chunk.weight)
+                    _rewrite(chunk.entries, branches, frozen)
                     log_pass.feed(None, chunk.weight)
                     for entry in chunk.entries if self._counts_evidence else ():
                         file = log.file_of(entry.request.location)
@@ -146,7 +150,7 @@ class Replayer:
         return start
 
     def _branch(
-        self, log: LogInput, entries: Entries, outcome: Outcome, shared: dict[type, SharedLayout]
+        self, log: LogInput, entries: Entries, outcome: Outcome, leaders: dict[type, StableFirst]
     ) -> VariantBranch:
         def assumed(ask: Callable[[], T]) -> Callable[[], T]:
             def answer() -> T:
@@ -162,7 +166,7 @@ class Replayer:
             volatile=assumed(lambda: self.survey.lines.confirmed_patterns),
             document_tags=tuple(tag.strip("<>") for tag in self.models.settings.document_tags),
         )
-        return VariantBranch(log, entries, outcome, around, self._targets, shared)
+        return VariantBranch(log, entries, outcome, around, self._targets, leaders)
 
     @cached_property
     def _summary_models(self) -> Models:
@@ -173,7 +177,9 @@ class Replayer:
         outcome.summaries += entry.is_counted
         if self._summarise is None or not entry.is_counted:
             return extractive(task)
-        if not isinstance(answer := self._summarise(task), str):
+        with reading_with(None):
+            answer = self._summarise(task)
+        if not isinstance(answer, str):
             return answer  # The policy says what is wrong with it.
         counter = self._summary_models.counter_of(model := entry.request.model)
         answered = [*task.messages, {"role": "assistant", "content": answer}]
@@ -191,9 +197,10 @@ class Replayer:
         return answer
 
 
-def _rewrite(entries: list[Entry], branches: list[VariantBranch]) -> None:
+def _rewrite(entries: list[Entry], branches: list[VariantBranch], frozen: Frozen) -> None:
     """One entry at a time, while it is in the processor's cache."""
     for entry in entries:
+        frozen.make_room(0)
         memo: Memo = {}
         for branch in branches:
             branch.rewrite(entry, memo)

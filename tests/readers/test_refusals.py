@@ -79,7 +79,7 @@ def test_calls_that_resemble_totals(rows):
         ("saved", {"messages": [turn | {"timestamp": 5} for turn in WHOLE], "result": "solved"}),
         ("saved", {"messages": [{"type": "human", "data": {"content": "When?"}}]}),
         ("saved", {"task": 4, "log": {"turns": WHOLE}}),
-        ("cachereadtokens", {"usage": COUNTS | {"cacheReadTokens": 5000}}),
+        ("cacheReadTokens", {"usage": COUNTS | {"cacheReadTokens": 5000}}),
     ],
 )
 def test_unknown_kinds(tmp_path, kind, record):
