@@ -283,3 +283,14 @@ def test_a_value_is_found_alike_whatever_its_digits():
         at = rng.randrange(len(text))
         found, plain = text_changes._value_at(text, at), text_changes._span_at(text, at)
         assert (found and (found.end - len(found.text), found.end, found.kind)) == plain
+
+
+def test_a_dropped_reminder_is_not_grouped_with_an_edit_that_has_another_fix():
+    turns = [one for n in range(5) for one in (user(f"{n}. {HANDBOOK}"), assistant(f"Yes, {n}."))]
+    log = [{"messages": [system("Be kind."), *turns[: 2 * n + 1]]} for n in range(5)]
+    log[1]["messages"][-1] = user(f"Mind the step, please. {turns[2]['content']}")
+    log[4]["messages"][1] = user("Never mind that.")
+    edits = [
+        one for one in pycontext.analyze(log, block_size=1).breaks if one.cause == "history-edited"
+    ]
+    assert len(edits) == len({one.fix for one in edits}) == 2
