@@ -68,12 +68,13 @@ def derive(path: str, span: Span, *sources: Value) -> Unknown:
 def tested(path: str, span: Span, *sides: Value) -> Value:
     """A test's result. What a list holds depends on the conditions under which it was filled."""
     lists = (option for side in sides for option in options_of(side) if isinstance(option, Seq))
-    items = (i.value if isinstance(i, Spread) else i for one in lists for i in one.items)
+    items = [i.value if isinstance(i, Spread) else i for one in lists for i in one.items]
+    grown = [i for i in items if isinstance(i, Unknown) and i.is_grown]
     ways = (w for i in items if isinstance(i, Either) for ways, _ in i.options for w in ways)
     tests = (way.test() for way in islice(ways, MOST_CONDITIONS) if way.test)
     conditions = [test for test in tests if isinstance(test, Unknown) and test.is_test]
     plain = [side for side in sides if not isinstance(side, Map | Seq) or side.causes]
-    return drop_causes(derive(path, span, *plain, *conditions), Origin.UNORDERED)
+    return drop_causes(derive(path, span, *plain, *grown, *conditions), Origin.UNORDERED)
 
 
 def without_order(causes: Iterable[ValueCause]) -> tuple[ValueCause, ...]:

@@ -30,6 +30,7 @@ from pycontext.linter.code.hints import as_gathered, as_limited, result_named
 from pycontext.linter.languages.syntax import (
     SELF,
     dotted,
+    expressions,
     key_of,
     last_name,
 )
@@ -53,6 +54,7 @@ from pycontext.linter.values import (
 )
 
 ASKS_OF_A_HISTORY = regex(r"(?:has|contains|needs|uses|mentions)_(?!\w*(?:system|compact|summar))")
+RUNS_A_BUILT_COMMAND = regex(r"\bCommand\.new\(\).*\.output$")
 GETS_THE_NEWEST = regex(r"(?i)la(?:te)?st_?(?:user|human)_?(?:message|msg|text|input)$")
 
 
@@ -75,6 +77,14 @@ def _evaluate_call(node: ast.Call, arguments: Arguments, place: Place) -> Value:
         return Unknown("", span, [place.cause(Origin.REPLY, node)])
     if _runs_git(node) and (state := sources.of_call("git", arguments, place)) is not None:
         return state
+    if RUNS_A_BUILT_COMMAND.search(spelt):
+        words = sorted(
+            (one for one in expressions(node) if isinstance(one, ast.Constant)),
+            key=lambda one: place.span(one)[1:],
+        )
+        given = Arguments([ready(Text(map(place.value, words)))], {}, span)
+        if (state := sources.of_call("sh", given, place)) is not None:
+            return state
     if spelt == "require" and isinstance(source := arguments.at(0), Literal):
         return imports.from_script(source.text, "", place, span)
     if (meant := indirect.stands_for(node, spelt, arguments, place)) is not None:

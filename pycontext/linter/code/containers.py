@@ -1,6 +1,6 @@
 """Lists, sets and dicts."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import partial
 
 from pycontext.linter import names, operations
@@ -100,6 +100,15 @@ def merge(parts: Iterable[Value], span: Span) -> Map:
         elif part is not NOTHING:
             rest.append(part)
     return Map(entries, span, rest)
+
+
+def without_keys(value: Value, keys: Container[str]) -> Value:
+    def rest(option: Value) -> Value:
+        if not isinstance(option, Map):
+            return option
+        return option.but(entries={k: v for k, v in option.entries.items() if k not in keys})
+
+    return for_each_option(value, rest)
 
 
 @followed

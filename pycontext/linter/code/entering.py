@@ -36,7 +36,8 @@ BUILDS = regex("Builder|Composer|Assembler")
 HAS_WORDS = regex(r"\w\w[ :] ?\w*")
 A_WHOLE_PROMPT = regex(r"(?i)(?<!user)(?<!user_)prompt")
 USER_CONTENT = regex(
-    r"(?:[\"']user[\"'],\s*[\"']?content[\"']?\s*[:=]|HumanMessage\((?:content=)?)\s*(\w+)\s*[,})]"
+    r"(?:(?:[\"']user[\"']|RoleUser),\s*[\"']?[cC]ontent[\"']?\s*[:=]"
+    r"|HumanMessage\((?:content=)?)\s*(\w+)\s*[,})]"
 )
 
 

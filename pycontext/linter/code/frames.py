@@ -50,6 +50,13 @@ class Frame:
             self.unseen[name], place.capped(Changes.RUN if place.turns else place.cap).cap
         )
 
+    def is_given(self, node: ast.AST) -> bool:
+        """Whether it is an argument, or one of the options in an argument."""
+        name = dotted(node.value if isinstance(node, ast.Attribute) else node)
+        if isinstance(node, ast.Name) and len(events := self.scope.events.get(name, [])) == 1:
+            name = dotted(events[0].node) if events[0].picks else name
+        return name != SELF and name in self.arguments
+
     @property
     def text(self) -> str:
         return self.module.text_of(self.node)
@@ -127,9 +134,7 @@ class Place(NamedTuple):
             test, way = test.operand, 1 - way
         if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or) == bool(way):
             return any(self.rules_out(side, way) for side in test.values)
-        if not (
-            isinstance(test, ast.Name) and self.frame.caller and test.id in self.frame.arguments
-        ):
+        if not (test and self.frame.caller and self.frame.is_given(test)):
             return False
         return isinstance(flag := self.value(test), Const) and bool(flag.value) == bool(way)
 

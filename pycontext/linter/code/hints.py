@@ -82,6 +82,11 @@ def typed(value: Value, annotation: ast.expr | None, place: Place) -> Value:
     if not is_own or value.causes or name in ("Any", "List", "Dict", "String", "string"):
         return value
     kind = (place.frame.outer or place).value(annotation)
+    bases = kind.node.bases if isinstance(kind, Class) else []
+    if table := next(
+        (b for b in bases if last_name(getattr(b, "value", b)) in containers.HASH_TABLES), None
+    ):
+        return typed(value, table, place)
     is_known = isinstance(kind, Class) and (is_service(kind.any) or not value.deeper)
     return kind.any.but(path=value.path) if is_known and isinstance(kind, Class) else value
 

@@ -48,8 +48,10 @@ AFTER_A_FAILURE = regex(r"(?i)recover|overflow|retry|too_?long|context_?length")
 ASKS_IF_FULL = regex("should|need|exceed|over|too")
 MENTIONS_MARKERS = regex(r"cache_?(?:control|point|breakpoint)", re.IGNORECASE)
 SHORTENS = regex(r"(?i:trunc|shorten|clip)\w*\(|(?:slice|substring)\(0, \w|\[: ?\w")
-MAY_EDIT = regex(rf"ache_?[cC]ontrol|cachePoint|now\(|Date\(\)|time\(\)|uuid|{volatile.AGES}")
-BLANKED = regex("clear|remov|omit|prun|elid|trunc|hidden", re.IGNORECASE)
+MAY_EDIT = regex(
+    rf"ache_?[cC]ontrol|cachePoint|providerOptions|now\(|Date\(\)|time\(\)|uuid|{volatile.AGES}"
+)
+BLANKED = regex("clear|remov|omit|prun|elid|trunc|hidden|supersed|outdated", re.IGNORECASE)
 MAY_CHANGE_OLD = regex(rf"now\(|Date\(|time\(|{BLANKED.pattern}", re.IGNORECASE)
 NEWEST_ROWS = regex(
     r"(?:desc\b|DESC\b|order_by\([\"']-|ascending: false)[^;]{0,160}?"
@@ -60,11 +62,13 @@ NEWEST_FIRST = regex(
     r".*(?:seq|time|created|_at\b|date|histor|\bts\b)"
 )
 COMPARES_A_TIME = regex(r"(?i)(?:time|_at\b|date|cutoff|\bts\b).* [<>]| [<>].*(?:time|now|cutoff)")
-RANKS = regex(r"(?i)score|relevan|similar|overlap|query|words")
+RANKS = regex(r"(?i)score|relevan|similar|overlap|query|words|random")
 STOPS_AT_A_BUDGET = regex(r"(?: >=? [\w.]*(?i:budget|max|limit|available)\w*| < 0)\W*break")
 A_SIDE_TASK = regex(r"(?:^|_)(?:command|cmd|slash|undo|rewind|extract|title|classify)(?:_|$)")
 IS_NO_FIXED_WINDOW = regex(r"(?:\[: ?|slice\(0, )-(?!1\b)|(?:\.length|len\([\w.]*\)) (?:\*|//?) ")
-OF_MESSAGES = regex(r"(?i)messag|histor|(?:chat|conversation|(?<!re)turn)(?!_?id)")
+OF_MESSAGES = regex(
+    r"(?i)messag|histor|(?:chat|conversation|(?<!re)turn)(?!_?id)|\brole\b|\"content\""
+)
 OF_ONE_LENGTH = regex(r"(?:len\([\w.]+\)|\.length) ===? \d")
 SENT_KEYS = (*CONTENT_KEYS, "output", "result", "reasoning_content")
 # Dropping this many messages, or keeping this share of the limit, only makes room for one turn.
@@ -126,11 +130,20 @@ def _limits(place: Place) -> list[Value]:
         ):
             if isinstance(node, ast.Call) and ASKS_IF_FULL.search(dotted(node)):
                 limits.append(Unknown(dotted(node), caller.span(node)))
-            elif isinstance(node, ast.Compare) and isinstance(node.ops[0], ORDERINGS):
+            elif isinstance(node, ast.Compare) and _is_of_the_whole(node):
                 sides = [caller.at(step).value(side) for side in (node.left, node.comparators[0])]
                 if not any(isinstance(side, FromEnd) for side in sides):
                     limits.append(sides[dotted(node.comparators[0]) != "len()"])
     return [limit for limit in limits if _number(limit) not in range(ONE_TURN)]
+
+
+def _is_of_the_whole(test: ast.Compare) -> bool:
+    """A limit on the length of one message's text says nothing of how long the history is."""
+    match test.left:
+        case ast.Call(func=ast.Name(id="len"), args=[sized]) | ast.Attribute(sized, "length"):
+            if names.last_word(dotted(sized)) in SENT_KEYS:
+                return False
+    return isinstance(test.ops[0], ORDERINGS)
 
 
 def _is_near(limit: Value, kept: Value) -> bool:
@@ -181,6 +194,8 @@ def sorted_by(value: Value, span: Span, place: Place, key: Value) -> Value:
         return ordered
     item = ready(Unknown(ITEM, span))
     rank = place.call(key, Arguments([item, item], {}, span, is_complete=False))
+    if drawn := [cause for cause in causes_of(rank) if cause.is_sure(Origin.RANDOM)]:
+        return with_cause(ordered, drawn[0])
     return _chosen(ordered, operations.derive(TEST, span, rank))
 
 
@@ -256,9 +271,16 @@ def slice_value(value: Value, start: Value, stop: Value, place: Place, span: Spa
 
 
 def _is_repeated(place: Place) -> bool:
-    """Whether it is in a `while` loop that makes no call."""
-    loops = place.step.loops[-1:]
-    return any(isinstance(loop.node, ast.While) and loop not in place.turns for loop in loops)
+    """Whether it is in a `while` loop that makes no call, and is no walk over indices."""
+    loops = (loop.node for loop in place.step.loops[-1:] if loop not in place.turns)
+    return any(isinstance(loop, ast.While) and not _counts(loop) for loop in loops)
+
+
+def _counts(loop: ast.While) -> bool:
+    match loop.test, loop.body:
+        case ast.Compare(left=index), [*_, ast.AugAssign(target, value=ast.Constant(value=1))]:
+            return dotted(index) == dotted(target)
+    return False
 
 
 def after_edits(value: Value, place: Place, node: ast.AST) -> Value:
@@ -303,7 +325,7 @@ def changed_in_loop(value: Value, event: Event, place: Place) -> Value:
     """A loop edits sent messages only if it selects them by age, timestamps or blanks them."""
     step, frame = event.step, place.frame
     is_whole = len(event.keys) == 1 and event.action is Action.ASSIGN
-    if not step.loops or not (is_whole or event.keys[-1] in SENT_KEYS):
+    if not step.loops or not (is_whole or str(event.keys[-1]).lower() in SENT_KEYS):
         return value
     edited = after_edits(value, place, step.node)
     if edited is not value or not frame.module.has(MAY_CHANGE_OLD, step.loops[-1].node):

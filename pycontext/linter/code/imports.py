@@ -7,6 +7,7 @@ from pycontext.base.lazy_regex import regex
 from pycontext.linter.code import variables
 from pycontext.linter.code.frames import Namespace, Place
 from pycontext.linter.code.loading import document
+from pycontext.linter.code.scope import Pick
 from pycontext.linter.languages.syntax import Import
 from pycontext.linter.source import Span
 from pycontext.linter.values import Literal, Unknown, Value
@@ -26,7 +27,7 @@ def exported(top: Place, name: str, span: Span) -> Value:
     return variables.look_up(name, top, span, from_inside=True)
 
 
-def imported(node: ast.AST, pick: str | int, place: Place) -> Value:
+def imported(node: ast.AST, pick: Pick, place: Place) -> Value:
     run, span = place.frame.run, place.span(node)
     if isinstance(node, Import) and place.frame.module.language in variables.PACKAGED:
         return _from_package(node.source, node.names[str(pick)].strip("*"), place, span)

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from functools import partial
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names, operations
@@ -15,13 +16,14 @@ from pycontext.linter.code.containers import (
     merge,
 )
 from pycontext.linter.code.entering import arguments_of
-from pycontext.linter.code.frames import Instance, Place
+from pycontext.linter.code.frames import Arguments, Instance, Place
 from pycontext.linter.code.pace import Pace, is_sender, pace
 from pycontext.linter.code.scope import Action, Event, Key, Step
 from pycontext.linter.languages.syntax import SELF, key_of, last_name
 from pycontext.linter.messages import has_messages
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.values import (
+    ITEM,
     NOTHING,
     Const,
     Each,
@@ -221,6 +223,12 @@ class Mutation:
                 return operations.apply(method, value, [], span)
             case "sort", _:
                 return history.sorted_by(value, span, place, arguments_of(call, place).at(0, "key"))
+            case "retain", 1:
+                item = Arguments([ready(Unknown(ITEM, span))], {}, span)
+                test = partial(place.call, place.value(call.args[0]), item)
+                return history.filtered(value, test, place, call)
+            case "update", 1 if self._is_past and (grown := self._grown(name)).causes:
+                return with_cause(value, grown.causes[0])
             case "set" | "insert", 2 if isinstance(value, Map) and self._is_past:
                 return value.but(rest=(*value.rest, self._grown(name)))
             case "update", _ if isinstance(value, Map):

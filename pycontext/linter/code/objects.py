@@ -37,6 +37,7 @@ from pycontext.linter.walks import move_span
 
 MOST_BASES = 10
 OFTEN_OVERRIDDEN = regex(r"(?i)prompt|instruction|section|context")
+RETURNS_WORDS = regex(r"""return \(?\s*f?["'`]+\s*(?:[\w,.']+ ){4}""")
 ADDS = regex(r"(?i)add|append|push|record|remember|store")
 PRINTERS = ("__str__", "toString", "String")
 DUMPS = ("model_dump", "dict", "_asdict")
@@ -143,8 +144,9 @@ def _guessed(value: Value, instance: Instance, name: str, place: Place, span: Sp
 
 def _overrides(instance: Instance, method: Function) -> list[Function]:
     """The subclasses' forms of a method that builds a prompt, or that is left to them."""
-    name, scope = name_of(method.node), method.outer.frame.module.scope_of(method.node)
-    if instance.arguments is not None or (scope.returns and not OFTEN_OVERRIDDEN.search(name)):
+    name, module = name_of(method.node), method.outer.frame.module
+    is_wording = OFTEN_OVERRIDDEN.search(name) or module.has(RETURNS_WORDS, method.node)
+    if instance.arguments is not None or (module.scope_of(method.node).returns and not is_wording):
         return []
     return in_subclasses(instance, name)
 
@@ -288,10 +290,13 @@ def _is_blank(value: Value) -> bool:
 def _methods_changing(kinds: list[Class], name: str, instance: Instance) -> Iterator[Function]:
     for kind in kinds:
         module, scope = kind.frame.module, kind.frame.scope
-        nodes = [node for _, node in scope.functions_on(module.lines_changing(f".{name}"))]
+        changing = scope.functions_on(module.lines_changing(f".{name}"))
+        nodes = {node: step.node is node for step, node in changing}
         # TypeScript's constructor can declare a field among its parameters.
         starts = () if module.is_python else scope.events.get("__init__", ())
         for node in dict.fromkeys([*(event.node for event in starts), *nodes]):
             if isinstance(node, Definition):
-                method = Function(node, kind.end(instance.cap), kind).but(receiver=instance)
+                # One within a field's value, such as a tool's handler, is given no `self`.
+                owner = kind if nodes.get(node, True) else None
+                method = Function(node, kind.end(instance.cap), owner).but(receiver=instance)
                 yield from variables.writers_in(method, f"{SELF}.{name}", Changes.REQUEST)

@@ -1,6 +1,7 @@
 """How often a statement runs, judged by the function that it is in and by those that call it."""
 
 import ast
+import re
 from enum import IntEnum, auto
 from functools import lru_cache
 
@@ -43,6 +44,13 @@ SETS_UP = regex(r"(?:create|set_?up|new|load|configure|connect|ensure|start|rest
 RECORDS = regex(r"(?:record|observe|track|remember|memori[sz]e|learn|note|touch)(?:_|$)")
 STORES = regex(r"(?:add|save|write|update|append|store|upsert)_")
 MAKES = regex(r"^(?:[A-Z]|_?(?:create|new|make|build))\w*\(\)$")
+A_TABLE_OF_TOOLS = regex(
+    r"\n(?:export )?(?:const )?(?i:(?:\w+_)?(?:tool_?)?(?:handlers|tools|functions|actions))"
+    r"(?:: [^=\n]+)? = [\[{]([\w\s\"':,]*)[]}]"
+)
+# A node of a graph that has a cycle may run between any two calls, unless it opens the graph.
+A_NODE = regex(r"\.add_?[nN]ode\(([^()\n]*)\)(?=(?s:.)*add_?[cC]onditional)")
+AN_ENTRY = regex(r"(?:set_entry_point\(|(?:START|__start__[\"']), )([^()\n]*)")
 CALLED = regex(r"\(")
 
 
@@ -141,6 +149,10 @@ def pace_of(
         return Pace.TOOL if is_asked else Pace.UNKNOWN
     if isinstance(outer, Definition) and not call_sites(project, module, node, outer):
         return pace_of(project, module, levels[:-1], depth)  # A callback runs with its giver.
+    if len(levels) == 2 and name_of(node) in _names_in(project, module, A_TABLE_OF_TOOLS):
+        return Pace.TOOL
+    if name_of(node) in _names_in(project, module, A_NODE) - _names_in(project, module, AN_ENTRY):
+        return Pace.TURN
     if (
         module.is_python
         and len(levels) == 2
@@ -161,6 +173,11 @@ def _of_callers(
     )
     paces = (pace_of(project, call.module, call.levels, depth - 1) for call in calls)
     return max(paces, default=Pace.UNKNOWN)
+
+
+@per_project
+def _names_in(_: Project, module: Module, pattern: re.Pattern[str]) -> set[str]:
+    return set(re.findall(r"\w+", " ".join(pattern.findall(module.file.text))))
 
 
 def _is_loaded_as_a_tool(project: Project, module: Module, name: str) -> bool:

@@ -25,7 +25,9 @@ from pycontext.linter.values import NOTHING, Const, Unknown, Value, options_of
 from pycontext.linter.walks import causes_of
 
 SETS_ROLES = regex(r"role[\"']?: ")
-OF_A_SIZE = regex(r"(?i)token|budget|threshold|usage|pressure|overflow|should|need|exceed|gap|idle")
+OF_A_SIZE = regex(
+    r"(?i)token|budget|threshold|usage|pressure|overflow|should|need|exceed|gap|idle|size|\d{4}"
+)
 IN_A_PROMPT = regex(r"prompt|agent")
 FOR_A_TURN = regex(
     r"(?:^|_)(?:user|messages?|turn|reminder|tools?|details|send|dynamic|runtime|volatile)(?:_|$)"

@@ -213,9 +213,8 @@ def _request(site: Site, place: Place) -> Reading | None:
     ):
         return None
     # Messages that are only handed on, as to a hook or a log, are not worth the search.
-    is_handed_on = (
-        not systems and not any(map(has_messages, messages.values())) and not _is_sent(site)
-    )
+    is_handed_on = not (systems or any(map(has_messages, messages.values())) or _is_sent(site))
+    is_handed_on &= not {"model", "tools"} <= fields.keys()
     layout = Layout(None if is_handed_on else place.frame.run.renew)
     for tools in (fields[key] for key in ("tools", "functions") if key in fields):
         layout.add_text(containers.as_list(called(tools())), "tools")

@@ -18,14 +18,14 @@ from pycontext.linter.languages.syntax import (
     lines_of,
 )
 
-HISTORY_WORDS = ("essages", "istory", "msgs", "role")
+HISTORY_WORDS = ("essages", "istory", "msgs", "role", " turns", "(turns")
 MAY_COUNT_BACK = regex(
     r": ?-\w|\[-\w[\w.]*:|slice\((?:\w+, )?-|(?:\)|\.length) ?- ?(?!1\b)\w|\+ 1(?::|\.\.|\))"
     r"|reversed\(|\.rev\(|-- ?[){]|-= 1|, -1, -1|[lL]ast\w*(?i:idx|index)|rposition|saturating_sub"
 )
 # It moves a cache marker, or edits many messages at a time.
 IS_HARMLESS = regex(
-    r"(?i)cache_?(?:control|point|breakpoint)| // \w+\)? \*|floor\(|stride|batch"
+    r"(?i)cache_?(?:control|point|breakpoint)|providerOptions| // \w+\)? \*|floor\(|stride|batch"
     r"|budget\w* [<>]|[<>]=? \w*budget"
 )
 COPIES = regex(r"(?i)(?:copy|clone|^dict)\(\)$")

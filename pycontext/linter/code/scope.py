@@ -21,7 +21,8 @@ from pycontext.linter.languages.syntax import (
 )
 
 Key = str | int | ast.Slice
-Pick = str | int
+Pick = str | int | frozenset[str]
+"""A field, an index, or all fields but some."""
 YIELDED = "<yielded>"
 LAST = 1 << 30
 TEXT_KEYS = (("content",), ("text",), ("Content",))
@@ -107,11 +108,13 @@ def picks_of(
     """The single targets in a pattern."""
     pairs: list[tuple[ast.AST, tuple[Pick, ...]]]
     if isinstance(target, ast.Tuple | ast.List):
-        pairs = [(element, (index,)) for index, element in enumerate(target.elts)]
+        elements = enumerate(target.elts)
+        pairs = [(one, () if isinstance(one, ast.Starred) else (at,)) for at, one in elements]
     elif isinstance(target, ast.Dict):
         fields = zip(target.keys, target.values, strict=True)
+        others = frozenset(str(key_of(key)) for key in target.keys if key)
         pairs = [
-            (field, (str(key.value),) if isinstance(key, ast.Constant) else ())
+            (field, (str(key.value),) if isinstance(key, ast.Constant) else (others,))
             for key, field in fields
         ]
     else:
@@ -119,11 +122,7 @@ def picks_of(
     return [
         found
         for part, pick in pairs
-        for found in (
-            picks_of(part.value, picks)
-            if isinstance(part, ast.Starred)
-            else picks_of(part, picks + pick)
-        )
+        for found in picks_of(part.value if isinstance(part, ast.Starred) else part, picks + pick)
     ]
 
 

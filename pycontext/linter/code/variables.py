@@ -327,10 +327,7 @@ def _without_skipped(over: ast.AST, place: Place) -> Value:
         if isinstance(record, Map):
             text = place.frame.module.text_of(place.step.node)
             tested = " ".join(TESTS_A_KEY.findall(text))
-            kept = {
-                k: v for k, v in record.entries.items() if f"{k}" not in re.findall(r"\w+", tested)
-            }
-            return record.but(entries=kept)
+            return containers.without_keys(record, re.findall(r"\w+", tested))
     return place.value(over)
 
 
@@ -338,8 +335,10 @@ def pick_part(value: Value, picks: Iterable[Pick], place: Place, span: Span) -> 
     for pick in picks:
         if isinstance(pick, str):
             value = place.field(value, pick, span)
-        else:
+        elif isinstance(pick, int):
             value = containers.nth(value, pick, span)
+        else:
+            value = containers.without_keys(value, pick)
     return value
 
 
@@ -355,7 +354,7 @@ def _after_pass(value: Value, event: Event, place: Place, ways: tuple[Way, ...])
     if not isinstance(callee, Function) or len(place.callers()) > DEEPEST_HELPER:
         return value
     parameters = [parameter.arg for parameter in callee.node.args.args][callee.owner is not None :]
-    name = pick if isinstance(pick, str) else "".join(parameters[pick : pick + 1])
+    name = "".join(parameters[pick : pick + 1]) if isinstance(pick, int) else str(pick)
     events = callee.outer.frame.module.scope_of(callee.node).events.get(name, ())
     if not events or any(use.replaces for use in events):
         return value

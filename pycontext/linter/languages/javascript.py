@@ -134,7 +134,8 @@ def _declared(node: Node, pattern: Node, value: ast.expr) -> Iterable[ast.stmt]:
     for part in children(pattern):
         if part.type == "object_assignment_pattern":
             name, default = _target(part), _operand(part, "right")
-            if not isinstance(default, ast.Constant | ast.List | ast.Dict):
+            is_on = getattr(default, "value", None) is True
+            if is_on or not isinstance(default, ast.Constant | ast.List | ast.Dict):
                 yield at(part, ast.Assign([name], trees.binary(name, "??", default)))
 
 

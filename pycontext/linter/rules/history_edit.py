@@ -11,8 +11,8 @@ Messages that were already sent are changed on every turn.
 
 Trimming a tool result once it is a few turns old, or updating old timestamps, loses the cache for
 all that follows. Edits that wait for a size limit are fine, as is a change that treats a
-message alike from the first time that it is sent. Text that is added to the user's last message
-must be stored with it: if it is gone on the next turn, so is the cache for that turn's tool calls.
+message alike from the first time that it is sent. Text that is added to the user's last message,
+ahead of that turn's tool calls, must be stored with it, or the next turn loses the cache for those.
 
 Breaks:
 
