@@ -69,6 +69,7 @@ CALLS: list[tuple[str, Meaning]] = [
         r".*(?i:git|repo)(?:\(\))?\.(?:index\.)?(?:status|diff|log|is_dirty)|.*\.aria_?[sS]napshot",
         LIVE,
     ),
+    (r"(?:.*\.)?page\.(?:inner_?[tT]ext|content|title)|vscode\.languages\.getDiagnostics", LIVE),
     (r".*\.(?:(?:in|de)cr(?:by)?|fetch_(?:add|sub))|atomic\.Add\w+", COUNTER),
     (r"(?:.*\.)?(?:as_completed|imap_unordered)", (Origin.UNORDERED, Changes.REQUEST)),
     (r".*\.mkdtemp(?:Sync)?", (Origin.RANDOM, Changes.CONVERSATION)),
@@ -91,7 +92,7 @@ RUNS_A_COMMAND = regex(
 LIVE_COMMAND = regex(
     r"(?:^|git\b.*? )(?:status|diff|log|ls-files)\b"
     r"|^(?:\S*/)?(?:ls|tree|find|ps|df|free|uptime|top)\b"
-    r"|^(?:kubectl get|docker ps)\b"
+    r"|^(?:kubectl get|docker ps|(?:cargo|go|npm) (?:check|test|build|vet)|pytest)\b"
 )
 LOOKS_UP = regex(r"(?:^|_)a?(?:search|lookup|retrieve|recall|query|relevant|similar|rerank)(?:_|$)")
 COUNTS_TOKENS = regex(r"(?:count|estimate|num|total)_(?:\w+_)?tokens\w*|(?:get_)?token_count")

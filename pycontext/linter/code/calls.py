@@ -42,6 +42,7 @@ from pycontext.linter.values import (
     Lazy,
     Literal,
     Map,
+    Seq,
     Text,
     Unknown,
     Value,
@@ -123,6 +124,8 @@ def _evaluate_call(node: ast.Call, arguments: Arguments, place: Place) -> Value:
             return call(Unknown(f"super.{name}", span), arguments, place)
         return call(member.but(receiver=variables.look_up(SELF, place, span)), arguments, place)
     subject = place.value(node.func.value)
+    if isinstance(subject, Seq) and (found := sources.of_call(spelt, arguments, place)) is not None:
+        return found  # A store only seemed a list, by its `add`.
     if methods.NEEDS_ITS_SUBJECT.fullmatch(name):
         subject = searched(subject)
     objects_with_fields = Instance | Class | Namespace | Unknown | Map

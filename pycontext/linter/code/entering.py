@@ -7,7 +7,7 @@ from pycontext.base.lazy_regex import regex
 from pycontext.linter import names, volatile
 from pycontext.linter.code import sites
 from pycontext.linter.code.containers import merge
-from pycontext.linter.code.frames import Arguments, Frame, Function, Instance, Place
+from pycontext.linter.code.frames import Arguments, Call, Frame, Function, Instance, Place
 from pycontext.linter.code.hints import named, typed
 from pycontext.linter.code.pace import is_start
 from pycontext.linter.languages.syntax import decorators_of, dotted, expressions, lines_of, name_of
@@ -63,7 +63,7 @@ def enter(function: Function, arguments: Arguments | None, cap: Changes) -> Plac
         outer.run, outer.module, node, function.outer, owner=function.owner or outer.owner
     )
     decorators = function.decorators
-    if "cached_property" in decorators:
+    if "cached_property" in decorators or function.is_memoised:
         cap = min(cap, Changes.CONVERSATION)
     elif "cache" in decorators or "lru_cache" in decorators:
         cap = min(cap, Changes.CONVERSATION if node.args.args else Changes.PROCESS)
@@ -151,7 +151,7 @@ def _passed(
     def from_callers() -> Value:
         options = []
         for index, call in enumerate(run.calls_of(function)):
-            value = unseen
+            value = unseen.but(is_grown=True) if _is_made_for_a_loop(call, name) else unseen
             # A call that plainly hands over its messages or its tools is read as a request itself.
             if not ((names.is_history(name) or name == "tools") and sites.is_request(call)):
                 inside = enter(function, arguments_of(call.node, call.place.capped(cap)), cap)
@@ -159,6 +159,7 @@ def _passed(
             # A list that starts empty is grown by whoever it is handed to.
             is_empty = isinstance(value, Const | Seq) and not any(value.children())
             is_blank = isinstance(value, Unknown) and value.is_blank and not value.deeper
+            is_blank &= not getattr(value, "is_grown", False)
             is_unseen = is_blank or (is_empty and names.is_history(name))
             way = Way(-run.number_of(function.node), index)
             options.append(((way,), unseen if is_unseen else value))
@@ -176,6 +177,17 @@ def _passed(
         value = unseen.but(deeper=Lazy(from_callers)) if is_open else unseen
         run.summaries[key] = typed(value, parameter.annotation, place)
     return run.summaries[key]
+
+
+def _is_made_for_a_loop(call: Call, parameter: str) -> bool:
+    """Whether the caller hands over a history that it began itself, just before its turns."""
+    frame = call.place.frame
+    given = filter(names.is_history, map(dotted, expressions(call.node)))
+    starts = (frame.scope.events[name][0] for name in given if name in frame.scope.events)
+    return bool(call.place.turns and names.is_history(parameter)) and any(
+        isinstance(start.node, ast.List) and ast.Starred not in map(type, start.node.elts)
+        for start in starts
+    )
 
 
 def _decorated_by(function: Function) -> list[Function]:

@@ -197,10 +197,16 @@ class Evaluator:
                 if sources:
                     return self.field(sources[0], name, place, span)
                 value = Unknown(value.kind and f"{value.kind}()", span)
+            case Seq(items=[Spread(value=Unknown() as made), *_]) if (
+                name not in operations.MEASURES
+            ):
+                return self.field(made, name, place, span)  # It only seemed a list, by its `add`.
             case Unknown() if imports.is_package(value, place):
                 if (own := imports.in_package(value, name, place)) is not None:
                     return own
         found = operations.field(value, name, span, self.templates.known)
+        if isinstance(value, Unknown) and isinstance(found, Unknown) and not found.changing:
+            return stores.in_a_context(found, value.path, name, place)
         if isinstance(value, Unknown) and not value.changing and found.changing:
             return found.but(causes=tuple(cause.at_most(place.cap) for cause in found.causes))
         return found

@@ -215,6 +215,7 @@ class Arguments(NamedTuple):
 class Function(Value):
     bound: Arguments | None = None
     """What `functools.partial` has given it."""
+    is_memoised = False
 
     def __init__(self, node: Definition, outer: Place, owner: "Class | None" = None) -> None:
         self.node = node

@@ -3,19 +3,23 @@
 import ast
 from functools import lru_cache
 
+from pycontext.base.lazy_regex import regex
 from pycontext.linter.code.frames import Frame
 from pycontext.linter.code.scope import Action, Arm, Event, Step
 from pycontext.linter.code.statements import statements_on
 from pycontext.linter.languages.syntax import SELF, Definition, dotted, name_of
 from pycontext.linter.prompt import Changes
 
+RUN_ONCE = regex(r"^[^\n]*[oO]nce\w*\.(?:Do|call_once)\(")
 STORINGS = (("] = ", "\n"), ("] = ", ";"), (", ", ");"))
 
 
 def cap_of(name: str, event: Event, frame: Frame, *, is_shared: bool = False) -> Changes:
     """How often a change to a variable runs. `is_shared` if other functions see the variable."""
     step = event.step
-    is_kept = is_shared or name.startswith(f"{SELF}.") or event.keys
+    if not name_of(frame.node) and isinstance(frame.node, Definition) and frame.mentions(RUN_ONCE):
+        return Changes.CONVERSATION
+    is_kept = is_shared or name not in frame.scope.own or event.keys
     is_first = (
         event.action is Action.ASSIGN
         and any(path.startswith(name) for arm in step.arms for path in _unset(arm.test, arm.way))

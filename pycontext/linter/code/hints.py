@@ -66,6 +66,8 @@ def typed(value: Value, annotation: ast.expr | None, place: Place) -> Value:
         elif last_name(annotation.value) in ("RunContext", "RunContextWrapper"):
             held = Lazy(partial(typed, Unknown("deps", value.span), annotation.slice, place))
             return value.but(assigned={"deps": held, "context": held})
+        elif value.path == "input" and last_name(annotation.value) in ("list", "List", "Array"):
+            return value.but(path="input_messages")  # As the Responses API takes a history.
         elif CONTRIBUTES.search(last_name(annotation.slice)) and not value.causes:
             item = typed(Unknown(ITEM, value.span), annotation.slice, place)
             return Seq([Each(item, value)]) if isinstance(item, Instance) else value

@@ -67,7 +67,7 @@ STOPS_AT_A_BUDGET = regex(r"(?: >=? [\w.]*(?i:budget|max|limit|available)\w*| < 
 A_SIDE_TASK = regex(r"(?:^|_)(?:command|cmd|slash|undo|rewind|extract|title|classify)(?:_|$)")
 IS_NO_FIXED_WINDOW = regex(r"(?:\[: ?|slice\(0, )-(?!1\b)|(?:\.length|len\([\w.]*\)) (?:\*|//?) ")
 OF_MESSAGES = regex(
-    r"(?i)messag|histor|(?:chat|conversation|(?<!re)turn)(?!_?id)|\brole\b|\"content\""
+    r"(?i)messag|histor|(?:chat|conversation|(?<!re)turn)(?!_?id)|\brole\b|lrange|\"content\""
 )
 OF_ONE_LENGTH = regex(r"(?:len\([\w.]+\)|\.length) ===? \d")
 SENT_KEYS = (*CONTENT_KEYS, "output", "result", "reasoning_content")

@@ -39,6 +39,9 @@ def stands_for(node: ast.Call, spelt: str, arguments: Arguments, place: Place) -
             function = arguments.at(0)
             bound = arguments._replace(positional=arguments.positional[1:], spellings=())
             return function.but(bound=bound) if isinstance(function, Function) else None
+        case "memoize" | "once" | "OnceValue" | "OnceValues", [_, *_]:
+            function = arguments.at(0)
+            return function.but(is_memoised=True) if isinstance(function, Function) else None
         case "Depends", [_]:
             return place.call(arguments.at(0), Arguments((), {}, span, False), Changes.REQUEST)
         case "race", [_]:

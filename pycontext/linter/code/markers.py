@@ -10,7 +10,7 @@ from pycontext.linter.code.frames import Place
 from pycontext.linter.code.scope import Action, Event
 from pycontext.linter.messages import role_of
 from pycontext.linter.prompt import Origin
-from pycontext.linter.values import Marker, Seq, Value, Way, only_if
+from pycontext.linter.values import Map, Marker, Seq, Value, Way, only_if
 from pycontext.linter.walks import causes_of
 
 REMOVES = regex(
@@ -58,6 +58,14 @@ def _marks_every_message(place: Place) -> bool:
 
 def stored_with(message: Value, event: Event, place: Place) -> list[Value]:
     """A marker that is stored with each new message is still there on every later turn."""
-    if is_marking(event, place) and role_of(message) is not None and _are_never_removed(place):
+    is_marked = is_marking(event, place) or _is_marked(message)
+    if is_marked and role_of(message) is not None and _are_never_removed(place):
         return [Marker(place.span(event.node), repeats=True)]
     return []
+
+
+def _is_marked(value: Value | None) -> bool:
+    """Under no condition."""
+    if isinstance(value, Map):
+        return isinstance(value.get("cache_control"), Map) or _is_marked(value.get("content"))
+    return isinstance(value, Seq) and any(map(_is_marked, value.items))

@@ -219,7 +219,7 @@ class Mutation:
                 return history.without_oldest(value, Const(1), place, span)
             case "remove", 1:
                 return history.after_edits(value, place, self._event.step.node)
-            case "reverse", 0 if not self._is_past:
+            case ("reverse", 0) | ("shuffle", _) if not self._is_past:
                 return operations.apply(method, value, [], span)
             case "sort", _:
                 return history.sorted_by(value, span, place, arguments_of(call, place).at(0, "key"))

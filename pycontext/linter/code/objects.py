@@ -258,7 +258,8 @@ def _at_the_start(
 def _given_to_record(instance: Instance, name: str, default: Value) -> Value:
     """A dataclass or a struct takes its fields by name, or in the order in which they stand."""
     kind, run = instance.kind, instance.kind.frame.run
-    fields = [dotted(field.target) for field in kind.node.body if isinstance(field, ast.AnnAssign)]
+    declared = [field for field in kind.node.body if isinstance(field, ast.AnnAssign)]
+    fields = [dotted(field.target) for field in declared]
 
     def among(given: Iterable[Arguments]) -> Value:
         bound = (
@@ -270,6 +271,9 @@ def _given_to_record(instance: Instance, name: str, default: Value) -> Value:
         return among(arguments_of(c.node, c.place.capped(instance.cap)) for c in run.calls_of(kind))
 
     if instance.arguments is not None:
+        flags = (f for f in declared if dotted(f.annotation) == "bool")
+        if kind.frame.module.language == "go" and name in (dotted(f.target) for f in flags):
+            default = Const(False)  # What a literal leaves out is zero.
         return among([instance.arguments])
     is_open = isinstance(default, Unknown | Const) and name in fields and not names.is_history(name)
     if not is_open or default.changing or volatile.is_a_clock(default):

@@ -90,7 +90,13 @@ def _arithmetic(node: ast.BinOp, left: Value, right: Value, span: Span) -> Value
         return Const(results.get(type(node.op), one // (other or 1)))
     causes = causes_of(left, right)
     is_sum, is_difference = isinstance(node.op, ast.Add), isinstance(node.op, ast.Sub)
-    if isinstance(node.op, ast.FloorDiv) and getattr(left, "path", "") != SUM:
+    # Half of a history's length counts its turns, and a share of a sum its tokens.
+    is_a_count = getattr(left, "path", "") == SUM or (
+        other == 2 and getattr(left, "path", "") == LENGTH
+    )
+    if isinstance(node.op, ast.FloorDiv) and is_a_count:
+        return Stride("", span, causes)
+    if isinstance(node.op, ast.FloorDiv):
         steps = (cause for cause in causes if cause.origin is not Origin.COUNTER)
         return _divided(Stride("", span, steps))
     if isinstance(node.op, ast.Mod | ast.Div) or Stride in (type(left), type(right)):

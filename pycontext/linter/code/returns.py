@@ -37,7 +37,8 @@ def of_call(function: Function, spelt: str, arguments: Arguments, place: Place) 
     name = name_of(function.node)
     is_builder = not name or BUILDS_A_PROMPT.search(name)
     by_name = None if is_builder else sources.of_call(spelt or name, arguments, place)
-    if by_name is not None and any(cause.origin is Origin.LIVE for cause in by_name.causes):
+    is_asked = arguments.positional or arguments.keywords
+    if by_name is not None and is_asked and any(c.origin is Origin.LIVE for c in by_name.causes):
         return by_name  # A search for the request is live state, however it is done.
     if (service := _service(function, arguments.span)) is not None:
         return service

@@ -38,6 +38,7 @@ PROMPT_WORDS = {
     "developer": rb"(?<=[\"'])developer[\"']|(?<=role\.)",
     "instruction": rb"instructions?[\"']? *[=:,}(]|(?<=\.)instructions",
     "agent(": rb"",
+    "@dynamic_prompt": rb"",
     ".override(": rb"",
     "tool": rb"tools?(?:_?(?:def|schema|spec|decl|info|param|name|summar|descr)\w*)?"
     rb"(?:\(|>[ >,].*\{\n| \{\n)",

@@ -16,7 +16,7 @@ from pycontext.linter.code.statements import statements_on
 from pycontext.linter.languages.syntax import Definition, dotted
 from pycontext.linter.prompt import Changes, Origin, ValueCause
 from pycontext.linter.source import Span
-from pycontext.linter.values import Unknown, Value
+from pycontext.linter.values import Lazy, Unknown, Value
 from pycontext.linter.walks import literals_in
 
 MOST_FILES = 6
@@ -119,6 +119,17 @@ def of_field(name: str, kind: str, place: Place) -> ValueCause | None:
     # Where types are spelt out, a file that never names this one holds some other.
     is_typed = place.frame.module.language in ("go", "rust")
     return None if cause and is_typed and kind not in cause.span.file.text else cause
+
+
+def in_a_context(field: Unknown, holder: str, name: str, place: Place) -> Unknown:
+    """An SDK hands one object to the tools and to what words the instructions."""
+    if not holder.endswith((".context", ".deps")):
+        return field
+
+    def written() -> Value:
+        return field.but(causes=tuple(filter(None, [of_field(name, "context", place)])))
+
+    return field.but(deeper=Lazy(written))
 
 
 def _written(

@@ -14,6 +14,7 @@ from pycontext.linter.languages.trees import at, call, child, children, field, f
 ERROR = regex(r"err\w*|\w+Err(?:or)?\d*")
 SUCCESS = regex(r"ok\w*|\w+O[Kk]|exists?|found|(?:has|is)[A-Z]\w*")
 FAILED = regex(rf"(?:{ERROR.pattern}) != nil")
+EMBEDS = regex(r"//go:embed ([\w./-]+\.\w+)\s*")
 NOT_THE_NAME = regex(r"[/.]v\d+\w*$|(?:-sdk)?[-.]go(?=(?:/v\d+)?$)|(?<=/)go-")
 
 
@@ -109,6 +110,11 @@ class _Go(Expressions):
         names = [name for name in node.children_by_field_name("name") if name.is_named]
         if field_text(node, "value") not in ("", "iota"):
             self._assign(node, names, field(node, "value"))
+            return
+        comment = node.parent and node.parent.prev_named_sibling
+        if names and (embedded := EMBEDS.fullmatch(text(comment))):
+            read = at(node, call("ReadFile", at(node, ast.Constant(embedded[1]))))
+            self.write(node, Declaration([self.value(names[0])], read))
             return
         for name in names:
             value = (

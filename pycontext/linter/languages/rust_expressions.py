@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter.languages import trees
-from pycontext.linter.languages.syntax import BUFFER, HASHED, SORTED, dotted, last_name
+from pycontext.linter.languages.syntax import BUFFER, HASHED, ONCE, SORTED, dotted, last_name
 from pycontext.linter.languages.trees import (
     at,
     call,
@@ -268,6 +268,8 @@ class Expressions(trees.Statements, ABC):
                 return trees.binary(owner, "||", other)
             case "unwrap_or_else" | "or_else", [other]:
                 return trees.binary(owner, "||", _result_of(other))
+            case "get_or_init" | "get_or_try_init" | "get_or_insert_with", [make]:
+                return ast.NamedExpr(ast.Name(ONCE), _result_of(make))
             case "then" | "then_some", [other]:
                 return ast.IfExp(
                     owner, _result_of(other) if name == "then" else other, ast.Constant(None)

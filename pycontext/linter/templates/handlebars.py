@@ -11,6 +11,7 @@ from pycontext.linter.source import Files, ParseError, Span
 from pycontext.linter.templates.placeholders import Bindings, look_up, unbound
 from pycontext.linter.values import (
     ITEM,
+    Const,
     Each,
     Either,
     Literal,
@@ -145,6 +146,8 @@ class _Renderer:
         else:
             body = self.all(tag.body, bindings)
         arms = (body, self.all(tag.otherwise, bindings))
+        if isinstance(subject, Const) and isinstance(subject.value, bool):
+            return arms[subject.value == (name == "unless" or tag.sigil == "^")]
         condition = new_condition()
         return Either(((Way(condition, index),), arm) for index, arm in enumerate(arms))
 

@@ -160,6 +160,9 @@ class _Renderer:
 
     def _branches(self, node: nodes.If, scope: Scope) -> Value:
         bodies = [node.body, *(branch.body for branch in node.elif_), node.else_]
+        given = scope.get(node.test.name) if isinstance(node.test, nodes.Name) else None
+        if given and isinstance(flag := given(), Const) and isinstance(flag.value, bool):
+            bodies = bodies[:1] if flag.value else bodies[1:]
         scopes = [dict(scope) for _ in bodies]
         condition = new_condition()
         ways = [(Way(condition, index),) for index in range(len(bodies))]
