@@ -343,9 +343,7 @@ class Layout:
                 self.add_text(value, role)
             if role != "tools" and not any(key.lower() in CONTENT_KEYS for key in keys):
                 # A record may have got here whole only because it is not known which field is read.
-                self.parts[start:] = [
-                    p._replace(causes=guessed(p.causes)) for p in self.parts[start:]
-                ]
+                self._doubt(start)
             self.add_marker_of(block, role)
         self._depth -= 1
 
@@ -376,6 +374,9 @@ class Layout:
             if value.is_argument and role == "user" and kind is Kind.VALUE:
                 self.parts[-1] = self.parts[-1]._replace(is_argument=True)
 
+    def _doubt(self, start: int) -> None:
+        self.parts[start:] = [p._replace(causes=guessed(p.causes)) for p in self.parts[start:]]
+
     def _words_before(self) -> str:
         recent = takewhile(lambda part: part.kind is Kind.TEXT, self.parts[: -FEW_PARTS - 1 : -1])
         return "".join(reversed([part.text for part in recent]))
@@ -393,6 +394,10 @@ class Layout:
                 self._is_picked |= self._repeats and not all(way.holds_for_many for way in ways)
                 decided = range(start, len(self.parts))
                 add(option)
+                is_brief = len(self.parts) <= start + FEW_PARTS
+                changes = is_brief and any(part.causes for part in self.parts[start:])
+                if changes and any(map(_seems_off, ways)):
+                    self._doubt(start)
                 for at in decided:
                     self.parts[at] = self.parts[at]._replace(guards=size(self.parts[start:]))
                 self._branch, self._is_picked = outer, is_picked
@@ -480,6 +485,12 @@ def _is_sent(key: str) -> bool:
 def _is_bounded(collection: Value) -> bool:
     is_plain_list = isinstance(collection, Seq)
     return is_plain_list and not any(isinstance(i, Spread | Each) for i in collection.children())
+
+
+def _seems_off(way: Way) -> bool:
+    """All that is seen of its flag leads the other way, though something unseen may set it."""
+    flag = way.test() if way.test else None
+    return isinstance(flag, Const) and isinstance(flag.value, bool) and flag.value == bool(way.arm)
 
 
 def _is_empty(value: Value) -> bool:

@@ -118,16 +118,23 @@ def _named_field(holder: Unknown, name: str, span: Span, known: names.Names) -> 
 @followed
 def measure(value: Value, span: Span) -> Value:
     """A length or a sum. The length of a history is a counter, since it grows on every turn."""
-    lists = [value, *(item.value for item in value.children() if isinstance(item, Spread))]
-    for source in lists:
-        if isinstance(source, Unknown) and (source.is_grown or names.is_history(source.path)):
+    for source in _unknown_lists(value):
+        if source.is_grown or names.is_history(source.path):
             counter = ValueCause(
                 Origin.COUNTER, Changes.REQUEST, span, is_guess=not source.is_grown
             )
             return Unknown(LENGTH, span, [counter])
-    causes = (cause for source in lists for cause in source.causes)
+    causes = (cause for source in _lists(value) for cause in source.causes)
     kept = (cause for cause in causes if cause.origin in (*OF_EACH_ITEM, Origin.INPUT))
     return Unknown(LENGTH, span, kept)
+
+
+def _lists(value: Value) -> list[Value]:
+    return [value, *(item.value for item in value.children() if isinstance(item, Spread))]
+
+
+def _unknown_lists(value: Value) -> list[Unknown]:
+    return [source for source in _lists(value) if isinstance(source, Unknown)]
 
 
 def newest(value: Value, count: Value, span: Span, *, is_guess: bool = False) -> Value:
@@ -213,9 +220,9 @@ def _apply(value: Value, name: str, arguments: list[Value], span: Span) -> Value
     if name in MEASURES:
         return measure(value, span)
     if name in ("reverse", "reversed", "toReversed"):
-        is_history = isinstance(value, Unknown) and names.is_history(value.path)
+        is_history = any(names.is_history(one.path) for one in _unknown_lists(value))
         newest_first = ValueCause(Origin.NEWEST_FIRST, Changes.REQUEST, span)
-        return with_cause(value, newest_first) if is_history else _reverse(value)
+        return with_cause(_reverse(value), newest_first) if is_history else _reverse(value)
     if name in ("shuffle", "random"):
         return with_cause(value, ValueCause(Origin.RANDOM, Changes.REQUEST, span))
     if isinstance(value, Unknown) and name.endswith("TimeString"):

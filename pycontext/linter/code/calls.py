@@ -8,6 +8,7 @@ from pycontext.base.lazy_regex import regex
 from pycontext.linter import names, volatile
 from pycontext.linter.code import (
     callers,
+    containers,
     filling,
     functions,
     history,
@@ -42,7 +43,6 @@ from pycontext.linter.values import (
     Lazy,
     Literal,
     Map,
-    Seq,
     Text,
     Unknown,
     Value,
@@ -56,6 +56,7 @@ from pycontext.linter.values import (
 
 ASKS_OF_A_HISTORY = regex(r"(?:has|contains|needs|uses|mentions)_(?!\w*(?:system|compact|summar))")
 RUNS_A_BUILT_COMMAND = regex(r"\bCommand\.new\(\).*\.output$")
+READS_A_STORE = regex(r"a?(?:load|fetch|search|query|retrieve|recall)")
 GETS_THE_NEWEST = regex(r"(?i)la(?:te)?st_?(?:user|human)_?(?:message|msg|text|input)$")
 
 
@@ -124,8 +125,8 @@ def _evaluate_call(node: ast.Call, arguments: Arguments, place: Place) -> Value:
             return call(Unknown(f"super.{name}", span), arguments, place)
         return call(member.but(receiver=variables.look_up(SELF, place, span)), arguments, place)
     subject = place.value(node.func.value)
-    if isinstance(subject, Seq) and (found := sources.of_call(spelt, arguments, place)) is not None:
-        return found  # A store only seemed a list, by its `add`.
+    if READS_A_STORE.match(name):
+        subject = containers.as_object(subject)
     if methods.NEEDS_ITS_SUBJECT.fullmatch(name):
         subject = searched(subject)
     objects_with_fields = Instance | Class | Namespace | Unknown | Map

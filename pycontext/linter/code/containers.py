@@ -43,6 +43,14 @@ def as_items(value: Value) -> Seq:
     return Seq([] if isinstance(value, Const) else [Spread(value)])
 
 
+def as_object(value: Value) -> Value:
+    """An unknown object that only seemed a list, since it has a method such as `add`."""
+    match value:
+        case Seq(items=[Spread(value=Unknown() as made), *_]):
+            return made
+    return value
+
+
 def concatenate(left: Value, right: Value) -> Value:
     """`+` on two lists or two texts."""
     if is_list(left) or is_list(right):

@@ -197,10 +197,9 @@ class Evaluator:
                 if sources:
                     return self.field(sources[0], name, place, span)
                 value = Unknown(value.kind and f"{value.kind}()", span)
-            case Seq(items=[Spread(value=Unknown() as made), *_]) if (
-                name not in operations.MEASURES
-            ):
-                return self.field(made, name, place, span)  # It only seemed a list, by its `add`.
+            case Seq() if name not in operations.MEASURES:
+                if (made := containers.as_object(value)) is not value:
+                    return self.field(made, name, place, span)
             case Unknown() if imports.is_package(value, place):
                 if (own := imports.in_package(value, name, place)) is not None:
                     return own

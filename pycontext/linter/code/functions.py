@@ -175,7 +175,9 @@ def _text(path: str, name: str, arguments: Arguments, place: Place, subject: Val
 def _convert(name: str, arguments: Arguments, place: Place) -> Value | None:
     word = names.words(name)
     if word in SERIALISES:
-        return operations.serialise(place.frame.run.printed(arguments.at(0), place, arguments.span))
+        text = operations.serialise(place.frame.run.printed(arguments.at(0), place, arguments.span))
+        sorts_sets = "default=sorted" in arguments.span.text
+        return drop_causes(text, Origin.UNORDERED) if sorts_sets else text
     if not arguments.positional or not (CONVERTS.search(word) or operations.ORDERS.fullmatch(word)):
         return None
     subject, *others = arguments.values()

@@ -61,6 +61,8 @@ def _unset(test: ast.expr | None, way: int) -> tuple[str, ...]:
     match test, way:
         case ast.UnaryOp(op=ast.Not(), operand=operand), _:
             return _unset(operand, 1 - way)
+        case ast.Call(ast.Name("hasattr" | "getattr"), [holder, ast.Constant(field), *_]), 1:
+            return (f"{dotted(holder)}.{field!s}",)
         case ast.BoolOp(values=sides), _:
             return tuple(name for side in sides for name in _unset(side, way))
         case ast.Compare(ops=[ast.In() | ast.NotIn() as operator], comparators=[table]), _:

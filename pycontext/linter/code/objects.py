@@ -272,7 +272,9 @@ def _given_to_record(instance: Instance, name: str, default: Value) -> Value:
 
     if instance.arguments is not None:
         flags = (f for f in declared if dotted(f.annotation) == "bool")
-        if kind.frame.module.language == "go" and name in (dotted(f.target) for f in flags):
+        module = kind.frame.module
+        is_zeroed = module.language in variables.PACKAGED and not module.has_any(["impl default"])
+        if is_zeroed and name in (dotted(f.target) for f in flags):
             default = Const(False)  # What a literal leaves out is zero.
         return among([instance.arguments])
     is_open = isinstance(default, Unknown | Const) and name in fields and not names.is_history(name)

@@ -143,6 +143,8 @@ def logical(node: ast.BoolOp | ast.Compare | ast.UnaryOp, place: Place) -> Value
         )
     if isinstance(node, ast.Compare):
         return _comparison(node, place)
+    if isinstance(node.op, ast.And) and place.rules_out(node.values[0], 0):
+        return place.value(node.values[0])
     sides = [place.value(side) for side in node.values]
     tests: list[Value] = [s for s in sides if isinstance(s, Unknown) and s.path.endswith(TEST)]
     if isinstance(node.op, ast.And) and not (tests and isinstance(sides[-1], Unknown)):

@@ -26,8 +26,9 @@ from pycontext.linter.walks import causes_of
 
 SETS_ROLES = regex(r"role[\"']?: ")
 OF_A_SIZE = regex(
-    r"(?i)token|budget|threshold|usage|pressure|overflow|should|need|exceed|gap|idle|size|\d{4}"
+    r"(?i)token|budget|threshold|usage|pressure|overflow|should|need|exceed|gap|idle|size|ceiling|\d{4}"
 )
+SHOWS = regex(r"(?:^|\.)(?:print|console|log(?:ger)?)\b")
 IN_A_PROMPT = regex(r"prompt|agent")
 FOR_A_TURN = regex(
     r"(?:^|_)(?:user|messages?|turn|reminder|tools?|details|send|dynamic|runtime|volatile)(?:_|$)"
@@ -42,7 +43,7 @@ def read(function: ast.AST, place: Place) -> Layout | None:
         window = next(_windows(place), None)
         is_named_so = "window" in name_of(function).lower()
         is_sent = is_named_so or place.frame.mentions(SETS_ROLES) or pace(place) >= Pace.RUN
-        if window is None or not is_sent:
+        if window is None or not is_sent or _is_only_shown(function, place):
             return None
         layout.add_messages(Unknown("history", window.span, [window]))
     elif (description := _description(function, place)) is not None:
@@ -52,6 +53,13 @@ def read(function: ast.AST, place: Place) -> Layout | None:
     elif tells_the_time(function, place.frame.module) and _is_for_instructions(function, place):
         layout.add_text(returns.result_of(place) or NOTHING, "system")
     return layout
+
+
+def _is_only_shown(function: ast.AST, place: Place) -> bool:
+    frame = place.frame
+    calls = call_sites(frame.run.project, frame.module, function, (frame.outer or place).frame.node)
+    users = (dotted(getattr(call.levels[-1].step.node, "value", call.node)) for call in calls)
+    return bool(calls) and all(map(SHOWS.search, users))
 
 
 def _description(node: ast.AST, place: Place) -> Value | None:
@@ -136,6 +144,11 @@ def _is_for_instructions(function: ast.AST, place: Place) -> bool:
     where = names.words("/".join(module.file.path.parts[-3:]))
     calls = call_sites(place.frame.run.project, module, function, outer)
     named = [name_of(function), *(name_of(level.node) for call in calls for level in call.levels)]
-    return bool(IN_A_PROMPT.search(where)) and not FOR_A_TURN.search(
-        names.words(" ".join([module.file.path.parent.name, module.file.path.stem, *named]))
+    is_a_result = pace(place, 0) is Pace.TOOL
+    return (
+        bool(IN_A_PROMPT.search(where))
+        and not is_a_result
+        and not FOR_A_TURN.search(
+            names.words(" ".join([module.file.path.parent.name, module.file.path.stem, *named]))
+        )
     )

@@ -272,6 +272,7 @@ def _after_hooks(fields: Fields, place: Place, span: Span) -> Fields:
 def _is_one_message(key: str, value: Value) -> bool:
     if key not in ("prompt", "message", "input", "contents") or is_list(value):
         return False
+    value = searched(value, 2) if key == "input" else value
     path = value.path if isinstance(value, Unknown) else ""
     return not names.is_history(path) and names.last_word(path) not in ("contents", "items")
 

@@ -181,6 +181,8 @@ class Expressions(trees.Statements, ABC):
                 return whole
             case _, ast.Attribute(_, "Parse"), [source] if name.startswith("template."):
                 return call("Template", source)
+            case _, ast.Attribute(_, "ParseFiles" | "ParseFS"), [*_, path]:
+                return call("Template", at(node, call("ReadFile", path)))
             case _, ast.Attribute(template, "Execute"), [ast.Name() as buffer, data] if text(
                 given[0]
             ).startswith("&"):

@@ -21,7 +21,8 @@ def look_up(path: str, span: Span, bindings: Bindings, known: names.Names) -> Va
     # When nothing is known about the bound value, guess from the placeholder's name.
     is_anonymous = not (value.changing or value.is_document or value.is_item)
     if is_anonymous and not names.is_fixed_text(value.path) and not names.is_history(value.path):
-        return unbound(path, span, known)
+        guess = unbound(path, span, known)
+        return guess if guess.causes else guess.but(deeper=value.deeper)
     return value.but(span=span)
 
 
