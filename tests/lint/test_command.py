@@ -237,3 +237,11 @@ def test_a_folder_with_nothing_of_a_known_kind_is_refused(project, cli):
     for paths in ("plain", ["ruby/a.rb", "plain/deep/A.PY"]):
         result = pycontext.lint(paths, exclude=["deep"])
         assert (result.files, result.failed) == (0, False)
+
+
+def test_a_folder_of_test_data_is_left_out_wherever_it_is(tmp_path):
+    (tmp_path / "test-data").mkdir()
+    (tmp_path / "test-data" / "broken.py").write_text("def (")
+    (tmp_path / "app.py").write_text("")
+    assert pycontext.lint(tmp_path).files == 1
+    assert pycontext.lint(tmp_path / "test-data" / "broken.py").unparsed

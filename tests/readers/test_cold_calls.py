@@ -438,3 +438,14 @@ def test_a_sub_agent_in_its_parents_file_has_that_project():
 def test_every_cold_call_of_the_real_transcripts_has_a_cause(shared):
     found = pycontext.analyze(shared / "data/logs/claude_code").from_usage.causes
     assert {total.cause: total.requests for total in found} == {"tool-change": 3, "pause": 1}
+
+
+def test_the_causes_of_expired_and_rebuilt_calls_stand_under_neither_total(tmp_path, shown_by):
+    log = Transcript(version="2.1.0")
+    for number, pause in enumerate((0, 7200, 0)):
+        log.time += pause
+        log.say(f"Question {number}.")
+        log.answer(f"m{number}", 5000, 25_000 + 300 * number)
+    lines = shown_by("analyze", write(tmp_path / "claude.jsonl", log.lines)).splitlines()
+    after = lines[next(at for at, line in enumerate(lines) if "rebuilt the cache" in line) + 1]
+    assert after.startswith("Why: ")
