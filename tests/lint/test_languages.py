@@ -243,7 +243,8 @@ class AsPython(ast.NodeTransformer):
             node = ast.Expr(node.targets[0])
         elif isinstance(node, Declaration | Function):
             fields = {name: getattr(node, name, None) for name in node._fields}
-            node = ast.copy_location(type(node).__base__(**fields), node)
+            plain = ast.Assign if isinstance(node, Declaration) else ast.FunctionDef
+            node = ast.copy_location(plain(**fields), node)
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
             node.body, node.type_params = node.body or [ast.Pass()], []
         if isinstance(node, ast.Name):

@@ -140,13 +140,12 @@ class Scope:
         self.steps: list[Step] = []
         self.returns: list[Step] = []
         self.events: dict[str, list[Event]] = defaultdict(list)
-        self.own: set[str] = set()
         self.end = Step(LAST, node)
         self._is_python = is_python
         self._outer: set[str] = set()
-        if isinstance(node, Definition):
-            declared = ast.iter_child_nodes(node.args)
-            self.own = {parameter.arg for parameter in declared if isinstance(parameter, ast.arg)}
+        declared = ast.iter_child_nodes(node.args) if isinstance(node, Definition) else ()
+        self._parameters = {one.arg for one in declared if isinstance(one, ast.arg)}
+        self.own = set(self._parameters)
         if isinstance(node, ast.Lambda):
             self._block([ast.copy_location(ast.Return(node.body), node)], (), ())
         else:
@@ -167,6 +166,28 @@ class Scope:
             )
             if isinstance(node, Definition)
         ]
+
+    def events_seen(self, name: str, reader: Step) -> list[Event]:
+        """Without those of a variable of the same name in a block that the reader is not in."""
+        events = self.events.get(name, [])
+        if self._is_python or reader.order == LAST:
+            return events
+        for declaring in [event.step for event in events if event.replaces]:
+            end = _block_end(declaring.node)
+            if end and (reader.order <= declaring.order or _end(reader.node) > end):
+                events = [
+                    e for e in events if e.step.order < declaring.order or _end(e.step.node) > end
+                ]
+        return events
+
+    def has_own(self, name: str, reader: Step) -> bool:
+        """Whether the name means one of this scope's variables there."""
+        if self._is_python or reader.order == LAST or name in self._parameters:
+            return name in self.own
+        bindings = (event.step.node for event in self.events.get(name, ()) if event.replaces)
+        ends = [_block_end(node) for node in bindings if type(node) is not ast.Assign]
+        has_ended = bool(ends) and all(end and _end(reader.node) > end for end in ends)
+        return name in self.own and not has_ended
 
     def events_of(self, step: Step) -> list[tuple[str, Event]]:
         return self._events_by_step.get(step.order, [])
@@ -361,6 +382,16 @@ class Scope:
         for pick, argument in () if is_used else given:
             if (variable := variable_of(argument)) is not None and not variable[1]:
                 self.events[variable[0]].append(Event(Action.PASS, step, node, picks=(pick,)))
+
+
+def _end(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "end_lineno", 0), getattr(node, "end_col_offset", 0)
+
+
+def _block_end(node: ast.AST) -> tuple[int, int] | None:
+    if isinstance(node, ast.For):
+        return _end(node)
+    return node.block_end if isinstance(node, Declaration) else None
 
 
 def _exits(block: list[ast.stmt]) -> bool:

@@ -57,7 +57,7 @@ def look_up(name: str, place: Place, span: Span, *, from_inside: bool = False) -
     if name in place.locals:
         return place.locals[name]()
     frame = place.frame
-    if name in frame.scope.own:
+    if frame.scope.has_own(name, place.step):
         return replay(name, place, frame.argument(name, place), from_inside=from_inside)
 
     def outside() -> Value:
@@ -102,11 +102,12 @@ def _from_star_import(name: str, place: Place, span: Span) -> Value:
 def replay(name: str, place: Place, base: Thunk | None, *, from_inside: bool = False) -> Value:
     """Replays the statements that change a variable. `base` is its value on entry, if any."""
     frame, here = place.frame, place.step
-    events = frame.scope.events.get(name, [])
+    events = frame.scope.events_seen(name, here)
     if not events and base is not None and not frame.scope.functions:
         return base()
     earlier = [e for e in events if e.step.order < here.order or e.action is Action.DEFINE]
     is_simple = not here.arms and not here.loops and not frame.scope.functions
+    is_simple = is_simple and len(events) == len(frame.scope.events.get(name, ()))
     key = (name, -len(earlier) if is_simple else here.order + 1, place.cap, from_inside)
     if key not in frame.memo:
 

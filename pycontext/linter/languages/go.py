@@ -8,7 +8,7 @@ from tree_sitter import Node
 from pycontext.base.lazy_regex import regex
 from pycontext.linter.languages import trees
 from pycontext.linter.languages.go_expressions import Expressions, annotation, zero
-from pycontext.linter.languages.syntax import SELF, Declaration, dotted
+from pycontext.linter.languages.syntax import SELF, dotted
 from pycontext.linter.languages.trees import at, call, child, children, field, field_text, text
 
 ERROR = regex(r"err\w*|\w+Err(?:or)?\d*")
@@ -114,20 +114,19 @@ class _Go(Expressions):
         comment = node.parent and node.parent.prev_named_sibling
         if names and (embedded := EMBEDS.fullmatch(text(comment))):
             read = at(node, call("ReadFile", at(node, ast.Constant(embedded[1]))))
-            self.write(node, Declaration([self.value(names[0])], read))
+            self.write(node, trees.in_block(node, self.value(names[0]), read))
             return
         for name in names:
             value = (
                 ast.Constant(text(name)) if node.type == "const_spec" else zero(field(node, "type"))
             )
-            self.write(node, Declaration([self.value(name)], value))
+            self.write(node, trees.in_block(node, self.value(name), value))
 
     def _assign(self, node: Node, left: list[Node], right: Node | None) -> None:
         given = children(right) if right and right.type == "expression_list" else [right]
         values = [self.value(value) for value in given]
         targets = [self.value(target) for target in left]
         operator = field_text(node, "operator").removesuffix("=")
-        kind = ast.Assign if node.type == "assignment_statement" else Declaration
         status = text(left[-1]) if len(left) > len(values) > 0 else ""
         flag = None
         if status == "_" or ERROR.fullmatch(status):
@@ -152,9 +151,15 @@ class _Go(Expressions):
         elif dotted(target) != "_" or not isinstance(value, ast.Constant):
             if source.startswith("make([]") and ", 0" not in source:  # It is filled by index.
                 self._sized.add(dotted(target))
-            self.write(node, kind([target], value))
+            self._bind(node, target, value)
         if flag is not None:
-            self.write(node, kind([flag], self.value(left[0])))
+            self._bind(node, flag, self.value(left[0]))
+
+    def _bind(self, node: Node, target: ast.expr, value: ast.expr) -> None:
+        if node.type == "assignment_statement":
+            self.write(node, ast.Assign([target], value))
+        else:
+            self.write(node, trees.in_block(node, target, value))
 
     def _if(self, node: Node) -> None:
         self._statement(field(node, "initializer"))

@@ -130,7 +130,9 @@ def _namespace(node: Node) -> list[ast.stmt]:
 
 
 def _declared(node: Node, pattern: Node, value: ast.expr) -> Iterable[ast.stmt]:
-    yield at(node, Declaration([_target(pattern)], value))
+    is_var = node.parent is not None and node.parent.type == "variable_declaration"
+    target = _target(pattern)
+    yield at(node, Declaration([target], value)) if is_var else trees.in_block(node, target, value)
     for part in children(pattern):
         if part.type == "object_assignment_pattern":
             name, default = _target(part), _operand(part, "right")

@@ -203,7 +203,7 @@ class _Rust(Macros):
         else:
             self.strings.discard(dotted(target))
         if dotted(target) != "_" or not isinstance(value, ast.Constant):
-            self.write(node, Declaration([target], value))
+            self.write(node, trees.in_block(node, target, value))
 
     def _loop(self, node: Node, use: Use | None) -> None:
         condition, test = field(node, "condition"), ast.Constant(True)
@@ -268,7 +268,7 @@ class _Rust(Macros):
         if all(name.id == "_" for name in ast.walk(target) if isinstance(name, ast.Name)):
             return test, []
         value = call("") if text(pattern).startswith("Err(") else subject()
-        return test, [at(pattern, Declaration([target], value))]
+        return test, [trees.in_block(pattern, target, value)]
 
     def _test(self, pattern: Node, subject: Callable[[], ast.expr]) -> ast.expr | None:
         written = text(pattern)

@@ -24,6 +24,11 @@ LOCAL_COUNT = "$count"
 class Declaration(ast.Assign):
     """`const`, `let` or `var`. A plain assignment there may be to a variable from outside."""
 
+    @property
+    def block_end(self) -> tuple[int, int] | None:
+        """The line and column where its variables cease to exist, if before the function's end."""
+        return None
+
 
 class Import(ast.stmt):
     _fields = ()

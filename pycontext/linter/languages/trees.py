@@ -34,6 +34,7 @@ COMPARISONS: dict[str, type[ast.cmpop]] = {
     "!=": ast.NotEq,
     "!==": ast.NotEq,
 }
+SCOPES = regex(r"block$|_case$|^(?:if|for|while|\w*switch)_(?:statement|expression)$|^match_arm$")
 ESCAPE = regex(r"\\(?:u\{([\da-fA-F]{1,5})}|u([\da-fA-F]{4})|x([\da-fA-F]{2})|(.))", re.DOTALL)
 ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
 
@@ -48,6 +49,17 @@ class Function(ast.FunctionDef):
     @cached_property
     def body(self) -> list[ast.stmt]:  # type: ignore[override]
         return translated(self.translate)
+
+
+class _InBlock(Declaration):
+    written: Node
+
+    @cached_property
+    def block_end(self) -> tuple[int, int] | None:
+        block = self.written.parent
+        while block is not None and not SCOPES.search(block.type):
+            block = block.parent
+        return None if block is None else (block.end_point[0] + 1, block.end_point[1])
 
 
 class Statements:
@@ -171,6 +183,13 @@ def either(tests: list[ast.expr]) -> ast.expr | None:
 
 def declaration(name: str, value: ast.expr) -> Declaration:
     return Declaration([ast.Name(name)], value)
+
+
+def in_block(node: Node, target: ast.expr, value: ast.expr) -> Declaration:
+    """A declaration that hides any other of its name until its block ends."""
+    made = at(node, _InBlock([target], value))
+    made.written = node
+    return made
 
 
 def typed_field(node: Node, name: str, annotation: ast.expr | None) -> ast.stmt:
