@@ -64,9 +64,7 @@ def evaluate_call(node: ast.Call, place: Place) -> Value:
     memo, key = {} if place.locals else place.frame.memo, (node, place.cap)
     if key not in memo:
         arguments = arguments_of(node, place)
-        result = as_limited(
-            _evaluate_call(node, arguments, place), dotted(node.func), arguments, place
-        )
+        result = as_limited(_evaluate_call(node, arguments, place), node.func, arguments, place)
         memo[key] = as_gathered(result, last_name(node.func), arguments, place)
     return memo[key]
 

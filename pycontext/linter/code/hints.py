@@ -172,13 +172,13 @@ def as_gathered(result: Value, name: str, arguments: Arguments, place: Place) ->
     return with_cause(result, live.at_most(place.cap))
 
 
-def as_limited(result: Value, spelt: str, arguments: Arguments, place: Place) -> Value:
+def as_limited(result: Value, callee: ast.expr, arguments: Arguments, place: Place) -> Value:
     """What a store that is out of sight gives for `get_messages(limit=50)` is the newest 50."""
     limit = next(
         (thunk for key, thunk in arguments.keywords.items() if A_LIMIT.fullmatch(key)), None
     )
     is_unseen = isinstance(result, Unknown) and not result.changing
-    if limit is None or not is_unseen or not GETS_MESSAGES.search(names.words(spelt)):
+    if limit is None or not is_unseen or not GETS_MESSAGES.search(names.words(dotted(callee))):
         return result
     if (count := limit()) is NOTHING:
         return result

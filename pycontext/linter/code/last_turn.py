@@ -4,9 +4,8 @@ import ast
 
 from pycontext.base.lazy_regex import regex
 from pycontext.linter.code.ages import GOES_BACK
-from pycontext.linter.code.callers import CallSite, call_sites
+from pycontext.linter.code.callers import CallSite
 from pycontext.linter.code.modules import Module
-from pycontext.linter.code.project import Project
 from pycontext.linter.code.rewrites import WHAT_IS_SENT
 from pycontext.linter.code.scope import Action, Step
 from pycontext.linter.languages.syntax import dotted, expressions, last_name, name_of
@@ -39,12 +38,9 @@ def may_add(module: Module, function: ast.AST) -> bool:
     )
 
 
-def addition(project: Project, module: Module, function: ast.AST, outer: ast.AST) -> ast.AST | None:
+def addition(module: Module, function: ast.AST, calls: list[CallSite]) -> ast.AST | None:
     """The statement that adds it, unless the function or a caller keeps the copy."""
-    if not may_add(module, function):
-        return None
     scope = module.scope_of(function)
-    calls = call_sites(project, module, function, outer)
     if any(map(_stores_a_history, scope.steps)) or any(map(_keeps_the_result, calls)):
         return None
     is_a_hook = "model" in name_of(function).lower() or not name_of(function)
@@ -71,8 +67,7 @@ def _adds_text(module: Module, function: ast.AST, step: Step) -> bool:
 
 
 def _stores_a_history(step: Step) -> bool:
-    targets = getattr(step.node, "targets", ())
-    return any(_is_stored(target) for target in targets)
+    return any(map(_is_stored, getattr(step.node, "targets", ())))
 
 
 def _keeps_the_result(call: CallSite) -> bool:

@@ -51,7 +51,8 @@ GROWS_IN_USE = regex(
     r"|pending_(?:nudge|reminder|notice|warning)s?)$"
 )
 REGISTRY = regex(r"(?:sections|contributors|injectors|fragments|(?:context|prompt)_\w+s)$")
-APPENDS = ("append", "push", "add", "write", "extend", "writelines")
+EXTENDS = ("extend", "writelines")
+APPENDS = ("append", "push", "add", "write", *EXTENDS)
 
 
 class Mutation:
@@ -198,7 +199,7 @@ class Mutation:
             return Seq([*as_items(value).items, Spread(fitting)], value.causes)
         is_a_set = isinstance(value, Seq) and method == "update"
         if is_a_set or (method in APPENDS and not isinstance(value, Map)):
-            return self._after_append(value, call, name, is_many=is_a_set or method in APPENDS[-2:])
+            return self._after_append(value, call, name, is_many=is_a_set or method in EXTENDS)
 
         def given(start: int, stop: int | None = None) -> list[Value]:
             return [place.value(argument) for argument in call.args[start:stop]]

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pycontext.base.lazy_regex import regex
 from pycontext.linter import names
 from pycontext.linter.code import history, last_turn, returns
-from pycontext.linter.code.callers import call_sites
+from pycontext.linter.code.callers import CallSite, call_sites
 from pycontext.linter.code.entering import arguments_of
 from pycontext.linter.code.frames import Place
 from pycontext.linter.code.modules import Module
@@ -55,9 +55,13 @@ def read(function: ast.AST, place: Place) -> Layout | None:
     return layout
 
 
-def _is_only_shown(function: ast.AST, place: Place) -> bool:
+def _calls_of(function: ast.AST, place: Place) -> list[CallSite]:
     frame = place.frame
-    calls = call_sites(frame.run.project, frame.module, function, (frame.outer or place).frame.node)
+    return call_sites(frame.run.project, frame.module, function, (frame.outer or place).frame.node)
+
+
+def _is_only_shown(function: ast.AST, place: Place) -> bool:
+    calls = _calls_of(function, place)
     users = (dotted(getattr(call.levels[-1].step.node, "value", call.node)) for call in calls)
     return bool(calls) and all(map(SHOWS.search, users))
 
@@ -111,8 +115,10 @@ def _edited_by_age(place: Place) -> Value | None:
 
 
 def _edited_for_a_turn(place: Place) -> Value | None:
-    frame, outer = place.frame, (place.frame.outer or place).frame.node
-    if (node := last_turn.addition(frame.run.project, frame.module, frame.node, outer)) is None:
+    module, function = place.frame.module, place.frame.node
+    if not last_turn.may_add(module, function):
+        return None
+    if (node := last_turn.addition(module, function, _calls_of(function, place))) is None:
         return None
     span = place.span(node)
     cause = ValueCause(Origin.EDIT, Changes.REQUEST, span, is_guess=True, is_occasional=True)
@@ -140,9 +146,8 @@ def _weighs(module: Module, steps: Iterable[Step]) -> bool:
 
 def _is_for_instructions(function: ast.AST, place: Place) -> bool:
     """It is filed with prompts, and nothing that calls it is named for the newest message."""
-    module, outer = place.frame.module, (place.frame.outer or place).frame.node
+    module, calls = place.frame.module, _calls_of(function, place)
     where = names.words("/".join(module.file.path.parts[-3:]))
-    calls = call_sites(place.frame.run.project, module, function, outer)
     named = [name_of(function), *(name_of(level.node) for call in calls for level in call.levels)]
     is_a_result = pace(place, 0) is Pace.TOOL
     return (

@@ -54,14 +54,15 @@ def counted_back(place: Place, index: ast.AST | None = None) -> Value | None:
     loop = step.loops[-1]
     header = frame.module.file.lines[lines_of(loop.node)[0] - 1]
     name = dotted(getattr(index, "left", index)) if index else ""
-    is_its_index = not index or name in header.replace("(", " ").split()
+    in_header = header.replace("(", " ").split()
+    is_its_index = not index or name in in_header
     if not (is_its_index and GOES_BACK.search(header)) or frame.mentions(ROUNDS):
         return None
     tallies = {f"{LOCAL_COUNT}()"} | {
         variable
         for variable, events in frame.scope.events.items()
         if any(event.action is Action.AUGMENT and event.step.is_in(loop) for event in events)
-        and variable not in header.replace("(", " ").split()
+        and variable not in in_header
     }
     for arm in (arm for arm in step.arms if arm.test and arm.step.is_in(loop)):
         for test in (node for node in expressions(arm.step.node) if isinstance(node, ast.Compare)):

@@ -54,9 +54,7 @@ def sdk_value(path: str, arguments: Arguments, place: Place) -> Value | None:
         if OF_A_CLASS.search(path):  # It cuts on each call, wherever it is made.
             place = place._replace(cap=Changes.REQUEST)
         return history.newest(subject, Unknown("", span), place, span)
-    if path.endswith("pruneMessages") and PRUNES_BY_AGE.search(
-        place.frame.module.text_of(place.step.node)
-    ):
+    if path.endswith("pruneMessages") and place.frame.module.has(PRUNES_BY_AGE, place.step.node):
         return history.mark_edited(
             arguments.main("messages"), place, place.step.node, is_guess=True
         )

@@ -26,7 +26,7 @@ class Declaration(ast.Assign):
 
     @property
     def block_end(self) -> tuple[int, int] | None:
-        """The line and column where its variables cease to exist, if before the function's end."""
+        """The line and column where its block ends. None if it outlives that, as a `var` does."""
         return None
 
 
